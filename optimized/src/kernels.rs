@@ -1,0 +1,119 @@
+use jagcheck_types::{Element, Error, Limits, Result};
+
+use crate::memory;
+use crate::simd::{Isa, Supported, UnsupportedIsa};
+
+/// The operations on tensor data, and how to run them. It is cheap to make and to copy.
+///
+/// ```
+/// use jagcheck_optimized::{Isa, Kernels};
+///
+/// let kernels = Kernels::new().with_isa(Isa::Scalar)?.with_threads(4);
+/// assert_eq!(kernels.isa(), Isa::Scalar);
+/// # Ok::<(), jagcheck_optimized::UnsupportedIsa>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Kernels {
+    pub(crate) simd: Supported,
+    pub(crate) limits: Limits,
+    threads: usize,
+    bytes_per_thread: usize,
+}
+
+impl Default for Kernels {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Kernels {
+    /// The widest instruction set of this processor, on the calling thread.
+    pub fn new() -> Self {
+        let simd = Supported::widest();
+        Self { simd, limits: Limits::DEFAULT, threads: 1, bytes_per_thread: 1 << 20 }
+    }
+
+    /// Uses exactly this instruction set.
+    ///
+    /// # Errors
+    /// If this processor does not have it.
+    pub fn with_isa(self, isa: Isa) -> Result<Self, UnsupportedIsa> {
+        Ok(Self { simd: Supported::new(isa)?, ..self })
+    }
+
+    /// Spreads large outputs over at most this many threads of the current rayon pool.
+    ///
+    /// With 0 or 1, rayon is never touched. To choose the pool, call inside its `install`.
+    #[must_use]
+    pub fn with_threads(self, threads: usize) -> Self {
+        Self { threads: threads.max(1), ..self }
+    }
+
+    /// Gives a thread at least this many bytes of output; 1 MiB unless set.
+    #[must_use]
+    pub fn with_bytes_per_thread(self, bytes: usize) -> Self {
+        Self { bytes_per_thread: bytes.max(1), ..self }
+    }
+
+    /// Replaces [`Limits::DEFAULT`].
+    #[must_use]
+    pub fn with_limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// The instruction set in use.
+    pub fn isa(&self) -> Isa {
+        self.simd.isa()
+    }
+
+    /// How many tasks an output of `bytes` is worth.
+    pub(crate) fn task_count(&self, bytes: usize) -> usize {
+        (bytes / self.bytes_per_thread).clamp(1, self.threads)
+    }
+
+    /// The number of elements in a result of this shape, if a tensor can have that shape.
+    pub(crate) fn element_count(&self, shape: &[usize]) -> Result<usize> {
+        if shape.len() > self.limits.rank {
+            return Err(Error::RankLimit { rank: shape.len(), limit: self.limits.rank });
+        }
+        let mut product = 1_u128;
+        for &size in shape.iter().filter(|&&size| size > 0) {
+            product *= size as u128;
+            if product > i64::MAX as u128 {
+                return Err(Error::TooManyElements { shape: Box::new(shape.into()) });
+            }
+        }
+        Ok(if shape.contains(&0) { 0 } else { product as usize })
+    }
+
+    /// A buffer for a result of this shape, if it is within the limits.
+    pub(crate) fn allocate<T: Element>(&self, shape: &[usize]) -> Result<Vec<T>> {
+        let count = self.element_count(shape)?;
+        within_output_limit(count as u128 * size_of::<T>() as u128, &self.limits)?;
+        memory::zeroed(count)
+    }
+}
+
+pub(crate) fn within_output_limit(bytes: u128, limits: &Limits) -> Result<()> {
+    match usize::try_from(bytes) {
+        Ok(bytes) if bytes <= limits.output_bytes => Ok(()),
+        _ => Err(Error::OutputLimit { bytes, limit: limits.output_bytes }),
+    }
+}
+
+pub(crate) fn check_out_length<T>(out: &[T], expected: usize) -> Result<()> {
+    if out.len() == expected {
+        Ok(())
+    } else {
+        Err(Error::ElementCount { argument: "out", expected, actual: out.len() })
+    }
+}
+
+/// Does `work` on every task: here if there is one, on rayon's threads if there are more.
+pub(crate) fn run_tasks<T: Send>(tasks: impl ExactSizeIterator<Item = T>, work: impl Fn(T) + Sync) {
+    if tasks.len() <= 1 {
+        return tasks.for_each(work);
+    }
+    let work = &work;
+    rayon::in_place_scope(|scope| tasks.for_each(|task| scope.spawn(move |_| work(task))));
+}

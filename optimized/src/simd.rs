@@ -1,0 +1,86 @@
+//! The few vector operations that the kernels need, once per instruction set.
+//!
+//! Each set is a type whose constructor checks the processor, so holding a value of it proves
+//! that its instructions are safe to run. Kernels are safe code, generic over [`Simd`].
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod dispatch;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod scalar;
+
+use bytemuck::Pod;
+use jagcheck_types::IndexType;
+
+pub(crate) use self::dispatch::Supported;
+pub use self::dispatch::{Isa, UnsupportedIsa};
+
+/// The size of the widest vector.
+pub(crate) const MAX_VECTOR_BYTES: usize = 64;
+
+/// How addition reads a vector. Signed and unsigned integers wrap alike.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Lanes {
+    I8,
+    I16,
+    I32,
+    I64,
+    F16,
+    BF16,
+    F32,
+    F64,
+}
+
+/// Implementations are `#[inline(always)]`, and callers pass constants for the lane types.
+pub(crate) trait Simd: Copy {
+    type Vector: Pod;
+    /// A narrower set that this one implies, for rows too short to fill a vector; or this one.
+    type Half: Simd;
+    const ISA: Isa;
+    const BYTES: usize = size_of::<Self::Vector>();
+
+    fn half(self) -> Self::Half;
+
+    /// The first `count` bytes of `head`, then the remaining ones of `tail`.
+    fn blend(self, count: usize, head: Self::Vector, tail: Self::Vector) -> Self::Vector;
+
+    fn or(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+
+    fn wrapping_sub(self, lanes: IndexType, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+
+    fn max(self, lanes: IndexType, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+
+    /// bfloat16 sums need no care for NaN when rounding: a NaN made from bfloat16 operands has
+    /// zeros in its low half, so rounding cannot carry out of it.
+    fn add(self, lanes: Lanes, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+
+    #[inline(always)]
+    fn load(from: &[u8]) -> Self::Vector {
+        bytemuck::pod_read_unaligned(&from[..Self::BYTES])
+    }
+
+    #[inline(always)]
+    fn store(vector: Self::Vector, to: &mut [u8]) {
+        to[..Self::BYTES].copy_from_slice(bytemuck::bytes_of(&vector));
+    }
+}
+
+/// Work to compile once per instruction set.
+///
+/// `run`, and all that it calls on the way to a [`Simd`] method, must be `#[inline(always)]` and
+/// not a closure: only then is it compiled with the set's instructions enabled.
+pub(crate) trait Kernel {
+    type Output;
+
+    fn run<S: Simd>(self, simd: S) -> Self::Output;
+}
+
+/// A vector whose first `count` bytes are all ones, and the rest zero.
+#[inline(always)]
+fn prefix_mask<S: Simd>(count: usize) -> S::Vector {
+    static ONES_THEN_ZEROS: [[u8; 32]; 2] = [[0xff; 32], [0; 32]];
+    S::load(&ONES_THEN_ZEROS.as_flattened()[32 - count..])
+}

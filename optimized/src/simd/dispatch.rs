@@ -1,0 +1,114 @@
+//! Choosing an instruction set at run time.
+
+use std::fmt;
+
+use super::Kernel;
+#[cfg(target_arch = "aarch64")]
+use super::neon::Neon;
+use super::scalar::Scalar;
+#[cfg(target_arch = "x86_64")]
+use super::{avx2::Avx2, avx512::Avx512};
+
+/// An instruction set. It prints as the name of its back end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Isa {
+    /// Plain Rust, for any processor.
+    Scalar,
+    /// x86-64 with AVX2 and F16C.
+    Avx2,
+    /// x86-64 with AVX-512 F and BW.
+    Avx512,
+    /// 64-bit Arm.
+    Neon,
+}
+
+impl Isa {
+    /// Every instruction set, whether or not this processor has it; narrower ones first.
+    pub const ALL: &[Self] = &[Self::Scalar, Self::Avx2, Self::Avx512, Self::Neon];
+}
+
+impl fmt::Display for Isa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Scalar => "scalar",
+            Self::Avx2 => "avx2",
+            Self::Avx512 => "avx512",
+            Self::Neon => "neon",
+        })
+    }
+}
+
+/// This processor does not have the instruction set that was asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UnsupportedIsa(Isa);
+
+impl fmt::Display for UnsupportedIsa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.0 {
+            Isa::Neon => "needs a 64-bit Arm processor",
+            Isa::Avx512 => "needs an x86-64 processor with AVX-512 F and BW",
+            _ => "needs an x86-64 processor with AVX2 and F16C",
+        })
+    }
+}
+
+impl std::error::Error for UnsupportedIsa {}
+
+/// An instruction set that this processor has.
+#[derive(Clone, Copy, Debug)]
+pub enum Supported {
+    Scalar,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512),
+    #[cfg(target_arch = "aarch64")]
+    Neon(Neon),
+}
+
+impl Supported {
+    pub fn new(isa: Isa) -> Result<Self, UnsupportedIsa> {
+        let supported = match isa {
+            Isa::Scalar => Some(Self::Scalar),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2 => Avx2::new().map(Self::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512 => Avx512::new().map(Self::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => Neon::new().map(Self::Neon),
+            _ => None,
+        };
+        supported.ok_or(UnsupportedIsa(isa))
+    }
+
+    pub fn widest() -> Self {
+        Isa::ALL.iter().rev().find_map(|&isa| Self::new(isa).ok()).unwrap_or(Self::Scalar)
+    }
+
+    pub fn isa(self) -> Isa {
+        struct Name;
+
+        impl Kernel for Name {
+            type Output = Isa;
+
+            fn run<S: super::Simd>(self, _: S) -> Isa {
+                S::ISA
+            }
+        }
+
+        self.run(Name)
+    }
+
+    pub(crate) fn run<K: Kernel>(self, kernel: K) -> K::Output {
+        match self {
+            Self::Scalar => kernel.run(Scalar),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(simd) => simd.run(kernel),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(simd) => simd.run(kernel),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(simd) => kernel.run(simd),
+        }
+    }
+}
