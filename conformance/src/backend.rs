@@ -1,0 +1,161 @@
+//! The implementations that can be checked.
+
+use jagcheck_optimized::{Isa, Kernels};
+use jagcheck_types::{AnyTensor, Element, Indices, Limits, Result, Tensor, TensorView};
+
+use crate::memory::Placement;
+use crate::{Answer, Case, HarnessError, Memory};
+
+/// An implementation of some of the operations.
+///
+/// The [crate's first example](crate) is a whole one.
+pub trait Target {
+    /// What reports call it.
+    fn name(&self) -> &str;
+
+    /// Runs `case.call`. Buffers taken from `memory` have traps around them.
+    fn answer(&mut self, case: &Case, memory: &Memory) -> Answer;
+
+    /// The limits past which it refuses input. Unless they are the run's, it is not given cases
+    /// whose answer depends on a limit.
+    fn limits(&self) -> Option<Limits> {
+        None
+    }
+
+    /// The reference cannot be compared with itself, so it is judged by laws instead.
+    #[doc(hidden)]
+    fn is_reference(&self) -> bool {
+        false
+    }
+}
+
+/// One of jagcheck's own implementations.
+///
+/// ```
+/// use jagcheck::{Backend, Target};
+///
+/// assert_eq!(Backend::named("scalar")?.name(), "scalar");
+/// assert!(Backend::available().len() >= 2);
+/// # Ok::<(), jagcheck::HarnessError>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Backend {
+    name: &'static str,
+    kernels: Option<Kernels>,
+    limits: Limits,
+}
+
+impl Backend {
+    /// Every back end, whether or not it can run here.
+    pub const NAMES: &[&str] =
+        &["reference", "scalar", "avx2", "avx512", "neon", "cuda", "cuda-host"];
+
+    /// The back end of this name.
+    ///
+    /// # Errors
+    /// If there is none, or it cannot run here.
+    pub fn named(name: &str) -> Result<Self, HarnessError> {
+        let unknown = || HarnessError::unknown("back end", name, Self::NAMES.iter().copied());
+        let name = *Self::NAMES.iter().find(|&&known| known == name).ok_or_else(unknown)?;
+        let unavailable = |reason: String| HarnessError::Unavailable { name, reason };
+        let kernels = match Isa::ALL.iter().find(|isa| isa.to_string() == name) {
+            Some(&isa) => {
+                Some(Kernels::new().with_isa(isa).map_err(|it| unavailable(it.to_string()))?)
+            }
+            None if name == "reference" => None,
+            None => return Err(unavailable("is not implemented yet".into())),
+        };
+        Ok(Self { name, kernels, limits: Limits::DEFAULT })
+    }
+
+    /// Every back end that can run here, the reference first.
+    pub fn available() -> Vec<Self> {
+        Self::NAMES.iter().filter_map(|name| Self::named(name).ok()).collect()
+    }
+
+    /// What it is, in a few words.
+    pub fn description(&self) -> &'static str {
+        match self.kernels.map(|kernels| kernels.isa()) {
+            None => "the executable specification, judged by laws",
+            Some(Isa::Scalar) => "optimized kernels in portable code",
+            Some(_) => "optimized kernels with vector instructions",
+        }
+    }
+
+    /// Replaces [`Limits::DEFAULT`]. Give the [`Check`](crate::Check) the same ones.
+    #[must_use]
+    pub fn with_limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+}
+
+impl Target for Backend {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn answer(&mut self, case: &Case, memory: &Memory) -> Answer {
+        let Some(kernels) = self.kernels else { return case.call.reference(&self.limits).into() };
+        let kernels = kernels
+            .with_limits(self.limits)
+            .with_threads(case.setup.threads.into())
+            .with_bytes_per_thread(case.setup.bytes_per_thread);
+        case.call.0.optimized(&Rig { kernels, limits: self.limits, memory }).into()
+    }
+
+    fn limits(&self) -> Option<Limits> {
+        Some(self.limits)
+    }
+
+    fn is_reference(&self) -> bool {
+        self.kernels.is_none()
+    }
+}
+
+/// What an operation needs to run on the optimized kernels.
+pub(crate) struct Rig<'a> {
+    pub kernels: Kernels,
+    pub limits: Limits,
+    pub memory: &'a Memory,
+}
+
+impl Rig<'_> {
+    /// A copy of `tensor`, with traps around it.
+    pub fn place<'a, T: Element>(&'a self, tensor: &'a TensorView<T>) -> Result<TensorView<'a, T>> {
+        TensorView::new(tensor.shape(), self.memory.input(tensor.data()))
+    }
+
+    pub fn place_indices<'a>(&'a self, indices: Indices<'a>) -> Indices<'a> {
+        match indices {
+            Indices::Int32(data) => Indices::Int32(self.memory.input(data)),
+            Indices::Int64(data) => Indices::Int64(self.memory.input(data)),
+        }
+    }
+
+    /// Whether the case asks for the `_into` forms.
+    pub fn lends_buffers(&self) -> bool {
+        self.memory.placement() != Placement::Allocated
+    }
+
+    /// A buffer for an `_into` form; `None` asks for the allocating form, which is also the one
+    /// that enforces the limit on bytes.
+    pub fn buffer<T: Element>(&self, shape: &[usize]) -> Option<&mut [T]> {
+        let count = shape.iter().try_fold(1_usize, |count, &size| count.checked_mul(size))?;
+        let fits = count <= self.limits.output_bytes.min(1 << 28) / size_of::<T>();
+        (fits && self.lends_buffers()).then(|| self.memory.output(count))
+    }
+
+    /// A result of this `shape` from the `_into` form, or else from the allocating form.
+    pub fn produce<T: Element>(
+        &self,
+        shape: Option<Vec<usize>>,
+        into: impl FnOnce(&mut [T]) -> Result<()>,
+        allocating: impl FnOnce() -> Result<Tensor<T>>,
+    ) -> Result<AnyTensor> {
+        let Some((out, shape)) = shape.and_then(|shape| Some((self.buffer(&shape)?, shape))) else {
+            return allocating().map(Into::into);
+        };
+        into(out)?;
+        Ok(Tensor::new(&shape, out.to_vec())?.into())
+    }
+}

@@ -1,0 +1,189 @@
+//! The `jagcheck` command, as a function.
+
+mod arguments;
+mod eval;
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::io::{Write, stdout};
+use std::path::Path;
+use std::time::Duration;
+
+use clap::Parser;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use self::arguments::{Arguments, CheckArguments, Command, RunArguments};
+use crate::fuzz::{Subject, shrunk_failure};
+use crate::judge::Judge;
+use crate::watchdog::Watch;
+use crate::{
+    Backend, Case, Check, Column, ExpectedFailure, HarnessError, Limits, Outputs, Report, Target,
+    Verdict, selftest,
+};
+
+type Status = Result<Verdict, Box<dyn Error + Send + Sync>>;
+
+/// Runs a command line, whose first item is the program's name, and gives its exit status.
+pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = match Arguments::try_parse_from(command_line) {
+        Ok(arguments) => arguments,
+        Err(usage) => return usage.print().map_or(2, |()| usage.exit_code() as u8),
+    };
+    // Nests are walked by recursion, so the stack has to grow with the limit on their depth.
+    let stack_bytes =
+        arguments.limits().nest_depth.saturating_mul(16 << 10).saturating_add(16 << 20);
+    let worker =
+        std::thread::Builder::new().stack_size(stack_bytes).spawn(move || dispatch(arguments));
+    let status = worker
+        .map_err(Into::into)
+        .and_then(|it| it.join().unwrap_or_else(|_| Err("jagcheck itself failed".into())));
+    status.unwrap_or_else(|error| {
+        let is_closed_pipe = error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|it| it.kind() == std::io::ErrorKind::BrokenPipe);
+        if !is_closed_pipe {
+            eprintln!("error: {error}");
+        }
+        Verdict::CouldNotRun
+    }) as u8
+}
+
+fn dispatch(arguments: Arguments) -> Status {
+    let limits = arguments.limits();
+    match arguments.command {
+        Command::Backends => backends(),
+        Command::Check(arguments) => check(arguments, limits),
+        Command::Replay { files, run, out } => {
+            let cases = files
+                .iter()
+                .map(|file| Case::read_all(file, &limits))
+                .collect::<Result<Vec<_>, _>>()?
+                .concat();
+            let mut check = settings(&run, limits)?;
+            check.outputs.failures = out;
+            run_on_backends(&run, limits, |targets| check.replay(&cases, targets))
+        }
+        Command::Eval { backend, file } => {
+            eval::run(Backend::named(&backend)?.with_limits(limits), &file, &limits)
+        }
+        Command::Selftest { seed, seeds } => {
+            let results = selftest::run(seed.unwrap_or_else(random_seed), seeds);
+            write!(stdout(), "{results}")?;
+            Ok(results.verdict())
+        }
+        Command::Corpus { folder } => corpus(&folder),
+        Command::Artifact { target, file, out } => artifact(
+            Subject::named(&target)?,
+            &file,
+            Outputs { failures: Some(out), ..Outputs::default() },
+        ),
+    }
+}
+
+fn backends() -> Status {
+    for name in Backend::NAMES {
+        match Backend::named(name) {
+            Ok(backend) => writeln!(stdout(), "{name:<10} {}", backend.description())?,
+            Err(error) => eprintln!("{error}"),
+        }
+    }
+    Ok(Verdict::Conformed)
+}
+
+fn check(arguments: CheckArguments, limits: Limits) -> Status {
+    let CheckArguments { run, cases, time, seed, shard, data, column, huge, fail_fast, out } =
+        arguments;
+    let seed = seed.unwrap_or_else(random_seed);
+    let mut check = Check { seed, cases, time, huge, fail_fast, ..settings(&run, limits)? };
+    check.outputs.failures = Some(out);
+    check.shard = shard.unwrap_or(check.shard);
+    if let Some((path, name)) = data.zip(column) {
+        let column = check.data.insert(Column::read(&path, &name)?);
+        writeln!(stdout(), "Read {name:?} from {}: {column}\n", path.display())?;
+    }
+    run_on_backends(&run, limits, |targets| {
+        const STEPS: u64 = 1000;
+        // It draws only on a terminal.
+        let bar = ProgressBar::new(STEPS).with_message(format!("checking, seed {seed}"));
+        bar.set_style(
+            ProgressStyle::with_template("{msg} {wide_bar} {percent}% {elapsed}")
+                .expect("the template is valid"),
+        );
+        bar.enable_steady_tick(Duration::from_millis(200));
+        let report = check
+            .run_with_progress(targets, &mut |done| bar.set_position((done * STEPS as f64) as u64));
+        bar.finish_and_clear();
+        report
+    })
+}
+
+fn settings(run: &RunArguments, limits: Limits) -> Result<Check, HarnessError> {
+    Ok(Check {
+        ops: run.op.clone(),
+        timeout: Some(run.timeout),
+        limits,
+        expected_failures: run
+            .expected_failures
+            .as_deref()
+            .map_or(Ok(Vec::new()), ExpectedFailure::read_all)?,
+        outputs: Outputs { failures: None, json: run.json.clone(), junit: run.junit.clone() },
+        ..Check::default()
+    })
+}
+
+/// A back end that was asked for must run. Of the rest, those that cannot are listed.
+fn run_on_backends(
+    arguments: &RunArguments,
+    limits: Limits,
+    run: impl FnOnce(&mut [&mut dyn Target]) -> Result<Report, HarnessError>,
+) -> Status {
+    arguments.backend.iter().try_for_each(|name| Backend::named(name).map(drop))?;
+    let chosen = Backend::NAMES.iter().filter(|&name| {
+        arguments.backend.is_empty() || arguments.backend.iter().any(|it| it == name)
+    });
+    let (mut backends, mut absent) = (Vec::new(), Vec::new());
+    for name in chosen {
+        match Backend::named(name) {
+            Ok(backend) => backends.push(backend.with_limits(limits)),
+            Err(error) => absent.push(error),
+        }
+    }
+    let report = run(&mut backends.iter_mut().map(|it| it as &mut dyn Target).collect::<Vec<_>>())?;
+    absent.iter().try_for_each(|error| writeln!(stdout(), "Not run: {error}"))?;
+    let gap = if absent.is_empty() { "" } else { "\n" };
+    if arguments.classes {
+        write!(stdout(), "{gap}{report:#}")
+    } else {
+        write!(stdout(), "{gap}{report}")
+    }?;
+    Ok(report.verdict())
+}
+
+fn corpus(folder: &Path) -> Status {
+    for subject in Subject::all() {
+        let folder = folder.join(subject.name());
+        std::fs::create_dir_all(&folder).map_err(HarnessError::io(&folder))?;
+        for (number, seed) in subject.seeds().into_iter().enumerate() {
+            let path = folder.join(format!("seed-{number}"));
+            std::fs::write(&path, seed).map_err(HarnessError::io(&path))?;
+        }
+    }
+    Ok(Verdict::Conformed)
+}
+
+fn artifact(subject: Subject, file: &Path, outputs: Outputs) -> Status {
+    let bytes = std::fs::read(file).map_err(HarnessError::io(file))?;
+    let case = subject.case(&bytes).ok_or_else(|| format!("{} is not a case", file.display()))?;
+    let mut judge = Judge::under(Watch::new(Check::default().timeout, outputs.clone()));
+    let Some(failure) = shrunk_failure(&mut judge, &case) else {
+        writeln!(stdout(), "No back end fails this case, so it was not saved:\n{case}")?;
+        return Ok(Verdict::Conformed);
+    };
+    write!(stdout(), "{}", Report::of_one(failure).saved(&outputs))?;
+    Ok(Verdict::Failed)
+}
+
+/// Short enough to type again.
+fn random_seed() -> u64 {
+    fastrand::u64(..1_000_000)
+}

@@ -1,0 +1,155 @@
+//! The command line's grammar. The comments here are its help.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::{Limits, Shard};
+
+/// Checks ragged-tensor kernels against an executable specification.
+#[derive(Parser)]
+#[command(
+    name = "jagcheck",
+    version,
+    after_help = "Exit status: 0 all conformed; 1 a failure was found; 2 could not run."
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+
+    /// Refuse a result with more axes
+    #[arg(long, global = true, help_heading = "Limits", value_name = "N", default_value_t = Limits::DEFAULT.rank)]
+    max_rank: usize,
+    /// Refuse a nest with more containers around any part
+    #[arg(long, global = true, help_heading = "Limits", value_name = "N", default_value_t = Limits::DEFAULT.nest_depth)]
+    max_nest_depth: usize,
+    /// Refuse a result that needs more bytes
+    #[arg(long, global = true, help_heading = "Limits", value_name = "N", default_value_t = Limits::DEFAULT.output_bytes)]
+    max_output_bytes: usize,
+}
+
+impl Arguments {
+    pub fn limits(&self) -> Limits {
+        let mut limits = Limits::DEFAULT;
+        (limits.rank, limits.nest_depth, limits.output_bytes) =
+            (self.max_rank, self.max_nest_depth, self.max_output_bytes);
+        limits
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the back ends that run here
+    Backends,
+    /// Generate cases, compare with the reference, and shrink and save what fails
+    Check(CheckArguments),
+    /// Run stored cases, against their `expect` or else the reference
+    Replay {
+        /// Files of JSON Lines; - is standard input
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        run: RunArguments,
+        /// Save each failing case in this folder
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+    /// Print one back end's answer to each case
+    Eval {
+        /// The back end that answers
+        #[arg(long, value_name = "NAME", default_value = "reference")]
+        backend: String,
+        /// A file of JSON Lines; - is standard input
+        file: PathBuf,
+    },
+    /// Run the harness against its catalogue of faulty kernels
+    Selftest {
+        /// The first seed [default: random]
+        #[arg(long, value_name = "N")]
+        seed: Option<u64>,
+        /// How many seeds must each catch every fault
+        #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+        seeds: u64,
+    },
+    /// Write the seed corpus of each fuzz target
+    Corpus {
+        /// Receives a folder for each target
+        folder: PathBuf,
+    },
+    /// Turn a fuzzer's artifact into a shrunk case
+    Artifact {
+        /// The fuzz target that found it
+        target: String,
+        /// The artifact
+        file: PathBuf,
+        /// Save the case in this folder
+        #[arg(long, value_name = "DIR", default_value = FAILURES)]
+        out: PathBuf,
+    },
+}
+
+const FAILURES: &str = "jagcheck-failures";
+
+#[derive(Args)]
+pub struct CheckArguments {
+    #[command(flatten)]
+    pub run: RunArguments,
+    /// Cases per op [default: 4000, or 200 with --data, or as many as --time allows]
+    #[arg(long, value_name = "N")]
+    pub cases: Option<u64>,
+    /// Stop starting cases after this long in all
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub time: Option<Duration>,
+    /// Decides every case [default: random]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Do part K, from 1, of the N parts of a seeded run
+    #[arg(long, value_name = "K/N", requires = "seed")]
+    pub shard: Option<Shard>,
+    /// Draw cases from the real rows in this file of JSON Lines
+    #[arg(long, value_name = "FILE", requires = "column")]
+    pub data: Option<PathBuf>,
+    /// The column of nested lists in --data
+    #[arg(long, value_name = "NAME", requires = "data")]
+    pub column: Option<String>,
+    /// Add cases whose answers have more than 2^31 cells (needs 2.2 GB)
+    #[arg(long)]
+    pub huge: bool,
+    /// Stop at the first failure
+    #[arg(long)]
+    pub fail_fast: bool,
+    /// Save each shrunk failure in this folder
+    #[arg(long, value_name = "DIR", default_value = FAILURES)]
+    pub out: PathBuf,
+}
+
+#[derive(Args)]
+pub struct RunArguments {
+    /// A back end to check; repeat for more [default: all that run here]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub backend: Vec<String>,
+    /// An operation to check; repeat for more [default: all]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub op: Vec<String>,
+    /// How long a target may take over one case
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "60")]
+    pub timeout: Duration,
+    /// Excuse the failures that this file lists by op and input class
+    #[arg(long, value_name = "FILE")]
+    pub expected_failures: Option<PathBuf>,
+    /// Also list how many cases were in each input class
+    #[arg(long)]
+    pub classes: bool,
+    /// Write the report as JSON
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    /// Write the report as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|it| !it.is_zero()).ok_or("expected a number of seconds above 0")
+}

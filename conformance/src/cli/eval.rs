@@ -1,0 +1,63 @@
+//! `jagcheck eval`: one answer for each line, whatever the line is.
+
+use std::io::{Write, stdout};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::Status;
+use crate::names::InputNames;
+use crate::{Answer, Backend, Case, HarnessError, Limits, Memory, Target, Verdict, jsonl, ops};
+
+#[derive(Serialize)]
+struct Reply {
+    id: serde_json::Value,
+    #[serde(flatten)]
+    answer: Answer,
+}
+
+#[derive(Default, Deserialize)]
+struct Id {
+    id: serde_json::Value,
+}
+
+pub fn run(mut backend: Backend, file: &Path, limits: &Limits) -> Status {
+    let (mut memory, mut answered, mut is_malformed) = (Memory::default(), 0, false);
+    for line in jsonl::lines(file)? {
+        let (number, text) = line?;
+        let id = || serde_json::from_str::<Id>(&text).unwrap_or_default().id;
+        let reply = match Case::parse(&text, limits) {
+            Ok(case) => {
+                answered += 1;
+                let answer = backend.answer(&case, &memory);
+                memory.settle();
+                Reply { answer: with_identities(&case, answer), id: case.id }
+            }
+            Err(unknown @ HarnessError::Unknown { .. }) => {
+                Reply { id: id(), answer: Answer::Unsupported(unknown.to_string()) }
+            }
+            Err(error) => {
+                let message = error.at(file, number).to_string();
+                eprintln!("error: {message}");
+                is_malformed = true;
+                Reply { id: id(), answer: Answer::Error { kind: None, message } }
+            }
+        };
+        writeln!(stdout(), "{}", serde_json::to_string(&reply)?)?;
+    }
+    match (is_malformed, answered) {
+        (true, _) => Ok(Verdict::CouldNotRun),
+        (false, 0) => Err("no case ran".into()),
+        _ => Ok(Verdict::Conformed),
+    }
+}
+
+/// SplitV's point is that its unknowns differ, so its answers spell that out.
+fn with_identities(case: &Case, answer: Answer) -> Answer {
+    match (case.call.args::<ops::SplitVShape>(), answer) {
+        (Some(args), Answer::Ok(value)) => {
+            Answer::Ok(InputNames::of(&[&args.input]).name_unknowns(value))
+        }
+        (_, answer) => answer,
+    }
+}

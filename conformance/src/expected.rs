@@ -1,0 +1,62 @@
+//! Failures that are known and accepted.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::classes::Classes;
+use crate::jsonl::for_each_line;
+use crate::{HarnessError, ops};
+
+/// Excuses the failures of one op on inputs that are in every one of some classes.
+///
+/// It is one line of an expected-failures file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with op, classes and reason")]
+#[non_exhaustive]
+pub struct ExpectedFailure {
+    /// The name of the operation.
+    pub op: String,
+    /// Input classes, as a failure's report lists them. With none, every input is excused.
+    pub classes: Vec<String>,
+    /// For people.
+    #[serde(default)]
+    pub reason: String,
+}
+
+impl ExpectedFailure {
+    /// Excuses `op` on inputs that are in all of `classes`.
+    pub fn new(op: &str, classes: &[&str], reason: &str) -> Self {
+        Self {
+            op: op.into(),
+            classes: classes.iter().map(|&it| it.into()).collect(),
+            reason: reason.into(),
+        }
+    }
+
+    /// Reads a file of JSON Lines.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or at its first line that is malformed or names no op.
+    pub fn read_all(path: &Path) -> Result<Vec<Self>, HarnessError> {
+        let mut all = Vec::new();
+        for_each_line(path, |_, line| {
+            let entry: Self = serde_json::from_str(line)?;
+            ops::find(&entry.op)?;
+            all.push(entry);
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    pub(crate) fn covers(&self, op: &str, classes: &Classes) -> bool {
+        self.op == op && self.classes.iter().all(|class| classes.0.contains(class.as_str()))
+    }
+}
+
+impl fmt::Display for ExpectedFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {:?}", self.op.escape_debug(), self.classes)
+    }
+}

@@ -1,0 +1,128 @@
+//! Deciding whether a target conforms on one case.
+
+use std::sync::Arc;
+
+use jagcheck_types::{Error, Limits};
+
+use crate::classes::Classes;
+use crate::compare::{Finding, Symptom, compare};
+use crate::names::InputNames;
+use crate::watchdog::Watch;
+use crate::{Answer, Case, Memory, Placement, Target, panics};
+
+/// What is known about a case before any target runs it.
+pub struct Truth {
+    pub expected: Answer,
+    pub classes: Classes,
+    /// The reference's answer as it gave it, which is what the laws are about.
+    reference: Answer,
+    /// The reference refused only because of these limits.
+    past: Option<Limits>,
+}
+
+impl Truth {
+    pub fn of(case: &Case, limits: &Limits) -> Self {
+        let result = case.call.reference(limits);
+        let refusal = result.as_ref().err();
+        let classes = Classes::of(case, refusal);
+        let is_past = matches!(
+            refusal,
+            Some(Error::OutputLimit { .. } | Error::RankLimit { .. } | Error::DepthLimit { .. })
+        );
+        let reference = Answer::from(result);
+        let expected = case.expect.clone().unwrap_or_else(|| match reference.clone() {
+            Answer::Ok(value) => {
+                Answer::Ok(InputNames::of(&case.call.0.shapes()).name_unknowns(value))
+            }
+            // With two flaws in one input, either kind of error is right.
+            Answer::Error { message, .. } if !case.call.0.rules().ordered_errors => {
+                Answer::Error { kind: None, message }
+            }
+            refusal => refusal,
+        });
+        Self { expected, classes, reference, past: is_past.then_some(*limits) }
+    }
+
+    pub fn is_past_limits(&self) -> bool {
+        self.past.is_some()
+    }
+
+    /// The reference answers to the laws, and to a stored answer if the case has one.
+    fn judge_reference(&self, case: &Case) -> Outcome {
+        let value = if let Answer::Ok(value) = &self.reference { Some(value) } else { None };
+        let law = if self.is_past_limits() { Ok(()) } else { case.call.check_laws(value) };
+        let stored =
+            case.expect.as_ref().map_or(Ok(()), |it| compare(&case.call, it, &self.reference));
+        match stored.and(law.map_err(|law| Symptom::BrokenLaw.with(law))) {
+            Ok(()) => Outcome::Passed,
+            Err(finding) => Outcome::Failed(finding, Some(self.reference.clone().into())),
+        }
+    }
+}
+
+pub enum Outcome {
+    Passed,
+    Unsupported,
+    /// With the target's answer, if it gave one.
+    Failed(Finding, Option<Box<Answer>>),
+}
+
+#[derive(Default)]
+pub struct Judge {
+    memory: Memory,
+    watch: Option<Arc<Watch>>,
+}
+
+impl Judge {
+    pub fn under(watch: Arc<Watch>) -> Self {
+        Self { memory: Memory::default(), watch: Some(watch) }
+    }
+
+    /// Runs `case` twice, with other poison and other traps the second time.
+    pub fn judge(&mut self, target: &mut dyn Target, case: &Case, truth: &Truth) -> Outcome {
+        if truth.past.is_some() && truth.past != target.limits() {
+            return Outcome::Unsupported;
+        }
+        if target.is_reference() {
+            return truth.judge_reference(case);
+        }
+        let first = case.setup.placement;
+        let second = match first {
+            Placement::Heap => Placement::Heap,
+            Placement::GuardAfter => Placement::GuardBefore,
+            _ => Placement::GuardAfter,
+        };
+        let agrees = |answer: &Answer| compare(&case.call, &truth.expected, answer);
+        match self.run(target, case, (first, 0xa5), agrees) {
+            Outcome::Passed => self.run(target, case, (second, 0x5a), |answer| {
+                agrees(answer).map_err(|it| {
+                    Symptom::Unrepeatable.with(format!("on a second run, {}", it.detail))
+                })
+            }),
+            outcome => outcome,
+        }
+    }
+
+    /// Runs `case` once with this placement and poison, and has `verify` look at the answer.
+    pub fn run(
+        &mut self,
+        target: &mut dyn Target,
+        case: &Case,
+        (placement, poison): (Placement, u8),
+        verify: impl FnOnce(&Answer) -> Result<(), Finding>,
+    ) -> Outcome {
+        self.memory.prepare(placement, poison);
+        let flight = self.watch.as_ref().map(|watch| watch.blame(target.name(), case));
+        let answer = panics::catch(|| target.answer(case, &self.memory));
+        drop(flight);
+        match (self.memory.settle(), answer) {
+            (_, Err(panic)) => Outcome::Failed(Symptom::Panic.with(panic), None),
+            (Some(trap), Ok(answer)) => Outcome::Failed(trap, Some(answer.into())),
+            (None, Ok(Answer::Unsupported(_))) => Outcome::Unsupported,
+            (None, Ok(answer)) => match verify(&answer) {
+                Ok(()) => Outcome::Passed,
+                Err(finding) => Outcome::Failed(finding, Some(answer.into())),
+            },
+        }
+    }
+}

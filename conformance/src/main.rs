@@ -1,0 +1,5 @@
+//! The `jagcheck` command.
+
+fn main() -> std::process::ExitCode {
+    jagcheck::cli::run(std::env::args_os()).into()
+}

@@ -1,0 +1,121 @@
+//! The arguments of each operation, as `docs/cases.md` lists them.
+//!
+//! They can hold invalid input, which a target has to refuse.
+
+/// Pushes a copy of `$op` for each of `$values`, with those fields replaced.
+macro_rules! vary {
+    ($list:ident, $op:ident, $field:ident in $values:expr) => {
+        $list.extend($values.into_iter().map(|$field| {
+            let mut varied = $op.clone();
+            varied.$field = $field;
+            varied
+        }))
+    };
+    ($list:ident, $op:ident, ($($field:ident),+) in $values:expr) => {
+        $list.extend($values.into_iter().map(|($($field),+)| {
+            let mut varied = $op.clone();
+            $(varied.$field = $field;)+
+            varied
+        }))
+    };
+    ($list:ident, $op:ident, [$($field:ident),+] in $values:expr) => {
+        $list.extend($values.into_iter().filter_map(|values: Vec<_>| {
+            let [$($field),+] = values.try_into().ok()?;
+            let mut varied = $op.clone();
+            $(varied.$field = $field;)+
+            Some(varied)
+        }))
+    };
+}
+
+mod dense_to_ragged;
+mod frame;
+mod frame_shape;
+mod nest;
+mod ragged_to_dense;
+mod ragged_to_dense_shape;
+mod shape;
+mod shape_pair;
+mod split_v;
+mod split_v_shape;
+mod tensor_pool;
+mod variant;
+mod variant_add;
+mod variant_wire;
+
+use jagcheck_types::{AnyTensor, Element, Error, Result, TensorView};
+
+pub use self::dense_to_ragged::DenseToRagged;
+pub use self::frame::Frame;
+pub use self::frame_shape::FrameShape;
+pub use self::nest::{NestFlatten, NestPack};
+pub use self::ragged_to_dense::{Partition, RaggedToDense};
+pub use self::ragged_to_dense_shape::RaggedToDenseShape;
+pub use self::shape::{ShapeIndex, ShapeInfo, ShapeSlice};
+pub use self::shape_pair::{
+    ShapeBroadcast, ShapeBroadcastable, ShapeCompatible, ShapeConcat, ShapeDiff, ShapeJoin,
+    ShapeMerge, ShapeRefines,
+};
+pub use self::split_v::SplitV;
+pub use self::split_v_shape::SplitVShape;
+pub use self::tensor_pool::TensorPool;
+pub use self::variant::{VariantBatch, VariantStack, VariantZerosLike};
+pub use self::variant_add::VariantAdd;
+pub use self::variant_wire::{VariantDecode, VariantEncode};
+use crate::HarnessError;
+use crate::op::Entry;
+
+pub(crate) static REGISTRY: [Entry; 27] = [
+    Entry::of::<ShapeInfo>("shape"),
+    Entry::of::<ShapeRefines>("shape"),
+    Entry::of::<ShapeMerge>("shape"),
+    Entry::of::<ShapeJoin>("shape"),
+    Entry::of::<ShapeCompatible>("shape"),
+    Entry::of::<ShapeBroadcast>("shape"),
+    Entry::of::<ShapeBroadcastable>("shape"),
+    Entry::of::<ShapeConcat>("shape"),
+    Entry::of::<ShapeDiff>("shape"),
+    Entry::of::<ShapeIndex>("shape"),
+    Entry::of::<ShapeSlice>("shape"),
+    Entry::of::<SplitVShape>("split_v"),
+    Entry::of::<SplitV>("split_v"),
+    Entry::of::<RaggedToDenseShape>("ragged_to_dense"),
+    Entry::of::<RaggedToDense>("ragged_to_dense"),
+    Entry::of::<DenseToRagged>("ragged_to_dense"),
+    Entry::of::<VariantAdd>("variant"),
+    Entry::of::<VariantZerosLike>("variant"),
+    Entry::of::<VariantBatch>("variant"),
+    Entry::of::<VariantStack>("variant"),
+    Entry::of::<VariantEncode>("variant"),
+    Entry::of::<VariantDecode>("variant"),
+    Entry::of::<NestFlatten>("tensor_pool"),
+    Entry::of::<NestPack>("tensor_pool"),
+    Entry::of::<TensorPool>("tensor_pool"),
+    Entry::of::<FrameShape>("frame"),
+    Entry::of::<Frame>("frame"),
+];
+
+/// The name of every operation.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    REGISTRY.iter().map(|entry| entry.name)
+}
+
+pub(crate) fn find(name: &str) -> Result<&'static Entry, HarnessError> {
+    let found = REGISTRY.iter().find(|entry| entry.name == name);
+    found.ok_or_else(|| HarnessError::unknown("op", name, names()))
+}
+
+/// Reads a count that JSON can give as negative.
+fn count(argument: &'static str, value: i64) -> Result<usize> {
+    let negative = Error::OutOfRange { argument, value, requirement: "at least 0" };
+    usize::try_from(value).or(Err(negative))
+}
+
+/// Borrows an argument that must have the dtype of another.
+fn view_as<'a, T: Element>(argument: &str, tensor: &'a AnyTensor) -> Result<TensorView<'a, T>> {
+    tensor.view().map_err(|_| Error::DTypeMismatch {
+        argument: argument.into(),
+        expected: T::DTYPE,
+        actual: tensor.dtype(),
+    })
+}

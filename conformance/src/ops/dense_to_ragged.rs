@@ -1,0 +1,165 @@
+use jagcheck_reference::ragged_to_dense as reference;
+use jagcheck_types::{
+    AnyTensor, DType, Dim, IndexType, Limits, Padding, PartitionType, Result, RowPartition, Splits,
+    with_view,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::backend::Rig;
+use crate::classes::Classes;
+use crate::generate::{Ragged, Source};
+use crate::huge::{self, Huge};
+use crate::laws::{LAW_LIMITS, Law, MAX_LAW_CELLS, require};
+use crate::layout::Layout;
+use crate::op::Op;
+use crate::shrink::{plainer, pruned, simpler_levels, thinner, without_axis};
+use crate::tensors;
+
+const WIDTH: usize = Ragged::STRETCHES;
+
+/// `dense_to_ragged`: the flat values that splits place in a dense tensor.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct DenseToRagged {
+    /// The padded tensor.
+    pub dense: AnyTensor,
+    /// Each level's row splits, outermost first.
+    pub splits: Vec<Vec<i64>>,
+    /// The width at which a kernel is to get the splits.
+    pub index_dtype: IndexType,
+}
+
+impl DenseToRagged {
+    fn value_count(&self) -> usize {
+        self.splits.last().and_then(|level| level.last()).map_or(0, |&last| last as usize)
+    }
+
+    /// The rows, if the splits are valid.
+    pub(crate) fn layout(&self) -> Option<Layout> {
+        Layout::of_splits(&self.splits, self.value_count())
+    }
+}
+
+impl Op for DenseToRagged {
+    const NAME: &str = "dense_to_ragged";
+    const STRETCHES: usize = WIDTH + 1;
+    const TAKES_DATA: bool = true;
+    type Answer = AnyTensor;
+
+    fn reference(&self, limits: &Limits) -> Result<AnyTensor> {
+        let splits = Splits::new(self.index_dtype, self.splits.clone())?;
+        let levels: Vec<_> = splits.levels().collect();
+        with_view!(self.dense, dense => Ok(reference::dense_to_ragged(dense, &levels, limits)?.into()))
+    }
+
+    fn optimized(&self, rig: &Rig) -> Result<AnyTensor> {
+        let partitions = self.splits.iter().map(|level| {
+            let indices = rig.memory.indices(self.index_dtype, level)?;
+            Ok(RowPartition { kind: PartitionType::RowSplits, indices })
+        });
+        let partitions = partitions.collect::<Result<Vec<_>>>()?;
+        let rows = rig.kernels.validate(&partitions, self.value_count())?;
+        let inner = self.dense.shape().get(self.splits.len() + 1..);
+        with_view!(self.dense, dense => {
+            let dense = rig.place(&dense)?;
+            rig.produce(
+                inner.map(|inner| [&[rows.value_count()], inner].concat()),
+                |out| rig.kernels.dense_to_ragged_into(dense, &rows, out),
+                || rig.kernels.dense_to_ragged(dense, &rows),
+            )
+        })
+    }
+
+    fn generate(source: &mut Source) -> Self {
+        source.stretch(Self::STRETCHES);
+        let dtype = source.dtype();
+        let Ragged { layout, values } = source.ragged(dtype);
+        let inner = &values.shape()[1..];
+        let mut shape =
+            [&source.dense_sizes(&layout.bounding_sizes(), inner, WIDTH), inner].concat();
+        let (mut splits, index_dtype) = (layout.splits(), source.index_type());
+        match source.flaw(8) {
+            Some(0) => shape = vec![1; source.within(0..=splits.len())],
+            Some(1) => splits.clear(),
+            Some(_) => {
+                let level = source.below(splits.len());
+                source.corrupt(&mut splits[level], index_dtype);
+            }
+            None => {}
+        }
+        // Any last split is valid. One of gigabytes would be within the limit, and take minutes.
+        if let Some(last @ 0x1000_0000..) = splits.last_mut().and_then(|level| level.last_mut()) {
+            *last = if index_dtype == IndexType::Int64 { 1 << 60 } else { -*last };
+        }
+        Self { dense: source.tensor(values.dtype(), &shape), splits, index_dtype }
+    }
+
+    fn exhaustive() -> Vec<Self> {
+        let sized = |layout: Layout| {
+            [0, 1, 2, 3].map(|size| Self {
+                dense: tensors::counting(DType::Int32, &vec![size; layout.0.len() + 1], 1),
+                splits: layout.splits(),
+                index_dtype: IndexType::Int64,
+            })
+        };
+        Layout::all_small().into_iter().flat_map(sized).collect()
+    }
+
+    fn simpler(&self) -> Vec<Self> {
+        let mut simpler = Vec::new();
+        let shallower =
+            (!self.dense.shape().is_empty()).then(|| without_axis(&self.dense, 0)).flatten();
+        for step in self.layout().iter().flat_map(pruned) {
+            let dense = if step.lost_level { shallower.clone() } else { Some(self.dense.clone()) };
+            vary!(simpler, self, (dense, splits) in dense.map(|dense| (dense, step.layout.splits())));
+        }
+        vary!(simpler, self, dense in thinner(&self.dense, 0));
+        vary!(simpler, self, splits in simpler_levels(&self.splits));
+        vary!(simpler, self, [dense] in plainer(&[&self.dense]));
+        vary!(simpler, self, index_dtype in (self.index_dtype == IndexType::Int32).then_some(IndexType::Int64));
+        simpler
+    }
+
+    fn classify(&self, classes: &mut Classes) {
+        classes.tensor(&self.dense);
+        classes.index_type(self.index_dtype);
+        classes.add_if(self.dense.shape().len() > self.splits.len() + 1, "inner-axes");
+        if let Some(layout) = self.layout() {
+            let sizes: Vec<_> =
+                self.dense.shape().iter().map(|&it| Dim::Known(it as u64)).collect();
+            classes.layout(&layout);
+            classes.resizing(&layout, &sizes);
+        }
+    }
+
+    fn laws(&self, answer: Option<&AnyTensor>) -> Law {
+        let Some(values) = answer.filter(|_| tensors::count(&self.dense) <= MAX_LAW_CELLS) else {
+            return Ok(());
+        };
+        let rows: Vec<_> =
+            self.splits.iter().map(|level| RowPartition::row_splits(level)).collect();
+        let padded = with_view!(values, values => {
+            let padding = Padding::new(Default::default()).with_shape(self.dense.shape().into());
+            reference::ragged_to_dense(values, &rows, &padding, &LAW_LIMITS).map(AnyTensor::from)
+        });
+        let again = padded.and_then(|dense| Self { dense, ..self.clone() }.reference(&LAW_LIMITS));
+        require(
+            again.as_ref() == Ok(values),
+            "padding the values and gathering again changes nothing",
+        )
+    }
+
+    fn huge() -> Option<Huge> {
+        // Every row is cut, so a small dense tensor has a huge answer.
+        let (rows, kept) = (huge::ROWS, 3);
+        let dense = huge::patterned(&[rows, kept]);
+        let cells = huge::bytes_of(&dense);
+        let splits = vec![(0..=rows).map(|row| (row * huge::WIDTH) as i64).collect()];
+        let op = Self { dense, splits, index_dtype: IndexType::Int64 };
+        Some(Huge::new(op, vec![rows * huge::WIDTH], move |row, values| {
+            values.fill(0);
+            values[..kept].copy_from_slice(&cells[row * kept..][..kept]);
+        }))
+    }
+}

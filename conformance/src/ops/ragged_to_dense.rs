@@ -1,0 +1,286 @@
+mod simpler;
+
+use std::iter::zip;
+
+use jagcheck_optimized::ragged_to_dense::dense_shape;
+use jagcheck_reference::ragged_to_dense as reference;
+use jagcheck_reference::shape::refines;
+use jagcheck_types::PartitionType::{self, FirstDimSize, RowSplits, ValueRowIds};
+use jagcheck_types::{
+    AnyTensor, DType, Dim, IndexType, Limits, Padding, Result, RowPartition, Shape, Splits,
+};
+use jagcheck_types::{shape, with_view};
+use serde::{Deserialize, Serialize};
+
+use super::{DenseToRagged, view_as};
+use crate::backend::Rig;
+use crate::classes::Classes;
+use crate::generate::{Ragged, Source};
+use crate::huge::{self, Huge};
+use crate::laws::{LAW_LIMITS, Law, MAX_LAW_CELLS, require};
+use crate::layout::Layout;
+use crate::op::Op;
+use crate::{render, tensors};
+
+const WIDTH: usize = Ragged::STRETCHES;
+
+/// `ragged_to_dense`: a ragged tensor padded, or cut, to a dense one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RaggedToDense {
+    /// The flat values, of shape `[n, inner...]`.
+    pub values: AnyTensor,
+    /// How they group into rows, outermost first.
+    pub partitions: Vec<Partition>,
+    /// The width at which a kernel is to get the partitions.
+    pub index_dtype: IndexType,
+    /// The requested shape.
+    pub shape: Shape,
+    /// What fills the gaps.
+    pub default: AnyTensor,
+}
+
+/// One row partition of a [`RaggedToDense`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Partition {
+    /// The name of a [`PartitionType`], if the case is valid.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// The indices.
+    pub data: Vec<i64>,
+}
+
+/// `layout` as partitions of these types, of which `FIRST_DIM_SIZE` takes no level.
+fn partitions_of(layout: &Layout, types: &[PartitionType]) -> Vec<Partition> {
+    let skipped = usize::from(types.first() == Some(&FirstDimSize));
+    let partition = |(position, &kind): (usize, &PartitionType)| Partition {
+        kind: kind.to_string(),
+        data: layout.encode(position.saturating_sub(skipped), kind),
+    };
+    types.iter().enumerate().map(partition).collect()
+}
+
+impl RaggedToDense {
+    fn plain(ragged: Ragged, types: &[PartitionType], shape: Shape) -> Self {
+        let default = tensors::zeros(ragged.values.dtype(), &[]);
+        let partitions = partitions_of(&ragged.layout, types);
+        Self { values: ragged.values, partitions, index_dtype: IndexType::Int64, shape, default }
+    }
+
+    pub(crate) fn types(&self) -> Result<Vec<PartitionType>> {
+        self.partitions.iter().map(|partition| partition.kind.parse()).collect()
+    }
+
+    /// The rows, if the partitions are valid.
+    pub(crate) fn layout(&self) -> Option<Layout> {
+        let types = self.types().ok()?;
+        reference::ragged_to_dense_shape(&Shape::UNKNOWN, &shape![], &Shape::UNKNOWN, &types)
+            .ok()?;
+        let partitions: Vec<_> =
+            zip(types, &self.partitions).map(|(kind, it)| (kind, &it.data[..])).collect();
+        Layout::read(&partitions, *self.values.shape().first()?)
+    }
+
+    fn add_flaw(&mut self, flaw: usize, sizes: &[usize], source: &mut Source) {
+        let (dtype, inner) = (self.values.dtype(), self.values.shape()[1..].to_vec());
+        let mut request = [sizes, &inner].concat();
+        let axis = source.position(request.len());
+        match flaw {
+            0 => self.values = source.misshapen(&self.values),
+            1 => self.default = tensors::zeros(source.dtype_other_than(dtype), &[]),
+            2 => self.default = tensors::counting(dtype, &source.bad_default_shape(&inner), 1),
+            3 => {
+                let mut names = self.partitions.iter().map(|it| it.kind.clone()).collect();
+                source.corrupt_types(&mut names);
+                let renamed = zip(names, self.partitions.drain(..));
+                self.partitions = renamed.map(|(kind, it)| Partition { kind, ..it }).collect();
+            }
+            4 if source.one_in(2) => drop(request.remove(axis)),
+            4 => request.insert(axis, 1),
+            5 if !inner.is_empty() => request[sizes.len() + axis % inner.len()] += 1,
+            6 => request[axis % sizes.len()] = source.pick(&[1 << 44, 1 << 62, usize::MAX]),
+            _ => {
+                let level = source.below(self.partitions.len());
+                source.corrupt(&mut self.partitions[level].data, self.index_dtype);
+                // Partitions are checked even if the result is empty.
+                request[0] *= usize::from(!source.one_in(6));
+            }
+        }
+        // Row ids accept any row count above them, so a corrupted one can be valid and enormous.
+        let has_row_ids = self.partitions.iter().any(|it| it.kind.parse() == Ok(ValueRowIds));
+        if (4..=6).contains(&flaw) || has_row_ids || request.first() == Some(&0) {
+            self.shape = request[..].into();
+        }
+    }
+}
+
+impl Op for RaggedToDense {
+    const NAME: &str = "ragged_to_dense";
+    const STRETCHES: usize = WIDTH + 1;
+    const TAKES_DATA: bool = true;
+    type Answer = AnyTensor;
+
+    fn reference(&self, limits: &Limits) -> Result<AnyTensor> {
+        let types = self.types()?;
+        let data = Splits::new(
+            self.index_dtype,
+            self.partitions.iter().map(|it| it.data.clone()).collect(),
+        )?;
+        let partitions: Vec<_> = zip(types, data.levels())
+            .map(|(kind, indices)| RowPartition { kind, indices })
+            .collect();
+        with_view!(self.values, values => {
+            let padding = Padding::from_tensor(view_as("default", &self.default)?).with_shape(self.shape.clone());
+            Ok(reference::ragged_to_dense(values, &partitions, &padding, limits)?.into())
+        })
+    }
+
+    fn optimized(&self, rig: &Rig) -> Result<AnyTensor> {
+        let partitions = zip(self.types()?, &self.partitions).map(|(kind, partition)| {
+            Ok(RowPartition {
+                kind,
+                indices: rig.memory.indices(self.index_dtype, &partition.data)?,
+            })
+        });
+        let partitions = partitions.collect::<Result<Vec<_>>>()?;
+        with_view!(self.values, values => {
+            let default = view_as("default", &self.default)?;
+            let padding = Padding::from_tensor(rig.place(&default)?).with_shape(self.shape.clone());
+            let values = rig.place(&values)?;
+            let rows = rig.kernels.validate(&partitions, values.shape().first().copied().unwrap_or(0))?;
+            rig.produce(
+                dense_shape(values.shape(), &rows, &padding).ok(),
+                |out| rig.kernels.ragged_to_dense_into(values, &rows, &padding, out),
+                || rig.kernels.ragged_to_dense(values, &rows, &padding),
+            )
+        })
+    }
+
+    fn generate(source: &mut Source) -> Self {
+        source.stretch(Self::STRETCHES);
+        let dtype = source.dtype();
+        let Ragged { layout, values } = source.ragged(dtype);
+        let (natural, inner) = (layout.bounding_sizes(), &values.shape()[1..]);
+        let sizes = source.dense_sizes(&natural, inner, WIDTH);
+        let shape = if sizes == natural && !source.one_in(3) {
+            Shape::UNKNOWN
+        } else {
+            let axes = zip(&sizes, &natural).chain(zip(inner, inner));
+            let is_given = |(size, natural): (&usize, &usize)| {
+                (size != natural || source.one_in(2)).then_some(*size)
+            };
+            axes.map(is_given)
+                .map(|size| size.map_or(Dim::Unknown, |it| Dim::Known(it as u64)))
+                .collect()
+        };
+        let default_shape = source.default_shape(inner);
+        let mut op = Self {
+            partitions: partitions_of(&layout, &source.partition_types(layout.0.len())),
+            index_dtype: source.index_type(),
+            default: source.filler(values.dtype(), &default_shape),
+            shape,
+            values,
+        };
+        if let Some(flaw) = source.flaw(13) {
+            op.add_flaw(flaw, &sizes, source);
+        }
+        op
+    }
+
+    fn exhaustive() -> Vec<Self> {
+        let mut all = Vec::new();
+        for ragged in Layout::all_small().into_iter().map(Ragged::counting) {
+            let levels = ragged.layout.0.len();
+            for &kind in PartitionType::ALL.iter().filter(|&&kind| kind != FirstDimSize) {
+                let row_count = (kind == ValueRowIds).then_some(FirstDimSize);
+                let types: Vec<_> = row_count.into_iter().chain(vec![kind; levels]).collect();
+                all.push(Self::plain(ragged.clone(), &types, Shape::UNKNOWN));
+            }
+            for size in [0, 1, 3] {
+                let shape = vec![size; levels + 1][..].into();
+                let default = tensors::counting(DType::Int32, &[], 9);
+                all.push(Self {
+                    default,
+                    ..Self::plain(ragged.clone(), &vec![RowSplits; levels], shape)
+                });
+            }
+        }
+        all
+    }
+
+    fn simpler(&self) -> Vec<Self> {
+        simpler::steps(self)
+    }
+
+    fn classify(&self, classes: &mut Classes) {
+        classes.tensor(&self.values);
+        classes.special_values(&self.default);
+        classes.index_type(self.index_dtype);
+        classes.add_if(self.values.shape().len() > 1, "inner-axes");
+        classes.add_if(!self.default.shape().is_empty(), "tensor-default");
+        for kind in self.types().unwrap_or_default() {
+            classes.add(format!("partition:{kind}"));
+        }
+        if let Some(layout) = self.layout() {
+            classes.layout(&layout);
+            classes.resizing(&layout, self.shape.dims().unwrap_or_default());
+        }
+    }
+
+    fn laws(&self, answer: Option<&AnyTensor>) -> Law {
+        let Some(dense) = answer else { return Ok(()) };
+        let [values, default] = [&self.values, &self.default].map(|it| Shape::from(it.shape()));
+        let request = crate::laws::erased(&self.shape);
+        let inferred = reference::ragged_to_dense_shape(
+            &values,
+            &default,
+            &request,
+            &self.types().unwrap_or_default(),
+        );
+        require(
+            inferred.is_ok_and(|it| refines(&dense.shape().into(), &it)),
+            "the result fits its inferred shape",
+        )?;
+
+        let Some(layout) = self.layout().filter(|_| tensors::count(dense) <= MAX_LAW_CELLS) else {
+            return Ok(());
+        };
+        let partitions = partitions_of(&layout, &vec![RowSplits; layout.0.len()]);
+        let from_splits = Self { partitions, ..self.clone() }.reference(&LAW_LIMITS);
+        require(
+            from_splits.as_ref() == Ok(dense),
+            "every partition type gives what row splits do",
+        )?;
+        let is_cut =
+            zip(dense.shape(), layout.bounding_sizes()).any(|(&size, natural)| size < natural);
+        let inverse = DenseToRagged {
+            dense: dense.clone(),
+            splits: layout.splits(),
+            index_dtype: IndexType::Int64,
+        };
+        require(
+            is_cut || inverse.reference(&LAW_LIMITS).as_ref() == Ok(&self.values),
+            "unpadding gives the values back",
+        )
+    }
+
+    fn sketch(&self) -> Option<String> {
+        Some(render::rows(&self.layout()?, &self.values))
+    }
+
+    fn huge() -> Option<Huge> {
+        let ragged = huge::ragged();
+        let (values, splits) = (huge::bytes_of(&ragged.values), ragged.layout.splits().remove(0));
+        let shape = vec![splits.len() - 1, huge::WIDTH];
+        let mut op = Self::plain(ragged, &[RowSplits], shape[..].into());
+        op.default = tensors::shaped(&[], vec![u8::MAX]);
+        Some(Huge::new(op, shape, move |row, cells| {
+            let kept = &values[splits[row] as usize..splits[row + 1] as usize];
+            cells.fill(u8::MAX);
+            cells[..kept.len()].copy_from_slice(kept);
+        }))
+    }
+}

@@ -1,0 +1,113 @@
+//! Shrinking a padding case, whose arguments have to stay consistent with each other.
+
+use jagcheck_types::PartitionType::{
+    self, FirstDimSize, RowLengths, RowSplits, RowStarts, ValueRowIds,
+};
+use jagcheck_types::{Dim, IndexType, Shape};
+
+use super::{Partition, RaggedToDense, partitions_of};
+use crate::layout::Layout;
+use crate::shrink::{
+    each_simpler, plainer, pruned, shorter, simpler_dim, simpler_numbers, thinner, without_axis,
+};
+use crate::tensors;
+
+pub fn steps(op: &RaggedToDense) -> Vec<RaggedToDense> {
+    let mut steps = Vec::new();
+    vary!(steps, op, shape in op.shape.rank().map(|_| Shape::UNKNOWN));
+    match (op.layout(), op.types()) {
+        (Some(layout), Ok(types)) => steps.extend(fewer_rows(op, &layout, &types)),
+        _ => steps.extend(simpler_partitions(op)),
+    }
+    vary!(steps, op, default in thinner(&op.default, 0));
+    steps.extend(thinner_cells(op));
+    let dims = op.shape.dims().unwrap_or_default();
+    let simpler_size = |dim: &Dim| {
+        dim.known().map(|_| [vec![Dim::Unknown], simpler_dim(dim)].concat()).unwrap_or_default()
+    };
+    vary!(steps, op, shape in each_simpler(dims, simpler_size).into_iter().map(Shape::from_iter));
+    vary!(steps, op, [values, default] in plainer(&[&op.values, &op.default]));
+    vary!(steps, op, index_dtype in (op.index_dtype == IndexType::Int32).then_some(IndexType::Int64));
+    steps
+}
+
+/// The same kind of partitions over fewer rows, or row splits in their place.
+fn fewer_rows(op: &RaggedToDense, layout: &Layout, types: &[PartitionType]) -> Vec<RaggedToDense> {
+    let mut steps = Vec::new();
+    let all_splits = vec![RowSplits; layout.0.len()];
+    vary!(steps, op, partitions in (types != all_splits).then(|| partitions_of(layout, &all_splits)));
+    for step in pruned(layout) {
+        let (mut types, mut shape) = (types.to_vec(), op.shape.clone());
+        if step.lost_level {
+            types.remove(usize::from(types[0] == FirstDimSize));
+            types.splice(..0, (types[0] == ValueRowIds).then_some(FirstDimSize));
+            shape =
+                shape.dims().map_or(Shape::UNKNOWN, |dims| dims.iter().skip(1).cloned().collect());
+        }
+        let values = tensors::without(&op.values, 0, step.removed_values);
+        steps.push(RaggedToDense {
+            values,
+            partitions: partitions_of(&step.layout, &types),
+            shape,
+            ..op.clone()
+        });
+    }
+    steps
+}
+
+/// Invalid partitions made simpler, with the values as they are or as many as are then covered.
+fn simpler_partitions(op: &RaggedToDense) -> Vec<RaggedToDense> {
+    let simpler_data = |partition: &Partition| {
+        let with = |data| Partition { data, kind: partition.kind.clone() };
+        simpler_numbers(&partition.data).into_iter().map(with).collect()
+    };
+    let mut steps = Vec::new();
+    for partitions in [shorter(&op.partitions), each_simpler(&op.partitions, simpler_data)].concat()
+    {
+        let covered =
+            partitions.last().and_then(|Partition { kind, data }| match kind.parse().ok()? {
+                RowLengths => data.iter().try_fold(0_i64, |sum, &it| sum.checked_add(it)),
+                ValueRowIds => Some(data.len() as i64),
+                RowStarts | FirstDimSize => None,
+                _ => data.last().copied(),
+            });
+        let fewer = covered
+            .and_then(|it| usize::try_from(it).ok())
+            .filter(|it| Some(it) < op.values.shape().first());
+        let step = RaggedToDense { partitions, ..op.clone() };
+        vary!(steps, step, values in fewer.map(|count| tensors::only(&op.values, 0, 0..count)));
+        steps.push(step);
+    }
+    vary!(steps, op, values in thinner(&op.values, 0));
+    steps
+}
+
+/// Less of an inner axis, in the values, the default and the request alike.
+fn thinner_cells(op: &RaggedToDense) -> Vec<RaggedToDense> {
+    let mut steps = Vec::new();
+    let rank = op.values.shape().len();
+    for axis in 1..rank {
+        let (size, from_end) = (op.values.shape()[axis], rank - axis);
+        let default_axis = op.default.shape().len().checked_sub(from_end);
+        let request_axis = op.shape.rank().and_then(|rank| rank.checked_sub(from_end));
+        let smaller =
+            crate::shrink::smaller(size as i64).into_iter().map(|size| Some(size as usize));
+        for kept in [None].into_iter().chain(smaller) {
+            let thin = |tensor: &jagcheck_types::AnyTensor, axis: usize| match kept {
+                Some(kept) => Some(tensors::only(tensor, axis, 0..kept.min(tensor.shape()[axis]))),
+                None => without_axis(tensor, axis),
+            };
+            let default =
+                default_axis.map_or(Some(op.default.clone()), |axis| thin(&op.default, axis));
+            let Some((values, default)) = thin(&op.values, axis).zip(default) else { continue };
+            let shape =
+                op.shape.dims().zip(request_axis).map_or(op.shape.clone(), |(dims, axis)| {
+                    let mut dims = dims.to_vec();
+                    dims.splice(axis..=axis, kept.map(|_| Dim::Unknown));
+                    dims.into_iter().collect()
+                });
+            steps.push(RaggedToDense { values, default, shape, ..op.clone() });
+        }
+    }
+    steps
+}

@@ -1,0 +1,170 @@
+use std::iter::zip;
+
+use jagcheck_optimized::tensor_pool as optimized;
+use jagcheck_reference::nest::flatten;
+use jagcheck_reference::tensor_pool as reference;
+use jagcheck_types::{AnyTensor, DType, Limits, Nest, PoolOptions, Result};
+use serde::{Deserialize, Serialize};
+
+use super::count;
+use crate::backend::Rig;
+use crate::classes::Classes;
+use crate::generate::{MAX_OBJECTS, Source};
+use crate::laws::{LAW_LIMITS, Law, require};
+use crate::op::Op;
+use crate::shrink::{numbered, shorter, simpler_nests, smaller};
+use crate::tensors;
+
+const POOL_SIZE: usize = 0;
+const STEPS_WHEN_FULL: usize = 1;
+
+/// `tensor_pool`: what a new pool returns for each of a series of samples.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TensorPool {
+    /// How many samples the pool holds.
+    #[serde(default = "default_size")]
+    pub pool_size: i64,
+    /// The chance that a full pool returns an old sample.
+    #[serde(default = "default_probability", with = "crate::jsonl::float")]
+    pub probability: f64,
+    /// Seeds the choice of the entry to remove.
+    pub queue_seed: [i64; 2],
+    /// Seeds the choice between that entry and the new sample.
+    pub coin_seed: [i64; 2],
+    /// The samples.
+    pub inputs: Vec<Nest<AnyTensor>>,
+}
+
+fn default_size() -> i64 {
+    PoolOptions::default().size as i64
+}
+
+fn default_probability() -> f64 {
+    PoolOptions::default().probability
+}
+
+impl TensorPool {
+    pub(crate) fn options(&self) -> Result<PoolOptions> {
+        Ok(PoolOptions { size: count("pool_size", self.pool_size)?, probability: self.probability })
+    }
+}
+
+impl Op for TensorPool {
+    const NAME: &str = "tensor_pool";
+    const STRETCHES: usize = 2;
+    type Answer = Vec<Nest<AnyTensor>>;
+
+    fn reference(&self, limits: &Limits) -> Result<Self::Answer> {
+        let random = reference::Philox::new(self.queue_seed, self.coin_seed);
+        let mut pool = reference::TensorPool::new(self.options()?, random, *limits)?;
+        self.inputs.iter().map(|sample| pool.query(sample)).collect()
+    }
+
+    fn optimized(&self, rig: &Rig) -> Result<Self::Answer> {
+        let random = optimized::Philox::new(self.queue_seed, self.coin_seed);
+        let mut pool = optimized::TensorPool::new(self.options()?, random, rig.limits)?;
+        self.inputs.iter().map(|sample| pool.query(sample)).collect()
+    }
+
+    fn generate(source: &mut Source) -> Self {
+        source.stretch(Self::STRETCHES);
+        let long = [POOL_SIZE, STEPS_WHEN_FULL]
+            .map(|place| source.stretched(place).map(|it| it.min(MAX_OBJECTS)));
+        let size = long[0].unwrap_or_else(|| source.short(5));
+        let steps = size + long[1].unwrap_or_else(|| source.within(0..=12)) - usize::from(size > 0);
+        let structure =
+            if long == [None; 2] { source.structure() } else { Nest::Leaf(source.numeric_dtype()) };
+        let mut bulk = source.bulk();
+        let mut seed =
+            || if source.one_in(2) { bulk.i64(..) } else { source.pick(&[1, 2, 87_654_321, -1]) };
+        let [queue_seed, coin_seed] = [[seed(), seed()], [seed(), seed()]];
+        let probability = match source.below(8) {
+            0..5 => source.pick(&[0.5, 1.0, 1.0, 0.0, 0.9]),
+            5 => bulk.f64(),
+            // At the first coin, or too near it for float32 to tell apart.
+            _ => {
+                let coin = jagcheck_types::PoolRandom::coin(&mut reference::Philox::new(
+                    queue_seed, coin_seed,
+                ));
+                f64::from(coin) + source.pick(&[0.0, 1e-12, 1e-7])
+            }
+        };
+        let inputs = (0..steps).map(|_| source.sample(&structure, &mut bulk)).collect();
+        let mut op = Self { pool_size: size as i64, probability, queue_seed, coin_seed, inputs };
+        match source.flaw(8) {
+            Some(0) => op.pool_size = source.pick(&[-1, i64::MIN, i64::MAX, 1 << 32]),
+            Some(1) => {
+                op.probability = source.pick(&[-0.5, 1.5, 1.0 + f64::EPSILON, -1e-300, f64::NAN])
+            }
+            Some(_) => {
+                let mut other = structure;
+                source.alter(&mut other);
+                op.inputs.insert(source.position(steps + 1), source.sample(&other, &mut bulk));
+            }
+            None => {}
+        }
+        op
+    }
+
+    fn exhaustive() -> Vec<Self> {
+        let mut all = Vec::new();
+        for (pool_size, steps) in (0..4).flat_map(|size| (0..9).map(move |steps| (size, steps))) {
+            let inputs: Vec<_> = (1..=steps)
+                .map(|it| Nest::Leaf(tensors::counting(DType::Int32, &[], it)))
+                .collect();
+            let with = |probability| Self {
+                pool_size,
+                probability,
+                queue_seed: [1, 2],
+                coin_seed: [1, 3],
+                inputs: inputs.clone(),
+            };
+            all.extend([0.0, 0.5, 1.0].map(with));
+        }
+        all
+    }
+
+    fn simpler(&self) -> Vec<Self> {
+        let mut simpler = Vec::new();
+        vary!(simpler, self, inputs in shorter(&self.inputs));
+        vary!(simpler, self, pool_size in smaller(self.pool_size));
+        let steps: Vec<_> = self.inputs.iter().map(simpler_nests).collect();
+        let shared = steps.iter().map(Vec::len).min().unwrap_or(0);
+        vary!(simpler, self, inputs in (0..shared).map(|at| steps.iter().map(|it| it[at].clone()).collect()));
+        vary!(simpler, self, inputs in numbered(&self.inputs));
+        vary!(simpler, self, probability in [1.0, 0.5].into_iter().take_while(|&it| it != self.probability));
+        vary!(simpler, self, queue_seed in Some([1, 2]).filter(|it| *it != self.queue_seed));
+        vary!(simpler, self, coin_seed in Some([1, 3]).filter(|it| *it != self.coin_seed));
+        simpler
+    }
+
+    fn classify(&self, classes: &mut Classes) {
+        self.inputs.iter().take(1).for_each(|sample| classes.nest(sample));
+        classes.add_if(self.pool_size == 0, "no-pool");
+        classes.add_if((1..self.inputs.len() as i64).contains(&self.pool_size), "full");
+        classes.size("pool", self.pool_size.max(0) as usize);
+    }
+
+    /// The pool as a state machine whose draws are not known.
+    fn laws(&self, answer: Option<&Self::Answer>) -> Law {
+        let Some(outputs) = answer else { return Ok(()) };
+        require(outputs.len() == self.inputs.len(), "each sample has one answer")?;
+        let size = self.pool_size as usize;
+        // The samples that have not come back yet, of which the pool holds `size`.
+        let mut unreturned = Vec::new();
+        for (step, (input, output)) in zip(&self.inputs, outputs).enumerate() {
+            if step < size || size == 0 || self.probability == 0.0 {
+                require(output == input, "a sample passes through unless an old one is drawn")?;
+            } else if output != input || self.probability == 1.0 {
+                let leaves = flatten(output, &LAW_LIMITS).ok();
+                let position = unreturned.iter().rposition(|earlier| *earlier == leaves);
+                unreturned
+                    .remove(position.ok_or("an old sample comes back whole, and at most once")?);
+            }
+            unreturned.push(flatten(input, &LAW_LIMITS).ok());
+        }
+        Ok(())
+    }
+}

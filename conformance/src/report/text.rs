@@ -1,0 +1,101 @@
+//! The report for a terminal: the failures, then a table of op by target.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::failure::printable;
+use super::{Report, Tally, Verdict};
+
+/// `--json` and the saved files have all of them.
+const MAX_FAILURES_SHOWN: usize = 20;
+
+impl fmt::Display for Report {
+    /// The alternate form, `{:#}`, also lists each op's input classes.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.failures
+            .iter()
+            .take(MAX_FAILURES_SHOWN)
+            .try_for_each(|failure| writeln!(f, "{failure}"))?;
+        for failure in self.failures.iter().skip(MAX_FAILURES_SHOWN) {
+            writeln!(
+                f,
+                "FAILED {}, in case {}",
+                failure.title(),
+                printable(&failure.case.id.to_string())
+            )?;
+        }
+        for op in self.ops.iter().filter(|_| f.alternate()).collect::<Vec<_>>() {
+            writeln!(f, "{}", op.op)?;
+            op.classes.iter().try_for_each(|(class, count)| writeln!(f, "{count:>10}  {class}"))?;
+        }
+        if !self.ops.is_empty() {
+            self.write_table(f)?;
+        }
+        for entry in &self.stale_expectations {
+            writeln!(f, "Expected to fail, but no case did: {entry}")?;
+        }
+        self.write_errors
+            .iter()
+            .try_for_each(|error| writeln!(f, "Not written: {}", printable(error)))?;
+        self.write_summary(f)
+    }
+}
+
+impl Report {
+    fn write_table(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let header = ["op".into(), "cases".into()]
+            .into_iter()
+            .chain(self.targets.iter().map(|it| printable(it)));
+        let mut rows = vec![header.collect::<Vec<String>>()];
+        for op in &self.ops {
+            rows.push(
+                [op.op.into(), op.cases.to_string()]
+                    .into_iter()
+                    .chain(op.tallies.iter().map(Tally::to_string))
+                    .collect(),
+            );
+        }
+        let width =
+            |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        for row in &rows {
+            write!(f, "{:<1$}", row[0], width(0))?;
+            (1..row.len())
+                .try_for_each(|column| write!(f, "  {:>1$}", row[column], width(column)))?;
+            writeln!(f)?;
+        }
+        writeln!(f)
+    }
+
+    fn write_summary(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.judged() == 0 {
+            return writeln!(f, "No case ran, so nothing was checked.");
+        }
+        let cases: u64 = self.ops.iter().map(|op| op.cases).sum();
+        let classes: BTreeSet<_> = self.ops.iter().flat_map(|op| op.classes.keys()).collect();
+        write!(f, "{} in {} input classes", counted(cases, "case"), classes.len())?;
+        self.seed.map_or(Ok(()), |seed| write!(f, ", seed {seed}"))?;
+        match self.verdict() {
+            Verdict::Failed => writeln!(f, ": {}.", counted(self.failures.len() as u64, "failure")),
+            _ => writeln!(f, ": all conformed."),
+        }
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self { failed: failed @ 1.., .. } => write!(f, "{failed} FAILED")?,
+            Self { passed: 0, excused: 0, .. } => return f.write_str("not run"),
+            _ => f.write_str("ok")?,
+        }
+        let notes = [(self.excused, "excused"), (self.unsupported, "skipped")];
+        notes
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .try_for_each(|(count, note)| write!(f, ", {count} {note}"))
+    }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,200 @@
+//! Measuring the harness against a catalogue of faulty kernels.
+//!
+//! Each fault is one realistic mistake in otherwise correct code. The generators know nothing
+//! about them.
+
+mod frame;
+mod ragged_to_dense;
+mod shape;
+mod split_v;
+mod stray;
+mod tensor_pool;
+mod variant;
+
+use std::fmt;
+
+use jagcheck_types::{Limits, Result};
+use serde_json::Value as Json;
+
+use crate::op::Op;
+use crate::{Answer, Case, Check, Failure, Memory, Target, Value, Verdict};
+
+const LIMITS: &Limits = &Limits::DEFAULT;
+
+/// A kernel for one op, with one mistake in it.
+pub struct Fault {
+    op: &'static str,
+    mistake: &'static str,
+    kernel: Box<Kernel>,
+}
+
+type Kernel = dyn Fn(&Case, &Memory) -> Option<Answer>;
+
+/// Every faulty kernel.
+pub fn catalogue() -> Vec<Fault> {
+    let systems = [
+        shape::faults,
+        split_v::faults,
+        ragged_to_dense::faults,
+        variant::faults,
+        tensor_pool::faults,
+        frame::faults,
+    ];
+    systems.into_iter().flat_map(|faults| faults()).collect()
+}
+
+impl Fault {
+    /// The operation that it implements.
+    pub fn op(&self) -> &'static str {
+        self.op
+    }
+
+    fn new<O: Op, V: Into<Value>>(
+        mistake: &'static str,
+        kernel: impl Fn(&O) -> Result<V> + 'static,
+    ) -> Self {
+        Self::with_memory(mistake, move |op, _| kernel(op))
+    }
+
+    fn with_memory<O: Op, V: Into<Value>>(
+        mistake: &'static str,
+        kernel: impl Fn(&O, &Memory) -> Result<V> + 'static,
+    ) -> Self {
+        let kernel = Box::new(move |case: &Case, memory: &Memory| {
+            Some(kernel(case.call.args()?, memory).into())
+        });
+        Self { op: O::NAME, mistake, kernel }
+    }
+
+    /// A kernel that is right, but about arguments that it has misread.
+    fn misreading<O: Op>(mistake: &'static str, misread: impl Fn(&mut O) + 'static) -> Self {
+        Self::new(mistake, move |op: &O| {
+            let mut op = op.clone();
+            misread(&mut op);
+            op.reference(LIMITS)
+        })
+    }
+
+    /// The first failure of a default run, shrunk.
+    fn hunt(&mut self, seed: u64) -> Option<Failure> {
+        let check = Check { seed, ops: vec![self.op.into()], fail_fast: true, ..Check::default() };
+        check.run(&mut [self]).ok()?.failures.pop()
+    }
+}
+
+impl Target for Fault {
+    fn name(&self) -> &str {
+        self.mistake
+    }
+
+    fn answer(&mut self, case: &Case, memory: &Memory) -> Answer {
+        (self.kernel)(case, memory)
+            .unwrap_or_else(|| Answer::Unsupported(format!("it is only {}", self.op)))
+    }
+}
+
+impl fmt::Debug for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.op, self.mistake)
+    }
+}
+
+/// How each fault fared on each seed. It prints as a table.
+#[derive(Debug)]
+pub struct Results {
+    first_seed: u64,
+    seeds: u64,
+    hunts: Vec<(Fault, Vec<Option<Failure>>)>,
+}
+
+/// Hunts each fault with default settings, once for each of `seeds` seeds.
+pub fn run(first_seed: u64, seeds: u64) -> Results {
+    let hunt = |mut fault: Fault| {
+        let failures = (0..seeds).map(|turn| fault.hunt(first_seed.wrapping_add(turn))).collect();
+        (fault, failures)
+    };
+    Results { first_seed, seeds, hunts: catalogue().into_iter().map(hunt).collect() }
+}
+
+impl Results {
+    /// [`Verdict::Failed`] if a fault survived any seed.
+    pub fn verdict(&self) -> Verdict {
+        match (self.seeds, self.survivors()) {
+            (0, _) => Verdict::CouldNotRun,
+            (_, 0) => Verdict::Conformed,
+            _ => Verdict::Failed,
+        }
+    }
+
+    /// The median size of the shrunk cases, counting every element, index and size in them.
+    pub fn median_size(&self) -> u64 {
+        median(self.hunts.iter().flat_map(|(_, failures)| failures.iter().flatten().map(size)))
+    }
+
+    fn survivors(&self) -> usize {
+        self.hunts.iter().filter(|(_, failures)| failures.iter().any(Option::is_none)).count()
+    }
+}
+
+impl fmt::Display for Results {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut row = |cells: [&dyn fmt::Display; 6]| {
+            let [op, mistake, typical, most, size, symptom] = cells;
+            writeln!(f, "{op:<21}  {mistake:<56}  {typical:>6}  {most:>5}  {size:>6}  {symptom}")
+        };
+        row([&"op", &"fault", &"cases", &"worst", &"shrunk", &"caught as"])?;
+        for (fault, failures) in &self.hunts {
+            let Some(caught) = failures
+                .iter()
+                .map(Option::as_ref)
+                .collect::<Option<Vec<_>>>()
+                .filter(|it| !it.is_empty())
+            else {
+                row([&fault.op, &fault.mistake, &"-", &"-", &"-", &"SURVIVED"])?;
+                continue;
+            };
+            let cases = || caught.iter().map(|failure| failure.found_after);
+            let shrunk = median(caught.iter().map(|failure| size(failure)));
+            row([
+                &fault.op,
+                &fault.mistake,
+                &median(cases()),
+                &cases().max().unwrap_or(0),
+                &shrunk,
+                &caught[0].symptom,
+            ])?;
+        }
+        let (all, last_seed) =
+            (self.hunts.len(), self.first_seed.wrapping_add(self.seeds).wrapping_sub(1));
+        write!(
+            f,
+            "\nCaught {} of {all} faults on each seed from {} to {last_seed}. ",
+            all - self.survivors(),
+            self.first_seed
+        )?;
+        writeln!(f, "The median shrunk case has {} values.", self.median_size())
+    }
+}
+
+fn median(numbers: impl Iterator<Item = u64>) -> u64 {
+    let mut numbers: Vec<_> = numbers.collect();
+    numbers.sort_unstable();
+    numbers.get(numbers.len() / 2).copied().unwrap_or(0)
+}
+
+/// The values in the lists of a case's arguments. A tensor's shape only describes its data.
+fn size(failure: &Failure) -> u64 {
+    fn within(json: &Json, is_listed: bool) -> u64 {
+        match json {
+            Json::Array(items) => items.iter().map(|item| within(item, true)).sum(),
+            Json::Object(fields) if fields.contains_key("dtype") => within(&fields["data"], false),
+            Json::Object(fields) if fields.contains_key("hex") => {
+                fields["hex"].as_str().map_or(0, |it| it.len() as u64 / 2)
+            }
+            Json::Object(fields) => fields.values().map(|field| within(field, false)).sum(),
+            _ => is_listed.into(),
+        }
+    }
+    crate::jsonl::parse_deep(failure.case.call.0.to_json().get())
+        .map_or(0, |args| within(&args, false))
+}

@@ -1,0 +1,60 @@
+use jagcheck_types::{Dim, Shape};
+
+use super::{Fault, LIMITS};
+use crate::op::Op;
+use crate::ops::{Frame, FrameShape};
+use crate::shrink::resolved;
+use crate::tensors;
+
+pub fn faults() -> Vec<Fault> {
+    vec![
+        Fault::new("with pad_end, a known size is forgotten", |op: &FrameShape| {
+            let shape = op.reference(LIMITS)?;
+            let forget = |dims: &[Dim]| dims.iter().map(|_| Dim::Unknown).collect::<Shape>();
+            Ok(shape.dims().filter(|_| op.pad_end).map_or(shape.clone(), forget))
+        }),
+        Fault::misreading("the count is rounded towards zero, not down", |op: &mut FrameShape| {
+            let Some(mut dims) = op.signal.dims().map(<[Dim]>::to_vec).filter(|_| !op.pad_end)
+            else {
+                return;
+            };
+            if let Some(Dim::Known(size)) =
+                resolved(op.axis, dims.len()).map(|axis| &mut dims[axis])
+                && (1..op.step).contains(&op.length.saturating_sub(*size as i64))
+            {
+                *size = op.length as u64;
+            }
+            op.signal = dims.into_iter().collect();
+        }),
+        Fault::misreading("the overhang is always zero", |op: &mut Frame| {
+            op.pad_value = tensors::zeros(op.pad_value.dtype(), op.pad_value.shape());
+        }),
+        Fault::misreading("a step past the length leaves no gaps", |op: &mut Frame| {
+            op.step = op.step.min(op.length.max(1));
+        }),
+        Fault::new("an overhang reads on into the next series", |op: &Frame| {
+            let framed = op.reference(LIMITS)?;
+            let (&[series, size], &[_, count, length], 1 | -1) =
+                (op.signal.shape(), framed.shape(), op.axis)
+            else {
+                return Ok(framed);
+            };
+            let flat = Frame {
+                signal: tensors::reshaped(&op.signal, &[series * size]),
+                step: 1,
+                axis: 0,
+                pad_end: true,
+                ..op.clone()
+            };
+            let source = |at: usize| {
+                (at / length / count * size + at / length % count * op.step as usize) * length
+                    + at % length
+            };
+            Ok(tensors::gather(
+                &flat.reference(LIMITS)?,
+                framed.shape(),
+                &mut (0..tensors::count(&framed)).map(source),
+            ))
+        }),
+    ]
+}
