@@ -10,7 +10,7 @@ use crate::run::Run;
 use crate::{Case, Column, ExpectedFailure, HarnessError, Outputs, Report, Shard, Target, ops};
 
 /// Enough that every op's tables fit in half of them.
-const DEFAULT_CASES: u64 = 4000;
+const DEFAULT_CASES: u64 = 6000;
 
 /// Cases from real data are far larger than generated ones.
 const DEFAULT_DATA_CASES: u64 = 200;
@@ -32,7 +32,7 @@ pub struct Check {
     pub seed: u64,
     /// The operations to run. None means all, or with `data`, all that take tensors.
     pub ops: Vec<String>,
-    /// Cases per op. By default 4,000; or 200 with `data`; or as many as `time` allows.
+    /// Cases per op. By default 6,000; or 200 with `data`; or as many as `time` allows.
     pub cases: Option<u64>,
     /// When to stop starting cases.
     pub time: Option<Duration>,
@@ -43,6 +43,8 @@ pub struct Check {
     pub shard: Shard,
     /// Real rows to draw cases from, in place of generated ones.
     pub data: Option<Column>,
+    /// Whether to leave out every case with a long row or axis, for a slow target.
+    pub small: bool,
     /// Whether to add cases whose answers have more than 2^31 cells. They need 2.2 GB.
     pub huge: bool,
     /// Whether to stop at the first failure.
@@ -65,6 +67,7 @@ impl Default for Check {
             timeout: Some(Duration::from_secs(60)),
             shard: Shard::WHOLE,
             data: None,
+            small: false,
             huge: false,
             fail_fast: false,
             limits: Limits::DEFAULT,
@@ -90,10 +93,7 @@ impl Check {
         progress: &mut dyn FnMut(f64),
     ) -> Result<Report, HarnessError> {
         let (started, cases) = (Instant::now(), self.cases_per_op());
-        let plans: Vec<_> = self
-            .entries()?
-            .map(|entry| Plan::new(entry, self.seed, cases, self.data.as_ref()))
-            .collect();
+        let plans: Vec<_> = self.entries()?.map(|entry| Plan::new(entry, self)).collect();
         let mut run = Run::new(self, targets, Some(self.seed));
         // Ops take turns, so that a run that is out of time has tried each.
         'cases: for number in self.shard.numbers().take_while(|&number| number < cases) {
@@ -133,7 +133,7 @@ impl Check {
         Ok(run.finish())
     }
 
-    fn cases_per_op(&self) -> u64 {
+    pub(crate) fn cases_per_op(&self) -> u64 {
         self.cases.unwrap_or(match (self.time, &self.data) {
             (Some(_), _) => u64::MAX,
             (None, Some(_)) => DEFAULT_DATA_CASES,
@@ -176,9 +176,8 @@ mod tests {
     #[test]
     fn a_default_run_has_room_for_every_table() {
         for entry in &ops::REGISTRY {
-            let rows = entry.exhaustive().len()
-                + entry.stretches * crate::generate::boundary_sizes().count();
-            assert!((1..=DEFAULT_CASES / 2).contains(&(rows as u64)), "{} has {rows}", entry.name);
+            let rows = Plan::new(entry, &Check::default()).table_rows();
+            assert!((1..=DEFAULT_CASES / 2).contains(&rows), "{} has {rows}", entry.name);
         }
     }
 }

@@ -91,10 +91,10 @@ fn backends() -> Status {
 }
 
 fn check(arguments: CheckArguments, limits: Limits) -> Status {
-    let CheckArguments { run, cases, time, seed, shard, data, column, huge, fail_fast, out } =
+    let CheckArguments { run, cases, time, seed, shard, data, column, small, huge, fail_fast, out } =
         arguments;
     let seed = seed.unwrap_or_else(random_seed);
-    let mut check = Check { seed, cases, time, huge, fail_fast, ..settings(&run, limits)? };
+    let mut check = Check { seed, cases, time, small, huge, fail_fast, ..settings(&run, limits)? };
     check.outputs.failures = Some(out);
     check.shard = shard.unwrap_or(check.shard);
     if let Some((path, name)) = data.zip(column) {

@@ -48,6 +48,29 @@ impl Format {
         self.mantissa_bits.is_some() && lane & !self.sign() > self.infinity()
     }
 
+    /// The values at which arithmetic, conversion or a test for zero goes wrong.
+    pub fn special_lanes(self) -> Vec<u64> {
+        let (sign, infinity, min_normal, one) =
+            (self.sign(), self.infinity(), self.min_normal(), self.one());
+        let Some(mantissa_bits) = self.mantissa_bits else {
+            return vec![
+                0,
+                1,
+                u64::MAX,
+                sign,
+                sign - 1,
+                (1 << 53) + 1,
+                (1 << 24) + 1,
+                1 << 31,
+                1 << 32,
+            ];
+        };
+        let half_a_step_of_one = one - u64::from(mantissa_bits + 1) * min_normal;
+        let small = [0, 1, min_normal - 1, min_normal, half_a_step_of_one, one, one + 1];
+        let large = [infinity - 1, infinity, infinity + 1, infinity + min_normal / 2, sign - 1];
+        small.into_iter().chain(large).flat_map(|magnitude| [magnitude, magnitude | sign]).collect()
+    }
+
     /// The bits of a small whole number, or of the float just below it.
     pub fn whole(self, number: u64) -> u64 {
         let Some(mantissa_bits) = self.mantissa_bits.filter(|_| number > 0) else { return number };

@@ -14,10 +14,10 @@ use jagcheck_types::Limits;
 use crate::generate::{Aim, Source};
 use crate::judge::{Judge, Outcome, Truth};
 use crate::minimize::minimize;
-use crate::op::Entry;
+use crate::op::{Entry, Op};
 use crate::ops::{self, REGISTRY, VariantDecode};
 use crate::plan::Plan;
-use crate::{Backend, Call, Case, Failure, HarnessError, Placement, Setup, Target};
+use crate::{Backend, Call, Case, Check, Failure, HarnessError, Placement, Setup, Target};
 
 /// Low enough that no input is slow or runs a fuzzer out of memory.
 const LIMITS: Limits = {
@@ -59,6 +59,15 @@ impl Subject {
         self.0
     }
 
+    /// The operations that it reaches.
+    pub fn ops(self) -> Vec<&'static str> {
+        match self.0 {
+            DECODER => vec![VariantDecode::NAME],
+            PARSER => ops::names().collect(),
+            _ => self.entries().iter().map(|entry| entry.name).collect(),
+        }
+    }
+
     /// The case that `bytes` stand for. Only the parser can find none.
     pub fn case(self, bytes: &[u8]) -> Option<Case> {
         let (call, setup) = match self.0 {
@@ -96,12 +105,13 @@ impl Subject {
 
     /// A few inputs for a fuzzer to start from, the same each time.
     pub fn seeds(self) -> Vec<Vec<u8>> {
+        let check = &Check { cases: Some(0), small: true, ..Check::default() };
         let cases =
-            |entry, count| (0..count).map(move |number| Plan::new(entry, 0, 0, None).case(number));
+            |entry, count| (0..count).map(move |number| Plan::new(entry, check).case(number));
         let mut seeds: Vec<Vec<u8>> = match self.0 {
             DECODER => {
                 let cases =
-                    ops::find("variant_decode").into_iter().flat_map(|entry| cases(entry, 64));
+                    ops::find(VariantDecode::NAME).into_iter().flat_map(|entry| cases(entry, 64));
                 cases
                     .filter_map(|case| Some(case.call.args::<VariantDecode>()?.hex.0.clone()))
                     .collect()

@@ -16,8 +16,9 @@ use arbitrary::Unstructured;
 use jagcheck_types::IndexType;
 
 pub use self::nest::all_small_nests;
-pub use self::ragged::Ragged;
+pub use self::ragged::{Ragged, all_corruptions};
 pub use self::shape::all_small_shapes;
+pub use self::values::all_special_values;
 pub use self::variant::all_small_variants;
 use crate::Column;
 use crate::case::Setup;
@@ -32,6 +33,8 @@ pub const MAX_OBJECTS: usize = 2049;
 pub enum Aim<'a> {
     #[default]
     Anything,
+    /// Anything with no long size.
+    Small,
     /// A valid input with one size at a boundary.
     Boundary(Stretch),
     /// Some rows of real data.
@@ -46,6 +49,13 @@ pub struct Stretch {
     /// Which of the op's sizes.
     pub place: usize,
     pub size: usize,
+}
+
+impl Stretch {
+    /// Each place at each size.
+    pub fn all(places: usize, sizes: impl Iterator<Item = usize>) -> impl Iterator<Item = Self> {
+        sizes.flat_map(move |size| (0..places).map(move |place| Self { place, size }))
+    }
 }
 
 /// Choices, read from bytes. When they run out, every choice is the first and simplest.
@@ -123,7 +133,9 @@ impl<'a> Source<'a> {
         if self.stretch.is_none() && self.one_in(10) {
             return 0;
         }
-        self.within(1..=if self.is_crowded() { most.min(2) } else { most })
+        // The first choice is 2, the least at which an axis can be confused with another.
+        let most = if self.is_crowded() { most.min(2) } else { most };
+        1 + self.within(1..=most) % most
     }
 
     pub fn size(&mut self, place: usize, most: usize) -> usize {
@@ -137,7 +149,7 @@ impl<'a> Source<'a> {
 
     /// Whether the input may be invalid, or cut down from what was aimed at.
     pub fn may_stray(&self) -> bool {
-        matches!(self.aim, Aim::Anything | Aim::Batch(_))
+        matches!(self.aim, Aim::Anything | Aim::Small | Aim::Batch(_))
     }
 
     pub fn is_whole_column(&self) -> bool {

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use crate::generate::{Aim, Source, Stretch, boundary_sizes};
 use crate::op::Entry;
-use crate::{Case, Column, HarnessError};
+use crate::{Case, Check, HarnessError};
 
 /// Enough for every choice that a generator makes.
 const RANDOM_BYTES: usize = 384;
@@ -49,53 +49,62 @@ impl FromStr for Shard {
 /// The cases of one op.
 pub struct Plan<'a> {
     pub entry: &'static Entry,
-    seed: u64,
-    data: Option<&'a Column>,
-    boundaries: Vec<Stretch>,
+    check: &'a Check,
+    /// Each long size, and whether all else about its case is to be as plain as can be.
+    boundaries: Vec<(Stretch, bool)>,
     /// How many cases the tables get. If that is fewer than they have, they are sampled evenly.
     tabled: u64,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(entry: &'static Entry, seed: u64, cases: u64, data: Option<&'a Column>) -> Self {
-        let places = |size| (0..entry.stretches).map(move |place| Stretch { place, size });
-        let boundaries: Vec<_> = boundary_sizes().flat_map(places).collect();
-        let tabled = (cases / 2).min((entry.exhaustive().len() + boundaries.len()) as u64);
-        Self { entry, seed, data: data.filter(|_| entry.takes_data), boundaries, tabled }
+    pub fn new(entry: &'static Entry, check: &'a Check) -> Self {
+        let places = if check.small { 0 } else { entry.stretches };
+        // Plain cases are those that take fast paths, so they also try every short size.
+        let plain_sizes = (3..=66).chain(boundary_sizes().filter(|&size| size > 66));
+        let plain = Stretch::all(places, plain_sizes).map(|it| (it, true));
+        let varied = Stretch::all(places, boundary_sizes()).map(|it| (it, false));
+        let mut boundaries: Vec<_> = plain.chain(varied).collect();
+        boundaries.sort_by_key(|(stretch, _)| stretch.size);
+        let plan = Self { entry, check, boundaries, tabled: 0 };
+        Self { tabled: plan.table_rows().min(check.cases_per_op() / 2), ..plan }
+    }
+
+    pub fn table_rows(&self) -> u64 {
+        (self.entry.exhaustive().len() + self.boundaries.len()) as u64
     }
 
     pub fn case(&self, number: u64) -> Case {
         let mut bytes = [0; RANDOM_BYTES];
         let mix = |seed, word| fastrand::Rng::with_seed(seed ^ word).u64(..);
         let words = self.entry.name.bytes().map(u64::from).chain([number]);
-        fastrand::Rng::with_seed(words.fold(self.seed, mix)).fill(&mut bytes);
+        fastrand::Rng::with_seed(words.fold(self.check.seed, mix)).fill(&mut bytes);
+        let (setup_bytes, bytes) = bytes.split_at(8);
 
-        let id = format!("{}/seed-{}/{number}", self.entry.name, self.seed);
-        let exhaustive = self.entry.exhaustive();
-        let mut source = match (self.data, self.table_row(number)) {
-            // With no bytes, every choice is the plainest.
-            (Some(column), _) if number == 0 => Source::new(&[], Aim::Whole(column)),
-            (Some(column), _) if number == 1 => Source::new(&bytes, Aim::Whole(column)),
-            (Some(column), _) => Source::new(&bytes, Aim::Batch(column)),
-            (None, Some(row)) if row < exhaustive.len() => {
-                return Case::new(
-                    id,
-                    exhaustive[row].clone(),
-                    Source::new(&bytes, Aim::Anything).setup(),
-                );
-            }
-            (None, Some(row)) => {
-                Source::new(&bytes, Aim::Boundary(self.boundaries[row - exhaustive.len()]))
-            }
-            (None, None) => Source::new(&bytes, Aim::Anything),
+        // With no bytes, every choice is the plainest.
+        let generate = |is_plain, aim| {
+            (self.entry.generate)(&mut Source::new(if is_plain { &[] } else { bytes }, aim))
         };
-        let setup = source.setup();
-        Case::new(id, (self.entry.generate)(&mut source), setup)
+        let exhaustive = self.entry.exhaustive();
+        let data = self.check.data.as_ref().filter(|_| self.entry.takes_data);
+        let call = match (data, self.table_row(number)) {
+            (Some(column), _) if number < 2 => generate(number == 0, Aim::Whole(column)),
+            (Some(column), _) => generate(false, Aim::Batch(column)),
+            (None, Some(row)) if row < exhaustive.len() => exhaustive[row].clone(),
+            (None, Some(row)) => {
+                let (stretch, is_plain) = self.boundaries[row - exhaustive.len()];
+                generate(is_plain, Aim::Boundary(stretch))
+            }
+            (None, None) if self.check.small => generate(false, Aim::Small),
+            (None, None) => generate(false, Aim::Anything),
+        };
+        let id = format!("{}/seed-{}/{number}", self.entry.name, self.check.seed);
+        Case::new(id, call, Source::new(setup_bytes, Aim::Anything).setup())
     }
 
     fn table_row(&self, number: u64) -> Option<usize> {
-        let rows = (self.entry.exhaustive().len() + self.boundaries.len()) as u64;
         let turn = (number % 2 == 1).then_some(number / 2).filter(|&turn| turn < self.tabled)?;
-        Some(((turn * rows + self.seed % rows) / self.tabled) as usize)
+        let rows = self.table_rows();
+        let offset = if self.tabled < rows { self.check.seed % rows } else { 0 };
+        Some(((turn * rows + offset) / self.tabled) as usize)
     }
 }

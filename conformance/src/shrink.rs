@@ -26,12 +26,12 @@ pub fn shorter<T: Clone>(items: &[T]) -> Vec<Vec<T>> {
     removals(items.len()).into_iter().map(without).collect()
 }
 
-/// The list with one of its first items made simpler.
-pub fn each_simpler<T: Clone>(items: &[T], simpler: impl Fn(&T) -> Vec<T>) -> Vec<Vec<T>> {
+/// The list with one of its first items replaced, in each way that `changed` gives.
+pub fn each_changed<T: Clone>(items: &[T], changed: impl Fn(&T) -> Vec<T>) -> Vec<Vec<T>> {
     let mut lists = Vec::new();
     for (at, item) in items.iter().enumerate().take(24) {
         lists.extend(
-            simpler(item).into_iter().map(|it| [&items[..at], &[it], &items[at + 1..]].concat()),
+            changed(item).into_iter().map(|it| [&items[..at], &[it], &items[at + 1..]].concat()),
         );
     }
     lists
@@ -44,7 +44,7 @@ pub fn smaller(number: i64) -> Vec<i64> {
 }
 
 pub fn simpler_numbers(numbers: &[i64]) -> Vec<Vec<i64>> {
-    [shorter(numbers), each_simpler(numbers, |&number| smaller(number))].concat()
+    [shorter(numbers), each_changed(numbers, |&number| smaller(number))].concat()
 }
 
 pub fn simpler_dim(dim: &Dim) -> Vec<Dim> {
@@ -60,7 +60,7 @@ pub fn simpler_dim(dim: &Dim) -> Vec<Dim> {
 
 pub fn simpler_shapes(shape: &Shape) -> Vec<Shape> {
     let dims = shape.dims().unwrap_or_default();
-    shorter(dims).into_iter().chain(each_simpler(dims, simpler_dim)).map(Shape::from_iter).collect()
+    shorter(dims).into_iter().chain(each_changed(dims, simpler_dim)).map(Shape::from_iter).collect()
 }
 
 /// Two shapes with the same axes gone from both, or one of them simpler.
@@ -152,7 +152,7 @@ pub fn pruned(layout: &Layout) -> Vec<Pruned> {
 
 /// Levels of indices that need not be valid, with one gone or one simpler.
 pub fn simpler_levels(levels: &[Vec<i64>]) -> Vec<Vec<Vec<i64>>> {
-    [shorter(levels), each_simpler(levels, |level| simpler_numbers(level))].concat()
+    [shorter(levels), each_changed(levels, |level| simpler_numbers(level))].concat()
 }
 
 /// Variants that stay alike, since the same step is taken in each.

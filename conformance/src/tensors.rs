@@ -67,6 +67,11 @@ pub fn gather(
     })
 }
 
+/// Each element as a tensor of its own.
+pub fn scalars(tensor: &AnyTensor) -> impl Iterator<Item = AnyTensor> {
+    (0..count(tensor)).map(|at| gather(tensor, &[], &mut (at..=at)))
+}
+
 /// The same elements in another shape, cut off or followed by zeros as it needs.
 pub fn reshaped(tensor: &AnyTensor, shape: &[usize]) -> AnyTensor {
     gather(tensor, shape, &mut (0..shape.iter().product()))

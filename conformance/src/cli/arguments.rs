@@ -95,7 +95,7 @@ const FAILURES: &str = "jagcheck-failures";
 pub struct CheckArguments {
     #[command(flatten)]
     pub run: RunArguments,
-    /// Cases per op [default: 4000, or 200 with --data, or as many as --time allows]
+    /// Cases per op [default: 6000, or 200 with --data, or as many as --time allows]
     #[arg(long, value_name = "N")]
     pub cases: Option<u64>,
     /// Stop starting cases after this long in all
@@ -113,6 +113,9 @@ pub struct CheckArguments {
     /// The column of nested lists in --data
     #[arg(long, value_name = "NAME", requires = "data")]
     pub column: Option<String>,
+    /// Leave out every case with a long row or axis, for a slow target
+    #[arg(long, conflicts_with_all = ["huge", "data"])]
+    pub small: bool,
     /// Add cases whose answers have more than 2^31 cells (needs 2.2 GB)
     #[arg(long)]
     pub huge: bool,

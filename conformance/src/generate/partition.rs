@@ -64,6 +64,7 @@ impl Source<'_> {
             Aim::Batch(_) => 1 << 16,
             Aim::Boundary(_) => 1 << 20,
             Aim::Anything => 1 << 15,
+            Aim::Small => 1 << 10,
         };
         let cells = |sizes: &[usize]| {
             sizes.iter().chain(inner).fold(1_usize, |all, &it| all.saturating_mul(it))

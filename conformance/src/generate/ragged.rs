@@ -22,6 +22,17 @@ impl Ragged {
     /// The places that [`Source::ragged`] can stretch. An op's own come after them.
     pub const STRETCHES: usize = 4;
 
+    /// Two small tensors with rows of every kind, for [`all_corruptions`] to work on.
+    pub fn specimens() -> [Self; 2] {
+        [vec![vec![2, 0, 1, 1]], vec![vec![2, 1], vec![1, 0, 2]]]
+            .map(|levels| Self::counting(Layout(levels)))
+    }
+
+    /// `values` in a long row, a short one and an empty one.
+    pub fn holding(values: AnyTensor) -> Self {
+        Self { layout: Layout(vec![vec![values.shape()[0] - 1, 1, 0]]), values }
+    }
+
     pub fn counting(layout: Layout) -> Self {
         Self { values: tensors::counting(DType::Int32, &[layout.value_count()], 1), layout }
     }
@@ -29,6 +40,17 @@ impl Ragged {
     pub fn variant(&self, index_type: IndexType) -> RaggedVariant {
         self.layout.variant(self.values.clone(), index_type)
     }
+}
+
+/// Every way to change one index a little, or to drop or repeat it.
+pub fn all_corruptions(indices: &[i64]) -> Vec<Vec<i64>> {
+    let at = |at: usize| {
+        let index = indices[at];
+        let replacements =
+            [&[index - 1][..], &[index + 1], &[index + 3], &[-1], &[], &[index, index]];
+        replacements.map(|replacement| [&indices[..at], replacement, &indices[at + 1..]].concat())
+    };
+    (0..indices.len()).flat_map(at).collect()
 }
 
 impl Source<'_> {

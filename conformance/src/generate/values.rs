@@ -6,13 +6,19 @@ use super::Source;
 use crate::format::Format;
 use crate::tensors::{self, counting, from_lanes, shaped};
 
+/// Kernels have the most fast paths for these, so they get half of all cases.
+const COMMON_DTYPES: [DType; 6] =
+    [DType::Int32, DType::Float32, DType::Int64, DType::Float64, DType::Float16, DType::UInt8];
+
 impl Source<'_> {
     pub fn dtype(&mut self) -> DType {
-        self.pick(DType::ALL)
+        if self.one_in(2) { self.pick(DType::ALL) } else { self.pick(&COMMON_DTYPES) }
     }
 
     pub fn numeric_dtype(&mut self) -> DType {
-        self.pick(&DType::ALL[1..DType::ALL.len() - 1])
+        Some(self.dtype())
+            .filter(|it| ![DType::Bool, DType::String].contains(it))
+            .unwrap_or(DType::Float32)
     }
 
     pub fn dtype_other_than(&mut self, dtype: DType) -> DType {
@@ -69,29 +75,21 @@ fn everyday(format: Format, bulk: &mut fastrand::Rng) -> u64 {
 }
 
 fn special(format: Format, bulk: &mut fastrand::Rng) -> u64 {
-    let (sign, infinity, min_normal) = (format.sign(), format.infinity(), format.min_normal());
-    let Some(mantissa_bits) = format.mantissa_bits else {
-        let integers =
-            [0, 1, u64::MAX, sign, sign - 1, (1 << 53) + 1, (1 << 24) + 1, 1 << 31, 1 << 32];
-        return integers[bulk.usize(..integers.len())];
+    let Some(_) = format.mantissa_bits.filter(|_| bulk.u8(..6) == 0) else {
+        return bulk.choice(format.special_lanes()).unwrap_or(0);
     };
-    let half_a_step_of_one = format.one() - u64::from(mantissa_bits + 1) * min_normal;
-    let magnitudes = [
-        0,
-        0,
-        1,
-        bulk.u64(1..min_normal),
-        min_normal - 1,
-        min_normal,
-        format.one(),
-        format.one() + 1,
-        half_a_step_of_one,
-        infinity - 1,
-        infinity,
-        infinity + 1,
-        infinity + bulk.u64(1..min_normal),
-    ];
-    magnitudes[bulk.usize(..magnitudes.len())] | if bulk.bool() { sign } else { 0 }
+    // A subnormal or a NaN, with any payload.
+    let exponent = if bulk.bool() { format.infinity() } else { 0 };
+    exponent | bulk.u64(1..format.min_normal()) | (format.sign() * bulk.u64(..2))
+}
+
+/// For each dtype, a vector of all its special values.
+pub fn all_special_values() -> impl Iterator<Item = AnyTensor> {
+    DType::ALL.iter().map(|&dtype| {
+        let lanes = Format::of(dtype).special_lanes();
+        let mut cycle = lanes.iter().copied().cycle();
+        from_lanes(dtype, &[lanes.len()], &mut || cycle.next().unwrap_or(0))
+    })
 }
 
 fn string(bulk: &mut fastrand::Rng) -> ByteString {

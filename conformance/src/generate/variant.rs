@@ -2,18 +2,25 @@
 
 use jagcheck_types::{DType, IndexType, RaggedVariant, Splits};
 
-use super::{Ragged, Source};
+use super::{Ragged, Source, all_corruptions, all_special_values};
 use crate::layout::Layout;
+use crate::shrink::each_changed;
 use crate::tensors;
 use crate::wire::{Dialect, Encoding};
 
-/// Every small layout, at each index width in turn.
+/// Every small layout, every special value, and every corruption of the specimens.
 pub fn all_small_variants() -> impl Iterator<Item = RaggedVariant> {
+    let small = Layout::all_small().into_iter().map(Ragged::counting);
     let widths = [IndexType::Int64, IndexType::Int32, IndexType::Int64].into_iter().cycle();
-    Layout::all_small()
-        .into_iter()
+    let valid = small
+        .chain(all_special_values().map(Ragged::holding))
         .zip(widths)
-        .map(|(layout, width)| Ragged::counting(layout).variant(width))
+        .map(|(it, width)| it.variant(width));
+    let corrupted = Ragged::specimens().into_iter().flat_map(|Ragged { layout, values }| {
+        let all = each_changed(&layout.splits(), |level| all_corruptions(level));
+        all.into_iter().map(move |levels| RaggedVariant::new(values.clone(), levels))
+    });
+    valid.chain(corrupted)
 }
 
 impl Source<'_> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::Rig;
 use crate::classes::Classes;
-use crate::generate::{Ragged, Source};
+use crate::generate::{Ragged, Source, all_small_variants};
 use crate::huge::{self, Huge};
 use crate::laws::{LAW_LIMITS, Law, MAX_LAW_CELLS, require};
 use crate::layout::Layout;
@@ -103,7 +103,15 @@ impl Op for DenseToRagged {
                 index_dtype: IndexType::Int64,
             })
         };
-        Layout::all_small().into_iter().flat_map(sized).collect()
+        let tabled = all_small_variants().map(|it| Self {
+            dense: tensors::reshaped(
+                &it.values,
+                &vec![2 + it.values.shape()[0] / 2; it.splits.ragged_rank() + 1],
+            ),
+            splits: it.splits.to_vecs(),
+            index_dtype: it.splits.index_type(),
+        });
+        Layout::all_small().into_iter().flat_map(sized).chain(tabled).collect()
     }
 
     fn simpler(&self) -> Vec<Self> {

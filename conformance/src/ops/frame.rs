@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{count, view_as};
 use crate::backend::Rig;
 use crate::classes::Classes;
-use crate::generate::{Source, all_lists};
+use crate::generate::{Source, all_lists, all_special_values};
 use crate::huge::{self, Huge};
 use crate::laws::{Law, concrete, require};
 use crate::op::Op;
@@ -129,7 +129,13 @@ impl Op for Frame {
             [false, true]
                 .map(|pad_end| Self::plain(signal.clone(), numbers[1], numbers[2], pad_end))
         };
-        all_lists(&[0, 1, 2, 3, 4, 5], 3..=3).into_iter().flat_map(either_end).collect()
+        let mut all: Vec<_> =
+            all_lists(&[0, 1, 2, 3, 4, 5], 3..=3).into_iter().flat_map(either_end).collect();
+        for signal in all_special_values() {
+            let special = Self::plain(signal.clone(), 3, 2, true);
+            vary!(all, special, pad_value in tensors::scalars(&signal));
+        }
+        all
     }
 
     fn simpler(&self) -> Vec<Self> {

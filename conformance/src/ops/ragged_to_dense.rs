@@ -9,17 +9,18 @@ use jagcheck_types::PartitionType::{self, FirstDimSize, RowSplits, ValueRowIds};
 use jagcheck_types::{
     AnyTensor, DType, Dim, IndexType, Limits, Padding, Result, RowPartition, Shape, Splits,
 };
-use jagcheck_types::{shape, with_view};
+use jagcheck_types::{Error, shape, with_view};
 use serde::{Deserialize, Serialize};
 
 use super::{DenseToRagged, view_as};
 use crate::backend::Rig;
 use crate::classes::Classes;
-use crate::generate::{Ragged, Source};
+use crate::generate::{Ragged, Source, all_corruptions, all_special_values};
 use crate::huge::{self, Huge};
 use crate::laws::{LAW_LIMITS, Law, MAX_LAW_CELLS, require};
 use crate::layout::Layout;
 use crate::op::Op;
+use crate::shrink::each_changed;
 use crate::{render, tensors};
 
 const WIDTH: usize = Ragged::STRETCHES;
@@ -51,6 +52,12 @@ pub struct Partition {
     pub kind: String,
     /// The indices.
     pub data: Vec<i64>,
+}
+
+impl Partition {
+    fn with_each(&self, data: Vec<Vec<i64>>) -> Vec<Self> {
+        data.into_iter().map(|data| Self { kind: self.kind.clone(), data }).collect()
+    }
 }
 
 /// `layout` as partitions of these types, of which `FIRST_DIM_SIZE` takes no level.
@@ -150,7 +157,8 @@ impl Op for RaggedToDense {
             let default = view_as("default", &self.default)?;
             let padding = Padding::from_tensor(rig.place(&default)?).with_shape(self.shape.clone());
             let values = rig.place(&values)?;
-            let rows = rig.kernels.validate(&partitions, values.shape().first().copied().unwrap_or(0))?;
+            let scalar = Error::RankTooLow { argument: "values", least: 1, actual: 0 };
+            let rows = rig.kernels.validate(&partitions, *values.shape().first().ok_or(scalar)?)?;
             rig.produce(
                 dense_shape(values.shape(), &rows, &padding).ok(),
                 |out| rig.kernels.ragged_to_dense_into(values, &rows, &padding, out),
@@ -191,22 +199,30 @@ impl Op for RaggedToDense {
     }
 
     fn exhaustive() -> Vec<Self> {
+        let in_each_type = |ragged: Ragged| {
+            PartitionType::ALL.iter().filter(|&&kind| kind != FirstDimSize).map(move |&kind| {
+                let row_count = (kind == ValueRowIds).then_some(FirstDimSize);
+                let types: Vec<_> =
+                    row_count.into_iter().chain(vec![kind; ragged.layout.0.len()]).collect();
+                Self::plain(ragged.clone(), &types, Shape::UNKNOWN)
+            })
+        };
         let mut all = Vec::new();
         for ragged in Layout::all_small().into_iter().map(Ragged::counting) {
-            let levels = ragged.layout.0.len();
-            for &kind in PartitionType::ALL.iter().filter(|&&kind| kind != FirstDimSize) {
-                let row_count = (kind == ValueRowIds).then_some(FirstDimSize);
-                let types: Vec<_> = row_count.into_iter().chain(vec![kind; levels]).collect();
-                all.push(Self::plain(ragged.clone(), &types, Shape::UNKNOWN));
-            }
-            for size in [0, 1, 3] {
-                let shape = vec![size; levels + 1][..].into();
-                let default = tensors::counting(DType::Int32, &[], 9);
-                all.push(Self {
-                    default,
-                    ..Self::plain(ragged.clone(), &vec![RowSplits; levels], shape)
-                });
-            }
+            let (levels, default) =
+                (ragged.layout.0.len(), tensors::counting(DType::Int32, &[], 9));
+            all.extend(in_each_type(ragged.clone()));
+            let padded =
+                Self { default, ..Self::plain(ragged, &vec![RowSplits; levels], Shape::UNKNOWN) };
+            vary!(all, padded, shape in [0, 1, 3].map(|size| vec![size; levels + 1][..].into()));
+        }
+        for valid in Ragged::specimens().into_iter().flat_map(in_each_type) {
+            vary!(all, valid, partitions in each_changed(&valid.partitions, |it| it.with_each(all_corruptions(&it.data))));
+        }
+        for values in all_special_values() {
+            let special =
+                Self::plain(Ragged::holding(values.clone()), &[RowSplits], Shape::UNKNOWN);
+            vary!(all, special, default in tensors::scalars(&values));
         }
         all
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::Rig;
 use crate::classes::Classes;
-use crate::generate::{MAX_OBJECTS, Source, all_lists};
+use crate::generate::{MAX_OBJECTS, Source, all_lists, all_special_values};
 use crate::laws::{LAW_LIMITS, Law, concrete, require};
 use crate::op::Op;
 use crate::shrink::{
@@ -122,6 +122,7 @@ impl Op for SplitV {
             let with = |sizes| Self { value: value.clone(), sizes, axis };
             all.extend(all_lists(&[0, 1, 2, -1], 0..=3).into_iter().map(with));
         }
+        all.extend(all_special_values().map(|value| Self { value, sizes: vec![2, -1], axis: 0 }));
         all
     }
 

@@ -9,7 +9,7 @@ use crate::classes::Classes;
 use crate::generate::{Ragged, Source, all_small_variants};
 use crate::laws::{Law, require};
 use crate::op::Op;
-use crate::shrink::{each_simpler, shorter, simpler_alike, simpler_variants};
+use crate::shrink::{each_changed, shorter, simpler_alike, simpler_variants};
 use crate::tensors;
 
 /// `variant_zeros_like`: the same splits, over zeros.
@@ -155,7 +155,7 @@ impl Op for VariantStack {
         let mut lists = shorter(&self.inputs);
         if self.inputs.len() <= 8 {
             lists.extend(simpler_alike(&self.inputs));
-            lists.extend(each_simpler(&self.inputs, simpler_variants));
+            lists.extend(each_changed(&self.inputs, simpler_variants));
         }
         lists.into_iter().map(|inputs| Self { inputs }).collect()
     }

@@ -3,18 +3,18 @@ use std::iter::zip;
 use jagcheck_optimized::RaggedView;
 use jagcheck_reference::variant as reference;
 use jagcheck_types::{
-    AnyTensor, DType, Element, IndexType, Limits, RaggedVariant, Result, Splits, with_element,
+    AnyTensor, Element, IndexType, Limits, RaggedVariant, Result, Splits, with_element,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::backend::Rig;
 use crate::classes::Classes;
 use crate::format::Format;
-use crate::generate::{Ragged, Source};
+use crate::generate::{Ragged, Source, all_lists, all_small_variants, all_special_values};
 use crate::laws::{Law, require};
 use crate::layout::Layout;
 use crate::op::{Op, Rules};
-use crate::shrink::{each_simpler, shorter, simpler_alike, simpler_variants};
+use crate::shrink::{each_changed, shorter, simpler_alike, simpler_variants};
 use crate::tensors;
 
 /// `variant_add`: the element-wise sum of ragged tensors with equal splits.
@@ -104,28 +104,32 @@ impl Op for VariantAdd {
     }
 
     fn exhaustive() -> Vec<Self> {
+        let plain = |ragged: Ragged| ragged.variant(IndexType::Int64);
         let small = Layout::all_small().into_iter().filter(|layout| layout.value_count() == 2);
-        let small: Vec<_> =
-            small.map(|layout| Ragged::counting(layout).variant(IndexType::Int64)).collect();
-        let mut all: Vec<_> = crate::generate::all_lists(&small, 2..=2)
-            .into_iter()
-            .map(|inputs| Self { inputs })
-            .collect();
-        for &dtype in DType::ALL {
-            let term = |first| {
-                Layout(vec![vec![2]])
-                    .variant(tensors::counting(dtype, &[2], first), IndexType::Int64)
+        let mut lists =
+            all_lists(&small.map(Ragged::counting).map(plain).collect::<Vec<_>>(), 2..=2);
+        lists.extend(all_small_variants().map(|variant| vec![variant; 2]));
+        for values in all_special_values() {
+            // Together, the first two terms hold every pair of special values.
+            let count = tensors::count(&values);
+            let term = |stride: usize| {
+                let mut positions = (0..count * count).map(|at| at / stride % count);
+                plain(Ragged::holding(tensors::gather(&values, &[count * count], &mut positions)))
             };
-            all.extend((1..=5).map(|count| Self { inputs: (1..=count).map(term).collect() }));
+            lists.extend(
+                (1..=5).map(|terms| {
+                    [1, count, 5, 7, 11][..terms].iter().map(|&it| term(it)).collect()
+                }),
+            );
         }
-        all
+        lists.into_iter().map(|inputs| Self { inputs }).collect()
     }
 
     fn simpler(&self) -> Vec<Self> {
         let lists = [
             shorter(&self.inputs),
             simpler_alike(&self.inputs),
-            each_simpler(&self.inputs, simpler_variants),
+            each_changed(&self.inputs, simpler_variants),
         ];
         lists.into_iter().flatten().map(|inputs| Self { inputs }).collect()
     }

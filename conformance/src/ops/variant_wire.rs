@@ -112,7 +112,7 @@ impl VariantDecode {
     }
 
     /// The variant in each dialect, whole and as rows.
-    fn spellings(variant: &RaggedVariant) -> impl Iterator<Item = Self> {
+    fn spellings(variant: &RaggedVariant) -> impl Iterator<Item = Self> + use<> {
         let rows = reference::batch(variant).ok().map(Encoding::of_rows);
         let encodings = [Encoding::of_scalar(variant.clone())].into_iter().chain(rows);
         encodings.flat_map(|it| Dialect::ALL.map(|dialect| Self::of(it.write(&mut || dialect))))
@@ -139,9 +139,8 @@ impl Op for VariantDecode {
     }
 
     fn exhaustive() -> Vec<Self> {
-        let variants: Vec<_> = all_small_variants().step_by(4).collect();
-        let mut all: Vec<_> = variants.iter().flat_map(Self::spellings).collect();
-        let whole = all[all.len() - Dialect::ALL.len()].hex.0.clone();
+        let mut all: Vec<_> = all_small_variants().flat_map(|it| Self::spellings(&it)).collect();
+        let whole = all[all.len() / 2].hex.0.clone();
         all.extend((0..whole.len()).map(|length| Self::of(whole[..length].into())));
         all
     }

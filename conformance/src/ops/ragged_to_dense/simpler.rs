@@ -8,7 +8,7 @@ use jagcheck_types::{Dim, IndexType, Shape};
 use super::{Partition, RaggedToDense, partitions_of};
 use crate::layout::Layout;
 use crate::shrink::{
-    each_simpler, plainer, pruned, shorter, simpler_dim, simpler_numbers, thinner, without_axis,
+    each_changed, plainer, pruned, shorter, simpler_dim, simpler_numbers, thinner, without_axis,
 };
 use crate::tensors;
 
@@ -25,7 +25,7 @@ pub fn steps(op: &RaggedToDense) -> Vec<RaggedToDense> {
     let simpler_size = |dim: &Dim| {
         dim.known().map(|_| [vec![Dim::Unknown], simpler_dim(dim)].concat()).unwrap_or_default()
     };
-    vary!(steps, op, shape in each_simpler(dims, simpler_size).into_iter().map(Shape::from_iter));
+    vary!(steps, op, shape in each_changed(dims, simpler_size).into_iter().map(Shape::from_iter));
     vary!(steps, op, [values, default] in plainer(&[&op.values, &op.default]));
     vary!(steps, op, index_dtype in (op.index_dtype == IndexType::Int32).then_some(IndexType::Int64));
     steps
@@ -57,12 +57,9 @@ fn fewer_rows(op: &RaggedToDense, layout: &Layout, types: &[PartitionType]) -> V
 
 /// Invalid partitions made simpler, with the values as they are or as many as are then covered.
 fn simpler_partitions(op: &RaggedToDense) -> Vec<RaggedToDense> {
-    let simpler_data = |partition: &Partition| {
-        let with = |data| Partition { data, kind: partition.kind.clone() };
-        simpler_numbers(&partition.data).into_iter().map(with).collect()
-    };
+    let simpler_data = |it: &Partition| it.with_each(simpler_numbers(&it.data));
     let mut steps = Vec::new();
-    for partitions in [shorter(&op.partitions), each_simpler(&op.partitions, simpler_data)].concat()
+    for partitions in [shorter(&op.partitions), each_changed(&op.partitions, simpler_data)].concat()
     {
         let covered =
             partitions.last().and_then(|Partition { kind, data }| match kind.parse().ok()? {

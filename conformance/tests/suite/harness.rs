@@ -1,0 +1,175 @@
+//! The harness finds what it claims to, and counts honestly.
+
+use std::collections::BTreeSet;
+
+use jagcheck::selftest::{self, Fault};
+use jagcheck::{Answer, Backend, Case, ExpectedFailure, Limits, Memory, Symptom, Target, Verdict};
+
+use crate::check_of;
+
+/// A target from a closure.
+pub struct Custom<F>(pub &'static str, pub F);
+
+impl<F: FnMut(&Case, &Memory) -> Answer> Target for Custom<F> {
+    fn name(&self) -> &str {
+        self.0
+    }
+
+    fn answer(&mut self, case: &Case, memory: &Memory) -> Answer {
+        self.1(case, memory)
+    }
+}
+
+pub fn right(case: &Case) -> Answer {
+    case.call.reference(&Limits::DEFAULT).into()
+}
+
+pub fn fault(mistake: &str) -> Fault {
+    selftest::catalogue().into_iter().find(|fault| fault.name() == mistake).unwrap()
+}
+
+#[test]
+fn every_seeded_fault_is_caught_and_shrunk() {
+    let results = selftest::run(0, 1);
+    assert!(selftest::catalogue().len() >= 40);
+    assert!(results.verdict() == Verdict::Conformed && results.median_size() <= 8, "{results}");
+}
+
+#[test]
+fn no_input_class_goes_missing() {
+    let mut check = check_of(&[], 0);
+    check.cases = None;
+    let report = check.run(&mut []).unwrap();
+    let lines = report.ops.iter().map(|op| {
+        format!("{}: {}", op.op, op.classes.keys().cloned().collect::<Vec<_>>().join(" "))
+    });
+    let seen: Vec<_> = lines.collect();
+    for line in include_str!("classes.txt").lines() {
+        let (op, classes) = line.split_once(": ").unwrap();
+        let seen = seen.iter().find(|it| it.starts_with(&format!("{op}: "))).unwrap();
+        let missing: Vec<_> =
+            classes.split(' ').filter(|class| !seen.split(' ').any(|it| it == *class)).collect();
+        assert!(missing.is_empty(), "{op} has no case in {missing:?}");
+    }
+    assert_eq!(include_str!("classes.txt").lines().count(), seen.len());
+}
+
+#[test]
+fn every_generated_case_survives_being_saved() {
+    let mut saves = Custom("saves", |case: &Case, _: &Memory| {
+        let again = Case::parse(&case.to_string(), &Limits::DEFAULT).unwrap();
+        assert_eq!((again.to_string(), again.setup), (case.to_string(), case.setup));
+        right(&again)
+    });
+    let mut check = check_of(&[], 200);
+    check.small = true;
+    check.run(&mut [&mut saves]).unwrap().assert_conformed();
+}
+
+#[test]
+fn shards_make_up_the_run_without_overlap() {
+    let cases_of = |shard: &str| {
+        let (mut check, mut seen) = (check_of(&["shape_join", "frame_shape"], 51), BTreeSet::new());
+        check.shard = shard.parse().unwrap();
+        let mut notes = Custom("notes", |case: &Case, _: &Memory| {
+            seen.insert(case.to_string());
+            right(case)
+        });
+        check.run(&mut [&mut notes]).unwrap().assert_conformed();
+        seen
+    };
+    let mut parts: Vec<_> = ["1/3", "2/3", "3/3"].into_iter().flat_map(cases_of).collect();
+    parts.sort();
+    assert_eq!(parts.len(), 102);
+    assert!(parts.into_iter().eq(cases_of("1/1")));
+}
+
+#[test]
+fn a_run_that_judged_nothing_does_not_pass() {
+    let mut absent = Custom("absent", |_: &Case, _: &Memory| Answer::Unsupported("no".into()));
+    assert_eq!(check_of(&[], 5).run(&mut [&mut absent]).unwrap().verdict(), Verdict::CouldNotRun);
+}
+
+#[test]
+fn one_bug_is_one_failure_however_many_cases_it_fails() {
+    let mut check = check_of(&["ragged_to_dense"], 600);
+    check.small = true;
+    let report = check.run(&mut [&mut fault("the padding is not written")]).unwrap();
+    let wrong: Vec<_> =
+        report.failures.iter().filter(|it| it.symptom == Symptom::WrongValue).collect();
+    assert!(matches!(wrong[..], [only] if only.count > 20), "{report}");
+    assert_eq!(
+        report.failures.iter().map(|it| it.count).sum::<u64>(),
+        report.ops[0].tallies[0].failed
+    );
+}
+
+#[test]
+fn an_expected_failure_excuses_only_its_class_and_is_reported_once_it_stops() {
+    let mut check = check_of(&["split_v_shape"], 300);
+    check.expected_failures =
+        vec![ExpectedFailure::new("split_v_shape", &["unknown-axis"], "known")];
+    let excused = check.run(&mut [&mut fault("an unknown axis is taken as the last")]).unwrap();
+    excused.assert_conformed();
+    assert!(excused.ops[0].tallies[0].excused > 0 && excused.stale_expectations.is_empty());
+
+    let other = check
+        .run(&mut [
+            &mut fault("sizes are not checked on an unknown rank"),
+            &mut fault("the outputs share one unknown"),
+        ])
+        .unwrap();
+    assert_eq!(other.verdict(), Verdict::Failed);
+    assert!(other.failures.iter().all(|it| !it.classes.contains(&"unknown-axis".into())));
+
+    let mended = check.run(&mut [&mut Backend::named("scalar").unwrap()]).unwrap();
+    assert_eq!(mended.stale_expectations, check.expected_failures);
+}
+
+#[test]
+fn a_panic_is_a_failure_that_shrinks() {
+    let mut panics = Custom("panics", |case: &Case, _: &Memory| {
+        let args = case.call.args::<jagcheck::ops::SplitV>().unwrap();
+        assert!(args.sizes.len() < 3, "three pieces");
+        right(case)
+    });
+    let report = check_of(&["split_v"], 50).run(&mut [&mut panics]).unwrap();
+    let failure = &report.failures[0];
+    assert!(failure.symptom == Symptom::Panic && failure.detail.contains("three pieces"));
+    assert_eq!(failure.case.call.args::<jagcheck::ops::SplitV>().unwrap().sizes, [0, 0, 0]);
+}
+
+#[test]
+fn an_answer_that_changes_is_a_failure() {
+    let mut calls = 0;
+    let mut wavers = Custom("wavers", |case: &Case, _: &Memory| {
+        calls += 1;
+        if calls % 2 == 1 { right(case) } else { Answer::Ok(true.into()) }
+    });
+    let report = check_of(&["shape_refines"], 50).run(&mut [&mut wavers]).unwrap();
+    assert_eq!(report.failures[0].symptom, Symptom::Unrepeatable);
+}
+
+#[test]
+fn a_target_without_limits_is_not_asked_past_them() {
+    let line = r#"{"op":"split_v_shape","args":{"input":[null],"sizes":null,"axis":0,"num_split":1000000000000}}"#;
+    let (check, cases) = (check_of(&[], 0), [Case::parse(line, &Limits::DEFAULT).unwrap()]);
+    let mut unlimited = Custom("unlimited", |_: &Case, _: &Memory| panic!("it was asked"));
+    let report = check
+        .replay(&cases, &mut [&mut unlimited, &mut Backend::named("scalar").unwrap()])
+        .unwrap();
+    assert_eq!(
+        report.ops[0].tallies.iter().map(|it| (it.passed, it.unsupported)).collect::<Vec<_>>(),
+        [(0, 1), (1, 0)]
+    );
+}
+
+#[test]
+#[should_panic(expected = "wrong value")]
+fn the_pasted_test_fails_while_the_bug_stands() {
+    let mut target = fault("unknown with 1 gives 1");
+    let report = check_of(&["shape_broadcast"], 200).run(&mut [&mut target]).unwrap();
+    let case = report.failures[0].case.to_string();
+    jagcheck::assert_conforms(&mut Backend::named("scalar").unwrap(), &case);
+    jagcheck::assert_conforms(&mut target, &case);
+}
