@@ -2,12 +2,12 @@
 
 use jagcheck::ErrorKind::{MalformedEncoding, StructureMismatch};
 use jagcheck::fuzz::Subject;
-use jagcheck::{Answer, Backend, Case, Check, Limits, Memory, Target};
+use jagcheck::{Answer, Backend, Case, Check, Memory, Target};
 use proptest::collection::vec;
 use proptest::prelude::any;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::{check_of, in_crate, on_every_backend};
+use crate::support::{check_of, on_every_backend, stored};
 
 macro_rules! systems {
     ($($system:ident)*) => {$(
@@ -45,14 +45,6 @@ macro_rules! systems {
 }
 
 systems!(shape split_v ragged_to_dense variant tensor_pool frame);
-
-/// Every file in `cases/` and `regressions/`.
-pub fn stored() -> Vec<Case> {
-    let folders = ["tests/cases", "tests/regressions"].map(|it| in_crate(it).read_dir().unwrap());
-    let files = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
-    let files = files.filter(|path| path.extension().is_some_and(|it| it == "jsonl"));
-    files.flat_map(|path| Case::read_all(&path, &Limits::DEFAULT).unwrap()).collect()
-}
 
 fn stored_cases(subject: Subject) {
     let check = check_of(&subject.ops(), 0);

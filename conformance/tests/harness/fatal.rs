@@ -6,7 +6,7 @@ use std::time::Duration;
 use jagcheck::{Case, Limits, Memory, ops};
 
 use crate::check_of;
-use crate::harness::{Custom, right};
+use crate::finding::{Custom, right};
 
 /// Runs this test again in a process of its own, in which `misbehave` is a target's way of
 /// cutting three pieces. Returns what that process printed.

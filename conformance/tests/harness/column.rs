@@ -66,10 +66,10 @@ fn cases_from_a_column_conform_and_start_with_all_of_it() {
 
         let mut first = None;
         let mut notes =
-            crate::harness::Custom("notes", |case: &jagcheck::Case, _: &jagcheck::Memory| {
+            crate::finding::Custom("notes", |case: &jagcheck::Case, _: &jagcheck::Memory| {
                 first =
                     first.take().or(case.call.args::<jagcheck::ops::VariantZerosLike>().cloned());
-                crate::harness::right(case)
+                crate::finding::right(case)
             });
         let _ = check.run(&mut [&mut notes]).unwrap();
         assert_eq!(first.unwrap().input, check.data.unwrap().to_variant());

@@ -9,7 +9,7 @@ use jagcheck::{Answer, Backend, Case, Limits, Memory, Result, Shape, Target, sha
 use jagcheck_reference::split_v::split_v_shape;
 
 use crate::check_of;
-use crate::harness::fault;
+use crate::finding::fault;
 
 fn shown<T: serde::Serialize>(result: Result<T>) -> String {
     result.map_or_else(|error| format!("error: {error}"), |it| serde_json::to_string(&it).unwrap())
@@ -60,7 +60,7 @@ fn error_messages() {
             Answer::Error { message, .. } => Some(format!("{}: {message}\n", case.call.op())),
             _ => None,
         };
-    let mut messages: Vec<_> = crate::agreement::stored().iter().filter_map(refusal).collect();
+    let mut messages: Vec<_> = crate::stored().iter().filter_map(refusal).collect();
     messages.sort();
     let mut wordings = BTreeSet::new();
     messages.retain(|message| wordings.insert(message.replace(|it: char| !it.is_alphabetic(), "")));

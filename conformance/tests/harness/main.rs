@@ -1,0 +1,12 @@
+//! Tests of the harness and its command.
+
+mod cli;
+mod column;
+mod fatal;
+mod finding;
+mod laws;
+mod snapshots;
+#[path = "../support/mod.rs"]
+mod support;
+
+use self::support::{check_of, in_crate, on_every_backend, stored};

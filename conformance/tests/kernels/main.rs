@@ -1,0 +1,7 @@
+//! Tests of the reference and the kernels.
+
+mod agreement;
+mod interface;
+mod pool;
+#[path = "../support/mod.rs"]
+mod support;
