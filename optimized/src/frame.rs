@@ -47,18 +47,9 @@ impl Kernels {
     ) -> Result<()> {
         let signal = signal.into();
         let (axis, shape) = framed_sizes(signal.shape(), framing)?;
-        check_out_length(out, self.element_count(&shape)?)?;
-        let inner: usize = signal.shape()[axis + 1..].iter().product();
-        let size = signal.shape()[axis];
+        check_out_length(out.len(), self.element_count(&shape)?)?;
         copy_elements(signal.data(), framing.pad_end.as_slice(), &mut [out], &|source, outs| {
-            let cell_bytes = inner * source.element_bytes;
-            let windows = Windows {
-                count: shape[axis],
-                series_bytes: size * cell_bytes,
-                // A longer step has one window, and so is never taken.
-                step_bytes: framing.step.min(size) * cell_bytes,
-                window_bytes: framing.length * cell_bytes,
-            };
+            let windows = Windows::new(signal.shape(), axis, framing, source.element_bytes);
             self.write_windows(source, windows, outs[0]);
         })
     }
@@ -75,11 +66,31 @@ impl Kernels {
 
 /// The windows of one series: the framed axis, at one index of the axes before it.
 #[derive(Clone, Copy)]
-struct Windows {
-    count: usize,
-    series_bytes: usize,
-    step_bytes: usize,
-    window_bytes: usize,
+pub(crate) struct Windows {
+    pub count: usize,
+    pub series_bytes: usize,
+    pub step_bytes: usize,
+    pub window_bytes: usize,
+}
+
+impl Windows {
+    /// For a result that is not empty, which bounds every product.
+    pub fn new<T>(
+        signal: &[usize],
+        axis: usize,
+        framing: &Framing<T>,
+        element_bytes: usize,
+    ) -> Self {
+        let size = signal[axis];
+        let cell_bytes = signal[axis + 1..].iter().product::<usize>() * element_bytes;
+        Self {
+            count: window_count(size as u64, framing) as usize,
+            series_bytes: size * cell_bytes,
+            // A longer step has one window, and so is never taken.
+            step_bytes: framing.step.min(size) * cell_bytes,
+            window_bytes: framing.length * cell_bytes,
+        }
+    }
 }
 
 struct Frame<'a> {
@@ -133,7 +144,7 @@ pub fn frame_shape<T>(signal: &Shape, framing: &Framing<T>) -> Result<Shape> {
 }
 
 /// The framed axis, and the shape of the result.
-fn framed_sizes<T>(signal: &[usize], framing: &Framing<T>) -> Result<(usize, Sizes)> {
+pub(crate) fn framed_sizes<T>(signal: &[usize], framing: &Framing<T>) -> Result<(usize, Sizes)> {
     check_step(framing)?;
     let axis = absolute_axis("axis", framing.axis, signal.len())?;
     let mut sizes = Sizes::from_slice(signal);

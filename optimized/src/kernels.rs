@@ -86,11 +86,15 @@ impl Kernels {
         Ok(if shape.contains(&0) { 0 } else { product as usize })
     }
 
-    /// A buffer for a result of this shape, if it is within the limits.
-    pub(crate) fn allocate<T: Element>(&self, shape: &[usize]) -> Result<Vec<T>> {
+    /// As [`Self::element_count`], if a result of this shape may also be allocated.
+    pub(crate) fn allowed_count<T>(&self, shape: &[usize]) -> Result<usize> {
         let count = self.element_count(shape)?;
         within_output_limit(count as u128 * size_of::<T>() as u128, &self.limits)?;
-        memory::zeroed(count)
+        Ok(count)
+    }
+
+    pub(crate) fn allocate<T: Element>(&self, shape: &[usize]) -> Result<Vec<T>> {
+        memory::zeroed(self.allowed_count::<T>(shape)?)
     }
 }
 
@@ -101,11 +105,11 @@ pub(crate) fn within_output_limit(bytes: u128, limits: &Limits) -> Result<()> {
     }
 }
 
-pub(crate) fn check_out_length<T>(out: &[T], expected: usize) -> Result<()> {
-    if out.len() == expected {
+pub(crate) fn check_out_length(actual: usize, expected: usize) -> Result<()> {
+    if actual == expected {
         Ok(())
     } else {
-        Err(Error::ElementCount { argument: "out", expected, actual: out.len() })
+        Err(Error::ElementCount { argument: "out", expected, actual })
     }
 }
 

@@ -27,29 +27,35 @@ pub fn zeroed<T: Element>(count: usize) -> Result<Vec<T>> {
     Ok(unsafe { Vec::from_raw_parts(pointer.cast(), count, count) })
 }
 
-/// Lends `outs` to `write` as bytes.
-///
-/// # Panics
-/// If they are strings.
-pub fn write_bytes<T: Element>(outs: &mut [&mut [T]], write: impl FnOnce(&mut [&mut [u8]])) {
-    /// Makes bytes valid bools again, even if `write` unwinds.
-    struct Restore<'a>(SmallVec<[&'a mut [u8]; 8]>, DType);
+/// Elements, lent as bytes. It must not be leaked, since dropping it makes bytes valid bools again.
+pub struct ByteLoan<'a>(&'a mut [u8], DType);
 
-    impl Drop for Restore<'_> {
-        fn drop(&mut self) {
-            if self.1 == DType::Bool {
-                self.0.iter_mut().for_each(|out| out.iter_mut().for_each(|byte| *byte &= 1));
-            }
-        }
+impl<'a> ByteLoan<'a> {
+    /// # Panics
+    /// If the elements are strings.
+    pub fn new<T: Element>(elements: &'a mut [T]) -> Self {
+        assert_ne!(T::DTYPE, DType::String);
+        let (start, length) = (elements.as_mut_ptr().cast(), size_of_val(elements));
+        // SAFETY: the bytes are those of `elements`, which stay borrowed. Numbers have no padding
+        // and no invalid bit patterns; bools do, and `drop` removes them before the borrow ends.
+        Self(unsafe { std::slice::from_raw_parts_mut(start, length) }, T::DTYPE)
     }
 
-    assert_ne!(T::DTYPE, DType::String);
-    let as_bytes = outs.iter_mut().map(|out| {
-        // SAFETY: the bytes are those of `out`, which stays borrowed. Numbers have no padding and
-        // no invalid bit patterns; bools do, and `Restore` removes them before the borrow ends.
-        unsafe { std::slice::from_raw_parts_mut(out.as_mut_ptr().cast(), size_of_val(*out)) }
-    });
-    let mut owner = Restore(as_bytes.collect(), T::DTYPE);
-    // Reborrowed, so that `write` cannot take a slice away from `Restore`.
-    write(&mut owner.0.iter_mut().map(|out| &mut **out).collect::<SmallVec<[_; 8]>>());
+    pub fn bytes(&mut self) -> &mut [u8] {
+        self.0
+    }
+}
+
+impl Drop for ByteLoan<'_> {
+    fn drop(&mut self) {
+        if self.1 == DType::Bool {
+            self.0.iter_mut().for_each(|byte| *byte &= 1);
+        }
+    }
+}
+
+/// Lends `outs`, which are not strings, to `write` as bytes.
+pub fn write_bytes<T: Element>(outs: &mut [&mut [T]], write: impl FnOnce(&mut [&mut [u8]])) {
+    let mut loans: SmallVec<[_; 8]> = outs.iter_mut().map(|out| ByteLoan::new(out)).collect();
+    write(&mut loans.iter_mut().map(ByteLoan::bytes).collect::<SmallVec<[_; 8]>>());
 }

@@ -1,11 +1,13 @@
 //! Validating row partitions, once, into something that kernels can trust.
 
+mod extent;
 mod level;
 mod scan;
 
-use jagcheck_types::{Error, Index, Indices, PartitionFault, PartitionType, Result, RowPartition};
+use jagcheck_types::{Index, Indices, PartitionType, Result, RowPartition};
 use smallvec::SmallVec;
 
+pub(crate) use self::extent::*;
 pub(crate) use self::level::{Level, WINDOW_ROWS, WindowBuffer};
 use crate::Kernels;
 
@@ -21,14 +23,13 @@ use crate::Kernels;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Partitions<'a> {
-    /// Never empty; each level has as many rows as the one above has items.
-    levels: SmallVec<[Level<'a>; 2]>,
+    levels: Stack<Level<'a>>,
 }
 
 impl<'a> Partitions<'a> {
     /// The size of the outermost axis.
     pub fn row_count(&self) -> usize {
-        self.levels[0].rows
+        self.levels[0].extent.rows
     }
 
     /// The number of ragged levels.
@@ -38,7 +39,7 @@ impl<'a> Partitions<'a> {
 
     /// The size that the first axis of the values must have.
     pub fn value_count(&self) -> usize {
-        self.innermost().items
+        self.innermost().extent.items
     }
 
     pub(crate) fn levels(&self) -> &[Level<'a>] {
@@ -47,15 +48,6 @@ impl<'a> Partitions<'a> {
 
     pub(crate) fn innermost(&self) -> &Level<'a> {
         &self.levels[self.levels.len() - 1]
-    }
-
-    /// The size of each value's cell, if values of this shape are the ones partitioned.
-    pub(crate) fn inner_shape<'s>(&self, values: &'s [usize]) -> Result<&'s [usize]> {
-        let Some((&count, inner)) = values.split_first() else {
-            return Err(Error::RankTooLow { argument: "values", least: 1, actual: 0 });
-        };
-        self.innermost().check_items(count)?;
-        Ok(inner)
     }
 }
 
@@ -69,28 +61,7 @@ impl Kernels {
         partitions: &[RowPartition<'a>],
         value_count: usize,
     ) -> Result<Partitions<'a>> {
-        count_ragged_levels(partitions.iter().map(|partition| partition.kind))?;
-        let mut levels: SmallVec<[Level; 2]> = SmallVec::new();
-        let mut declared_rows = None;
-        for (position, &partition) in partitions.iter().enumerate() {
-            if partition.kind == PartitionType::FirstDimSize {
-                declared_rows = Some(first_dim_size(partition.indices)?);
-                continue;
-            }
-            let rows_above = levels.last().map(|above| above.items).or(declared_rows);
-            let level = Level::read(self.simd, position, partition, rows_above.unwrap_or(0))?;
-            match (levels.last_mut(), declared_rows) {
-                (Some(above), _) => above.close(level.rows)?,
-                (None, Some(declared)) if declared != level.rows => {
-                    let rows = level.rows;
-                    return Err(first_dim_fault(PartitionFault::RowCount { declared, rows }));
-                }
-                _ => {}
-            }
-            levels.push(level);
-        }
-        levels.last_mut().ok_or(Error::NoLevels)?.close(value_count)?;
-        Ok(Partitions { levels })
+        self.read_levels(partitions, Some(value_count))
     }
 
     /// Checks levels of row splits, outermost first. The last split is the number of values.
@@ -115,41 +86,19 @@ impl Kernels {
         let partitions: SmallVec<[_; 4]> = levels
             .map(|indices| RowPartition { kind: PartitionType::RowSplits, indices })
             .collect();
-        let last_split = partitions.last().and_then(|level| level.indices.iter().next_back());
-        self.validate(&partitions, last_split.unwrap_or(0) as usize)
+        self.read_levels(&partitions, None)
     }
-}
 
-/// Counts the types that add a ragged axis, if the order of the types is allowed.
-pub(crate) fn count_ragged_levels(types: impl Iterator<Item = PartitionType>) -> Result<usize> {
-    use PartitionType::{FirstDimSize, RowStarts, ValueRowIds};
-    let (mut count, mut above) = (0, None);
-    for (level, kind) in types.enumerate() {
-        let (level, kind, fault) = match (above.replace(kind), kind) {
-            (None, FirstDimSize) => continue,
-            (Some(_), FirstDimSize) => (level, kind, PartitionFault::NotFirst),
-            (None, ValueRowIds) => (level, kind, PartitionFault::NoRowCount),
-            (Some(RowStarts), ValueRowIds) => {
-                (level - 1, RowStarts, PartitionFault::StartsAboveRowIds)
-            }
-            _ => {
-                count += 1;
-                continue;
-            }
+    fn read_levels<'a>(
+        &self,
+        partitions: &[RowPartition<'a>],
+        value_count: Option<usize>,
+    ) -> Result<Partitions<'a>> {
+        let entries = partitions.iter().map(|partition| (partition.kind, partition.indices.len()));
+        let read = |entry: Entry, rows_above| {
+            Level::read(self.simd, entry, partitions[entry.position].indices, rows_above)
         };
-        return Err(Error::Partition { level, kind, fault });
+        let levels = stack(entries, || partitions[0].indices.at(0), value_count, read)?;
+        Ok(Partitions { levels })
     }
-    if count == 0 { Err(Error::NoLevels) } else { Ok(count) }
-}
-
-fn first_dim_size(indices: Indices) -> Result<usize> {
-    if indices.len() != 1 {
-        return Err(first_dim_fault(PartitionFault::NotOneNumber { count: indices.len() }));
-    }
-    let value = indices.at(0);
-    value.try_into().map_err(|_| first_dim_fault(PartitionFault::Negative { index: 0, value }))
-}
-
-fn first_dim_fault(fault: PartitionFault) -> Error {
-    Error::Partition { level: 0, kind: PartitionType::FirstDimSize, fault }
 }

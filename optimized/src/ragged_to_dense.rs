@@ -12,9 +12,10 @@ use jagcheck_types::{
 };
 use smallvec::SmallVec;
 
-use self::default::{check_default, default_period};
+use self::default::check_default;
+pub(crate) use self::default::default_period;
 use crate::kernels::check_out_length;
-use crate::partition::count_ragged_levels;
+use crate::partition::{Ordered, count_ragged_levels};
 use crate::rows::copy_elements;
 use crate::shape::{Sizes, merge_as};
 use crate::{Kernels, Partitions};
@@ -44,7 +45,7 @@ impl Kernels {
         padding: &Padding<T>,
     ) -> Result<Tensor<T>> {
         let values = values.into();
-        let shape = dense_sizes(values.shape(), partitions, padding)?;
+        let shape = dense_sizes(values.shape(), partitions.levels(), padding)?;
         let mut out = self.allocate(&shape)?;
         self.pad(values, partitions, padding, &shape, &mut out)?;
         Tensor::new(&shape, out)
@@ -72,8 +73,8 @@ impl Kernels {
         out: &mut [T],
     ) -> Result<()> {
         let values = values.into();
-        let shape = dense_sizes(values.shape(), partitions, padding)?;
-        check_out_length(out, self.element_count(&shape)?)?;
+        let shape = dense_sizes(values.shape(), partitions.levels(), padding)?;
+        check_out_length(out.len(), self.element_count(&shape)?)?;
         self.pad(values, partitions, padding, &shape, out)
     }
 
@@ -97,7 +98,7 @@ impl Kernels {
         partitions: &Partitions,
     ) -> Result<Tensor<T>> {
         let dense = dense.into();
-        let shape = flat_sizes(dense.shape(), partitions)?;
+        let shape = flat_sizes(dense.shape(), partitions.levels())?;
         let mut out = self.allocate(&shape)?;
         self.dense_to_ragged_into(dense, partitions, &mut out)?;
         Tensor::new(&shape, out)
@@ -115,7 +116,7 @@ impl Kernels {
     ) -> Result<()> {
         let dense = dense.into();
         let shape = dense.shape();
-        check_out_length(out, self.element_count(&flat_sizes(shape, partitions)?)?)?;
+        check_out_length(out.len(), self.element_count(&flat_sizes(shape, partitions.levels())?)?)?;
         copy_elements(dense.data(), &[], &mut [out], &|source, outs| {
             unpad::unpad(self, source, partitions, shape, outs[0]);
         })
@@ -159,22 +160,22 @@ pub fn dense_shape<T>(
     partitions: &Partitions,
     padding: &Padding<T>,
 ) -> Result<Vec<usize>> {
-    dense_sizes(values, partitions, padding).map(SmallVec::into_vec)
+    dense_sizes(values, partitions.levels(), padding).map(SmallVec::into_vec)
 }
 
-fn dense_sizes<T>(
+pub(crate) fn dense_sizes<T>(
     values: &[usize],
-    partitions: &Partitions,
+    levels: &[impl Ordered],
     padding: &Padding<T>,
 ) -> Result<Sizes> {
-    let inner = partitions.inner_shape(values)?;
-    let rank = 1 + partitions.ragged_rank() + inner.len();
+    let inner = levels[levels.len() - 1].extent().inner_shape(values)?;
+    let rank = 1 + levels.len() + inner.len();
     if let Some(actual) = padding.shape().rank().filter(|&actual| actual != rank) {
         return Err(Error::RankMismatch { argument: REQUEST, expected: rank, actual });
     }
     let requested = |axis: usize| Some(padding.shape().dims()?[axis].known()? as usize);
-    let mut sizes = Sizes::from_slice(&[requested(0).unwrap_or(partitions.row_count())]);
-    for level in partitions.levels() {
+    let mut sizes = Sizes::from_slice(&[requested(0).unwrap_or(levels[0].extent().rows)]);
+    for level in levels {
         sizes.push(requested(sizes.len()).unwrap_or_else(|| level.longest_row()));
     }
     for &size in inner {
@@ -189,14 +190,14 @@ fn dense_sizes<T>(
     Ok(sizes)
 }
 
-fn flat_sizes(dense: &[usize], partitions: &Partitions) -> Result<Sizes> {
-    let last_ragged_axis = partitions.ragged_rank();
+pub(crate) fn flat_sizes(dense: &[usize], levels: &[impl Ordered]) -> Result<Sizes> {
+    let last_ragged_axis = levels.len();
     if dense.len() <= last_ragged_axis {
         let (least, actual) = (last_ragged_axis + 1, dense.len());
         return Err(Error::RankTooLow { argument: "dense", least, actual });
     }
     let mut sizes = Sizes::from_slice(&dense[last_ragged_axis..]);
-    sizes[0] = partitions.value_count();
+    sizes[0] = levels[levels.len() - 1].extent().items;
     Ok(sizes)
 }
 

@@ -33,17 +33,11 @@ impl Kernels {
     ) -> Result<Vec<Tensor<T>>> {
         let value = value.into();
         let cut = Cut::new(value.shape(), sizes, axis)?;
-        let buffers = cut.sizes.iter().map(|size| memory::zeroed(cut.outer * size * cut.inner));
-        let mut buffers = buffers.collect::<Result<Vec<_>>>()?;
+        let mut buffers = cut.lengths().map(memory::zeroed).collect::<Result<Vec<_>>>()?;
         let mut outs: PerAxis<_> = buffers.iter_mut().map(Vec::as_mut_slice).collect();
         self.scatter(value.data(), &cut, &mut outs)?;
         drop(outs);
-        let mut shape = Sizes::from_slice(value.shape());
-        let pieces = buffers.into_iter().zip(&cut.sizes).map(|(buffer, &size)| {
-            shape[cut.axis] = size;
-            Tensor::new(&shape, buffer)
-        });
-        pieces.collect()
+        cut.shapes(value.shape()).zip(buffers).map(|(shape, it)| Tensor::new(&shape, it)).collect()
     }
 
     /// As [`Self::split_v`], into one buffer per piece.
@@ -67,13 +61,7 @@ impl Kernels {
     ) -> Result<()> {
         let value = value.into();
         let cut = Cut::new(value.shape(), sizes, axis)?;
-        if outs.len() != sizes.len() {
-            let (expected, actual) = (sizes.len(), outs.len());
-            return Err(Error::ElementCount { argument: "outs", expected, actual });
-        }
-        for (out, size) in outs.iter().zip(&cut.sizes) {
-            check_out_length(out, cut.outer * size * cut.inner)?;
-        }
+        cut.check_outs(outs.iter().map(|out| out.len()))?;
         self.scatter(value.data(), &cut, outs)
     }
 
@@ -85,15 +73,15 @@ impl Kernels {
 }
 
 /// A tensor seen as `[outer, sum of sizes, inner]`.
-struct Cut {
+pub(crate) struct Cut {
     axis: usize,
-    outer: usize,
+    pub outer: usize,
     inner: usize,
     sizes: Sizes,
 }
 
 impl Cut {
-    fn new(shape: &[usize], sizes: &[i64], axis: i64) -> Result<Self> {
+    pub fn new(shape: &[usize], sizes: &[i64], axis: i64) -> Result<Self> {
         let axis = split_axis(axis, shape.len())?;
         let rest = Tally::of(sizes)?.rest_of(shape[axis] as u64)? as usize;
         Ok(Self {
@@ -102,6 +90,28 @@ impl Cut {
             inner: shape[axis + 1..].iter().product(),
             sizes: sizes.iter().map(|&size| usize::try_from(size).unwrap_or(rest)).collect(),
         })
+    }
+
+    /// The shape of each piece of a tensor of shape `whole`.
+    pub fn shapes(&self, whole: &[usize]) -> impl Iterator<Item = Sizes> {
+        self.sizes.iter().map(move |&size| {
+            let mut shape = Sizes::from_slice(whole);
+            shape[self.axis] = size;
+            shape
+        })
+    }
+
+    /// Checks that buffers of these lengths are as many and as large as the pieces.
+    pub fn check_outs(&self, lengths: impl ExactSizeIterator<Item = usize>) -> Result<()> {
+        let (expected, actual) = (self.sizes.len(), lengths.len());
+        if actual != expected {
+            return Err(Error::ElementCount { argument: "outs", expected, actual });
+        }
+        lengths.zip(self.lengths()).try_for_each(|(out, piece)| check_out_length(out, piece))
+    }
+
+    fn lengths(&self) -> impl Iterator<Item = usize> {
+        self.sizes.iter().map(|size| self.outer * size * self.inner)
     }
 }
 

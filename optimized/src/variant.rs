@@ -1,6 +1,6 @@
 //! A ragged tensor as one value: adding, batching and serializing it.
 
-mod add;
+pub(crate) mod add;
 mod batch;
 mod decode;
 mod encode;
@@ -22,7 +22,7 @@ impl Kernels {
         values: &[usize],
     ) -> Result<()> {
         if splits.len() > 0 {
-            self.validate_indices(splits)?.inner_shape(values)?;
+            self.validate_indices(splits)?.innermost().extent.inner_shape(values)?;
         }
         Ok(())
     }

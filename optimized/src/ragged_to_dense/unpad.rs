@@ -27,7 +27,7 @@ pub fn unpad(
         let rows = first_row..plan.dense_rows.min(first_row + rows_each);
         // A task owns the values up to the first one that a later dense row holds.
         let later = plan.runs_within(rows.end..plan.dense_rows).next();
-        let end = plan.innermost.split(later.map_or(plan.innermost.rows, |run| run.ragged));
+        let end = plan.innermost.split(later.map_or(plan.innermost.extent.rows, |run| run.ragged));
         let first_value = std::mem::replace(&mut next_value, end);
         let (own, rest) =
             std::mem::take(&mut out).split_at_mut((end - first_value) * plan.cell_bytes);

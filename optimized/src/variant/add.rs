@@ -1,7 +1,8 @@
 //! The checks and the interface of ragged addition.
 
 use jagcheck_types::{
-    DType, Element, Error, Indices, RaggedVariant, Result, Tensor, TensorView, with_element,
+    DType, Element, Error, IndexType, Indices, RaggedVariant, Result, Tensor, TensorView,
+    with_element,
 };
 
 use super::{all_equal, first_of_one_dtype, sum};
@@ -58,7 +59,7 @@ impl Kernels {
     /// Also if `out` has another size.
     pub fn add_into<T: Element>(&self, inputs: &[RaggedView<T>], out: &mut [T]) -> Result<()> {
         let lanes = self.check_addends(inputs)?;
-        check_out_length(out, inputs[0].values.data().len())?;
+        check_out_length(out.len(), inputs[0].values.data().len())?;
         self.sum(lanes, inputs, out);
         Ok(())
     }
@@ -102,10 +103,12 @@ impl Kernels {
 
     fn check_addends<T: Element>(&self, inputs: &[RaggedView<T>]) -> Result<Lanes> {
         let first = inputs.first().ok_or(Error::NoInputs)?;
-        check_same_splits(&inputs.iter().map(|input| input.splits).collect::<PerAxis<_>>())?;
-        all_equal(inputs.iter().map(|input| input.values.shape()), |input, expected, actual| {
-            Error::ValuesShapeMismatch { input, expected: expected.into(), actual: actual.into() }
-        })?;
+        let first_difference = |input: usize, level: usize| {
+            let (a, b) = (first.splits[level], inputs[input].splits[level]);
+            (a != b).then(|| a.iter().zip(b.iter()).take_while(|(a, b)| a == b).count())
+        };
+        let parts = inputs.iter().map(|input| (input.splits, input.values.shape()));
+        check_alike(parts, |splits| splits.index_type(), first_difference)?;
         let lanes = lanes_of(T::DTYPE)?;
         self.validate_ragged(first.splits.iter().copied(), first.values.shape())?;
         Ok(lanes)
@@ -118,25 +121,36 @@ impl Kernels {
     }
 }
 
-fn check_same_splits(inputs: &[&[Indices]]) -> Result<()> {
-    all_equal(inputs.iter().map(|splits| splits.len()), |input, expected, actual| {
-        Error::RaggedRankMismatch { input, expected, actual }
+/// Compares the splits and the shape of values of each input with those of input 0.
+///
+/// `first_difference(input, level)` is asked only about splits of one width.
+pub(crate) fn check_alike<'a, S: 'a>(
+    inputs: impl Iterator<Item = (&'a [S], &'a [usize])> + Clone,
+    index_type: fn(&S) -> IndexType,
+    first_difference: impl Fn(usize, usize) -> Option<usize>,
+) -> Result<()> {
+    let splits = || inputs.clone().map(|(splits, _)| splits);
+    all_equal(splits().map(<[S]>::len), |input, expected, actual| Error::RaggedRankMismatch {
+        input,
+        expected,
+        actual,
     })?;
-    for level in 0..inputs[0].len() {
-        let splits = || inputs.iter().map(|splits| splits[level]);
-        all_equal(splits().map(Indices::index_type), |input, expected, actual| {
+    for level in 0..splits().next().map_or(0, <[S]>::len) {
+        all_equal(splits().map(|it| index_type(&it[level])), |input, expected, actual| {
             Error::IndexTypeMismatch { input, expected, actual }
         })?;
-        all_equal(splits(), |input, a, b| {
-            let shorter = a.len().min(b.len());
-            let index = (0..shorter).find(|&at| a.at(at) != b.at(at)).unwrap_or(shorter);
-            Error::SplitsMismatch { input, level, index }
-        })?;
+        for input in 1..splits().count() {
+            if let Some(index) = first_difference(input, level) {
+                return Err(Error::SplitsMismatch { input, level, index });
+            }
+        }
     }
-    Ok(())
+    all_equal(inputs.map(|(_, shape)| shape), |input, expected, actual| {
+        Error::ValuesShapeMismatch { input, expected: expected.into(), actual: actual.into() }
+    })
 }
 
-fn lanes_of(dtype: DType) -> Result<Lanes> {
+pub(crate) fn lanes_of(dtype: DType) -> Result<Lanes> {
     Ok(match dtype {
         DType::Int8 | DType::UInt8 => Lanes::I8,
         DType::Int16 | DType::UInt16 => Lanes::I16,

@@ -61,7 +61,7 @@ impl Kernels {
         input: &'a RaggedVariant,
     ) -> Result<impl ExactSizeIterator<Item = Part<'a>> + use<'a>> {
         let partitions = self.validate_indices(input.splits.levels())?;
-        partitions.inner_shape(input.values.shape())?;
+        partitions.innermost().extent.inner_shape(input.values.shape())?;
         Ok((0..partitions.row_count()).map(|row| Part::row(input, row)))
     }
 
