@@ -21,24 +21,30 @@ impl InputNames {
         )
     }
 
-    /// Gives each anonymous unknown a fresh name, which states that it equals no other.
+    /// Numbers the unknowns that are not the input's, as they appear. Each anonymous one gets a
+    /// number of its own, which states that it equals no other.
     pub fn name_unknowns(&self, value: Value) -> Value {
         let names = (0..).map(|number| Arc::from(format!("#{number}")));
-        name_unknowns(value, &mut names.filter(|name| !self.0.contains(name)))
+        let mut fresh = names.filter(|name| !self.0.contains(name)).map(Dim::Named);
+        let mut fresh = || fresh.next().unwrap_or(Dim::Unknown);
+        let mut renamed = BTreeMap::new();
+        map_dims(value, &mut |dim| match dim {
+            Dim::Unknown => fresh(),
+            Dim::Named(name) if !self.0.contains(name) => {
+                renamed.entry(name.clone()).or_insert_with(&mut fresh).clone()
+            }
+            other => other.clone(),
+        })
     }
 }
 
-fn name_unknowns(value: Value, fresh: &mut impl Iterator<Item = Arc<str>>) -> Value {
+fn map_dims(value: Value, change: &mut impl FnMut(&Dim) -> Dim) -> Value {
     match value {
         Value::List(items) => {
-            Value::List(items.into_iter().map(|it| name_unknowns(it, fresh)).collect())
+            Value::List(items.into_iter().map(|it| map_dims(it, change)).collect())
         }
         Value::Shape(shape) if shape.rank().is_some() => {
-            let named = shape.dims().into_iter().flatten().map(|dim| match dim {
-                Dim::Unknown => fresh.next().map_or(Dim::Unknown, Dim::Named),
-                other => other.clone(),
-            });
-            Value::Shape(named.collect())
+            Value::Shape(shape.dims().into_iter().flatten().map(change).collect())
         }
         other => other,
     }

@@ -163,5 +163,5 @@ pub fn arguments(call: &Call) -> Vec<(String, String)> {
             read::<Nest<AnyTensor>>(json.get()).or_else(|| read::<RaggedVariant>(json.get()));
         (name, typed.map_or_else(|| json.get().into(), |it| value(&it)))
     });
-    call.0.sketch().map(|rows| ("input".into(), rows)).into_iter().chain(shown).collect()
+    call.0.sketch().map(|rows| ("as lists".into(), rows)).into_iter().chain(shown).collect()
 }

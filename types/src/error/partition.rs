@@ -16,7 +16,7 @@ pub enum PartitionFault {
     Overflow,
     #[error("cover {covered} items, but there are {items} below")]
     Coverage { covered: usize, items: usize },
-    #[error("name row {row}, but there are {rows} rows")]
+    #[error("name row {row}, but the row count is {rows}")]
     NoSuchRow { row: i64, rows: usize },
     #[error("need a level or FIRST_DIM_SIZE above them to give the row count")]
     NoRowCount,
@@ -26,6 +26,6 @@ pub enum PartitionFault {
     NotFirst,
     #[error("must be one number, not {count}")]
     NotOneNumber { count: usize },
-    #[error("is {declared}, but the next level has {rows} rows")]
+    #[error("is {declared}, but the next level's row count is {rows}")]
     RowCount { declared: usize, rows: usize },
 }
