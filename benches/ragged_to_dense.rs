@@ -5,6 +5,7 @@
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use jagcheck_benches::{Length, geometric_4, lognormal_5, poisson, splits};
 use jagcheck_optimized::{Element, Isa, Kernels, Padding, shape};
 
 /// What a careful programmer writes first. It does not validate the splits.
@@ -20,11 +21,10 @@ fn compare<T: Element + Copy + From<u8>>(
     criterion: &mut Criterion,
     name: &str,
     [rows, width]: [usize; 2],
-    length: fn(&mut fastrand::Rng) -> usize,
+    length: Length,
 ) {
     let mut random = fastrand::Rng::with_seed(0);
-    let mut splits = vec![0_i64];
-    (0..rows).for_each(|row| splits.push(splits[row] + length(&mut random) as i64));
+    let splits = splits(rows, &mut random, length);
     let values: Vec<T> = (0..splits[rows]).map(|_| random.u8(1..).into()).collect();
     let (mut expected, mut out) =
         (vec![T::default(); rows * width], vec![T::default(); rows * width]);
@@ -53,23 +53,8 @@ fn compare<T: Element + Copy + From<u8>>(
     }
 }
 
-fn poisson_3(random: &mut fastrand::Rng) -> usize {
-    let products =
-        std::iter::successors(Some(random.f64()), |product| Some(product * random.f64()));
-    products.take_while(|&product| product > (-3_f64).exp()).count()
-}
-
-fn geometric_4(random: &mut fastrand::Rng) -> usize {
-    1 + std::iter::repeat_with(|| random.f64()).take_while(|&draw| draw > 0.25).count()
-}
-
-fn lognormal_5(random: &mut fastrand::Rng) -> usize {
-    let normal = (0..12).map(|_| random.f64()).sum::<f64>() - 6.0;
-    (5.0 + 0.7 * normal).exp() as usize
-}
-
 fn workloads(criterion: &mut Criterion) {
-    compare::<f32>(criterion, "events", [1 << 20, 8], poisson_3);
+    compare::<f32>(criterion, "events", [1 << 20, 8], poisson::<3>);
     compare::<i64>(criterion, "ids", [16_384, 16], geometric_4);
     compare::<i32>(criterion, "tokens", [256, 512], lognormal_5);
 }

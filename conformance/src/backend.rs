@@ -4,7 +4,7 @@ use jagcheck_optimized::{Isa, Kernels};
 use jagcheck_types::{AnyTensor, Element, Indices, Limits, Result, Tensor, TensorView};
 
 use crate::memory::Placement;
-use crate::{Answer, Case, HarnessError, Memory};
+use crate::{Answer, Case, HarnessError, Memory, cuda};
 
 /// An implementation of some of the operations.
 ///
@@ -41,8 +41,15 @@ pub trait Target {
 #[derive(Clone, Copy, Debug)]
 pub struct Backend {
     name: &'static str,
-    kernels: Option<Kernels>,
+    engine: Engine,
     limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Engine {
+    Reference,
+    Processor(Kernels),
+    Cuda(cuda::Device),
 }
 
 impl Backend {
@@ -58,14 +65,14 @@ impl Backend {
         let unknown = || HarnessError::unknown("back end", name, Self::NAMES.iter().copied());
         let name = *Self::NAMES.iter().find(|&&known| known == name).ok_or_else(unknown)?;
         let unavailable = |reason: String| HarnessError::Unavailable { name, reason };
-        let kernels = match Isa::ALL.iter().find(|isa| isa.to_string() == name) {
+        let engine = match Isa::ALL.iter().find(|isa| isa.to_string() == name) {
             Some(&isa) => {
-                Some(Kernels::new().with_isa(isa).map_err(|it| unavailable(it.to_string()))?)
+                Kernels::new().with_isa(isa).map(Engine::Processor).map_err(|it| it.to_string())
             }
-            None if name == "reference" => None,
-            None => return Err(unavailable("is not implemented yet".into())),
+            None if name == "reference" => Ok(Engine::Reference),
+            None => cuda::open(name).map(Engine::Cuda),
         };
-        Ok(Self { name, kernels, limits: Limits::DEFAULT })
+        Ok(Self { name, engine: engine.map_err(unavailable)?, limits: Limits::DEFAULT })
     }
 
     /// Every back end that can run here, the reference first.
@@ -75,10 +82,12 @@ impl Backend {
 
     /// What it is, in a few words.
     pub fn description(&self) -> &'static str {
-        match self.kernels.map(|kernels| kernels.isa()) {
-            None => "the executable specification, judged by laws",
-            Some(Isa::Scalar) => "optimized kernels in portable code",
-            Some(_) => "optimized kernels with vector instructions",
+        match self.name {
+            "reference" => "the executable specification, judged by laws",
+            "scalar" => "optimized kernels in portable code",
+            "cuda" => "CUDA kernels on the first GPU",
+            "cuda-host" => "CUDA kernels, emulated on the processor",
+            _ => "optimized kernels with vector instructions",
         }
     }
 
@@ -95,12 +104,18 @@ impl Target for Backend {
     }
 
     fn answer(&mut self, case: &Case, memory: &Memory) -> Answer {
-        let Some(kernels) = self.kernels else { return case.call.reference(&self.limits).into() };
-        let kernels = kernels
-            .with_limits(self.limits)
-            .with_threads(case.setup.threads.into())
-            .with_bytes_per_thread(case.setup.bytes_per_thread);
-        case.call.0.optimized(&Rig { kernels, limits: self.limits, memory }).into()
+        let rig = |kernels| Rig { kernels, limits: self.limits, memory };
+        match &mut self.engine {
+            Engine::Reference => case.call.reference(&self.limits).into(),
+            Engine::Processor(kernels) => {
+                let kernels = kernels
+                    .with_limits(self.limits)
+                    .with_threads(case.setup.threads.into())
+                    .with_bytes_per_thread(case.setup.bytes_per_thread);
+                case.call.0.optimized(&rig(kernels)).into()
+            }
+            Engine::Cuda(device) => device.answer(&case.call, &rig(Kernels::new())),
+        }
     }
 
     fn limits(&self) -> Option<Limits> {
@@ -108,7 +123,7 @@ impl Target for Backend {
     }
 
     fn is_reference(&self) -> bool {
-        self.kernels.is_none()
+        matches!(self.engine, Engine::Reference)
     }
 }
 

@@ -36,6 +36,14 @@
 
 #![deny(unsafe_code)]
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/checking.md")]
+struct ManualExample;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct ReadmeExample;
+
 mod answer;
 mod backend;
 mod case;
@@ -45,6 +53,8 @@ mod classes;
 pub mod cli;
 mod column;
 mod compare;
+#[cfg_attr(not(feature = "cuda"), path = "cuda/absent.rs")]
+mod cuda;
 mod error;
 mod expected;
 mod format;

@@ -108,6 +108,11 @@ impl Memory {
         self.placement
     }
 
+    /// The byte that outputs are filled with, for a target that has buffers of its own too.
+    pub fn poison(&self) -> u8 {
+        self.poison
+    }
+
     /// Whether these bytes are exactly one of the buffers with traps around them.
     pub(crate) fn has_lent(&self, address: usize, length: usize) -> bool {
         self.loans

@@ -99,4 +99,6 @@ pub enum Error {
     OutputLimit { bytes: u128, limit: usize },
     #[error("could not allocate {bytes} bytes")]
     OutOfMemory { bytes: u128 },
+    #[error("{reason}")]
+    Device { reason: String },
 }

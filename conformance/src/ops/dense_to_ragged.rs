@@ -35,6 +35,11 @@ impl DenseToRagged {
         self.splits.last().and_then(|level| level.last()).map_or(0, |&last| last as usize)
     }
 
+    /// The shape of the answer, if the splits are valid.
+    pub(crate) fn flat_shape(&self) -> Option<Vec<usize>> {
+        Some([&[self.value_count()], self.dense.shape().get(self.splits.len() + 1..)?].concat())
+    }
+
     /// The rows, if the splits are valid.
     pub(crate) fn layout(&self) -> Option<Layout> {
         Layout::of_splits(&self.splits, self.value_count())
@@ -60,11 +65,10 @@ impl Op for DenseToRagged {
         });
         let partitions = partitions.collect::<Result<Vec<_>>>()?;
         let rows = rig.kernels.validate(&partitions, self.value_count())?;
-        let inner = self.dense.shape().get(self.splits.len() + 1..);
         with_view!(self.dense, dense => {
             let dense = rig.place(&dense)?;
             rig.produce(
-                inner.map(|inner| [&[rows.value_count()], inner].concat()),
+                self.flat_shape(),
                 |out| rig.kernels.dense_to_ragged_into(dense, &rows, out),
                 || rig.kernels.dense_to_ragged(dense, &rows),
             )

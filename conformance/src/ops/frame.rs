@@ -49,7 +49,7 @@ pub(super) fn framing<T>(
 }
 
 impl Frame {
-    fn framing<T: Element>(&self) -> Result<Framing<T>> {
+    pub(crate) fn framing<T: Element>(&self) -> Result<Framing<T>> {
         let pad_value = view_as::<T>("pad_value", &self.pad_value)?;
         if let actual @ 1.. = pad_value.shape().len() {
             return Err(Error::RankMismatch { argument: "pad_value", expected: 0, actual });
@@ -60,6 +60,10 @@ impl Frame {
             self.axis,
             self.pad_end.then(|| pad_value.data()[0].clone()),
         )
+    }
+
+    pub(crate) fn framed_shape<T>(&self, framing: &Framing<T>) -> Option<Vec<usize>> {
+        concrete(&optimized::frame_shape(&self.signal.shape().into(), framing).ok()?)
     }
 
     pub(super) fn plain(signal: AnyTensor, length: i64, step: i64, pad_end: bool) -> Self {
@@ -88,7 +92,7 @@ impl Op for Frame {
         with_view!(self.signal, signal => {
             let (signal, framing) = (rig.place(&signal)?, self.framing()?);
             rig.produce(
-                optimized::frame_shape(&signal.shape().into(), &framing).ok().as_ref().and_then(concrete),
+                self.framed_shape(&framing),
                 |out| rig.kernels.frame_into(signal, &framing, out),
                 || rig.kernels.frame(signal, &framing),
             )

@@ -9,7 +9,7 @@ use jagcheck_types::PartitionType::{self, FirstDimSize, RowSplits, ValueRowIds};
 use jagcheck_types::{
     AnyTensor, DType, Dim, IndexType, Limits, Padding, Result, RowPartition, Shape, Splits,
 };
-use jagcheck_types::{Error, shape, with_view};
+use jagcheck_types::{Element, Error, shape, with_view};
 use serde::{Deserialize, Serialize};
 
 use super::{DenseToRagged, view_as};
@@ -81,6 +81,25 @@ impl RaggedToDense {
         self.partitions.iter().map(|partition| partition.kind.parse()).collect()
     }
 
+    pub(crate) fn padding<T: Element>(&self) -> Result<Padding<'_, T>> {
+        Ok(Padding::from_tensor(view_as("default", &self.default)?).with_shape(self.shape.clone()))
+    }
+
+    pub(crate) fn value_count(&self) -> Result<usize> {
+        let scalar = Error::RankTooLow { argument: "values", least: 1, actual: 0 };
+        self.values.shape().first().copied().ok_or(scalar)
+    }
+
+    pub(crate) fn placed_partitions<'a>(&'a self, rig: &Rig<'a>) -> Result<Vec<RowPartition<'a>>> {
+        let placed = zip(self.types()?, &self.partitions).map(|(kind, partition)| {
+            Ok(RowPartition {
+                kind,
+                indices: rig.memory.indices(self.index_dtype, &partition.data)?,
+            })
+        });
+        placed.collect()
+    }
+
     /// The rows, if the partitions are valid.
     pub(crate) fn layout(&self) -> Option<Layout> {
         let types = self.types().ok()?;
@@ -140,25 +159,17 @@ impl Op for RaggedToDense {
             .map(|(kind, indices)| RowPartition { kind, indices })
             .collect();
         with_view!(self.values, values => {
-            let padding = Padding::from_tensor(view_as("default", &self.default)?).with_shape(self.shape.clone());
-            Ok(reference::ragged_to_dense(values, &partitions, &padding, limits)?.into())
+            Ok(reference::ragged_to_dense(values, &partitions, &self.padding()?, limits)?.into())
         })
     }
 
     fn optimized(&self, rig: &Rig) -> Result<AnyTensor> {
-        let partitions = zip(self.types()?, &self.partitions).map(|(kind, partition)| {
-            Ok(RowPartition {
-                kind,
-                indices: rig.memory.indices(self.index_dtype, &partition.data)?,
-            })
-        });
-        let partitions = partitions.collect::<Result<Vec<_>>>()?;
+        let partitions = self.placed_partitions(rig)?;
         with_view!(self.values, values => {
             let default = view_as("default", &self.default)?;
             let padding = Padding::from_tensor(rig.place(&default)?).with_shape(self.shape.clone());
             let values = rig.place(&values)?;
-            let scalar = Error::RankTooLow { argument: "values", least: 1, actual: 0 };
-            let rows = rig.kernels.validate(&partitions, *values.shape().first().ok_or(scalar)?)?;
+            let rows = rig.kernels.validate(&partitions, self.value_count()?)?;
             rig.produce(
                 dense_shape(values.shape(), &rows, &padding).ok(),
                 |out| rig.kernels.ragged_to_dense_into(values, &rows, &padding, out),

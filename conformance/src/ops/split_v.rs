@@ -1,9 +1,7 @@
 use std::iter::zip;
 
 use jagcheck_reference::split_v as reference;
-use jagcheck_types::{
-    AnyTensor, DType, Element, Limits, Result, Shape, Tensor, TensorView, with_view,
-};
+use jagcheck_types::{AnyTensor, DType, Element, Limits, Result, Shape, Tensor, with_view};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::Rig;
@@ -38,8 +36,14 @@ pub struct SplitV {
 }
 
 impl SplitV {
-    fn run<T: Element>(&self, rig: &Rig, value: TensorView<T>) -> Result<Vec<Tensor<T>>> {
-        let Self { sizes, axis, .. } = self;
+    /// As [`Rig::produce`], for all the pieces.
+    pub(crate) fn produce<T: Element>(
+        &self,
+        rig: &Rig,
+        into: impl FnOnce(&mut [&mut [T]]) -> Result<()>,
+        allocating: impl FnOnce() -> Result<Vec<Tensor<T>>>,
+    ) -> Result<Vec<AnyTensor>> {
+        let Self { value, sizes, axis } = self;
         let infer = jagcheck_optimized::split_v::split_v_shape;
         let lend = || {
             let shapes =
@@ -50,10 +54,12 @@ impl SplitV {
         };
         let Some((shapes, mut outs)) = (sizes.len() <= MAX_GUARDED_PIECES).then(lend).flatten()
         else {
-            return rig.kernels.split_v(value, sizes, *axis);
+            return Ok(allocating()?.into_iter().map(Into::into).collect());
         };
-        rig.kernels.split_v_into(value, sizes, *axis, &mut outs)?;
-        zip(shapes, outs).map(|(shape, out)| Tensor::new(&shape, out.to_vec())).collect()
+        into(&mut outs)?;
+        zip(shapes, outs)
+            .map(|(shape, out)| Ok(Tensor::new(&shape, out.to_vec())?.into()))
+            .collect()
     }
 
     /// Steps that take the same part out of the tensor and of the sizes.
@@ -90,7 +96,12 @@ impl Op for SplitV {
 
     fn optimized(&self, rig: &Rig) -> Result<Self::Answer> {
         with_view!(self.value, value => {
-            Ok(self.run(rig, rig.place(&value)?)?.into_iter().map(Into::into).collect())
+            let value = rig.place(&value)?;
+            self.produce(
+                rig,
+                |outs| rig.kernels.split_v_into(value, &self.sizes, self.axis, outs),
+                || rig.kernels.split_v(value, &self.sizes, self.axis),
+            )
         })
     }
 

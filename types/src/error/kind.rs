@@ -34,6 +34,8 @@ pub enum ErrorKind {
     TooLarge,
     /// The allocator refused a result that is within the limits.
     OutOfMemory,
+    /// A GPU is absent or has failed. This says nothing about the input.
+    Device,
 }
 
 impl Error {
@@ -75,6 +77,7 @@ impl Error {
             | Self::DepthLimit { .. }
             | Self::OutputLimit { .. } => ErrorKind::TooLarge,
             Self::OutOfMemory { .. } => ErrorKind::OutOfMemory,
+            Self::Device { .. } => ErrorKind::Device,
         }
     }
 }

@@ -1,0 +1,17 @@
+//! Stands for `cuda.rs` in a build without that feature.
+
+use crate::backend::Rig;
+use crate::{Answer, Call};
+
+pub fn open(_: &str) -> Result<Device, String> {
+    Err("was left out of this build, which lacks the feature `cuda`".into())
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Device {}
+
+impl Device {
+    pub fn answer(&mut self, _: &Call, _: &Rig) -> Answer {
+        match *self {}
+    }
+}

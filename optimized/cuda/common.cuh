@@ -1,0 +1,91 @@
+// How work is dealt out to threads, and how they reach memory.
+#pragma once
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using i64 = long long;
+
+constexpr u32 BLOCK_THREADS = 256;
+constexpr u32 BLOCK_ITEMS = 1024;
+
+#ifdef __CUDACC__
+#include <cuda_fp16.h>
+#define DEVICE __device__ __forceinline__
+#define KERNEL(name, Args) \
+    extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 4) name(const __grid_constant__ Args args)
+#else
+#include "host/shim.h"
+#endif
+
+template <class T> DEVICE T lesser(T a, T b) { return a < b ? a : b; }
+template <class T> DEVICE T greater(T a, T b) { return a < b ? b : a; }
+
+// Neighbouring threads take neighbouring items, so that a warp's accesses coalesce.
+template <class Work> DEVICE void for_each_between(u64 first, u64 end, Work work) {
+#pragma unroll 1
+    for (u64 item = first + threadIdx.x; item < end; item += BLOCK_THREADS) work(item);
+}
+
+// Does this thread's share of `count` items, in a grid with a block for every BLOCK_ITEMS.
+template <class Work> DEVICE void for_each_item(u64 count, Work work) {
+    u64 first = u64(blockIdx.x) * BLOCK_ITEMS;
+    for_each_between(first, lesser(first + BLOCK_ITEMS, count), work);
+}
+
+// No kernel reads what it writes, so every load can use the read-only path.
+template <class T> DEVICE T load(u64 address, u64 index = 0) {
+    return __ldg(reinterpret_cast<const T*>(address) + index);
+}
+
+template <class T> DEVICE void store(u64 address, u64 index, T value) {
+    __stcs(reinterpret_cast<T*>(address) + index, value);
+}
+
+// Raises a number in memory to the largest `value` of any thread. Whole warps must call it.
+DEVICE void raise_to(u64 address, u64 value) {
+    for (int distance = warpSize / 2; distance > 0; distance /= 2) {
+        value = greater(value, __shfl_xor_sync(~0u, value, distance));
+    }
+    // Atomics on one address queue up, so most warps should find that they need none.
+    u64* slot = reinterpret_cast<u64*>(address);
+    if (threadIdx.x % warpSize == 0 && value > 0 && value > __ldcv(slot)) atomicMax(slot, value);
+}
+
+struct Region {
+    u64 address, bytes;
+};
+
+struct Division {
+    u64 quotient, remainder;
+};
+
+// A GPU divides in software, so the host supplies floor((2^64 - 1) / value) to multiply by.
+struct Divisor {
+    u64 value, reciprocal;
+
+    DEVICE Division divide(u64 dividend) const {
+        u64 quotient = __umul64hi(dividend, reciprocal);
+        u64 remainder = dividend - quotient * value;
+        // The estimate is at most one too low.
+        return remainder < value ? Division{quotient, remainder} : Division{quotient + 1, remainder - value};
+    }
+};
+
+// The first position in [first, end) that is past, or `end`. All after one that is past are past.
+template <class Test> DEVICE u64 bisect(u64 first, u64 end, Test is_past) {
+    while (first < end) {
+        u64 middle = first + (end - first) / 2;
+        if (is_past(middle)) end = middle;
+        else first = middle + 1;
+    }
+    return first;
+}
+
+// As `bisect`, in a time that depends on how far from `first` the answer is.
+template <class Test> DEVICE u64 gallop(u64 first, u64 end, Test is_past) {
+    u64 step = 1;
+    for (; step <= end - first && !is_past(first + step - 1); step *= 2) first += step;
+    return bisect(first, lesser(first + step - 1, end), is_past);
+}

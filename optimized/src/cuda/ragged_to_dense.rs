@@ -1,0 +1,202 @@
+//! Padding and its inverse on the device.
+
+#![allow(unsafe_code)]
+
+use jagcheck_types::{Element, Padding, Result};
+
+use super::buffer::Region;
+use super::gather::{Divisor, Fill, vector_count};
+use super::job::Job;
+use super::partition::{Indices, Level};
+use super::{DevicePartitions, DeviceTensor, Gpu, Input, Output};
+use crate::kernels::check_out_length;
+use crate::ragged_to_dense::{default_period, dense_sizes, flat_sizes};
+
+/// As in `cuda/ragged_to_dense.cuh`.
+const LANDMARK_BYTES: usize = 256;
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Spans {
+    bounds: Indices,
+    are_pairs: u64,
+}
+
+#[repr(C)]
+struct DescendArgs {
+    above: Spans,
+    rows_per_span: Divisor,
+    level: Level,
+    dense_rows: usize,
+    out: u64,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Matrix {
+    spans: Spans,
+    row_bytes: Divisor,
+    rows: usize,
+    width: usize,
+    cell_bytes: usize,
+}
+
+#[repr(C)]
+struct PadArgs {
+    values: Region,
+    out: Region,
+    matrix: Matrix,
+    fill: Fill,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct UnpadArgs {
+    dense: Region,
+    out: Region,
+    matrix: Matrix,
+    landmarks: u64,
+}
+
+impl Gpu {
+    /// As [`Kernels::ragged_to_dense`](crate::Kernels::ragged_to_dense). The default is on the host.
+    ///
+    /// # Errors
+    /// As that.
+    pub fn ragged_to_dense<'a, T: Element>(
+        &self,
+        values: impl Into<Input<'a, T>>,
+        partitions: &DevicePartitions,
+        padding: &Padding<T>,
+    ) -> Result<DeviceTensor<T>> {
+        let values = values.into();
+        let mut out =
+            self.unwritten_within_limits(&partitions.dense_shape(values.shape(), padding)?)?;
+        self.ragged_to_dense_into(values, partitions, padding, &mut out)?;
+        Ok(out)
+    }
+
+    /// As [`Self::ragged_to_dense`], into a buffer of the size that
+    /// [`DevicePartitions::dense_shape`] gives.
+    ///
+    /// # Errors
+    /// Also if `out` has another size.
+    pub fn ragged_to_dense_into<'a, 'o, T: Element>(
+        &self,
+        values: impl Into<Input<'a, T>>,
+        partitions: &DevicePartitions,
+        padding: &Padding<T>,
+        out: impl Into<Output<'o, T>>,
+    ) -> Result<()> {
+        let (values, out) = (values.into(), out.into());
+        let shape = dense_sizes(values.shape(), &partitions.levels, padding)?;
+        check_out_length(out.len(), self.host.element_count(&shape)?)?;
+        self.run(|job| {
+            let (from, out) = (job.read(values.bytes()?)?, job.write(out.bytes()?)?);
+            if out.bytes == 0 {
+                return Ok(());
+            }
+            let period = default_period(&padding.default_value(), &values.shape()[1..]);
+            let fill = job.padding(T::as_bytes(&period).unwrap_or_default(), out)?;
+            let matrix = job.matrix(partitions, &shape, size_of::<T>())?;
+            // SAFETY: the partitions are valid for these values, and `out` is the whole matrix.
+            unsafe {
+                job.launch("pad", vector_count(out), PadArgs { values: from, out, matrix, fill })
+            }
+        })
+    }
+
+    /// As [`Kernels::dense_to_ragged`](crate::Kernels::dense_to_ragged).
+    ///
+    /// # Errors
+    /// As that.
+    pub fn dense_to_ragged<'a, T: Element>(
+        &self,
+        dense: impl Into<Input<'a, T>>,
+        partitions: &DevicePartitions,
+    ) -> Result<DeviceTensor<T>> {
+        let dense = dense.into();
+        let mut out =
+            self.unwritten_within_limits(&flat_sizes(dense.shape(), &partitions.levels)?)?;
+        self.dense_to_ragged_into(dense, partitions, &mut out)?;
+        Ok(out)
+    }
+
+    /// As [`Self::dense_to_ragged`], into a buffer with room for exactly the values.
+    ///
+    /// # Errors
+    /// Also if `out` has another size.
+    pub fn dense_to_ragged_into<'a, 'o, T: Element>(
+        &self,
+        dense: impl Into<Input<'a, T>>,
+        partitions: &DevicePartitions,
+        out: impl Into<Output<'o, T>>,
+    ) -> Result<()> {
+        let (dense, out) = (dense.into(), out.into());
+        let shape = flat_sizes(dense.shape(), &partitions.levels)?;
+        check_out_length(out.len(), self.host.element_count(&shape)?)?;
+        self.run(|job| {
+            let (from, out) = (job.read(dense.bytes()?)?, job.write(out.bytes()?)?);
+            if from.bytes == 0 || out.bytes == 0 {
+                return job.fill(out, 0);
+            }
+            let matrix = job.matrix(partitions, dense.shape(), size_of::<T>())?;
+            let landmark_count = out.bytes.div_ceil(LANDMARK_BYTES);
+            let landmarks = job.scratch(landmark_count)?.address;
+            let args = UnpadArgs { dense: from, out, matrix, landmarks };
+            // SAFETY: the partitions are valid for `out`, the input is the whole matrix, and there
+            // is room for each landmark.
+            unsafe {
+                job.launch("place_landmarks", landmark_count, args)?;
+                job.launch("unpad", vector_count(out), args)
+            }
+        })
+    }
+}
+
+impl DevicePartitions<'_> {
+    /// The shape that padding values of shape `values` gives, for sizing a buffer.
+    ///
+    /// # Errors
+    /// As [`Gpu::ragged_to_dense`], limits aside.
+    pub fn dense_shape<T>(&self, values: &[usize], padding: &Padding<T>) -> Result<Vec<usize>> {
+        Ok(dense_sizes(values, &self.levels, padding)?.into_vec())
+    }
+}
+
+impl<'a> Job<'a> {
+    /// Finds the values of each row of a `dense` shape that is not empty.
+    fn matrix(
+        &mut self,
+        partitions: &'a DevicePartitions,
+        dense: &[usize],
+        element_bytes: usize,
+    ) -> Result<Matrix> {
+        let (mut spans, mut rows) = (Spans::default(), 1);
+        for (axis, (level, &size)) in partitions.levels.iter().zip(dense).enumerate() {
+            let level = level.read_in(self)?;
+            rows *= size;
+            spans = match level.splits() {
+                Some(bounds) if axis == 0 => Spans { bounds, are_pairs: 0 },
+                _ => {
+                    let (pairs, rows_per_span) = (self.scratch(2 * rows)?, Divisor::new(size));
+                    let args = DescendArgs {
+                        above: spans,
+                        rows_per_span,
+                        level,
+                        dense_rows: rows,
+                        out: pairs.address,
+                    };
+                    // SAFETY: the spans above are within this level's rows, since both levels are
+                    // valid; and there is room for a pair per dense row.
+                    unsafe { self.launch("descend", rows, args)? };
+                    Spans { bounds: Indices::int64(pairs), are_pairs: 1 }
+                }
+            };
+        }
+        let (width, inner) =
+            (dense[partitions.ragged_rank()], &dense[partitions.ragged_rank() + 1..]);
+        let cell_bytes = inner.iter().product::<usize>() * element_bytes;
+        Ok(Matrix { spans, row_bytes: Divisor::new(width * cell_bytes), rows, width, cell_bytes })
+    }
+}
