@@ -6,15 +6,13 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-struct Outcome {
-    status: i32,
-    out: String,
-    err: String,
+pub struct Outcome {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
 }
 
-fn jagcheck_in(folder: &Path, arguments: &str, input: &str) -> Outcome {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_jagcheck"));
-    command.args(arguments.split(' ')).current_dir(folder);
+pub fn outcome_of(command: &mut Command, input: &str) -> Outcome {
     let mut child = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -26,6 +24,11 @@ fn jagcheck_in(folder: &Path, arguments: &str, input: &str) -> Outcome {
     let output = child.wait_with_output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Outcome { status: output.status.code().unwrap(), out, err }
+}
+
+fn jagcheck_in(folder: &Path, arguments: &str, input: &str) -> Outcome {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_jagcheck"));
+    outcome_of(command.args(arguments.split(' ')).current_dir(folder), input)
 }
 
 fn jagcheck(arguments: &str, input: &str) -> Outcome {

@@ -2,6 +2,7 @@
 
 mod cli;
 mod column;
+mod cuda;
 mod fatal;
 mod finding;
 mod laws;

@@ -28,6 +28,7 @@ enum Status {
 using Handle = void*;
 char the_context, the_rest;
 thread_local Handle current_context;
+thread_local u64 waits;
 
 constexpr u64 GUARD_BYTES = 64 << 10;
 std::mutex mutex;
@@ -42,6 +43,11 @@ u64 device_bytes() {
 u64 round_up(u64 number, u64 step) { return (number + step - 1) / step * step; }
 
 Status in_context() { return current_context ? SUCCESS : INVALID_CONTEXT; }
+
+Status note_wait() {
+    waits++;
+    return in_context();
+}
 
 Status make(Handle* handle) {
     *handle = &the_rest;
@@ -64,6 +70,9 @@ template <class Copy> Status copy_if_inside(u64 address, u64 bytes, Copy copy) {
 }  // namespace
 
 extern "C" {
+
+// How often this thread would have waited for a real device.
+u64 stand_in_waits() { return waits; }
 
 Status cuInit(u32) { return device_bytes() > 0 ? SUCCESS : NO_DEVICE; }
 
@@ -104,10 +113,10 @@ Status cuCtxSetCurrent(Handle context) {
 }
 
 // Work is done as soon as it is queued, so there is never anything to wait for.
-Status cuCtxSynchronize() { return in_context(); }
+Status cuCtxSynchronize() { return note_wait(); }
 Status cuDevicePrimaryCtxRelease_v2(int) { return SUCCESS; }
 Status cuStreamCreate(Handle* stream, u32) { return make(stream); }
-Status cuStreamSynchronize(Handle) { return in_context(); }
+Status cuStreamSynchronize(Handle) { return note_wait(); }
 Status cuStreamWaitEvent(Handle, Handle, u32) { return in_context(); }
 Status cuStreamDestroy_v2(Handle) { return in_context(); }
 Status cuEventCreate(Handle* event, u32) { return make(event); }
