@@ -121,3 +121,27 @@ pub(crate) fn run_tasks<T: Send>(tasks: impl ExactSizeIterator<Item = T>, work: 
     let work = &work;
     rayon::in_place_scope(|scope| tasks.for_each(|task| scope.spawn(move |_| work(task))));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_thread_gets_at_least_its_share() {
+        let kernels = Kernels::new().with_threads(4).with_bytes_per_thread(100);
+        assert_eq!(
+            [0, 199, 200, 399, 9000].map(|bytes| kernels.task_count(bytes)),
+            [1, 1, 2, 3, 4]
+        );
+        let by_default =
+            [(2 << 20) - 1, 2 << 20].map(|it| Kernels::new().with_threads(4).task_count(it));
+        assert_eq!(by_default, [1, 2]);
+    }
+
+    #[test]
+    fn only_several_tasks_go_to_rayon() {
+        for count in [1, 2] {
+            run_tasks(0..count, |_| assert_eq!(rayon::current_thread_index().is_some(), count > 1));
+        }
+    }
+}

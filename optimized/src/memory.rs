@@ -59,3 +59,13 @@ pub fn write_bytes<T: Element>(outs: &mut [&mut [T]], write: impl FnOnce(&mut [&
     let mut loans: SmallVec<[_; 8]> = outs.iter_mut().map(|out| ByteLoan::new(out)).collect();
     write(&mut loans.iter_mut().map(ByteLoan::bytes).collect::<SmallVec<[_; 8]>>());
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_byte_makes_an_invalid_bool() {
+        let mut flags = [false; 2];
+        super::write_bytes(&mut [&mut flags], |outs| outs[0].copy_from_slice(&[0xfe, 0xff]));
+        assert_eq!(bytemuck::cast_slice::<bool, u8>(&flags), [0, 1]);
+    }
+}

@@ -86,6 +86,30 @@ fn a_result_that_the_allocator_refuses_is_an_error() {
 }
 
 #[test]
+fn groups_in_an_encoding_must_match_and_nest_at_most_100_deep() {
+    let (kernels, variant) = (Kernels::new(), RaggedVariant::new(vec![1], vec![vec![0_i64, 1]]));
+    let is_read = |suffix: &[u8]| {
+        let bytes = [&kernels.variant_encode(&variant).unwrap(), suffix].concat();
+        let decoded = kernels.variant_decode(&bytes).ok();
+        assert_eq!(decoded, jagcheck_reference::variant::decode(&bytes, &Limits::DEFAULT).ok());
+        decoded.is_some()
+    };
+    // The keys that begin and end a group in field 15 of a shape, or field 14 of a tensor.
+    let groups = |depth, begin: u8| [vec![begin; depth], vec![begin + 1; depth]].concat();
+    assert!(is_read(&groups(100, 0x73)) && !is_read(&groups(101, 0x73)));
+    let in_shape = |depth| [&[0x12, 2 * depth as u8, 1][..], &groups(depth, 0x7b)].concat();
+    assert!(is_read(&in_shape(99)) && !is_read(&in_shape(100)));
+    assert!(!is_read(&[0x73, 0x7c, 0x74]));
+}
+
+#[test]
+fn sizes_can_multiply_to_the_top_of_int64() {
+    let frame = |length| Kernels::new().frame(&[0_u8; 0], &Framing::new(length, 1));
+    assert_eq!(frame(i64::MAX as usize).unwrap().shape(), [0, i64::MAX as usize]);
+    assert_eq!(frame(1 << 63).unwrap_err().kind(), ErrorKind::TooLarge);
+}
+
+#[test]
 fn zeros_like_shares_the_splits() {
     let input = RaggedVariant::new(vec![1.5], vec![vec![0_i64, 1]]);
     let address = |variant: &RaggedVariant| match variant.splits.levels().next() {
