@@ -95,8 +95,8 @@ impl Kernels {
         value_count: Option<usize>,
     ) -> Result<Partitions<'a>> {
         let entries = partitions.iter().map(|partition| (partition.kind, partition.indices.len()));
-        let read = |entry: Entry, rows_above| {
-            Level::read(self.simd, entry, partitions[entry.position].indices, rows_above)
+        let read = |entry: Entry, rows| {
+            Level::read(self.simd, entry, partitions[entry.position].indices, rows)
         };
         let levels = stack(entries, || partitions[0].indices.at(0), value_count, read)?;
         Ok(Partitions { levels })

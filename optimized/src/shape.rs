@@ -138,9 +138,8 @@ pub fn join(a: &Shape, b: &Shape) -> Shape {
 pub fn broadcast(a: &Shape, b: &Shape) -> Result<Shape> {
     let Some((a, b)) = a.dims().zip(b.dims()) else { return Ok(Shape::UNKNOWN) };
     let mut dims: PerAxis<&Dim> = std::cmp::max_by_key(a, b, |dims| dims.len()).iter().collect();
-    for ((axis, slot), (a, b)) in
-        dims.iter_mut().enumerate().rev().zip(a.iter().rev().zip(b.iter().rev()))
-    {
+    let from_the_right = dims.iter_mut().enumerate().rev().zip(a.iter().rev().zip(b.iter().rev()));
+    for ((axis, slot), (a, b)) in from_the_right.rev() {
         *slot = match (a.known(), b.known()) {
             (Some(1), _) => b,
             (_, Some(1)) => a,

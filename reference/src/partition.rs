@@ -114,11 +114,11 @@ fn read_level(
 }
 
 fn from_row_ids(row_ids: &[usize], rows: usize) -> Result<Level, Fault> {
+    if let Some(&row) = row_ids.iter().max().filter(|&&row| row >= rows) {
+        return Err(Fault::NoSuchRow { row: row as i64, rows });
+    }
     let mut spans = BTreeMap::new();
     for (item, &row) in row_ids.iter().enumerate() {
-        if row >= rows {
-            return Err(Fault::NoSuchRow { row: row as i64, rows });
-        }
         spans.entry(row).or_insert(item..item).end += 1;
     }
     Ok(Level { rows, items: row_ids.len(), spans })

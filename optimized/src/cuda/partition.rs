@@ -200,12 +200,12 @@ impl Gpu {
         let ascending = ascending.collect::<Result<Vec<_>>>()?;
         let surveys = self.survey(&ascending)?;
         let mut unread = ascending.into_iter().filter(|(kind, _)| *kind != FirstDimSize);
-        let read = |entry: Entry, rows_above| {
+        let read = |entry: Entry, rows| {
             let survey = surveys[entry.position];
             if survey.is_disordered {
                 return Err(self.explain(entry, partitions[entry.position].1)?);
             }
-            let extent = Extent::new(entry, [survey.first, survey.last], rows_above)?;
+            let extent = Extent::new(entry, rows, [survey.first, survey.last])?;
             let (_, ascending) = unread.next().ok_or(Error::NoLevels)?;
             Ok(DeviceLevel { extent, ascending, survey })
         };

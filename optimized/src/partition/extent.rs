@@ -33,16 +33,16 @@ impl Entry {
     /// Finds, slowly, what a scan only detected.
     #[cold]
     pub fn disorder(self, indices: impl Iterator<Item = i64>) -> Error {
-        let mut before = 0;
+        let (mut before, mut descent) = (0, None);
         for (index, value) in indices.enumerate() {
             if value < 0 {
                 return self.blame(Fault::Negative { index, value });
             } else if value < before && self.kind != RowLengths {
-                return self.blame(Fault::Decreasing { index, before, after: value });
+                descent.get_or_insert(Fault::Decreasing { index, before, after: value });
             }
             before = value;
         }
-        self.blame(Fault::Overflow)
+        self.blame(descent.unwrap_or(Fault::Overflow))
     }
 }
 
@@ -55,21 +55,15 @@ pub struct Extent {
 
 impl Extent {
     /// `ends` are the first and last index, or of row lengths, running total; zeros if none.
-    pub fn new(entry: Entry, ends: [i64; 2], rows_above: usize) -> Result<Self> {
-        let ([first, last], count) = (ends, entry.count);
-        let (rows, items) = match entry.kind {
-            RowSplits if count == 0 => return Err(entry.blame(Fault::Empty)),
-            RowSplits | RowStarts if first != 0 => {
-                return Err(entry.blame(Fault::NonZeroStart { first }));
+    pub fn new(entry: Entry, rows: usize, [first, last]: [i64; 2]) -> Result<Self> {
+        match entry.kind {
+            RowSplits | RowStarts if first != 0 => Err(entry.blame(Fault::NonZeroStart { first })),
+            ValueRowIds if entry.count > 0 && last as usize >= rows => {
+                Err(entry.blame(Fault::NoSuchRow { row: last, rows }))
             }
-            ValueRowIds if count > 0 && last as usize >= rows_above => {
-                return Err(entry.blame(Fault::NoSuchRow { row: last, rows: rows_above }));
-            }
-            ValueRowIds => (rows_above, count),
-            RowSplits => (count - 1, last as usize),
-            _ => (count, last as usize),
-        };
-        Ok(Self { entry, rows, items })
+            ValueRowIds => Ok(Self { entry, rows, items: entry.count }),
+            _ => Ok(Self { entry, rows, items: last as usize }),
+        }
     }
 
     /// The size of each value's cell, if values of this shape are this level's items.
@@ -98,7 +92,7 @@ impl Extent {
     }
 }
 
-/// Reads each level, given the number of rows that those above need, and fits them together.
+/// Has `read` check each level, given its number of rows, and fits the levels together.
 ///
 /// `first_index` is that of the first entry, and is asked for only if there is one. With no
 /// `value_count`, the values are as many as the last level says.
@@ -118,8 +112,11 @@ pub fn stack<L: Ordered>(
             continue;
         }
         let rows_above = levels.last().map(|above| above.extent().items);
-        let level = read(entry, rows_above.or(declared_rows.map(|it| it.1)).unwrap_or(0))?;
-        let rows = level.extent().rows;
+        let rows = match kind {
+            RowSplits => count.checked_sub(1).ok_or_else(|| entry.blame(Fault::Empty))?,
+            ValueRowIds => rows_above.or(declared_rows.map(|(_, rows)| rows)).unwrap_or(0),
+            _ => count,
+        };
         match (levels.last_mut(), declared_rows) {
             (Some(above), _) => above.extent_mut().close(rows)?,
             (None, Some((first, declared))) if declared != rows => {
@@ -127,7 +124,7 @@ pub fn stack<L: Ordered>(
             }
             _ => {}
         }
-        levels.push(level);
+        levels.push(read(entry, rows)?);
     }
     let last = levels.last_mut().ok_or(Error::NoLevels)?.extent_mut();
     last.close(value_count.unwrap_or(last.items))?;

@@ -139,7 +139,9 @@ pub(crate) fn check_alike<'a, S: 'a>(
         all_equal(splits().map(|it| index_type(&it[level])), |input, expected, actual| {
             Error::IndexTypeMismatch { input, expected, actual }
         })?;
-        for input in 1..splits().count() {
+    }
+    for (input, levels) in splits().enumerate().skip(1) {
+        for level in 0..levels.len() {
             if let Some(index) = first_difference(input, level) {
                 return Err(Error::SplitsMismatch { input, level, index });
             }
