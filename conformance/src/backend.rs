@@ -114,7 +114,7 @@ impl Target for Backend {
                     .with_bytes_per_thread(case.setup.bytes_per_thread);
                 case.call.0.optimized(&rig(kernels)).into()
             }
-            Engine::Cuda(device) => device.answer(&case.call, &rig(Kernels::new())),
+            Engine::Cuda(device) => device.answer(case, &rig(Kernels::new())),
         }
     }
 

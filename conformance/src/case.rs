@@ -42,13 +42,20 @@ pub struct Setup {
     pub threads: u8,
     /// The least output worth a thread.
     pub bytes_per_thread: usize,
+    /// Whether to use the 64-bit offsets that only buffers of 2^31 bytes need.
+    pub wide_offsets: bool,
     /// Where buffers lie.
     pub placement: Placement,
 }
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { threads: 1, bytes_per_thread: 1, placement: Placement::Allocated }
+        Self {
+            threads: 1,
+            bytes_per_thread: 1,
+            wide_offsets: false,
+            placement: Placement::Allocated,
+        }
     }
 }
 

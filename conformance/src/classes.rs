@@ -29,6 +29,7 @@ impl Classes {
             None => {}
         }
         classes.add_if(case.setup.threads > 1, "threads");
+        classes.add_if(case.setup.wide_offsets, "wide-offsets");
         classes.add_if(matches!(case.setup.placement, Placement::Misaligned(_)), "misaligned");
         classes
     }

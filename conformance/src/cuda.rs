@@ -11,7 +11,7 @@ use jagcheck_types::{
 };
 
 use crate::backend::Rig;
-use crate::{Answer, Call, Value, ops};
+use crate::{Answer, Call, Case, Value, ops};
 
 /// Opening a device takes a while, so each is opened once.
 pub fn open(name: &str) -> Result<Device, String> {
@@ -30,12 +30,12 @@ pub struct Device {
 }
 
 impl Device {
-    pub fn answer(&mut self, call: &Call, rig: &Rig) -> Answer {
+    pub fn answer(&mut self, Case { call, setup, .. }: &Case, rig: &Rig) -> Answer {
         if self.has_failed {
             return Answer::Unsupported("the device failed on an earlier case".into());
         }
         let gpu = self.gpu.clone().with_limits(rig.limits).with_poison(rig.memory.poison());
-        match (Runner { gpu, rig }).run(call) {
+        match (Runner { gpu: gpu.with_wide_offsets(setup.wide_offsets), rig }).run(call) {
             None => Answer::Unsupported(format!("{} stays on the host", call.op())),
             Some(Err(error @ Error::UnsupportedDType { operation: "CUDA", .. })) => {
                 Answer::Unsupported(error.to_string())

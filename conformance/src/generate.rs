@@ -187,11 +187,12 @@ impl<'a> Source<'a> {
             2 => Placement::GuardBefore,
             _ => Placement::Misaligned(self.within(1..=63) as u8),
         };
-        if !self.one_in(8) {
-            return Setup { placement, ..Setup::default() };
+        let mut setup = Setup { placement, ..Setup::default() };
+        if self.one_in(8) {
+            setup.bytes_per_thread = self.pick(&[1, 1, 16, 200]);
+            setup.threads = self.within(2..=5) as u8;
         }
-        let bytes_per_thread = self.pick(&[1, 1, 16, 200]);
-        Setup { threads: self.within(2..=5) as u8, bytes_per_thread, placement }
+        Setup { wide_offsets: self.one_in(3), ..setup }
     }
 }
 

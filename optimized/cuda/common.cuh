@@ -19,18 +19,26 @@ constexpr u32 BLOCK_ITEMS = 1024;
 #include "host/shim.h"
 #endif
 
+// A GPU's arithmetic is 32 bits wide, and at 64 a copying kernel is bound by it, not by memory. So
+// each comes in two forms, and `Size` is u32 only in the one for buffers of under 2^31 bytes.
+#define SIZED_KERNEL(name, Args)                                  \
+    template <class Size> DEVICE void name(const Args& args);     \
+    KERNEL(name##_32, Args) { name<u32>(args); }                  \
+    KERNEL(name##_64, Args) { name<u64>(args); }                  \
+    template <class Size> DEVICE void name(const Args& args)
+
 template <class T> DEVICE T lesser(T a, T b) { return a < b ? a : b; }
 template <class T> DEVICE T greater(T a, T b) { return a < b ? b : a; }
 
 // Neighbouring threads take neighbouring items, so that a warp's accesses coalesce.
-template <class Work> DEVICE void for_each_between(u64 first, u64 end, Work work) {
+template <class Size, class Work> DEVICE void for_each_between(Size first, Size end, Work work) {
 #pragma unroll 1
-    for (u64 item = first + threadIdx.x; item < end; item += BLOCK_THREADS) work(item);
+    for (Size item = first + threadIdx.x; item < end; item += BLOCK_THREADS) work(item);
 }
 
 // Does this thread's share of `count` items, in a grid with a block for every BLOCK_ITEMS.
-template <class Work> DEVICE void for_each_item(u64 count, Work work) {
-    u64 first = u64(blockIdx.x) * BLOCK_ITEMS;
+template <class Size, class Work> DEVICE void for_each_item(Size count, Work work) {
+    Size first = Size(blockIdx.x) * BLOCK_ITEMS;
     for_each_between(first, lesser(first + BLOCK_ITEMS, count), work);
 }
 
@@ -57,26 +65,27 @@ struct Region {
     u64 address, bytes;
 };
 
-struct Division {
-    u64 quotient, remainder;
+template <class Size> struct Division {
+    Size quotient, remainder;
 };
 
 // A GPU divides in software, so the host supplies floor((2^64 - 1) / value) to multiply by.
 struct Divisor {
     u64 value, reciprocal;
 
-    DEVICE Division divide(u64 dividend) const {
-        u64 quotient = __umul64hi(dividend, reciprocal);
-        u64 remainder = dividend - quotient * value;
+    template <class Size> DEVICE Division<Size> divide(Size dividend) const {
+        Size quotient = sizeof(Size) == 4 ? __umulhi(dividend, reciprocal >> 32) : __umul64hi(dividend, reciprocal);
+        Size divisor = value, remainder = dividend - quotient * divisor;
         // The estimate is at most one too low.
-        return remainder < value ? Division{quotient, remainder} : Division{quotient + 1, remainder - value};
+        if (remainder < divisor) return {quotient, remainder};
+        return {quotient + 1, remainder - divisor};
     }
 };
 
 // The first position in [first, end) that is past, or `end`. All after one that is past are past.
-template <class Test> DEVICE u64 bisect(u64 first, u64 end, Test is_past) {
+template <class Size, class Test> DEVICE Size bisect(Size first, Size end, Test is_past) {
     while (first < end) {
-        u64 middle = first + (end - first) / 2;
+        Size middle = first + (end - first) / 2;
         if (is_past(middle)) end = middle;
         else first = middle + 1;
     }
@@ -84,8 +93,8 @@ template <class Test> DEVICE u64 bisect(u64 first, u64 end, Test is_past) {
 }
 
 // As `bisect`, in a time that depends on how far from `first` the answer is.
-template <class Test> DEVICE u64 gallop(u64 first, u64 end, Test is_past) {
-    u64 step = 1;
+template <class Size, class Test> DEVICE Size gallop(Size first, Size end, Test is_past) {
+    Size step = 1;
     for (; step <= end - first && !is_past(first + step - 1); step *= 2) first += step;
-    return bisect(first, lesser(first + step - 1, end), is_past);
+    return bisect(first, first + lesser(step - 1, end - first), is_past);
 }

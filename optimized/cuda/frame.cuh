@@ -10,14 +10,14 @@ struct FrameArgs {
     u64 series_bytes, step_bytes;
 };
 
-KERNEL(frame, FrameArgs) {
-    for_each_item(vector_count(args.out), [&](u64 vector) {
-        gather(args.signal, args.out, vector, args.fill.at(vector), [&](u64 offset) {
+SIZED_KERNEL(frame, FrameArgs) {
+    Size length = args.window_bytes.value, series_bytes = args.series_bytes, step_bytes = args.step_bytes;
+    for_each_item(vector_count<Size>(args.out), [&](Size vector) {
+        gather(args.signal, args.out, vector, args.fill.at(vector), [&](Size offset) {
             auto [row, column] = args.window_bytes.divide(offset);
             auto [series, window] = args.windows_per_series.divide(row);
-            u64 start = window * args.step_bytes, length = args.window_bytes.value;
-            u64 kept = lesser(length, args.series_bytes - start);
-            return rest_of_row(series * args.series_bytes + start, kept, length, column);
+            Size start = window * step_bytes;
+            return rest_of_row(series * series_bytes + start, lesser(length, series_bytes - start), length, column);
         });
     });
 }

@@ -7,38 +7,39 @@
 
 // From some byte of the output on: `kept` bytes of the source from `start`, then padding, until
 // `length` bytes are done. The length is at least 1 and at least `kept`.
-struct Run {
-    u64 start, kept, length;
+template <class Size> struct Run {
+    Size start, kept, length;
 };
 
 // The part from byte `column` of a row of `row_bytes`, which begins with `kept` bytes from `start`.
-DEVICE Run rest_of_row(u64 start, u64 kept, u64 row_bytes, u64 column) {
-    return {start + column, kept > column ? kept - column : 0, row_bytes - column};
+template <class Size> DEVICE Run<Size> rest_of_row(Size start, Size kept, Size row_bytes, Size column) {
+    return {start + column, greater(kept, column) - column, row_bytes - column};
 }
 
 // The number of aligned vectors that hold a byte of `out`, which is not empty.
-DEVICE u64 vector_count(Region out) {
+template <class Size> DEVICE Size vector_count(Region out) {
     return (out.address % VECTOR_BYTES + out.bytes + VECTOR_BYTES - 1) / VECTOR_BYTES;
 }
 
 // Writes what `out` has of one of those vectors. `run_at` is asked about ascending offsets.
-template <class RunAt>
-DEVICE void gather(Region source, Region out, u64 vector, Vector padding, RunAt run_at) {
+template <class Size, class RunAt>
+DEVICE void gather(Region source, Region out, Size vector, Vector padding, RunAt run_at) {
     u32 skew = out.address % VECTOR_BYTES;
-    u64 offset = vector * VECTOR_BYTES - skew;
+    Size offset = vector * VECTOR_BYTES - skew;
     u32 first = vector == 0 ? skew : 0;
-    u32 end = lesser<u64>(VECTOR_BYTES, out.bytes - offset);
+    u32 end = lesser<Size>(VECTOR_BYTES, Size(out.bytes) - offset);
     Vector result = padding;
-    for (u32 done = first; done < end;) {
-        Run run = run_at(offset + done);
+    u32 done = first;
+    do {
+        Run<Size> run = run_at(offset + done);
         if (run.kept > 0) {
-            Vector bytes = load_unaligned(source, source.address + run.start - done);
+            Vector bytes = load_unaligned(source, run.start - done);
             if (run.kept < VECTOR_BYTES - done) bytes = blend(done + u32(run.kept), bytes, padding);
             result = done > 0 ? blend(done, result, bytes) : bytes;
         }
-        done += lesser<u64>(run.length, VECTOR_BYTES);
-    }
-    store_part(out.address + offset, result, first, end);
+        done += lesser<Size>(run.length, VECTOR_BYTES);
+    } while (done < end);
+    store_part(out.address - skew + u64(vector) * VECTOR_BYTES, result, first, end);
 }
 
 // The padding, as it falls on the aligned vectors of one output.
@@ -49,9 +50,9 @@ struct Fill {
     Region tile;
     Divisor period;
 
-    DEVICE Vector at(u64 vector) const {
+    template <class Size> DEVICE Vector at(Size vector) const {
         if (tile.bytes == 0) return {u32(low), u32(low >> 32), u32(high), u32(high >> 32)};
-        return load_unaligned(tile, tile.address + period.divide(vector * VECTOR_BYTES).remainder);
+        return load_unaligned(tile, period.divide(vector * VECTOR_BYTES).remainder);
     }
 };
 
@@ -61,7 +62,7 @@ struct FillArgs {
 };
 
 KERNEL(fill, FillArgs) {
-    for_each_item(vector_count(args.out), [&](u64 vector) {
-        gather({}, args.out, vector, args.fill.at(vector), [](u64) { return Run{0, 0, VECTOR_BYTES}; });
+    for_each_item(vector_count<u64>(args.out), [&](u64 vector) {
+        gather({}, args.out, vector, args.fill.at(vector), [](u64) { return Run<u64>{0, 0, VECTOR_BYTES}; });
     });
 }

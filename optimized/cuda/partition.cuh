@@ -88,6 +88,6 @@ struct Level {
         if (row == rows) return items;
         if (encoding == STARTS) return indices.at(row);
         if (encoding == LIMITS) return row > 0 ? indices.at(row - 1) : 0;
-        return bisect(0, items, [&](u64 item) { return u64(indices.at(item)) >= row; });
+        return bisect<u64>(0, items, [&](u64 item) { return u64(indices.at(item)) >= row; });
     }
 };

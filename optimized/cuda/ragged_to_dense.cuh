@@ -4,8 +4,8 @@
 #include "gather.cuh"
 #include "partition.cuh"
 
-struct Span {
-    u64 start, end;
+template <class Size> struct Span {
+    Size start, end;
 };
 
 // The items that each dense row stands for, before any cut. Spans ascend, the empty ones too.
@@ -14,12 +14,15 @@ struct Spans {
     Indices bounds;
     u64 are_pairs;
 
-    DEVICE u64 start(u64 row) const {
-        return bounds.at(are_pairs ? 2 * row : lesser(row, bounds.count - 1));
-    }
+    template <class Size> DEVICE Size start(Size row) const { return bound(row << u32(are_pairs)); }
+    template <class Size> DEVICE Span<Size> at(Size row) const { return {start(row), bound((row << u32(are_pairs)) + 1)}; }
 
-    DEVICE Span at(u64 row) const {
-        return {start(row), u64(bounds.at(are_pairs ? 2 * row + 1 : lesser(row + 1, bounds.count - 1)))};
+    // The last one goes on for ever.
+    template <class Size> DEVICE Size bound(Size position) const {
+        position = lesser<Size>(position, lesser<u64>(bounds.count - 1, Size(-1)));
+        if (sizeof(Size) == 8) return bounds.at(position);
+        // It is known to fit, so the low half will do.
+        return load<u32>(bounds.address + u64(position) * (bounds.is_int64 ? 8u : 4u));
     }
 };
 
@@ -35,7 +38,7 @@ struct DescendArgs {
 KERNEL(descend, DescendArgs) {
     for_each_item(args.dense_rows, [&](u64 dense_row) {
         auto [parent, child] = args.rows_per_span.divide(dense_row);
-        Span rows = args.above.bounds.count > 0 ? args.above.at(parent) : Span{0, args.level.rows};
+        Span<u64> rows = args.above.bounds.count > 0 ? args.above.at(parent) : Span<u64>{0, args.level.rows};
         u64 row = rows.start + child;
         store(args.out, 2 * dense_row, args.level.split(lesser(row, rows.end)));
         store(args.out, 2 * dense_row + 1, args.level.split(lesser(row + 1, rows.end)));
@@ -47,10 +50,13 @@ struct Matrix {
     Divisor row_bytes;
     u64 rows, width, cell_bytes;
 
-    DEVICE u64 kept_bytes(Span span) const { return lesser(span.end - span.start, width) * cell_bytes; }
+    // Where the values of `row` start among all the values.
+    template <class Size> DEVICE Size start_byte(Size row) const { return spans.start(row) * Size(cell_bytes); }
 
-    // Whether the values of `row` start after byte `offset` of all the values.
-    DEVICE bool starts_after(u64 row, u64 offset) const { return spans.start(row) * cell_bytes > offset; }
+    template <class Size> DEVICE Size kept_bytes(Size row) const {
+        Span<Size> span = spans.at(row);
+        return lesser<Size>(span.end - span.start, width) * Size(cell_bytes);
+    }
 };
 
 struct PadArgs {
@@ -59,19 +65,18 @@ struct PadArgs {
     Fill fill;
 };
 
-KERNEL(pad, PadArgs) {
+SIZED_KERNEL(pad, PadArgs) {
     const Matrix& matrix = args.matrix;
-    for_each_item(vector_count(args.out), [&](u64 vector) {
-        gather(args.values, args.out, vector, args.fill.at(vector), [&](u64 offset) {
+    for_each_item(vector_count<Size>(args.out), [&](Size vector) {
+        gather(args.values, args.out, vector, args.fill.at(vector), [&](Size offset) {
             auto [row, column] = matrix.row_bytes.divide(offset);
-            Span span = matrix.spans.at(row);
-            return rest_of_row(span.start * matrix.cell_bytes, matrix.kept_bytes(span), matrix.row_bytes.value, column);
+            return rest_of_row<Size>(matrix.start_byte(row), matrix.kept_bytes(row), matrix.row_bytes.value, column);
         });
     });
 }
 
 // Values do not say which row they are in. A landmark this often keeps the search for it short.
-constexpr u64 LANDMARK_BYTES = 256;
+constexpr u32 LANDMARK_BYTES = 256;
 
 struct UnpadArgs {
     Region dense, out;
@@ -80,25 +85,25 @@ struct UnpadArgs {
 };
 
 // For each landmark in the output, the first dense row that starts after it.
-KERNEL(place_landmarks, UnpadArgs) {
-    for_each_item((args.out.bytes + LANDMARK_BYTES - 1) / LANDMARK_BYTES, [&](u64 landmark) {
-        auto is_past = [&](u64 row) { return args.matrix.starts_after(row, landmark * LANDMARK_BYTES); };
-        store(args.landmarks, landmark, bisect(1, args.matrix.rows, is_past));
+SIZED_KERNEL(place_landmarks, UnpadArgs) {
+    for_each_item<Size>((args.out.bytes + LANDMARK_BYTES - 1) / LANDMARK_BYTES, [&](Size landmark) {
+        auto is_past = [&](Size row) { return args.matrix.start_byte(row) > landmark * LANDMARK_BYTES; };
+        store(args.landmarks, landmark, bisect<Size>(1, args.matrix.rows, is_past));
     });
 }
 
 // A row's run reaches to the start of the next, and is zeros wherever cells were cut.
-KERNEL(unpad, UnpadArgs) {
+SIZED_KERNEL(unpad, UnpadArgs) {
     const Matrix& matrix = args.matrix;
-    for_each_item(vector_count(args.out), [&](u64 vector) {
-        u64 next = 0;
-        gather(args.dense, args.out, vector, {}, [&](u64 offset) {
-            u64 first = next > 0 ? next + 1 : load<u64>(args.landmarks, offset / LANDMARK_BYTES);
-            next = gallop(first, matrix.rows, [&](u64 row) { return matrix.starts_after(row, offset); });
-            Span span = matrix.spans.at(next - 1);
-            u64 start = span.start * matrix.cell_bytes;
-            u64 end = next < matrix.rows ? matrix.spans.start(next) * matrix.cell_bytes : args.out.bytes;
-            return rest_of_row((next - 1) * matrix.row_bytes.value, matrix.kept_bytes(span), end - start, offset - start);
+    Size rows = matrix.rows;
+    for_each_item(vector_count<Size>(args.out), [&](Size vector) {
+        Size next = 0;
+        gather(args.dense, args.out, vector, {}, [&](Size offset) {
+            Size first = next > 0 ? next + 1 : load<Size>(args.landmarks, offset / LANDMARK_BYTES);
+            next = gallop(first, rows, [&](Size row) { return matrix.start_byte(row) > offset; });
+            Size row = next - 1, start = matrix.start_byte(row);
+            Size end = next < rows ? matrix.start_byte(next) : Size(args.out.bytes);
+            return rest_of_row(row * Size(matrix.row_bytes.value), matrix.kept_bytes(row), end - start, offset - start);
         });
     });
 }

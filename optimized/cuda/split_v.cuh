@@ -19,15 +19,15 @@ struct SplitArgs {
 
 // Neighbouring blocks write the same band of rows for each piece, so narrow pieces share the
 // cached input and it crosses the memory bus once.
-KERNEL(split, SplitArgs) {
-    const Piece& piece = args.pieces[blockIdx.x % u32(args.piece_count)];
-    u64 first = blockIdx.x / u32(args.piece_count) * piece.vectors_per_band;
-    u64 end = lesser(first + piece.vectors_per_band, vector_count(piece.out));
-    for_each_between(first, end, [&](u64 vector) {
-        gather(args.matrix, piece.out, vector, {}, [&](u64 offset) {
+SIZED_KERNEL(split, SplitArgs) {
+    const Piece piece = args.pieces[blockIdx.x % u32(args.piece_count)];
+    Size first = blockIdx.x / u32(args.piece_count) * piece.vectors_per_band;
+    Size end = lesser<Size>(first + piece.vectors_per_band, vector_count<Size>(piece.out));
+    Size length = piece.row_bytes.value;
+    for_each_between(first, end, [&](Size vector) {
+        gather(args.matrix, piece.out, vector, {}, [&](Size offset) {
             auto [row, column] = piece.row_bytes.divide(offset);
-            u64 length = piece.row_bytes.value;
-            return rest_of_row(row * args.stride + piece.column, length, length, column);
+            return rest_of_row<Size>(row * args.stride + piece.column, length, length, column);
         });
     });
 }

@@ -18,24 +18,24 @@ DEVICE Vector blend(u32 count, Vector head, Vector tail) {
     return {word(0, head.x, tail.x), word(1, head.y, tail.y), word(2, head.z, tail.z), word(3, head.w, tail.w)};
 }
 
-// The bytes from `address`, one at a time, with zeros for those outside `source`.
-DEVICE Vector load_edge(Region source, u64 address) {
+// The bytes of `source` from `start`, one at a time, with zeros for those outside it.
+template <class Size> DEVICE Vector load_edge(Region source, Size start) {
     Vector v = {};
 #pragma unroll 1
-    for (u64 at = address; at != address + VECTOR_BYTES; at++) {
-        u32 byte = at - source.address < source.bytes ? load<u8>(at) : 0;
+    for (Size at = start; at != start + VECTOR_BYTES; at++) {
+        u32 byte = at < source.bytes ? load<u8>(source.address, at) : 0;
         v = {funnel(v.x, v.y, 8), funnel(v.y, v.z, 8), funnel(v.z, v.w, 8), funnel(v.w, byte, 8)};
     }
     return v;
 }
 
-// The bytes from any `address`. A vector load must be aligned, so this makes two and shifts.
-DEVICE Vector load_unaligned(Region source, u64 address) {
-    u32 skew = address % VECTOR_BYTES;
-    u64 aligned = address - skew;
-    if (aligned < source.address || aligned + 2 * VECTOR_BYTES > source.address + source.bytes) {
-        return load_edge(source, address);
-    }
+// The bytes from any `start`, even one that has wrapped to just below 0. A vector load must be
+// aligned, so this makes two and shifts.
+template <class Size> DEVICE Vector load_unaligned(Region source, Size start) {
+    u32 skew = (source.address + start) % VECTOR_BYTES;
+    Size pairs_end = source.bytes - lesser<u64>(source.bytes, 2 * VECTOR_BYTES - 1);
+    if (start - skew >= pairs_end) return load_edge(source, start);
+    u64 aligned = source.address + (start - skew);
     Vector a = load<Vector>(aligned);
     if (skew == 0) return a;
     Vector b = load<Vector>(aligned, 1);

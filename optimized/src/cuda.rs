@@ -58,6 +58,7 @@ pub struct Gpu {
     /// Checks sizes against the limits.
     host: Kernels,
     poison: Option<u8>,
+    has_wide_offsets: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -103,6 +104,12 @@ impl Gpu {
         Self { poison: Some(poison), ..self }
     }
 
+    /// For tests: uses 64-bit offsets for every buffer, as if it had 2^31 bytes or more.
+    #[must_use]
+    pub fn with_wide_offsets(self, has_wide_offsets: bool) -> Self {
+        Self { has_wide_offsets, ..self }
+    }
+
     /// Waits for all that is queued on the stream.
     ///
     /// # Errors
@@ -112,7 +119,7 @@ impl Gpu {
     }
 
     fn of(device: Device) -> Self {
-        Self { device, host: Kernels::new(), poison: None }
+        Self { device, host: Kernels::new(), poison: None, has_wide_offsets: false }
     }
 
     fn driver(&self) -> Option<&Driver> {

@@ -1,7 +1,7 @@
 //! Stands for `cuda.rs` in a build without that feature.
 
 use crate::backend::Rig;
-use crate::{Answer, Call};
+use crate::{Answer, Case};
 
 pub fn open(_: &str) -> Result<Device, String> {
     Err("was left out of this build, which lacks the feature `cuda`".into())
@@ -11,7 +11,7 @@ pub fn open(_: &str) -> Result<Device, String> {
 pub enum Device {}
 
 impl Device {
-    pub fn answer(&mut self, _: &Call, _: &Rig) -> Answer {
+    pub fn answer(&mut self, _: &Case, _: &Rig) -> Answer {
         match *self {}
     }
 }

@@ -153,10 +153,10 @@ seeded_faults! {
         "lesser(first + BLOCK_ITEMS, count)" => "first + BLOCK_ITEMS",
         "--op frame", "SIGSEGV";
     a_missing_guard_on_a_vector_load_is_caught:
-        " || aligned + 2 * VECTOR_BYTES > source.address + source.bytes" => "",
+        "lesser<u64>(source.bytes, 2 * VECTOR_BYTES - 1)" => "0",
         "--op ragged_to_dense", "SIGSEGV";
     a_misaligned_vector_load_is_caught:
-        "u32 skew = address % VECTOR_BYTES;" => "u32 skew = address % 4;",
+        "(source.address + start) % VECTOR_BYTES" => "(source.address + start) % 4",
         "--op split_v", "split_v on cuda: crash";
     a_grid_one_block_short_is_caught:
         "kernel->name, blocks," => "kernel->name, blocks > 1 ? blocks - 1 : 1,",
@@ -167,6 +167,6 @@ seeded_faults! {
         "--op ragged_to_dense", "ROW_LENGTHS";
     #[ignore = "needs 2.2 GB"]
     a_32_bit_index_is_caught:
-        "u64 offset = vector * VECTOR_BYTES - skew;" => "int offset = vector * VECTOR_BYTES - skew;",
+        "+ u64(vector) * VECTOR_BYTES" => "+ int(vector * VECTOR_BYTES)",
         "--op frame --cases 0 --huge", "frame/huge";
 }

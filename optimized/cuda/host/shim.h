@@ -44,6 +44,7 @@ template <class T> T __ldg(const T* from) { return *from; }
 template <class T> T __ldcv(const T* from) { return *from; }
 template <class T> void __stcs(T* to, T value) { *to = value; }
 
+inline u32 __umulhi(u32 a, u32 b) { return u64(a) * b >> 32; }
 inline u64 __umul64hi(u64 a, u64 b) { return (unsigned __int128)a * b >> 64; }
 
 inline u32 __funnelshift_lc(u32 low, u32 high, u32 bits) {

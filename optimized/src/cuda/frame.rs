@@ -69,7 +69,7 @@ impl Gpu {
                 step_bytes,
             };
             // SAFETY: each window starts inside its series, and `out` is all the windows.
-            unsafe { job.launch("frame", vector_count(out), args) }
+            unsafe { job.launch(&job.sized("frame", [from, out]), vector_count(out), args) }
         })
     }
 }

@@ -63,6 +63,12 @@ impl Job<'_> {
         Ok(Fill { tile, period: Divisor::new(period.len()), ..Fill::default() })
     }
 
+    /// The name of the form of a copying kernel whose offsets are wide enough for these buffers.
+    pub fn sized(&self, kernel: &str, buffers: [Region; 2]) -> String {
+        let is_small = buffers.iter().all(|buffer| i32::try_from(buffer.bytes).is_ok());
+        format!("{kernel}_{}", if is_small && !self.gpu.has_wide_offsets { 32 } else { 64 })
+    }
+
     /// Sets every byte of a region that is this job's to write.
     pub fn fill(&mut self, out: Region, byte: u8) -> Result<()> {
         let fill = self.padding(&[byte], out)?;

@@ -17,7 +17,7 @@ pub const BLOCK_ITEMS: usize = 1024;
 
 /// Keeps alive every [`Region`] that it gives out, until the work queued on them is done.
 pub struct Job<'a> {
-    gpu: &'a Gpu,
+    pub gpu: &'a Gpu,
     guards: Vec<SyncOnDrop<'a>>,
     temporaries: Vec<Buffer>,
     /// Outputs on the host, each with the region that stands in for it on a real device.

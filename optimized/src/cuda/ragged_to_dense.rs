@@ -101,7 +101,11 @@ impl Gpu {
             let matrix = job.matrix(partitions, &shape, size_of::<T>())?;
             // SAFETY: the partitions are valid for these values, and `out` is the whole matrix.
             unsafe {
-                job.launch("pad", vector_count(out), PadArgs { values: from, out, matrix, fill })
+                job.launch(
+                    &job.sized("pad", [from, out]),
+                    vector_count(out),
+                    PadArgs { values: from, out, matrix, fill },
+                )
             }
         })
     }
@@ -147,8 +151,8 @@ impl Gpu {
             // SAFETY: the partitions are valid for `out`, the input is the whole matrix, and there
             // is room for each landmark.
             unsafe {
-                job.launch("place_landmarks", landmark_count, args)?;
-                job.launch("unpad", vector_count(out), args)
+                job.launch(&job.sized("place_landmarks", [from, out]), landmark_count, args)?;
+                job.launch(&job.sized("unpad", [from, out]), vector_count(out), args)
             }
         })
     }

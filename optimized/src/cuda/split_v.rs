@@ -76,7 +76,7 @@ impl Gpu {
 impl Job<'_> {
     /// Fills `outs`, which have `rows` rows each, are not empty, and together are all of `matrix`.
     fn scatter(&self, matrix: Region, rows: usize, outs: &[Region]) -> Result<()> {
-        let mut column = 0;
+        let (kernel, mut column) = (self.sized("split", [matrix; 2]), 0);
         for outs in outs.chunks(MAX_PIECES) {
             let most_vectors = outs.iter().map(|&out| vector_count(out)).max().unwrap_or_default();
             let bands = most_vectors.div_ceil(BLOCK_ITEMS);
@@ -91,7 +91,7 @@ impl Job<'_> {
             let args =
                 SplitArgs { matrix, stride: matrix.bytes / rows, piece_count: outs.len(), pieces };
             // SAFETY: the columns of the pieces add up to the stride, and each has `rows` rows.
-            unsafe { self.launch("split", bands * outs.len() * BLOCK_ITEMS, args)? };
+            unsafe { self.launch(&kernel, bands * outs.len() * BLOCK_ITEMS, args)? };
         }
         Ok(())
     }
