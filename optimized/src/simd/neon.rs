@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::arch::aarch64::*;
+use std::mem::transmute;
 
 use bytemuck::cast;
 use jagcheck_types::IndexType;
@@ -84,9 +85,13 @@ impl Simd for Neon {
 #[inline]
 #[target_feature(enable = "neon")]
 fn add_f16(a: [uint16x4_t; 2], b: [uint16x4_t; 2]) -> uint16x8_t {
-    let widen = |bits| vcvt_f32_f16(vreinterpret_f16_u16(bits));
+    // The intrinsics that reinterpret float16 need an extension, though the conversions do not.
+    // SAFETY: both types are eight bytes, and any bits are a value of either.
+    let widen = |bits| vcvt_f32_f16(unsafe { transmute::<uint16x4_t, float16x4_t>(bits) });
+    // SAFETY: as above.
+    let bits_of = |halves| unsafe { transmute::<float16x4_t, uint16x4_t>(halves) };
     let sum = |half: usize| vcvt_f16_f32(vaddq_f32(widen(a[half]), widen(b[half])));
-    vcombine_u16(vreinterpret_u16_f16(sum(0)), vreinterpret_u16_f16(sum(1)))
+    vcombine_u16(bits_of(sum(0)), bits_of(sum(1)))
 }
 
 #[inline]
