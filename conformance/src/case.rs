@@ -7,7 +7,7 @@ use jagcheck_types::Limits;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::jsonl::{check_depth, for_each_line};
+use crate::jsonl::{check_depth, for_each_line, parse_line};
 use crate::memory::Placement;
 use crate::{Answer, Call, HarnessError, ops};
 
@@ -95,7 +95,7 @@ impl Case {
         // A container is two levels of JSON. With room to spare, a nest somewhat past the limit
         // gets the operation's own refusal.
         check_depth(line, limits.nest_depth.saturating_mul(2).saturating_add(512))?;
-        let Line::<Expect> { id, op, args, setup, expect } = serde_json::from_str(line)?;
+        let Line::<Expect> { id, op, args, setup, expect } = parse_line(line)?;
         let call = (ops::find(&op)?.parse)(args.get())?;
         let expect = match expect {
             None => None,

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use crate::HarnessError;
 use crate::generate::Ragged;
-use crate::jsonl::for_each_line;
+use crate::jsonl::{for_each_line, parse_line};
 use crate::layout::Layout;
 
 /// Real rows to draw cases from. It prints as a summary of what was read.
@@ -35,7 +35,7 @@ impl Column {
     pub fn read(path: &Path, name: &str) -> Result<Self, HarnessError> {
         let mut rows = Vec::new();
         for_each_line(path, |line, text| {
-            let record: BTreeMap<String, &RawValue> = serde_json::from_str(text)?;
+            let record: BTreeMap<String, &RawValue> = parse_line(text)?;
             let absent =
                 || HarnessError::unknown("column", name, record.keys().map(String::as_str));
             rows.push((line, serde_json::from_str(record.get(name).ok_or_else(absent)?.get())?));

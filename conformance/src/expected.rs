@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::classes::Classes;
-use crate::jsonl::for_each_line;
+use crate::jsonl::{for_each_line, parse_line};
 use crate::{HarnessError, ops};
 
 /// Excuses the failures of one op on inputs that are in every one of some classes.
@@ -42,7 +42,7 @@ impl ExpectedFailure {
     pub fn read_all(path: &Path) -> Result<Vec<Self>, HarnessError> {
         let mut all = Vec::new();
         for_each_line(path, |_, line| {
-            let entry: Self = serde_json::from_str(line)?;
+            let entry: Self = parse_line(line)?;
             ops::find(&entry.op)?;
             all.push(entry);
             Ok(())

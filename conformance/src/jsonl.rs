@@ -37,6 +37,20 @@ pub fn for_each_line(
     })
 }
 
+/// Parses a whole line. If it is not JSON at all, the error quotes the place.
+pub fn parse_line<'a, T: Deserialize<'a>>(line: &'a str) -> Result<T, HarnessError> {
+    serde_json::from_str(line).map_err(|error| {
+        let (is_data, column) = (error.is_data(), error.column());
+        let error = HarnessError::from(error);
+        if is_data {
+            return error;
+        }
+        let rest = &line[line.floor_char_boundary(column.saturating_sub(1))..];
+        let near: String = rest.chars().take(12).collect();
+        HarnessError::Malformed(format!("not a line of JSON: {error} at column {column}, {near:?}"))
+    })
+}
+
 /// Parses without the parser's limit on nesting, which is below ours. See [`check_depth`].
 pub fn parse_deep<'a, T: Deserialize<'a>>(json: &'a str) -> serde_json::Result<T> {
     let mut deserializer = serde_json::Deserializer::from_str(json);

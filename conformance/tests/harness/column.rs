@@ -128,6 +128,7 @@ fn a_bad_line_is_named() {
         ("{\"x\":[\"a\"]}", "has \"a\" where its items are of another type"),
         ("{\"x\":[9007199254740993]}", "has 9007199254740993 where"),
         ("{\"x\":[1", "EOF"),
+        ("{\"x\":[1,NaN]}", "not a line of JSON: expected value at column 9, \"NaN]}\""),
     ];
     for (line, problem) in problems {
         let message = read(format!("{{\"x\":[0.5]}}\n\n{line}")).unwrap_err().to_string();

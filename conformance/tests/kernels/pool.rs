@@ -34,11 +34,18 @@ macro_rules! pools {
             }
 
             #[test]
+            fn the_default_source_draws_below_the_length() {
+                let mut random = Philox::new([1, 2], [1, 3]);
+                assert!((1..50).all(|length| random.removal(length) < length));
+            }
+
+            #[test]
             fn a_refused_sample_leaves_the_pool_as_it_was() {
                 let [mut disturbed, mut calm] = [(); 2].map(|()| pool(3, 0.5, Philox::new([1, 2], [1, 3])));
                 for step in 0..50 {
                     assert_eq!(disturbed.query(&sample(step)), calm.query(&sample(step)));
-                    assert!(disturbed.query(&Nest::List(vec![sample(0)])).is_err());
+                    let refusal = disturbed.query(&Nest::List(vec![sample(0)])).unwrap_err();
+                    assert!(refusal.to_string().contains("list"), "{refusal}");
                     assert!(disturbed.query(&Nest::Leaf(vec![0.5].into())).is_err());
                 }
             }
