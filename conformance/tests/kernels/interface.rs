@@ -71,6 +71,7 @@ fn a_buffer_of_the_wrong_size_is_refused_untouched() {
 #[test]
 fn partitions_refuse_other_values_than_those_they_cover() {
     let rows = Kernels::new().validate_splits(&[&[0, 1, 3]]).unwrap();
+    assert_eq!(rows.value_count(), 3);
     let error = Kernels::new().ragged_to_dense(&[1, 2], &rows, &Padding::new(0)).unwrap_err();
     assert_eq!(error.to_string(), "level 0 row splits cover 3 items, but there are 2 below");
 }
