@@ -107,13 +107,13 @@ fn an_encoded_shape_must_not_say_that_its_rank_is_unknown() {
 #[test]
 fn an_unpacked_float_must_have_the_width_of_its_field() {
     let within = |key: u8, content: &[u8]| [&[key, content.len() as u8], content].concat();
-    let scalar_of = |float: &[u8]| {
-        let values = within(0x1a, &[&[8, 1, 0x12, 0], float].concat());
+    let two_float32s = |float: &[u8]| {
+        let values = within(0x1a, &[&[8, 1, 0x12, 4, 0x12, 2, 8, 2], float].concat());
         let element = [within(0x0a, RaggedVariant::TYPE_NAME.as_bytes()), values].concat();
         [&[8, 21, 0x12, 0][..], &within(0x7a, &element)].concat()
     };
-    assert!(is_decoded(&scalar_of(&[0x2d, 0, 0, 0, 0])));
-    assert!(!is_decoded(&scalar_of(&[0x29, 0, 0, 0, 0, 0, 0, 0, 0])));
+    assert!(is_decoded(&two_float32s(&[0x2d, 0, 0, 0, 0])));
+    assert!(!is_decoded(&two_float32s(&[0x29, 0, 0, 0, 0, 0, 0, 0, 0])));
 }
 
 #[test]
