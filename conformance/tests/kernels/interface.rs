@@ -4,8 +4,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use jagcheck_optimized::{
-    ErrorKind, Framing, Indices, Isa, Kernels, Limits, Padding, RaggedVariant, RaggedView, Slice,
-    shape,
+    ErrorKind, Framing, Indices, Isa, Kernels, Limits, Padding, PartitionType, RaggedVariant,
+    RaggedView, RowPartition, Slice, shape,
 };
 
 thread_local! {
@@ -74,6 +74,13 @@ fn partitions_refuse_other_values_than_those_they_cover() {
     assert_eq!(rows.value_count(), 3);
     let error = Kernels::new().ragged_to_dense(&[1, 2], &rows, &Padding::new(0)).unwrap_err();
     assert_eq!(error.to_string(), "level 0 row splits cover 3 items, but there are 2 below");
+}
+
+#[test]
+fn row_starts_with_no_rows_cover_no_values() {
+    let no_rows = [RowPartition::new::<i64>(PartitionType::RowStarts, &[])];
+    assert!(Kernels::new().validate(&no_rows, 0).is_ok());
+    assert!(Kernels::new().validate(&no_rows, 1).is_err());
 }
 
 #[test]
