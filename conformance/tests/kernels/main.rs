@@ -1,6 +1,7 @@
 //! Tests of the reference and the kernels.
 
 mod agreement;
+mod decoder;
 mod interface;
 mod pool;
 #[path = "../support/mod.rs"]
