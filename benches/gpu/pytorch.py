@@ -37,7 +37,7 @@ def compare(path: Path) -> str:
     sizes, inner = workload["sizes"], workload["inner"]
     splits = [read_splits(path.with_suffix(f".{level}")) for level in range(len(sizes))]
     if (len(splits[0]) - 1) * math.prod(sizes + inner) >= 2**31:
-        return "not run: its kernel indexes with 32 bits"
+        return "not run: the result has 2^31 elements or more"
     dtype = getattr(torch, workload["dtype"])
     values = torch.ones([int(splits[-1][-1]), *inner], dtype=dtype, device="cuda")
     # What a nested tensor's to_padded_tensor calls. It does not validate the splits.

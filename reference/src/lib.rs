@@ -3,7 +3,7 @@
 //! Each function says what its result *is*, cell by cell, and makes no attempt to be fast. Read
 //! the modules in the order below to learn the semantics; `docs/semantics.md` gives them in prose.
 //!
-//! 1. [`shape`]: the lattice of partial shapes
+//! 1. [`shape`](mod@shape): the lattice of partial shapes
 //! 2. [`split_v`]: cutting a tensor into unequal pieces
 //! 3. [`ragged_to_dense`]: row partitions, padding and its inverse
 //! 4. [`variant`]: a ragged tensor as one value, with addition, batching and wire bytes
