@@ -1,5 +1,7 @@
 //! Shrinking a failure to a case from which no simpler one fails in the same way.
 
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use jagcheck_types::Limits;
@@ -38,9 +40,12 @@ pub fn minimize(
             _ => None,
         }
     };
+    // Two steps can undo each other, such as numbering all the inputs and numbering one alone.
+    let (hasher, mut visited) = (RandomState::new(), HashSet::new());
     while let Some(simpler) = candidates(&failure.case)
         .take_while(|_| started.elapsed() < PATIENCE)
-        .find_map(|case| attempt(case, &failure))
+        .filter_map(|case| attempt(case, &failure))
+        .find(|simpler| visited.insert(hasher.hash_one(simpler.case.to_string())))
     {
         failure = Failure { found_after: failure.found_after, ..simpler };
     }

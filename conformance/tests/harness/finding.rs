@@ -127,6 +127,19 @@ fn an_expected_failure_excuses_only_its_class_and_is_reported_once_it_stops() {
 }
 
 #[test]
+fn shrinking_does_not_go_round_in_circles() {
+    let (mut faulty, mut calls) = (fault("only the outer splits are compared"), 0);
+    let mut counted = Custom("counted", |case: &Case, memory: &Memory| {
+        calls += 1;
+        faulty.answer(case, memory)
+    });
+    let mut check = check_of(&["variant_add"], 6000);
+    check.fail_fast = true;
+    assert_eq!(check.run(&mut [&mut counted]).unwrap().verdict(), Verdict::Failed);
+    assert!(calls < 3000, "{calls} calls");
+}
+
+#[test]
 fn a_panic_is_a_failure_that_shrinks() {
     let mut panics = Custom("panics", |case: &Case, _: &Memory| {
         let args = case.call.args::<jagcheck::ops::SplitV>().unwrap();
