@@ -7,7 +7,7 @@ use jagcheck_types::{Element, Result};
 
 use super::buffer::{Allocation, Buffer, Bytes, BytesMut, Readable, Region};
 use super::emulator::Block;
-use super::gather::VECTOR_BYTES;
+use super::gather::skew;
 use super::{Device, Gpu, device_error};
 use crate::memory::{ByteLoan, zeroed};
 
@@ -55,8 +55,8 @@ impl Gpu {
         Ok(buffer)
     }
 
-    fn allocate_like(&self, Region { address, bytes }: Region) -> Result<Buffer> {
-        let skew = self.poison.map_or(0, |_| address as usize % VECTOR_BYTES);
+    fn allocate_like(&self, model: Region) -> Result<Buffer> {
+        let (bytes, skew) = (model.bytes, self.poison.map_or(0, |_| skew(model)));
         let mut buffer = match self.driver() {
             Some(driver) => {
                 Buffer::Real(Allocation { slice: driver.allocate(bytes + skew)?, skew })
