@@ -13,7 +13,7 @@ use jagcheck_benches::{Length, geometric_4, lognormal_5, poisson, splits};
 use jagcheck_optimized::cuda::cudarc::driver::CudaContext;
 use jagcheck_optimized::cuda::{DeviceTensor, Gpu, IndexInput, RaggedInput};
 use jagcheck_optimized::{
-    Element, Framing, Indices, Kernels, Limits, Padding, RaggedView, Tensor, bf16,
+    Element, Framing, Indices, Kernels, Limits, Padding, RaggedView, Sides, Tensor, bf16,
 };
 
 use self::timer::Timer;
@@ -92,9 +92,9 @@ impl Bench {
         let indices: Vec<_> = device_splits.iter().map(IndexInput::new).collect();
         let (flat, rows) = (gpu.upload(&values)?, gpu.validate_splits(&indices)?);
         let mut dense = gpu.ragged_to_dense(&flat, &rows, &padding)?;
-        let mut gathered = gpu.dense_to_ragged(&dense, &rows)?;
+        let mut gathered = gpu.dense_to_ragged(&dense, &rows, Sides::RIGHT)?;
         self.verify(name, &dense, &expected)?;
-        self.verify(name, &gathered, &host.dense_to_ragged(&expected, &host_rows)?)?;
+        self.verify(name, &gathered, &host.dense_to_ragged(&expected, &host_rows, Sides::RIGHT)?)?;
 
         let lengths = all_splits[levels.len() - 1].windows(2).map(|it| (it[1] - it[0]) as usize);
         let kept: usize = lengths.map(|length| length.min(shape[levels.len()])).sum();
@@ -108,7 +108,7 @@ impl Bench {
             gpu.ragged_to_dense_into(&flat, &gpu.validate_splits(&indices)?, &padding, &mut dense)
         })?;
         timer.time("unpad", name, read + size_of_val(values.data()), || {
-            gpu.dense_to_ragged_into(&dense, &rows, &mut gathered)
+            gpu.dense_to_ragged_into(&dense, &rows, Sides::RIGHT, &mut gathered)
         })?;
 
         for (level, splits) in all_splits.iter().enumerate() {

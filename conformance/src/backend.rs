@@ -1,7 +1,10 @@
 //! The implementations that can be checked.
 
-use jagcheck_optimized::{Isa, Kernels};
-use jagcheck_types::{AnyTensor, Element, Indices, Limits, Result, Tensor, TensorView};
+use jagcheck_optimized::{Isa, Kernels, Partitions};
+use jagcheck_types::{
+    AnyTensor, Element, IndexType, Indices, Limits, PartitionType, Result, RowPartition, Tensor,
+    TensorView,
+};
 
 use crate::memory::Placement;
 use crate::{Answer, Case, HarnessError, Memory, cuda};
@@ -145,6 +148,22 @@ impl Rig<'_> {
             Indices::Int32(data) => Indices::Int32(self.memory.input(data)),
             Indices::Int64(data) => Indices::Int64(self.memory.input(data)),
         }
+    }
+
+    /// Validates copies of `levels` that have traps around them, over as many values as they cover.
+    pub fn validate_splits<'a>(
+        &'a self,
+        levels: &'a [Vec<i64>],
+        index_type: IndexType,
+    ) -> Result<Partitions<'a>> {
+        let partitions = levels.iter().map(|level| {
+            Ok(RowPartition {
+                kind: PartitionType::RowSplits,
+                indices: self.memory.indices(index_type, level)?,
+            })
+        });
+        let value_count = levels.last().and_then(|level| level.last()).map_or(0, |&it| it as usize);
+        self.kernels.validate(&partitions.collect::<Result<Vec<_>>>()?, value_count)
     }
 
     /// Whether the case asks for the `_into` forms.

@@ -5,7 +5,9 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use jagcheck_types::{AnyTensor, DType, Dim, Error, IndexType, Nest, RaggedVariant, Shape};
+use jagcheck_types::{
+    AnyTensor, DType, Dim, Error, IndexType, Nest, RaggedVariant, Shape, Side, Sides,
+};
 
 use crate::format::Format;
 use crate::layout::Layout;
@@ -124,6 +126,12 @@ impl Classes {
             self.add_if(size < natural, "cut");
             self.add_if(size > natural, "extended");
         }
+    }
+
+    pub fn sides(&mut self, sides: Sides) {
+        self.add_if(sides != Sides::RIGHT, "padding-options");
+        self.add_if(sides.pad == Side::Left, "pad-left");
+        self.add_if(sides.cut == Side::Left, "cut-left");
     }
 
     pub fn axis(&mut self, axis: i64, shape: &[usize]) {

@@ -97,9 +97,10 @@ fn check(arguments: CheckArguments, limits: Limits) -> Status {
     let mut check = Check { seed, cases, time, small, huge, fail_fast, ..settings(&run, limits)? };
     check.outputs.failures = Some(out);
     check.shard = shard.unwrap_or(check.shard);
-    if let Some((path, name)) = data.zip(column) {
-        let column = check.data.insert(Column::read(&path, &name)?);
-        writeln!(stdout(), "Read {name:?} from {}: {column}\n", path.display())?;
+    if let Some(path) = data {
+        let column = check.data.insert(Column::read(&path, column.as_deref())?);
+        let what = column.name().map_or("the lists".into(), |name| format!("{name:?}"));
+        writeln!(stdout(), "Read {what} from {}: {column}\n", path.display())?;
     }
     run_on_backends(&run, limits, |targets| {
         const STEPS: u64 = 1000;

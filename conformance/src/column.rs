@@ -1,77 +1,62 @@
 //! A column of nested lists from a file of real data.
 
-use std::collections::BTreeMap;
+#[cfg(feature = "arrow")]
+mod arrow;
+mod json;
+
 use std::fmt;
+use std::io::Read;
 use std::path::Path;
 
-use jagcheck_types::{AnyTensor, ByteString, Element, IndexType, RaggedVariant};
-use serde_json::Value as Json;
-use serde_json::value::RawValue;
+use jagcheck_types::{IndexType, RaggedVariant};
 
 use crate::HarnessError;
 use crate::generate::Ragged;
-use crate::jsonl::{for_each_line, parse_line};
-use crate::layout::Layout;
 
 /// Real rows to draw cases from. It prints as a summary of what was read.
 ///
-/// Whole numbers are int32 if all fit, else int64 or uint64; other numbers are float64. A null
-/// row is empty, and a null item is zero.
+/// A null row is empty, and a null item is zero. In JSON, whole numbers are int32 if all fit, else
+/// int64 or uint64; other numbers are float64.
 #[derive(Clone, Debug)]
 pub struct Column {
+    name: Option<String>,
     ragged: Ragged,
     null_items: usize,
 }
 
-/// A value in the file, with the number of its line.
-type Item<'a> = (usize, &'a Json);
+#[derive(Clone, Copy)]
+enum Format {
+    Parquet,
+    ArrowFile,
+    ArrowStream,
+}
 
 impl Column {
-    /// Reads the column `name` of a file of JSON Lines.
+    /// Reads a column of a file of Parquet, Arrow IPC or JSON Lines, whatever its extension.
+    ///
+    /// `name` can be left out if only one column holds lists. Fields of Parquet's and Arrow's
+    /// structs are named with dots.
     ///
     /// # Errors
-    /// If the file cannot be read or has no rows; at the first line that is not JSON, lacks the
-    /// column, or differs from the others in depth or in the type of its items.
-    pub fn read(path: &Path, name: &str) -> Result<Self, HarnessError> {
-        let mut rows = Vec::new();
-        for_each_line(path, |line, text| {
-            let record: BTreeMap<String, &RawValue> = parse_line(text)?;
-            let absent =
-                || HarnessError::unknown("column", name, record.keys().map(String::as_str));
-            rows.push((line, serde_json::from_str(record.get(name).ok_or_else(absent)?.get())?));
-            Ok(())
-        })?;
-        let refuse = |(line, item): Item, problem: &str| {
-            HarnessError::Malformed(format!(
-                "column {name:?} has {:.40} {problem}",
-                item.to_string()
-            ))
-            .at(path, line)
-        };
+    /// If the file cannot be read or has no rows, or the column is absent, ambiguous or not lists
+    /// of one type of number, boolean or string. For JSON, the error names the line.
+    pub fn read(path: &Path, name: Option<&str>) -> Result<Self, HarnessError> {
+        let column = match Format::of(path)? {
+            None => json::read(path, name),
+            #[cfg(feature = "arrow")]
+            Some(format) => arrow::read(path, format, name),
+            #[cfg(not(feature = "arrow"))]
+            Some(_) => Err(unreadable(path, "this build lacks the feature `arrow`")),
+        }?;
+        match column.ragged.layout.count_at(0) {
+            0 => Err(no_rows(path)),
+            _ => Ok(column),
+        }
+    }
 
-        let (mut items, mut levels): (Vec<Item>, _) =
-            (rows.iter().map(|(line, row)| (*line, row)).collect(), Vec::new());
-        while levels.is_empty() || items.iter().any(|(_, item)| item.is_array()) {
-            if let Some(&item) = items.iter().find(|(_, item)| !item.is_array() && !item.is_null())
-            {
-                return Err(refuse(item, "where a list belongs"));
-            }
-            levels.push(items.iter().map(|(_, row)| row.as_array().map_or(0, Vec::len)).collect());
-            items = items
-                .iter()
-                .flat_map(|&(line, row)| {
-                    row.as_array().into_iter().flatten().map(move |it| (line, it))
-                })
-                .collect();
-        }
-        if rows.is_empty() {
-            return Err(HarnessError::Malformed(format!("{} has no rows", path.display())));
-        }
-        let values = values(&items).map_err(|item| {
-            refuse(item, "where its items are of another type, or of no tensor's")
-        })?;
-        let null_items = items.iter().filter(|(_, item)| item.is_null()).count();
-        Ok(Self { ragged: Ragged { layout: Layout(levels), values }, null_items })
+    /// The column that was read; `None` if each line was a bare list.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
     }
 
     /// The whole column, with int64 splits.
@@ -84,29 +69,38 @@ impl Column {
     }
 }
 
-/// The items in the narrowest dtype that holds them all exactly, or one that does not belong.
-fn values<'a>(items: &[Item<'a>]) -> Result<AnyTensor, Item<'a>> {
-    fn all<'a, T: Element>(
-        items: &[Item<'a>],
-        read: fn(&Json) -> Option<T>,
-    ) -> Result<AnyTensor, Item<'a>> {
-        let read = |&(line, item): &Item<'a>| {
-            if item.is_null() { Ok(T::default()) } else { read(item).ok_or((line, item)) }
-        };
-        items.iter().map(read).collect::<Result<Vec<T>, _>>().map(Into::into)
+impl Format {
+    /// `None` stands for JSON Lines, which is also all that a pipe can carry.
+    fn of(path: &Path) -> Result<Option<Self>, HarnessError> {
+        let mut start = Vec::new();
+        if path.is_file() {
+            let read = std::fs::File::open(path).and_then(|it| it.take(6).read_to_end(&mut start));
+            read.map_err(HarnessError::io(path))?;
+        }
+        let signatures: [(&[u8], _); _] = [
+            (b"PAR1", Self::Parquet),
+            (b"ARROW1", Self::ArrowFile),
+            (&[0xff; 4], Self::ArrowStream),
+        ];
+        Ok(signatures.into_iter().find(|(it, _)| start.starts_with(it)).map(|(_, format)| format))
     }
-    let exact_float = |item: &Json| {
-        let number = item.as_number()?;
-        number.as_f64().filter(|&float| number.as_i128().is_none_or(|whole| float as i128 == whole))
-    };
-    match items.iter().map(|(_, item)| item).find(|item| !item.is_null()) {
-        Some(Json::Bool(_)) => all(items, Json::as_bool),
-        Some(Json::String(_)) => all(items, |item| item.as_str().map(ByteString::from)),
-        _ => all(items, |item| i32::try_from(item.as_i64()?).ok())
-            .or_else(|_| all(items, Json::as_i64))
-            .or_else(|_| all(items, Json::as_u64))
-            .or_else(|_| all(items, exact_float)),
+}
+
+/// The one of a file's columns of lists to read, when none is named.
+fn only_column<'a>(path: &Path, lists: &[&'a str]) -> Result<&'a str, HarnessError> {
+    match lists {
+        [only] => Ok(only),
+        [] => Err(unreadable(path, "no column holds lists")),
+        _ => Err(unreadable(path, format!("name one of its columns of lists: {lists:?}"))),
     }
+}
+
+fn unreadable(path: &Path, cause: impl fmt::Display) -> HarnessError {
+    HarnessError::Malformed(format!("{}: {cause}", path.display()))
+}
+
+fn no_rows(path: &Path) -> HarnessError {
+    HarnessError::Malformed(format!("{} has no rows", path.display()))
 }
 
 impl fmt::Display for Column {

@@ -3,11 +3,11 @@
 use std::iter::zip;
 use std::sync::LazyLock;
 
-use jagcheck_optimized::cuda::{AnyDeviceTensor, Gpu, IndexInput, RaggedInput};
+use jagcheck_optimized::cuda::{AnyDeviceTensor, DevicePartitions, Gpu, IndexInput, RaggedInput};
 use jagcheck_optimized::tensor_pool::{Philox, TensorPool};
 use jagcheck_types::{
-    AnyTensor, Element, Error, Leaf, Nest, RaggedVariant, Result, TensorView, with_element,
-    with_view,
+    AnyTensor, Element, Error, IndexType, Leaf, Nest, RaggedVariant, Result, TensorView,
+    with_element, with_view,
 };
 
 use crate::backend::Rig;
@@ -60,6 +60,7 @@ impl Runner<'_> {
     fn run(&self, call: &Call) -> Option<Result<Value>> {
         None.or_else(|| Some(self.ragged_to_dense(call.args()?).map(Into::into)))
             .or_else(|| Some(self.dense_to_ragged(call.args()?).map(Into::into)))
+            .or_else(|| Some(self.padding_mask(call.args()?).map(Into::into)))
             .or_else(|| Some(self.split_v(call.args()?).map(Into::into)))
             .or_else(|| Some(self.frame(call.args()?).map(Into::into)))
             .or_else(|| Some(self.add(call.args()?).map(Into::into)))
@@ -84,17 +85,28 @@ impl Runner<'_> {
 
     fn dense_to_ragged(&self, op: &ops::DenseToRagged) -> Result<AnyTensor> {
         let Self { gpu, rig } = self;
-        let splits =
-            op.splits.iter().map(|it| rig.memory.indices(op.index_dtype, it).map(Into::into));
-        let rows = gpu.validate_splits(&splits.collect::<Result<Vec<_>>>()?)?;
+        let rows = self.validate_splits(&op.splits, op.index_dtype)?;
         with_view!(op.dense, dense => {
             let dense = rig.place(&dense)?;
             rig.produce(
                 op.flat_shape(),
-                |out| gpu.dense_to_ragged_into(dense, &rows, out),
-                || gpu.download(&gpu.dense_to_ragged(dense, &rows)?),
+                |out| gpu.dense_to_ragged_into(dense, &rows, op.sides(), out),
+                || gpu.download(&gpu.dense_to_ragged(dense, &rows, op.sides())?),
             )
         })
+    }
+
+    fn padding_mask(&self, op: &ops::PaddingMask) -> Result<Vec<AnyTensor>> {
+        let Self { gpu, rig } = self;
+        let rows = &self.validate_splits(&op.splits, op.index_dtype)?;
+        let (dense, [mask, lengths]) = (&op.dense_shape, op.answer_shapes());
+        let mask = rig.produce(
+            mask,
+            |out| gpu.mask_into(dense, rows, op.pad_side, out),
+            || gpu.download(&gpu.mask(dense, rows, op.pad_side)?),
+        )?;
+        let allocating = || gpu.download(&gpu.lengths(dense, rows)?);
+        Ok(vec![mask, rig.produce(lengths, |out| gpu.lengths_into(dense, rows, out), allocating)?])
     }
 
     fn split_v(&self, op: &ops::SplitV) -> Result<Vec<AnyTensor>> {
@@ -155,6 +167,16 @@ impl Runner<'_> {
         let download = |leaf: &AnyDeviceTensor| with_element!(leaf.dtype(), T => gpu.download(leaf.view::<T>()?).map(Into::into));
         let step = |sample| map_leaves(&pool.query(&map_leaves(sample, &upload)?)?, &download);
         op.inputs.iter().map(step).collect()
+    }
+
+    fn validate_splits<'a>(
+        &'a self,
+        levels: &'a [Vec<i64>],
+        index_type: IndexType,
+    ) -> Result<DevicePartitions<'a>> {
+        let placed =
+            levels.iter().map(|it| self.rig.memory.indices(index_type, it).map(Into::into));
+        self.gpu.validate_splits(&placed.collect::<Result<Vec<_>>>()?)
     }
 
     fn splits<'a>(&'a self, variant: &'a RaggedVariant) -> Vec<IndexInput<'a>> {

@@ -16,6 +16,7 @@ use arbitrary::Unstructured;
 use jagcheck_types::IndexType;
 
 pub use self::nest::all_small_nests;
+pub use self::partition::PaddingOptions;
 pub use self::ragged::{Ragged, all_corruptions};
 pub use self::shape::all_small_shapes;
 pub use self::values::all_special_values;

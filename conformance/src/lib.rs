@@ -44,6 +44,10 @@ struct ManualExample;
 #[doc = include_str!("../../README.md")]
 struct ReadmeExample;
 
+#[cfg(all(doctest, feature = "arrow"))]
+#[doc = include_str!("../../docs/data.md")]
+struct ArrowExample;
+
 #[cfg(all(doctest, feature = "cuda"))]
 #[doc = include_str!("../../docs/cuda.md")]
 struct CudaExample;

@@ -32,6 +32,7 @@ mod dense_to_ragged;
 mod frame;
 mod frame_shape;
 mod nest;
+mod padding_mask;
 mod ragged_to_dense;
 mod ragged_to_dense_shape;
 mod shape;
@@ -43,12 +44,13 @@ mod variant;
 mod variant_add;
 mod variant_wire;
 
-use jagcheck_types::{AnyTensor, Element, Error, Result, TensorView};
+use jagcheck_types::{AnyTensor, Element, Error, Result, Side, TensorView};
 
 pub use self::dense_to_ragged::DenseToRagged;
 pub use self::frame::Frame;
 pub use self::frame_shape::FrameShape;
 pub use self::nest::{NestFlatten, NestPack};
+pub use self::padding_mask::PaddingMask;
 pub use self::ragged_to_dense::{Partition, RaggedToDense};
 pub use self::ragged_to_dense_shape::RaggedToDenseShape;
 pub use self::shape::{ShapeIndex, ShapeInfo, ShapeSlice};
@@ -65,7 +67,7 @@ pub use self::variant_wire::{VariantDecode, VariantEncode};
 use crate::HarnessError;
 use crate::op::Entry;
 
-pub(crate) static REGISTRY: [Entry; 27] = [
+pub(crate) static REGISTRY: [Entry; 28] = [
     Entry::of::<ShapeInfo>("shape"),
     Entry::of::<ShapeRefines>("shape"),
     Entry::of::<ShapeMerge>("shape"),
@@ -82,6 +84,7 @@ pub(crate) static REGISTRY: [Entry; 27] = [
     Entry::of::<RaggedToDenseShape>("ragged_to_dense"),
     Entry::of::<RaggedToDense>("ragged_to_dense"),
     Entry::of::<DenseToRagged>("ragged_to_dense"),
+    Entry::of::<PaddingMask>("ragged_to_dense"),
     Entry::of::<VariantAdd>("variant"),
     Entry::of::<VariantZerosLike>("variant"),
     Entry::of::<VariantBatch>("variant"),
@@ -109,6 +112,11 @@ pub(crate) fn find(name: &str) -> Result<&'static Entry, HarnessError> {
 fn count(argument: &'static str, value: i64) -> Result<usize> {
     let negative = Error::OutOfRange { argument, value, requirement: "at least 0" };
     usize::try_from(value).or(Err(negative))
+}
+
+/// A case leaves out the sides that are the default.
+fn is_right(side: &Side) -> bool {
+    *side == Side::Right
 }
 
 /// Borrows an argument that must have the dtype of another.

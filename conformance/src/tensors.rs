@@ -86,6 +86,17 @@ pub fn without(tensor: &AnyTensor, axis: usize, removed: Range<usize>) -> AnyTen
     gather(tensor, &shape, &mut kept)
 }
 
+/// The tensor with the indices of `axis` in the opposite order.
+pub fn reversed(tensor: &AnyTensor, axis: usize) -> AnyTensor {
+    let shape = tensor.shape();
+    let (size, inner) = (shape[axis], shape[axis + 1..].iter().product::<usize>());
+    let mirror = |at: usize| {
+        let index = at / inner % size;
+        at - index * inner + (size - 1 - index) * inner
+    };
+    gather(tensor, shape, &mut (0..count(tensor)).map(mirror))
+}
+
 /// The tensor with only these indices of `axis`.
 pub fn only(tensor: &AnyTensor, axis: usize, kept: Range<usize>) -> AnyTensor {
     let mut shape = tensor.shape().to_vec();

@@ -16,14 +16,20 @@ template <class Size> DEVICE Run<Size> rest_of_row(Size start, Size kept, Size r
     return {start + column, greater(kept, column) - column, row_bytes - column};
 }
 
+// The same, where the kept bytes come after a `gap` of padding.
+template <class Size> DEVICE Run<Size> rest_of_row(Size gap, Size start, Size kept, Size row_bytes, Size column) {
+    if (column < gap) return {0, 0, gap - column};
+    return rest_of_row(start, kept, row_bytes - gap, column - gap);
+}
+
 // The number of aligned vectors that hold a byte of `out`, which is not empty.
 template <class Size> DEVICE Size vector_count(Region out) {
     return (out.address % VECTOR_BYTES + out.bytes + VECTOR_BYTES - 1) / VECTOR_BYTES;
 }
 
 // Writes what `out` has of one of those vectors. `run_at` is asked about ascending offsets.
-template <class Size, class RunAt>
-DEVICE void gather(Region source, Region out, Size vector, Vector padding, RunAt run_at) {
+template <class Size, class Read, class RunAt>
+DEVICE void assemble(Read read, Region out, Size vector, Vector padding, RunAt run_at) {
     u32 skew = out.address % VECTOR_BYTES;
     Size offset = vector * VECTOR_BYTES - skew;
     u32 first = vector == 0 ? skew : 0;
@@ -33,13 +39,18 @@ DEVICE void gather(Region source, Region out, Size vector, Vector padding, RunAt
     do {
         Run<Size> run = run_at(offset + done);
         if (run.kept > 0) {
-            Vector bytes = load_unaligned(source, run.start - done);
+            Vector bytes = read(run.start - done);
             if (run.kept < VECTOR_BYTES - done) bytes = blend(done + u32(run.kept), bytes, padding);
             result = done > 0 ? blend(done, result, bytes) : bytes;
         }
         done += lesser<Size>(run.length, VECTOR_BYTES);
     } while (done < end);
     store_part(out.address - skew + u64(vector) * VECTOR_BYTES, result, first, end);
+}
+
+template <class Size, class RunAt>
+DEVICE void gather(Region source, Region out, Size vector, Vector padding, RunAt run_at) {
+    assemble([&](Size start) { return load_unaligned(source, start); }, out, vector, padding, run_at);
 }
 
 // The padding, as it falls on the aligned vectors of one output.

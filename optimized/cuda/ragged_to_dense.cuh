@@ -45,17 +45,26 @@ KERNEL(descend, DescendArgs) {
     });
 }
 
+// How a row's values lie in its dense row, in bytes. Only one of `gap` and `skipped` is not 0.
+template <class Size> struct Fit {
+    // The padding before the kept values, and the values cut off before them.
+    Size gap, skipped, kept;
+};
+
 struct Matrix {
     Spans spans;
     Divisor row_bytes;
-    u64 rows, width, cell_bytes;
+    u64 rows, width, cell_bytes, pads_left, cuts_left;
 
     // Where the values of `row` start among all the values.
     template <class Size> DEVICE Size start_byte(Size row) const { return spans.start(row) * Size(cell_bytes); }
 
-    template <class Size> DEVICE Size kept_bytes(Size row) const {
+    template <bool USES_LEFT, class Size> DEVICE Fit<Size> fit(Size row) const {
         Span<Size> span = spans.at(row);
-        return lesser<Size>(span.end - span.start, width) * Size(cell_bytes);
+        Size length = span.end - span.start, kept = lesser<Size>(length, width), cell = cell_bytes;
+        Size gap = USES_LEFT && pads_left ? Size(width) - kept : 0;
+        Size skipped = USES_LEFT && cuts_left ? length - kept : 0;
+        return {gap * cell, skipped * cell, kept * cell};
     }
 };
 
@@ -65,14 +74,40 @@ struct PadArgs {
     Fill fill;
 };
 
-SIZED_KERNEL(pad, PadArgs) {
+// These kernels are near the limit of the arithmetic units, so only those who use the left pay for it.
+template <bool USES_LEFT, class Size> DEVICE void pad_rows(const PadArgs& args) {
     const Matrix& matrix = args.matrix;
     for_each_item(vector_count<Size>(args.out), [&](Size vector) {
         gather(args.values, args.out, vector, args.fill.at(vector), [&](Size offset) {
             auto [row, column] = matrix.row_bytes.divide(offset);
-            return rest_of_row<Size>(matrix.start_byte(row), matrix.kept_bytes(row), matrix.row_bytes.value, column);
+            auto [gap, skipped, kept] = matrix.fit<USES_LEFT>(row);
+            return rest_of_row<Size>(gap, matrix.start_byte(row) + skipped, kept, matrix.row_bytes.value, column);
         });
     });
+}
+
+SIZED_KERNEL(pad, PadArgs) { pad_rows<false, Size>(args); }
+SIZED_KERNEL(pad_left, PadArgs) { pad_rows<true, Size>(args); }
+
+struct MaskArgs {
+    Matrix matrix;
+    Region out;
+};
+
+// No buffer bounds the splits, so these two have no 32-bit form. A kernel named `mask` crashes ptxas.
+KERNEL(padding_mask, MaskArgs) {
+    auto ones = [](u64) { return Vector{0x01010101, 0x01010101, 0x01010101, 0x01010101}; };
+    for_each_item(vector_count<u64>(args.out), [&](u64 vector) {
+        assemble(ones, args.out, vector, {}, [&](u64 offset) {
+            auto [row, column] = args.matrix.row_bytes.divide(offset);
+            Fit<u64> fit = args.matrix.fit<true>(row);
+            return rest_of_row<u64>(fit.gap, 0, fit.kept, args.matrix.width, column);
+        });
+    });
+}
+
+KERNEL(lengths, MaskArgs) {
+    for_each_item(args.matrix.rows, [&](u64 row) { store(args.out.address, row, args.matrix.fit<false>(row).kept); });
 }
 
 // Values do not say which row they are in. A landmark this often keeps the search for it short.
@@ -93,17 +128,22 @@ SIZED_KERNEL(place_landmarks, UnpadArgs) {
 }
 
 // A row's run reaches to the start of the next, and is zeros wherever cells were cut.
-SIZED_KERNEL(unpad, UnpadArgs) {
+template <bool USES_LEFT, class Size> DEVICE void unpad_rows(const UnpadArgs& args) {
     const Matrix& matrix = args.matrix;
     Size rows = matrix.rows;
     for_each_item(vector_count<Size>(args.out), [&](Size vector) {
         Size next = 0;
         gather(args.dense, args.out, vector, {}, [&](Size offset) {
-            Size first = next > 0 ? next + 1 : load<Size>(args.landmarks, offset / LANDMARK_BYTES);
+            // Only a row that is cut on the left has a second run.
+            Size first = next > 0 ? next + !USES_LEFT : load<Size>(args.landmarks, offset / LANDMARK_BYTES);
             next = gallop(first, rows, [&](Size row) { return matrix.start_byte(row) > offset; });
             Size row = next - 1, start = matrix.start_byte(row);
             Size end = next < rows ? matrix.start_byte(next) : Size(args.out.bytes);
-            return rest_of_row(row * Size(matrix.row_bytes.value), matrix.kept_bytes(row), end - start, offset - start);
+            auto [gap, skipped, kept] = matrix.fit<USES_LEFT>(row);
+            return rest_of_row(skipped, row * Size(matrix.row_bytes.value) + gap, kept, end - start, offset - start);
         });
     });
 }
+
+SIZED_KERNEL(unpad, UnpadArgs) { unpad_rows<false, Size>(args); }
+SIZED_KERNEL(unpad_left, UnpadArgs) { unpad_rows<true, Size>(args); }

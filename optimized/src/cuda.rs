@@ -30,6 +30,7 @@ mod emulator;
 mod frame;
 mod gather;
 mod job;
+mod mask;
 mod operand;
 mod partition;
 mod ragged_to_dense;

@@ -2,7 +2,7 @@
 //!
 //! The operation on data is [`Kernels::frame`].
 
-use jagcheck_types::{Dim, Element, Error, Framing, Result, Shape, Tensor, TensorView};
+use jagcheck_types::{Dim, Element, Error, Framing, Result, Shape, Side, Tensor, TensorView};
 
 use crate::Kernels;
 use crate::kernels::{check_out_length, run_tasks};
@@ -56,7 +56,12 @@ impl Kernels {
 
     fn write_windows(&self, source: Source, windows: Windows, out: &mut [u8]) {
         let fill = &Fill::new(source.fill, out.len());
-        let writer = RowWriter { values: source.values, fill, row_bytes: windows.window_bytes };
+        let writer = RowWriter {
+            values: source.values,
+            fill,
+            row_bytes: windows.window_bytes,
+            pad: Side::Right,
+        };
         let rows_each = (out.len() / writer.row_bytes).div_ceil(self.task_count(out.len()));
         run_tasks(out.chunks_mut(rows_each * writer.row_bytes).enumerate(), |(task, out)| {
             self.simd.run(Frame { windows, writer, first_row: task * rows_each, out });

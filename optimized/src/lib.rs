@@ -12,11 +12,13 @@
 //!
 //! Operations on tensor data are methods of [`Kernels`], which chooses the instruction set and
 //! the threads. Those ending in `_into` write to the caller's buffer, and leave it untouched on
-//! error. Operations on shapes and nests are free functions in the modules. The feature `cuda`
-//! adds a module of that name, with the same operations on a GPU.
+//! error. Operations on shapes and nests are free functions in the modules. The features `arrow`
+//! and `cuda` add modules of those names: padding Arrow arrays, and the operations on a GPU.
 
 #![deny(unsafe_code)]
 
+#[cfg(feature = "arrow")]
+pub mod arrow;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 pub mod frame;

@@ -1,23 +1,29 @@
 //! Padding a ragged tensor into a dense one, and gathering it back.
 //!
-//! The operations on data are [`Kernels::ragged_to_dense`] and [`Kernels::dense_to_ragged`].
+//! The operations on data are [`Kernels::ragged_to_dense`] and [`Kernels::dense_to_ragged`];
+//! [`Kernels::mask`] and [`Kernels::lengths`] tell the values from the padding.
 
 mod default;
-mod pad;
-mod plan;
+mod mask;
+pub(crate) mod pad;
+pub(crate) mod plan;
+mod sizes;
 mod unpad;
 
 use jagcheck_types::{
-    Dim, Element, Error, Padding, PartitionType, Result, Shape, Tensor, TensorView,
+    Dim, Element, Error, Padding, PartitionType, Result, Shape, Sides, Tensor, TensorView,
 };
 use smallvec::SmallVec;
 
 use self::default::check_default;
 pub(crate) use self::default::default_period;
+pub use self::mask::Placement;
+use self::plan::Plan;
+pub(crate) use self::sizes::*;
 use crate::kernels::check_out_length;
-use crate::partition::{Ordered, count_ragged_levels};
+use crate::partition::count_ragged_levels;
 use crate::rows::copy_elements;
-use crate::shape::{Sizes, merge_as};
+use crate::shape::merge_as;
 use crate::{Kernels, Partitions};
 
 const REQUEST: &str = "the requested shape";
@@ -27,7 +33,8 @@ impl Kernels {
     ///
     /// # Errors
     /// If `values` are not as many as `partitions` cover; if the requested shape has another rank
-    /// or other inner sizes; if the default does not broadcast to `[1, inner...]`; past a limit.
+    /// or other inner sizes; if the options for the width contradict it or each other; if the
+    /// default does not broadcast to `[1, inner...]`; past a limit.
     ///
     /// ```
     /// use jagcheck_optimized::{Kernels, Padding, shape};
@@ -78,29 +85,32 @@ impl Kernels {
         self.pad(values, partitions, padding, &shape, out)
     }
 
-    /// The flat values that `partitions` place in `dense`; zero where a cell was cut off.
+    /// The flat values that `partitions` place in `dense`, which was padded and cut at `sides`;
+    /// zero where a cell was cut off.
     ///
     /// # Errors
     /// If `dense` has too few axes for the partitions; past a limit.
     ///
     /// ```
-    /// use jagcheck_optimized::{Kernels, TensorView};
+    /// use jagcheck_optimized::{Kernels, Sides, TensorView};
     ///
     /// let kernels = Kernels::new();
     /// let rows = kernels.validate_splits(&[&[0, 3, 4]])?;
     /// let dense = TensorView::new(&[2, 2], &[1, 2, 3, 4])?;
-    /// assert_eq!(kernels.dense_to_ragged(dense, &rows)?.data(), [1, 2, 0, 3]);
+    /// assert_eq!(kernels.dense_to_ragged(dense, &rows, Sides::RIGHT)?.data(), [1, 2, 0, 3]);
+    /// assert_eq!(kernels.dense_to_ragged(dense, &rows, Sides::LEFT)?.data(), [0, 1, 2, 4]);
     /// # Ok::<(), jagcheck_optimized::Error>(())
     /// ```
     pub fn dense_to_ragged<'a, T: Element>(
         &self,
         dense: impl Into<TensorView<'a, T>>,
         partitions: &Partitions,
+        sides: Sides,
     ) -> Result<Tensor<T>> {
         let dense = dense.into();
         let shape = flat_sizes(dense.shape(), partitions.levels())?;
         let mut out = self.allocate(&shape)?;
-        self.dense_to_ragged_into(dense, partitions, &mut out)?;
+        self.dense_to_ragged_into(dense, partitions, sides, &mut out)?;
         Tensor::new(&shape, out)
     }
 
@@ -112,13 +122,14 @@ impl Kernels {
         &self,
         dense: impl Into<TensorView<'a, T>>,
         partitions: &Partitions,
+        sides: Sides,
         out: &mut [T],
     ) -> Result<()> {
         let dense = dense.into();
         let shape = dense.shape();
         check_out_length(out.len(), self.element_count(&flat_sizes(shape, partitions.levels())?)?)?;
         copy_elements(dense.data(), &[], &mut [out], &|source, outs| {
-            unpad::unpad(self, source, partitions, shape, outs[0]);
+            unpad::unpad(self, source, partitions, shape, sides, outs[0]);
         })
     }
 
@@ -137,7 +148,12 @@ impl Kernels {
         let default = padding.default_value();
         let period = default_period(&default, &values.shape()[1..]);
         copy_elements(values.data(), &period, &mut [out], &|source, outs| {
-            pad::pad(self, source, partitions, shape, outs[0]);
+            pad::pad(
+                self,
+                source,
+                &Plan::new(partitions.levels(), shape, padding.sides()),
+                outs[0],
+            );
         })
     }
 }
@@ -161,44 +177,6 @@ pub fn dense_shape<T>(
     padding: &Padding<T>,
 ) -> Result<Vec<usize>> {
     dense_sizes(values, partitions.levels(), padding).map(SmallVec::into_vec)
-}
-
-pub(crate) fn dense_sizes<T>(
-    values: &[usize],
-    levels: &[impl Ordered],
-    padding: &Padding<T>,
-) -> Result<Sizes> {
-    let inner = levels[levels.len() - 1].extent().inner_shape(values)?;
-    let rank = 1 + levels.len() + inner.len();
-    if let Some(actual) = padding.shape().rank().filter(|&actual| actual != rank) {
-        return Err(Error::RankMismatch { argument: REQUEST, expected: rank, actual });
-    }
-    let requested = |axis: usize| Some(padding.shape().dims()?[axis].known()? as usize);
-    let mut sizes = Sizes::from_slice(&[requested(0).unwrap_or(levels[0].extent().rows)]);
-    for level in levels {
-        sizes.push(requested(sizes.len()).unwrap_or_else(|| level.longest_row()));
-    }
-    for &size in inner {
-        if let Some(other) = requested(sizes.len()).filter(|&other| other != size) {
-            let (axis, expected, actual) = (sizes.len(), size as u64, other as u64);
-            return Err(Error::SizeMismatch { argument: REQUEST, axis, expected, actual });
-        }
-        sizes.push(size);
-    }
-    let inner = Shape::from(inner);
-    check_default(&padding.default_value().shape().into(), inner.dims().unwrap_or_default())?;
-    Ok(sizes)
-}
-
-pub(crate) fn flat_sizes(dense: &[usize], levels: &[impl Ordered]) -> Result<Sizes> {
-    let last_ragged_axis = levels.len();
-    if dense.len() <= last_ragged_axis {
-        let (least, actual) = (last_ragged_axis + 1, dense.len());
-        return Err(Error::RankTooLow { argument: "dense", least, actual });
-    }
-    let mut sizes = Sizes::from_slice(&dense[last_ragged_axis..]);
-    sizes[0] = levels[levels.len() - 1].extent().items;
-    Ok(sizes)
 }
 
 /// The shape of [`Kernels::ragged_to_dense`], from the partial shapes of its arguments.

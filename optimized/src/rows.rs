@@ -1,6 +1,6 @@
 //! What every copying operation comes down to: writing rows of bytes, padded to one width.
 
-use jagcheck_types::{Element, Result};
+use jagcheck_types::{Element, Result, Side};
 
 use crate::memory::{write_bytes, zeroed};
 use crate::simd::Simd;
@@ -90,6 +90,7 @@ pub struct RowWriter<'a> {
     pub values: &'a [u8],
     pub fill: &'a Fill,
     pub row_bytes: usize,
+    pub pad: Side,
 }
 
 impl RowWriter<'_> {
@@ -124,12 +125,22 @@ impl RowWriter<'_> {
         let tile = &self.fill.tile[..reach];
         let mut at = 0;
         for span in spans {
-            let from = self.values.get(span.start..span.start + reach);
+            // Padded on the left, a row is the bytes that end with its values, with the first ones replaced.
+            let gap = self.row_bytes - span.length;
+            let (start, head) = match self.pad {
+                Side::Left => (span.start.wrapping_sub(gap), gap),
+                Side::Right => (span.start, span.length),
+            };
+            let from = self.values.get(start..start.wrapping_add(reach));
             if let (Some(from), Some(to)) = (from, out.get_mut(at..at + reach)) {
                 for offset in (0..reach / S::BYTES).map(|vector| vector * S::BYTES) {
-                    let kept = span.length.saturating_sub(offset).min(S::BYTES);
+                    let count = head.saturating_sub(offset).min(S::BYTES);
                     let (values, fill) = (S::load(&from[offset..]), S::load(&tile[offset..]));
-                    S::store(simd.blend(kept, values, fill), &mut to[offset..]);
+                    let row = match self.pad {
+                        Side::Left => simd.blend(count, fill, values),
+                        Side::Right => simd.blend(count, values, fill),
+                    };
+                    S::store(row, &mut to[offset..]);
                 }
             } else {
                 self.write_exact(span, &mut out[at..at + self.row_bytes]);
@@ -140,7 +151,13 @@ impl RowWriter<'_> {
 
     #[inline]
     fn write_exact(self, span: Span, row: &mut [u8]) {
-        let (kept, padding) = row.split_at_mut(span.length);
+        let (kept, padding) = match self.pad {
+            Side::Right => row.split_at_mut(span.length),
+            Side::Left => {
+                let (padding, kept) = row.split_at_mut(self.row_bytes - span.length);
+                (kept, padding)
+            }
+        };
         kept.copy_from_slice(&self.values[span.start..][..span.length]);
         self.fill.write(padding);
     }

@@ -21,6 +21,10 @@ impl Level {
         self.spans.get(&row)?.clone().nth(column)
     }
 
+    pub fn length(&self, row: usize) -> usize {
+        self.spans.get(&row).map_or(0, Range::len)
+    }
+
     pub fn longest_row(&self) -> usize {
         self.spans.values().map(Range::len).max().unwrap_or(0)
     }

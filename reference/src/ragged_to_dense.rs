@@ -9,13 +9,16 @@
 //!                                       c .
 //! ```
 
+mod width;
+
 use std::iter::{once, repeat_n, zip};
 
 use jagcheck_types::{
     Dim, Element, Error, Indices, Limits, Padding, PartitionType, Result, RowPartition, Shape,
-    Tensor, TensorView,
+    Side, Sides, Tensor, TensorView,
 };
 
+use self::width::{fitted_width, offset};
 use crate::cells::{array, check_limits, tabulate};
 use crate::partition::{Level, ragged_rank, read_levels, read_splits};
 use crate::shape;
@@ -26,7 +29,8 @@ use crate::shape;
 ///
 /// # Errors
 /// If the partitions are invalid, whatever the requested shape; if that shape has another rank
-/// or other inner sizes; if the default does not broadcast to `[1, inner...]`; past a limit.
+/// or other inner sizes; if the options for the width contradict it or each other; if the default
+/// does not broadcast to `[1, inner...]`; past a limit.
 ///
 /// ```
 /// use jagcheck_reference::ragged_to_dense::ragged_to_dense;
@@ -58,6 +62,9 @@ pub fn ragged_to_dense<'a, T: Element>(
             *size = request.known().map_or(*size, |request| request as usize);
         }
     }
+    let last = levels.len();
+    let is_fixed = padding.shape().dims().is_some_and(|dims| dims[last].known().is_some());
+    sizes[last] = fitted_width(sizes[last], is_fixed, padding)?;
     let default = array(&padding.default_value());
     check_default(&default.shape().into(), &inner.into())?;
     let default = default.broadcast([&[1], inner].concat()).expect("the default was checked");
@@ -66,7 +73,7 @@ pub fn ragged_to_dense<'a, T: Element>(
     let mut source = vec![0; values.ndim()];
     tabulate(&sizes, |index| {
         let (ragged_index, inner_index) = index.split_at(levels.len() + 1);
-        let value = value_at(&levels, ragged_index);
+        let value = value_at(&levels, ragged_index, sizes[last], padding.sides());
         source[0] = value.unwrap_or(0);
         source[1..].copy_from_slice(inner_index);
         if value.is_some() { &values[&source[..]] } else { &default[&source[..]] }.clone()
@@ -74,8 +81,50 @@ pub fn ragged_to_dense<'a, T: Element>(
 }
 
 /// Follows `[row, column, column, ...]` down the levels to a value, if there is one.
-fn value_at(levels: &[Level], index: &[usize]) -> Option<usize> {
+fn value_at(levels: &[Level], index: &[usize], width: usize, sides: Sides) -> Option<usize> {
+    let (column, row) = index.split_last()?;
+    let (row, last) = (row_at(levels, row)?, levels.last()?);
+    let position = *column as i128 - offset(last.length(row), width, sides);
+    last.item(row, position.try_into().ok()?)
+}
+
+/// Follows an index of the axes before the last ragged one to a row of the last level.
+fn row_at(levels: &[Level], index: &[usize]) -> Option<usize> {
     zip(levels, &index[1..]).try_fold(index[0], |row, (level, &column)| level.item(row, column))
+}
+
+/// Which cells of a padded tensor of shape `dense` hold a value, and how many in each row.
+///
+/// The mask has the axes up to the last ragged one, and the lengths have one fewer.
+///
+/// # Errors
+/// If the splits are invalid or `dense` has too few axes for them; past a limit.
+///
+/// ```
+/// use jagcheck_reference::ragged_to_dense::mask_and_lengths;
+/// use jagcheck_reference::{Indices, Limits, Side};
+///
+/// let splits = [Indices::Int32(&[0, 3, 4])];
+/// let (mask, lengths) = mask_and_lengths(&[2, 2], &splits, Side::Left, &Limits::DEFAULT)?;
+/// assert_eq!((mask.data(), lengths.data()), (&[true, true, false, true][..], &[2, 1][..]));
+/// # Ok::<(), jagcheck_reference::Error>(())
+/// ```
+pub fn mask_and_lengths(
+    dense: &[usize],
+    splits: &[Indices],
+    pad: Side,
+    limits: &Limits,
+) -> Result<(Tensor<bool>, Tensor<i64>)> {
+    let levels = read_splits(splits.iter().copied(), last_split(splits))?;
+    let (cells, _) = split_after_ragged(dense, splits)?;
+    let (rows, width) = (&cells[..levels.len()], cells[levels.len()]);
+    check_limits::<bool>(cells, limits)?;
+    check_limits::<i64>(rows, limits)?;
+
+    let sides = Sides { pad, cut: Side::Right };
+    let mask = tabulate(cells, |index| value_at(&levels, index, width, sides).is_some())?;
+    let length = |row| levels[levels.len() - 1].length(row).min(width) as i64;
+    Ok((mask, tabulate(rows, |index| row_at(&levels, index).map_or(0, length))?))
 }
 
 /// The shape of [`ragged_to_dense`], from the shapes of its arguments.
@@ -110,50 +159,68 @@ pub fn ragged_to_dense_shape(
 
 /// The flat values that `splits` place in `dense`; zero where a value's cell was cut off.
 ///
-/// This is both the inverse and the gradient of [`ragged_to_dense`].
+/// This is both the inverse and the gradient of [`ragged_to_dense`] with the same `sides`.
 ///
 /// # Errors
 /// If the splits are invalid or `dense` has too few axes for them; past a limit.
 ///
 /// ```
 /// use jagcheck_reference::ragged_to_dense::dense_to_ragged;
-/// use jagcheck_reference::{Indices, Limits, Tensor};
+/// use jagcheck_reference::{Indices, Limits, Sides, Tensor};
 ///
 /// let dense = Tensor::new(&[2, 2], vec![1, 2, 3, 4])?;
-/// let values = dense_to_ragged(&dense, &[Indices::Int32(&[0, 3, 4])], &Limits::DEFAULT)?;
+/// let splits = [Indices::Int32(&[0, 3, 4])];
+/// let values = dense_to_ragged(&dense, &splits, Sides::RIGHT, &Limits::DEFAULT)?;
 /// assert_eq!(values.data(), [1, 2, 0, 3]);
 /// # Ok::<(), jagcheck_reference::Error>(())
 /// ```
 pub fn dense_to_ragged<'a, T: Element>(
     dense: impl Into<TensorView<'a, T>>,
     splits: &[Indices],
+    sides: Sides,
     limits: &Limits,
 ) -> Result<Tensor<T>> {
     let dense = array(&dense.into());
-    let last_split = splits.last().and_then(|level| level.iter().last());
-    let value_count = last_split.unwrap_or(0) as usize;
-    read_splits(splits.iter().copied(), value_count)?;
-    let (least, actual) = (splits.len() + 1, dense.ndim());
-    let too_low = Error::RankTooLow { argument: "dense", least, actual };
-    let shape = [&[value_count], dense.shape().get(least..).ok_or(too_low)?].concat();
+    read_splits(splits.iter().copied(), last_split(splits))?;
+    let (_, inner) = split_after_ragged(dense.shape(), splits)?;
+    let shape = [&[last_split(splits)], inner].concat();
+    let width = dense.shape()[splits.len()];
 
     check_limits::<T>(&shape, limits)?;
     let splits: Vec<Vec<i64>> = splits.iter().map(|level| level.iter().collect()).collect();
     tabulate(&shape, |index| {
-        let source = [&ragged_index(&splits, index[0]), &index[1..]].concat();
-        dense.get(&source[..]).cloned().unwrap_or_default()
+        let cell = cell_of(&splits, index[0], width, sides);
+        let element = cell.and_then(|cell| dense.get(&[&cell, &index[1..]].concat()[..]));
+        element.cloned().unwrap_or_default()
     })
 }
 
-/// Climbs the levels from a value to its `[row, column, column, ...]`.
-fn ragged_index(splits: &[Vec<i64>], value: usize) -> Vec<usize> {
+fn last_split(splits: &[Indices]) -> usize {
+    splits.last().and_then(|level| level.iter().last()).unwrap_or(0) as usize
+}
+
+/// The outer and ragged sizes of `dense`, and its inner ones.
+fn split_after_ragged<'a>(
+    dense: &'a [usize],
+    splits: &[Indices],
+) -> Result<(&'a [usize], &'a [usize])> {
+    let (least, actual) = (splits.len() + 1, dense.len());
+    dense.split_at_checked(least).ok_or(Error::RankTooLow { argument: "dense", least, actual })
+}
+
+/// Climbs the levels from a value to its `[row, column, column, ...]`, unless it is cut on the left.
+fn cell_of(splits: &[Vec<i64>], value: usize, width: usize, sides: Sides) -> Option<Vec<usize>> {
     let mut index = vec![value];
     for level in splits.iter().rev() {
-        let item = index[0];
-        let row = level.partition_point(|&split| split as usize <= item) - 1;
-        index.splice(..1, [row, item - level[row] as usize]);
+        let item = index[0] as i64;
+        let row = level.partition_point(|&split| split <= item) - 1;
+        let mut column = i128::from(item - level[row]);
+        if index.len() == 1 {
+            column += offset((level[row + 1] - level[row]) as usize, width, sides);
+        }
+        index.splice(..1, [row, column.try_into().ok()?]);
     }
-    index
+    Some(index)
 }
 
 const SCALAR_VALUES: Error = Error::RankTooLow { argument: "values", least: 1, actual: 0 };

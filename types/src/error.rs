@@ -66,6 +66,15 @@ pub enum Error {
     #[error("index {index} does not fit int32")]
     IndexOverflow { index: i64 },
 
+    #[error("{argument} is {width}, which is not a multiple of {multiple}")]
+    WidthNotMultiple { argument: &'static str, width: usize, multiple: usize },
+    #[error("the requested width is {width}, but max_width is {max_width}")]
+    WidthPastMaximum { width: usize, max_width: usize },
+    #[error("row {row} holds a null item; to pad over those, ask for nulls as the default")]
+    NullItem { row: usize },
+    #[error("expected lists of numbers, booleans or strings, but found {found}")]
+    NotRagged { found: String },
+
     #[error("there must be at least one input")]
     NoInputs,
     #[error("input {input} has ragged rank {actual}, but input 0 has {expected}")]

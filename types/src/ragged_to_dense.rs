@@ -1,122 +1,70 @@
-use std::fmt;
 use std::str::FromStr;
 
-use crate::{Error, Index, Indices, Shape, TensorView};
+use crate::{Error, Shape, TensorView};
 
-/// A way to say which items belong to which row. The examples describe `[[a, b], [], [c]]`.
-///
-/// ```
-/// use jagcheck_types::PartitionType;
-///
-/// assert_eq!("ROW_LIMITS".parse(), Ok(PartitionType::RowLimits));
-/// assert_eq!(PartitionType::ValueRowIds.to_string(), "VALUE_ROWIDS");
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum PartitionType {
-    /// Every boundary: `0 2 2 3`.
-    RowSplits,
-    /// The size of each row: `2 0 1`.
-    RowLengths,
-    /// Where each row starts: `0 2 2`. The last row ends with the items below.
-    RowStarts,
-    /// Where each row ends: `2 2 3`.
-    RowLimits,
-    /// The row of each item: `0 0 2`. The entry above gives the number of rows.
-    ValueRowIds,
-    /// The number of rows of the next entry: `3`. It comes first and adds no ragged axis.
-    FirstDimSize,
+/// One end of a row. It parses from `left` and `right`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "json", serde(rename_all = "lowercase"))]
+pub enum Side {
+    /// The start.
+    Left,
+    /// The end.
+    #[default]
+    Right,
 }
 
-impl PartitionType {
-    /// All six.
-    pub const ALL: &[Self] = &[
-        Self::RowSplits,
-        Self::RowLengths,
-        Self::RowStarts,
-        Self::RowLimits,
-        Self::ValueRowIds,
-        Self::FirstDimSize,
-    ];
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::RowSplits => "ROW_SPLITS",
-            Self::RowLengths => "ROW_LENGTHS",
-            Self::RowStarts => "ROW_STARTS",
-            Self::RowLimits => "ROW_LIMITS",
-            Self::ValueRowIds => "VALUE_ROWIDS",
-            Self::FirstDimSize => "FIRST_DIM_SIZE",
-        }
-    }
-
-    /// What error messages call the data of this type.
-    pub(crate) fn noun(self) -> &'static str {
-        match self {
-            Self::RowSplits => "row splits",
-            Self::RowLengths => "row lengths",
-            Self::RowStarts => "row starts",
-            Self::RowLimits => "row limits",
-            Self::ValueRowIds => "value row ids",
-            Self::FirstDimSize => "first dim size",
-        }
-    }
-}
-
-impl fmt::Display for PartitionType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl FromStr for PartitionType {
+impl FromStr for Side {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let found = Self::ALL.iter().find(|kind| kind.name() == name).copied();
-        found.ok_or_else(|| Error::UnknownName { what: "partition type", name: name.into() })
+        match name {
+            "left" => Ok(Self::Left),
+            "right" => Ok(Self::Right),
+            _ => Err(Error::UnknownName { what: "side (left or right)", name: name.into() }),
+        }
     }
 }
 
-/// One level of a ragged tensor as the caller holds it, not yet validated.
+/// Where a row of the last ragged axis is padded if it is short, and cut if it is long.
 ///
+/// ```text
+///            pad: Right   pad: Left                cut: Right   cut: Left
+/// a b        a b .        . a b         a b c d    a b c        b c d
 /// ```
-/// use jagcheck_types::{PartitionType, RowPartition};
-///
-/// let level = RowPartition::new(PartitionType::RowLengths, &[2_i64, 0, 1]);
-/// assert_eq!(level.indices.len(), 3);
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RowPartition<'a> {
-    /// How to read `indices`.
-    pub kind: PartitionType,
-    /// The data.
-    pub indices: Indices<'a>,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Sides {
+    /// The end that gets the padding.
+    pub pad: Side,
+    /// The end that loses values.
+    pub cut: Side,
 }
 
-impl<'a> RowPartition<'a> {
-    /// Borrows a partition of any type.
-    pub fn new<I: Index>(kind: PartitionType, data: &'a [I]) -> Self {
-        Self { kind, indices: I::indices(data) }
-    }
-
-    /// Borrows row splits, which Arrow calls offsets.
-    pub fn row_splits<I: Index>(data: &'a [I]) -> Self {
-        Self::new(PartitionType::RowSplits, data)
-    }
+impl Sides {
+    /// TensorFlow's way, and the default.
+    pub const RIGHT: Self = Self { pad: Side::Right, cut: Side::Right };
+    /// Keeps the latest values, against the right edge.
+    pub const LEFT: Self = Self { pad: Side::Left, cut: Side::Left };
 }
 
 /// How to make a ragged tensor dense: what fills the gaps, and how large the result is.
 ///
+/// The *width* is the size of the last ragged axis. Unless the shape fixes it, it is that of the
+/// longest row, lowered to the maximum and then rounded up to the multiple.
+///
 /// ```
-/// use jagcheck_types::{Padding, shape};
+/// use jagcheck_types::{Padding, Sides, shape};
 ///
 /// let eight_wide = Padding::new(-1).with_shape(shape![_, 8]);
-/// assert_eq!(eight_wide.default_value().data(), [-1]);
+/// let prompts = Padding::new(0).with_sides(Sides::LEFT).with_max_width(512).with_width_multiple(8);
 /// ```
 #[derive(Clone, Debug)]
 pub struct Padding<'a, T> {
     default: DefaultValue<'a, T>,
     shape: Shape,
+    sides: Sides,
+    max_width: Option<usize>,
+    width_multiple: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -128,18 +76,41 @@ enum DefaultValue<'a, T> {
 impl<'a, T> Padding<'a, T> {
     /// Pads with one value, up to the longest row of each level.
     pub fn new(default: T) -> Self {
-        Self { default: DefaultValue::Scalar(default), shape: Shape::UNKNOWN }
+        Self::with_default(DefaultValue::Scalar(default))
     }
 
     /// Pads with a tensor, broadcast from the right to `[1, inner...]`.
     pub fn from_tensor(default: impl Into<TensorView<'a, T>>) -> Self {
-        Self { default: DefaultValue::Tensor(default.into()), shape: Shape::UNKNOWN }
+        Self::with_default(DefaultValue::Tensor(default.into()))
+    }
+
+    fn with_default(default: DefaultValue<'a, T>) -> Self {
+        let (shape, sides) = (Shape::UNKNOWN, Sides::RIGHT);
+        Self { default, shape, sides, max_width: None, width_multiple: 1 }
     }
 
     /// Cuts or pads each axis whose size `shape` gives.
     #[must_use]
     pub fn with_shape(self, shape: Shape) -> Self {
         Self { shape, ..self }
+    }
+
+    /// Pads and cuts the last ragged axis at these ends. Outer axes always use the right.
+    #[must_use]
+    pub fn with_sides(self, sides: Sides) -> Self {
+        Self { sides, ..self }
+    }
+
+    /// Cuts longer rows to this width. It must be a multiple of [`Self::width_multiple`].
+    #[must_use]
+    pub fn with_max_width(self, max_width: impl Into<Option<usize>>) -> Self {
+        Self { max_width: max_width.into(), ..self }
+    }
+
+    /// Rounds the width up to a multiple of this, which must not be 0.
+    #[must_use]
+    pub fn with_width_multiple(self, width_multiple: usize) -> Self {
+        Self { width_multiple, ..self }
     }
 
     /// What fills the gaps.
@@ -153,5 +124,20 @@ impl<'a, T> Padding<'a, T> {
     /// The requested shape.
     pub fn shape(&self) -> &Shape {
         &self.shape
+    }
+
+    /// Where rows are padded and cut.
+    pub fn sides(&self) -> Sides {
+        self.sides
+    }
+
+    /// The most that the width may be.
+    pub fn max_width(&self) -> Option<usize> {
+        self.max_width
+    }
+
+    /// What the width must be a multiple of.
+    pub fn width_multiple(&self) -> usize {
+        self.width_multiple
     }
 }

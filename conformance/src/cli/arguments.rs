@@ -107,10 +107,10 @@ pub struct CheckArguments {
     /// Do part K, from 1, of the N parts of a seeded run
     #[arg(long, value_name = "K/N", requires = "seed")]
     pub shard: Option<Shard>,
-    /// Draw cases from the real rows in this file of JSON Lines
-    #[arg(long, value_name = "FILE", requires = "column")]
+    /// Draw cases from the real rows in this file of Parquet, Arrow IPC or JSON Lines
+    #[arg(long, value_name = "FILE")]
     pub data: Option<PathBuf>,
-    /// The column of nested lists in --data
+    /// The column of nested lists in --data [default: the only one]
     #[arg(long, value_name = "NAME", requires = "data")]
     pub column: Option<String>,
     /// Leave out every case with a long row or axis, for a slow target

@@ -2,7 +2,17 @@
 
 use jagcheck_types::PartitionType::{self, *};
 
+use jagcheck_types::{Side, Sides};
+
 use super::{Aim, Source};
+
+/// What padding can be asked beyond what TensorFlow's can.
+#[derive(Default)]
+pub struct PaddingOptions {
+    pub sides: Sides,
+    pub max_width: Option<usize>,
+    pub width_multiple: Option<usize>,
+}
 
 impl Source<'_> {
     /// Types for this many ragged levels, in an order that is allowed.
@@ -75,6 +85,29 @@ impl Source<'_> {
             *largest /= 2;
         }
         sizes
+    }
+
+    pub fn sides(&mut self) -> Sides {
+        let (left, right) = (Side::Left, Side::Right);
+        let mixed = [Sides { pad: left, cut: right }, Sides { pad: right, cut: left }];
+        if self.one_in(3) { self.pick(&[Sides::LEFT, mixed[0], mixed[1]]) } else { Sides::RIGHT }
+    }
+
+    /// Options that agree with `width`, which is changed to suit them if it is not the `longest`
+    /// row. They may take over from it, and make it the longest row again.
+    pub fn padding_options(&mut self, longest: usize, width: &mut usize) -> PaddingOptions {
+        let mut options = PaddingOptions { sides: self.sides(), ..PaddingOptions::default() };
+        if !self.may_stray() || !self.one_in(4) {
+            return options;
+        }
+        options.width_multiple = self.pick(&[None, Some(1), Some(2), Some(3), Some(8)]);
+        let multiple = options.width_multiple.unwrap_or(1);
+        *width = width.next_multiple_of(multiple);
+        options.max_width = self.pick(&[Some(*width), Some(*width + multiple), None]);
+        if options.max_width.is_some() && !self.one_in(3) {
+            *width = longest;
+        }
+        options
     }
 
     /// A shape that broadcasts to `[1, inner...]`.

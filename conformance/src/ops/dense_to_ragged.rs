@@ -1,10 +1,11 @@
 use jagcheck_reference::ragged_to_dense as reference;
 use jagcheck_types::{
-    AnyTensor, DType, Dim, IndexType, Limits, Padding, PartitionType, Result, RowPartition, Splits,
+    AnyTensor, DType, Dim, IndexType, Limits, Padding, Result, RowPartition, Side, Sides, Splits,
     with_view,
 };
 use serde::{Deserialize, Serialize};
 
+use super::is_right;
 use crate::backend::Rig;
 use crate::classes::Classes;
 use crate::generate::{Ragged, Source, all_small_variants};
@@ -28,9 +29,23 @@ pub struct DenseToRagged {
     pub splits: Vec<Vec<i64>>,
     /// The width at which a kernel is to get the splits.
     pub index_dtype: IndexType,
+    /// The end at which short rows of the last ragged axis were padded.
+    #[serde(default, skip_serializing_if = "is_right")]
+    pub pad_side: Side,
+    /// The end at which long ones were cut.
+    #[serde(default, skip_serializing_if = "is_right")]
+    pub cut_side: Side,
 }
 
 impl DenseToRagged {
+    fn plain(dense: AnyTensor, splits: Vec<Vec<i64>>, index_dtype: IndexType) -> Self {
+        Self { dense, splits, index_dtype, pad_side: Side::Right, cut_side: Side::Right }
+    }
+
+    pub(crate) fn sides(&self) -> Sides {
+        Sides { pad: self.pad_side, cut: self.cut_side }
+    }
+
     fn value_count(&self) -> usize {
         self.splits.last().and_then(|level| level.last()).map_or(0, |&last| last as usize)
     }
@@ -55,22 +70,17 @@ impl Op for DenseToRagged {
     fn reference(&self, limits: &Limits) -> Result<AnyTensor> {
         let splits = Splits::new(self.index_dtype, self.splits.clone())?;
         let levels: Vec<_> = splits.levels().collect();
-        with_view!(self.dense, dense => Ok(reference::dense_to_ragged(dense, &levels, limits)?.into()))
+        with_view!(self.dense, dense => Ok(reference::dense_to_ragged(dense, &levels, self.sides(), limits)?.into()))
     }
 
     fn optimized(&self, rig: &Rig) -> Result<AnyTensor> {
-        let partitions = self.splits.iter().map(|level| {
-            let indices = rig.memory.indices(self.index_dtype, level)?;
-            Ok(RowPartition { kind: PartitionType::RowSplits, indices })
-        });
-        let partitions = partitions.collect::<Result<Vec<_>>>()?;
-        let rows = rig.kernels.validate(&partitions, self.value_count())?;
+        let rows = rig.validate_splits(&self.splits, self.index_dtype)?;
         with_view!(self.dense, dense => {
             let dense = rig.place(&dense)?;
             rig.produce(
                 self.flat_shape(),
-                |out| rig.kernels.dense_to_ragged_into(dense, &rows, out),
-                || rig.kernels.dense_to_ragged(dense, &rows),
+                |out| rig.kernels.dense_to_ragged_into(dense, &rows, self.sides(), out),
+                || rig.kernels.dense_to_ragged(dense, &rows, self.sides()),
             )
         })
     }
@@ -96,30 +106,38 @@ impl Op for DenseToRagged {
         if let Some(last @ 0x1000_0000..) = splits.last_mut().and_then(|level| level.last_mut()) {
             *last = if index_dtype == IndexType::Int64 { 1 << 60 } else { -*last };
         }
-        Self { dense: source.tensor(values.dtype(), &shape), splits, index_dtype }
+        let Sides { pad: pad_side, cut: cut_side } = source.sides();
+        Self {
+            dense: source.tensor(values.dtype(), &shape),
+            splits,
+            index_dtype,
+            pad_side,
+            cut_side,
+        }
     }
 
     fn exhaustive() -> Vec<Self> {
         let sized = |layout: Layout| {
-            [0, 1, 2, 3].map(|size| Self {
-                dense: tensors::counting(DType::Int32, &vec![size; layout.0.len() + 1], 1),
-                splits: layout.splits(),
-                index_dtype: IndexType::Int64,
-            })
+            let dense = |size| tensors::counting(DType::Int32, &vec![size; layout.0.len() + 1], 1);
+            let of_size = |size| Self::plain(dense(size), layout.splits(), IndexType::Int64);
+            let left = |size| Self { pad_side: Side::Left, cut_side: Side::Left, ..of_size(size) };
+            [of_size(0), of_size(1), of_size(2), of_size(3), left(1), left(3)]
         };
-        let tabled = all_small_variants().map(|it| Self {
-            dense: tensors::reshaped(
-                &it.values,
-                &vec![2 + it.values.shape()[0] / 2; it.splits.ragged_rank() + 1],
-            ),
-            splits: it.splits.to_vecs(),
-            index_dtype: it.splits.index_type(),
+        let tabled = all_small_variants().map(|it| {
+            let shape = vec![2 + it.values.shape()[0] / 2; it.splits.ragged_rank() + 1];
+            Self::plain(
+                tensors::reshaped(&it.values, &shape),
+                it.splits.to_vecs(),
+                it.splits.index_type(),
+            )
         });
         Layout::all_small().into_iter().flat_map(sized).chain(tabled).collect()
     }
 
     fn simpler(&self) -> Vec<Self> {
         let mut simpler = Vec::new();
+        vary!(simpler, self, pad_side in (self.pad_side == Side::Left).then_some(Side::Right));
+        vary!(simpler, self, cut_side in (self.cut_side == Side::Left).then_some(Side::Right));
         let shallower =
             (!self.dense.shape().is_empty()).then(|| without_axis(&self.dense, 0)).flatten();
         for step in self.layout().iter().flat_map(pruned) {
@@ -136,6 +154,7 @@ impl Op for DenseToRagged {
     fn classify(&self, classes: &mut Classes) {
         classes.tensor(&self.dense);
         classes.index_type(self.index_dtype);
+        classes.sides(self.sides());
         classes.add_if(self.dense.shape().len() > self.splits.len() + 1, "inner-axes");
         if let Some(layout) = self.layout() {
             let sizes: Vec<_> =
@@ -152,7 +171,7 @@ impl Op for DenseToRagged {
         let rows: Vec<_> =
             self.splits.iter().map(|level| RowPartition::row_splits(level)).collect();
         let padded = with_view!(values, values => {
-            let padding = Padding::new(Default::default()).with_shape(self.dense.shape().into());
+            let padding = Padding::new(Default::default()).with_shape(self.dense.shape().into()).with_sides(self.sides());
             reference::ragged_to_dense(values, &rows, &padding, &LAW_LIMITS).map(AnyTensor::from)
         });
         let again = padded.and_then(|dense| Self { dense, ..self.clone() }.reference(&LAW_LIMITS));
@@ -168,7 +187,7 @@ impl Op for DenseToRagged {
         let dense = huge::patterned(&[rows, kept]);
         let cells = huge::bytes_of(&dense);
         let splits = vec![(0..=rows).map(|row| (row * huge::WIDTH) as i64).collect()];
-        let op = Self { dense, splits, index_dtype: IndexType::Int64 };
+        let op = Self::plain(dense, splits, IndexType::Int64);
         Some(Huge::new(op, vec![rows * huge::WIDTH], move |row, values| {
             values.fill(0);
             values[..kept].copy_from_slice(&cells[row * kept..][..kept]);

@@ -7,15 +7,16 @@ use jagcheck_reference::ragged_to_dense as reference;
 use jagcheck_reference::shape::refines;
 use jagcheck_types::PartitionType::{self, FirstDimSize, RowSplits, ValueRowIds};
 use jagcheck_types::{
-    AnyTensor, DType, Dim, IndexType, Limits, Padding, Result, RowPartition, Shape, Splits,
+    AnyTensor, DType, Dim, IndexType, Limits, Padding, Result, RowPartition, Shape, Side, Sides,
+    Splits,
 };
-use jagcheck_types::{Element, Error, shape, with_view};
+use jagcheck_types::{Element, Error, TensorView, shape, with_view};
 use serde::{Deserialize, Serialize};
 
-use super::{DenseToRagged, view_as};
+use super::{DenseToRagged, is_right, view_as};
 use crate::backend::Rig;
 use crate::classes::Classes;
-use crate::generate::{Ragged, Source, all_corruptions, all_special_values};
+use crate::generate::{PaddingOptions, Ragged, Source, all_corruptions, all_special_values};
 use crate::huge::{self, Huge};
 use crate::laws::{LAW_LIMITS, Law, MAX_LAW_CELLS, require};
 use crate::layout::Layout;
@@ -40,6 +41,18 @@ pub struct RaggedToDense {
     pub shape: Shape,
     /// What fills the gaps.
     pub default: AnyTensor,
+    /// The end at which a short row of the last ragged axis is padded.
+    #[serde(default, skip_serializing_if = "is_right")]
+    pub pad_side: Side,
+    /// The end at which a long one is cut.
+    #[serde(default, skip_serializing_if = "is_right")]
+    pub cut_side: Side,
+    /// The most that the last ragged size may be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_width: Option<usize>,
+    /// What that size is rounded up to a multiple of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub width_multiple: Option<usize>,
 }
 
 /// One row partition of a [`RaggedToDense`].
@@ -74,7 +87,25 @@ impl RaggedToDense {
     fn plain(ragged: Ragged, types: &[PartitionType], shape: Shape) -> Self {
         let default = tensors::zeros(ragged.values.dtype(), &[]);
         let partitions = partitions_of(&ragged.layout, types);
-        Self { values: ragged.values, partitions, index_dtype: IndexType::Int64, shape, default }
+        Self {
+            values: ragged.values,
+            partitions,
+            index_dtype: IndexType::Int64,
+            shape,
+            default,
+            pad_side: Side::Right,
+            cut_side: Side::Right,
+            max_width: None,
+            width_multiple: None,
+        }
+    }
+
+    pub(crate) fn sides(&self) -> Sides {
+        Sides { pad: self.pad_side, cut: self.cut_side }
+    }
+
+    pub(crate) fn has_options(&self) -> bool {
+        self.sides() != Sides::RIGHT || self.max_width.or(self.width_multiple).is_some()
     }
 
     pub(crate) fn types(&self) -> Result<Vec<PartitionType>> {
@@ -82,7 +113,15 @@ impl RaggedToDense {
     }
 
     pub(crate) fn padding<T: Element>(&self) -> Result<Padding<'_, T>> {
-        Ok(Padding::from_tensor(view_as("default", &self.default)?).with_shape(self.shape.clone()))
+        Ok(self.padding_with(view_as("default", &self.default)?))
+    }
+
+    fn padding_with<'a, T>(&self, default: TensorView<'a, T>) -> Padding<'a, T> {
+        Padding::from_tensor(default)
+            .with_shape(self.shape.clone())
+            .with_sides(self.sides())
+            .with_max_width(self.max_width)
+            .with_width_multiple(self.width_multiple.unwrap_or(1))
     }
 
     pub(crate) fn value_count(&self) -> Result<usize> {
@@ -108,6 +147,17 @@ impl RaggedToDense {
         let partitions: Vec<_> =
             zip(types, &self.partitions).map(|(kind, it)| (kind, &it.data[..])).collect();
         Layout::read(&partitions, *self.values.shape().first()?)
+    }
+
+    /// Sets options for the width that cannot hold, with the sizes that were drawn.
+    fn contradict(&mut self, flaw: usize, sizes: &[usize]) {
+        let width = sizes[sizes.len() - 1];
+        (self.max_width, self.width_multiple) = match flaw {
+            0 => (None, Some(0)),
+            1 => (width.is_multiple_of(2).then_some(width + 1), Some(width + 2)),
+            _ => (Some(width / 2), None),
+        };
+        self.shape = [sizes, &self.values.shape()[1..]].concat()[..].into();
     }
 
     fn add_flaw(&mut self, flaw: usize, sizes: &[usize], source: &mut Source) {
@@ -138,7 +188,7 @@ impl RaggedToDense {
         // Row ids accept any row count above them, so a corrupted one can be valid and enormous.
         let has_row_ids = self.partitions.iter().any(|it| it.kind.parse() == Ok(ValueRowIds));
         if (4..=6).contains(&flaw) || has_row_ids || request.first() == Some(&0) {
-            self.shape = request[..].into();
+            (self.shape, self.max_width, self.width_multiple) = (request[..].into(), None, None);
         }
     }
 }
@@ -167,7 +217,7 @@ impl Op for RaggedToDense {
         let partitions = self.placed_partitions(rig)?;
         with_view!(self.values, values => {
             let default = view_as("default", &self.default)?;
-            let padding = Padding::from_tensor(rig.place(&default)?).with_shape(self.shape.clone());
+            let padding = self.padding_with(rig.place(&default)?);
             let values = rig.place(&values)?;
             let rows = rig.kernels.validate(&partitions, self.value_count()?)?;
             rig.produce(
@@ -183,20 +233,29 @@ impl Op for RaggedToDense {
         let dtype = source.dtype();
         let Ragged { layout, values } = source.ragged(dtype);
         let (natural, inner) = (layout.bounding_sizes(), &values.shape()[1..]);
-        let sizes = source.dense_sizes(&natural, inner, WIDTH);
+        let mut sizes = source.dense_sizes(&natural, inner, WIDTH);
+        let last = layout.0.len();
+        let PaddingOptions { sides, max_width, width_multiple } =
+            source.padding_options(natural[last], &mut sizes[last]);
         let shape = if sizes == natural && !source.one_in(3) {
             Shape::UNKNOWN
         } else {
             let axes = zip(&sizes, &natural).chain(zip(inner, inner));
-            let is_given = |(size, natural): (&usize, &usize)| {
-                (size != natural || source.one_in(2)).then_some(*size)
+            let is_given = |(axis, (size, natural)): (usize, (&usize, &usize))| {
+                let must_be_open = axis == last && max_width.or(width_multiple).is_some();
+                (size != natural || (!must_be_open && source.one_in(2))).then_some(*size)
             };
-            axes.map(is_given)
+            axes.enumerate()
+                .map(is_given)
                 .map(|size| size.map_or(Dim::Unknown, |it| Dim::Known(it as u64)))
                 .collect()
         };
         let default_shape = source.default_shape(inner);
         let mut op = Self {
+            pad_side: sides.pad,
+            cut_side: sides.cut,
+            max_width,
+            width_multiple,
             partitions: partitions_of(&layout, &source.partition_types(layout.0.len())),
             index_dtype: source.index_type(),
             default: source.filler(values.dtype(), &default_shape),
@@ -205,6 +264,10 @@ impl Op for RaggedToDense {
         };
         if let Some(flaw) = source.flaw(13) {
             op.add_flaw(flaw, &sizes, source);
+        } else if op.has_options()
+            && let Some(flaw) = source.flaw(3)
+        {
+            op.contradict(flaw, &sizes);
         }
         op
     }
@@ -226,6 +289,8 @@ impl Op for RaggedToDense {
             let padded =
                 Self { default, ..Self::plain(ragged, &vec![RowSplits; levels], Shape::UNKNOWN) };
             vary!(all, padded, shape in [0, 1, 3].map(|size| vec![size; levels + 1][..].into()));
+            let left = Self { pad_side: Side::Left, cut_side: Side::Left, ..padded };
+            vary!(all, left, (max_width, width_multiple) in [(Some(1), None), (None, Some(3))]);
         }
         for valid in Ragged::specimens().into_iter().flat_map(in_each_type) {
             vary!(all, valid, partitions in each_changed(&valid.partitions, |it| it.with_each(all_corruptions(&it.data))));
@@ -248,6 +313,10 @@ impl Op for RaggedToDense {
         classes.index_type(self.index_dtype);
         classes.add_if(self.values.shape().len() > 1, "inner-axes");
         classes.add_if(!self.default.shape().is_empty(), "tensor-default");
+        classes.sides(self.sides());
+        classes.add_if(self.has_options(), "padding-options");
+        classes.add_if(self.max_width.is_some(), "max-width");
+        classes.add_if(self.width_multiple.is_some(), "width-multiple");
         for kind in self.types().unwrap_or_default() {
             classes.add(format!("partition:{kind}"));
         }
@@ -281,12 +350,32 @@ impl Op for RaggedToDense {
             from_splits.as_ref() == Ok(dense),
             "every partition type gives what row splits do",
         )?;
+        if layout.0.len() == 1
+            && dense.shape()[0] == layout.count_at(0)
+            && self.sides() == Sides::LEFT
+        {
+            // Reversing all the values reverses the rows and their order.
+            let backwards = Layout(vec![layout.0[0].iter().rev().copied().collect()]);
+            let mirror = Self {
+                values: tensors::reversed(&self.values, 0),
+                partitions: partitions_of(&backwards, &[RowSplits]),
+                pad_side: Side::Right,
+                cut_side: Side::Right,
+                ..self.clone()
+            };
+            let mirrored = mirror
+                .reference(&LAW_LIMITS)
+                .map(|it| tensors::reversed(&tensors::reversed(&it, 0), 1));
+            require(mirrored.as_ref() == Ok(dense), "the left is the mirror image of the right")?;
+        }
         let is_cut =
             zip(dense.shape(), layout.bounding_sizes()).any(|(&size, natural)| size < natural);
         let inverse = DenseToRagged {
             dense: dense.clone(),
             splits: layout.splits(),
             index_dtype: IndexType::Int64,
+            pad_side: self.pad_side,
+            cut_side: self.cut_side,
         };
         require(
             is_cut || inverse.reference(&LAW_LIMITS).as_ref() == Ok(&self.values),

@@ -1,11 +1,12 @@
 use jagcheck_types::{
-    AnyTensor, DType, Dim, Element, Error, PartitionType, Result, Shape, TensorView, with_view,
+    AnyTensor, DType, Dim, Element, Error, PartitionType, Result, Shape, Side, Sides, TensorView,
+    with_view,
 };
 
 use super::{Fault, LIMITS, stray};
 use crate::format::Format;
 use crate::op::Op;
-use crate::ops::{DenseToRagged, RaggedToDense, RaggedToDenseShape};
+use crate::ops::{DenseToRagged, PaddingMask, RaggedToDense, RaggedToDenseShape};
 use crate::{Memory, tensors};
 
 /// What a fast path for one ragged level and a scalar default can get wrong.
@@ -26,7 +27,8 @@ enum Slip {
 
 fn pad(op: &RaggedToDense, memory: &Memory, slip: Option<Slip>) -> Result<AnyTensor> {
     let general = op.reference(LIMITS)?;
-    let is_simple = op.default.shape().is_empty() && tensors::count(&general) > 0;
+    let is_simple =
+        op.default.shape().is_empty() && op.sides() == Sides::RIGHT && tensors::count(&general) > 0;
     let Some(layout) = op.layout().filter(|layout| layout.0.len() == 1 && is_simple) else {
         return Ok(general);
     };
@@ -201,6 +203,33 @@ pub fn faults() -> Vec<Fault> {
         ),
         Fault::misreading("at most 5 ragged levels are taken", |op: &mut RaggedToDense| {
             op.partitions.truncate(6)
+        }),
+        Fault::misreading("rows are cut on the side that is padded", |op: &mut RaggedToDense| {
+            op.cut_side = op.pad_side
+        }),
+        Fault::misreading(
+            "the maximum width is taken for a fixed one",
+            |op: &mut RaggedToDense| {
+                if let (Some(most), Ok(dense), Some(layout)) =
+                    (op.max_width, op.reference(LIMITS), op.layout())
+                {
+                    let mut sizes = dense.shape().to_vec();
+                    sizes[layout.0.len()] = most;
+                    op.shape = sizes[..].into();
+                }
+            },
+        ),
+        Fault::misreading(
+            "the multiple is taken to be a power of two",
+            |op: &mut RaggedToDense| {
+                op.width_multiple = op.width_multiple.map(|it| it & it.wrapping_neg())
+            },
+        ),
+        Fault::misreading("the inverse ignores a cut on the left", |op: &mut DenseToRagged| {
+            op.cut_side = Side::Right
+        }),
+        Fault::misreading("the mask stays on the left", |op: &mut PaddingMask| {
+            op.pad_side = Side::Right
         }),
         Fault::with_memory(
             "values whose cell was cut are not written",

@@ -9,7 +9,13 @@ use crate::{check_of, in_crate, on_every_backend};
 fn read(content: impl AsRef<[u8]>) -> Result<Column, HarnessError> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, content).unwrap();
-    Column::read(file.path(), "x")
+    Column::read(file.path(), Some("x"))
+}
+
+fn read_unnamed(content: &str) -> Result<Column, HarnessError> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, content).unwrap();
+    Column::read(file.path(), None)
 }
 
 /// The token file is not part of the project. `JAGCHECK_DATA` names its folder.
@@ -26,7 +32,7 @@ fn tokens() -> Option<Column> {
         .unwrap();
         return None;
     }
-    Some(Column::read(&path, "paragraphs").unwrap())
+    Some(Column::read(&path, Some("paragraphs")).unwrap())
 }
 
 #[test]
@@ -135,4 +141,24 @@ fn a_bad_line_is_named() {
         assert!(message.contains(":3: ") && message.contains(problem), "{message}");
     }
     assert!(read("\n").unwrap_err().to_string().ends_with("has no rows"));
+}
+
+#[test]
+fn the_column_need_not_be_named() {
+    let expected = RaggedVariant::new(vec![1, 2], vec![vec![0_i64, 0, 2]]);
+    let column = read_unnamed("{\"id\":7,\"x\":null}\n{\"id\":8,\"x\":[1,2]}").unwrap();
+    assert_eq!((column.name(), column.to_variant()), (Some("x"), expected.clone()));
+    let column = read_unnamed("null\r\n\r\n [1,2]").unwrap();
+    assert_eq!((column.name(), column.to_variant()), (None, expected));
+
+    let problems = [
+        ("{\"x\":[1],\"y\":[2]}", "name one of its columns of lists: [\"x\", \"y\"]"),
+        ("{\"x\":1}", "no column holds lists"),
+        ("{\"x\":[1]}\n[2]", ":2: the line is a bare list, with no column \"x\""),
+        ("[2]\n{\"x\":[1]}", ":2: the line has {\"x\":[1]} where a list belongs"),
+    ];
+    for (content, problem) in problems {
+        let message = read_unnamed(content).unwrap_err().to_string();
+        assert!(message.ends_with(problem), "{message}");
+    }
 }

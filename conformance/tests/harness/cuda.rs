@@ -122,7 +122,7 @@ fn on_a_driver_only_validation_waits() {
     assert_eq!(validated, before + 1);
 
     let dense = gpu.ragged_to_dense(&values, &rows, &Padding::new(0.5)).unwrap();
-    let flat = gpu.dense_to_ragged(&dense, &rows).unwrap();
+    let flat = gpu.dense_to_ragged(&dense, &rows, jagcheck::Sides::RIGHT).unwrap();
     let terms = [&values, &flat].map(|it| RaggedInput { values: it.into(), splits: &[] });
     let [old, new] =
         [gpu.add(&terms).unwrap(), dense].map(|it| Nest::Leaf(AnyDeviceTensor::from(it)));

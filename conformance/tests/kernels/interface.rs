@@ -53,7 +53,7 @@ fn a_buffer_of_the_wrong_size_is_refused_untouched() {
         let (mut out, mut head) = (vec![9; length], [9]);
         let results = [
             kernels.ragged_to_dense_into(&values, &rows, &Padding::new(0), &mut out),
-            kernels.dense_to_ragged_into(&dense, &rows, &mut out),
+            kernels.dense_to_ragged_into(&dense, &rows, jagcheck::Sides::RIGHT, &mut out),
             kernels.frame_into(&values, &Framing::new(2, 1), &mut out),
             kernels.add_into(&[term, term], &mut out),
             kernels.split_v_into(&values, &[1, 2], 0, &mut [&mut head, &mut out]),

@@ -1,6 +1,7 @@
 //! Tests of the reference and the kernels.
 
 mod agreement;
+mod arrow;
 mod decoder;
 mod interface;
 mod pool;

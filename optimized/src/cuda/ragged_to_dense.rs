@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use jagcheck_types::{Element, Padding, Result};
+use jagcheck_types::{Element, Padding, Result, Side, Sides};
 
 use super::buffer::Region;
 use super::gather::{Divisor, Fill, vector_count};
@@ -33,12 +33,14 @@ struct DescendArgs {
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Matrix {
+pub(super) struct Matrix {
     spans: Spans,
     row_bytes: Divisor,
     rows: usize,
     width: usize,
     cell_bytes: usize,
+    pads_left: u64,
+    cuts_left: u64,
 }
 
 #[repr(C)]
@@ -98,11 +100,12 @@ impl Gpu {
             }
             let period = default_period(&padding.default_value(), &values.shape()[1..]);
             let fill = job.padding(T::as_bytes(&period).unwrap_or_default(), out)?;
-            let matrix = job.matrix(partitions, &shape, size_of::<T>())?;
+            let matrix = job.matrix(partitions, &shape, size_of::<T>(), padding.sides())?;
+            let kernel = if padding.sides() == Sides::RIGHT { "pad" } else { "pad_left" };
             // SAFETY: the partitions are valid for these values, and `out` is the whole matrix.
             unsafe {
                 job.launch(
-                    &job.sized("pad", [from, out]),
+                    &job.sized(kernel, [from, out]),
                     vector_count(out),
                     PadArgs { values: from, out, matrix, fill },
                 )
@@ -118,11 +121,12 @@ impl Gpu {
         &self,
         dense: impl Into<Input<'a, T>>,
         partitions: &DevicePartitions,
+        sides: Sides,
     ) -> Result<DeviceTensor<T>> {
         let dense = dense.into();
         let mut out =
             self.unwritten_within_limits(&flat_sizes(dense.shape(), &partitions.levels)?)?;
-        self.dense_to_ragged_into(dense, partitions, &mut out)?;
+        self.dense_to_ragged_into(dense, partitions, sides, &mut out)?;
         Ok(out)
     }
 
@@ -134,6 +138,7 @@ impl Gpu {
         &self,
         dense: impl Into<Input<'a, T>>,
         partitions: &DevicePartitions,
+        sides: Sides,
         out: impl Into<Output<'o, T>>,
     ) -> Result<()> {
         let (dense, out) = (dense.into(), out.into());
@@ -144,15 +149,16 @@ impl Gpu {
             if from.bytes == 0 || out.bytes == 0 {
                 return job.fill(out, 0);
             }
-            let matrix = job.matrix(partitions, dense.shape(), size_of::<T>())?;
+            let matrix = job.matrix(partitions, dense.shape(), size_of::<T>(), sides)?;
             let landmark_count = out.bytes.div_ceil(LANDMARK_BYTES);
             let landmarks = job.scratch(landmark_count)?.address;
             let args = UnpadArgs { dense: from, out, matrix, landmarks };
+            let kernel = if sides == Sides::RIGHT { "unpad" } else { "unpad_left" };
             // SAFETY: the partitions are valid for `out`, the input is the whole matrix, and there
             // is room for each landmark.
             unsafe {
                 job.launch(&job.sized("place_landmarks", [from, out]), landmark_count, args)?;
-                job.launch(&job.sized("unpad", [from, out]), vector_count(out), args)
+                job.launch(&job.sized(kernel, [from, out]), vector_count(out), args)
             }
         })
     }
@@ -170,11 +176,12 @@ impl DevicePartitions<'_> {
 
 impl<'a> Job<'a> {
     /// Finds the values of each row of a `dense` shape that is not empty.
-    fn matrix(
+    pub(super) fn matrix(
         &mut self,
         partitions: &'a DevicePartitions,
         dense: &[usize],
         element_bytes: usize,
+        sides: Sides,
     ) -> Result<Matrix> {
         let (mut spans, mut rows) = (Spans::default(), 1);
         for (axis, (level, &size)) in partitions.levels.iter().zip(dense).enumerate() {
@@ -201,6 +208,8 @@ impl<'a> Job<'a> {
         let (width, inner) =
             (dense[partitions.ragged_rank()], &dense[partitions.ragged_rank() + 1..]);
         let cell_bytes = inner.iter().product::<usize>() * element_bytes;
-        Ok(Matrix { spans, row_bytes: Divisor::new(width * cell_bytes), rows, width, cell_bytes })
+        let [pads_left, cuts_left] = [sides.pad, sides.cut].map(|it| (it == Side::Left).into());
+        let row_bytes = Divisor::new(width * cell_bytes);
+        Ok(Matrix { spans, row_bytes, rows, width, cell_bytes, pads_left, cuts_left })
     }
 }

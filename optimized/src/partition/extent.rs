@@ -26,7 +26,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn blame(self, fault: Fault) -> Error {
+    pub fn blame(self, fault: Fault) -> Error {
         Error::Partition { level: self.position, kind: self.kind, fault }
     }
 

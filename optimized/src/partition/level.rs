@@ -113,6 +113,25 @@ impl<'a> Level<'a> {
     }
 }
 
+/// Levels of which only some rows are in view. They can be planned with, but not measured.
+#[cfg(feature = "arrow")]
+impl<'a> Level<'a> {
+    /// Offsets that may start anywhere. The caller checks those of the rows that it will use.
+    pub fn unchecked(offsets: Indices<'a>) -> Self {
+        let (entry, rows) =
+            (Entry { position: 0, kind: RowSplits, count: offsets.len() }, offsets.len() - 1);
+        let extent = Extent { entry, rows, items: offsets.at(rows) as usize };
+        Self { extent, given: offsets, totals: Vec::new(), largest_step: 0 }
+    }
+
+    pub fn uniform(rows: usize, length: usize) -> Self {
+        let entry = Entry { position: 0, kind: RowLengths, count: rows };
+        let totals = (0..=rows).map(|row| (row * length) as i64).collect();
+        let extent = Extent { entry, rows, items: rows * length };
+        Self { extent, given: Indices::Int64(&[]), totals, largest_step: length }
+    }
+}
+
 /// A total that wraps is negative, which the scan then detects.
 fn wrapping_totals(lengths: Indices) -> Vec<i64> {
     let mut totals = vec![0_i64; lengths.len() + 1];

@@ -1,31 +1,43 @@
 //! The padding kernel.
 
 use super::plan::Plan;
+use crate::Kernels;
 use crate::kernels::run_tasks;
 use crate::partition::WindowBuffer;
 use crate::rows::{Fill, RowWriter, Source, Span};
 use crate::simd::{Kernel, Simd};
-use crate::{Kernels, Partitions};
 
-/// Fills `out`, a non-empty tensor of shape `dense`.
-pub fn pad(
-    kernels: &Kernels,
-    source: Source,
-    partitions: &Partitions,
-    dense: &[usize],
-    out: &mut [u8],
-) {
-    let plan = &Plan::new(partitions, dense, source.element_bytes);
-    let fill = &Fill::new(source.fill, out.len());
-    let writer = RowWriter { values: source.values, fill, row_bytes: plan.row_bytes() };
+/// Fills `out`, the non-empty dense tensor of `plan`.
+pub fn pad(kernels: &Kernels, source: Source, plan: &Plan, out: &mut [u8]) {
+    let cell_bytes = plan.cell_elements * source.element_bytes;
+    write_rows(kernels, source, plan, Cells { bytes: cell_bytes, stride: cell_bytes }, out);
+}
+
+/// Fills `out` with a byte per cell: 1 where [`pad`] puts a value, and else 0.
+pub fn mask(kernels: &Kernels, plan: &Plan, out: &mut [u8]) {
+    let source = Source { values: &vec![1; plan.fit.width], fill: &[], element_bytes: 1 };
+    write_rows(kernels, source, plan, Cells { bytes: 1, stride: 0 }, out);
+}
+
+#[derive(Clone, Copy)]
+struct Cells {
+    bytes: usize,
+    /// With 0, every row takes its values from the start of the source.
+    stride: usize,
+}
+
+fn write_rows(kernels: &Kernels, source: Source, plan: &Plan, cells: Cells, out: &mut [u8]) {
+    let (fill, row_bytes) = (&Fill::new(source.fill, out.len()), plan.fit.width * cells.bytes);
+    let writer = RowWriter { values: source.values, fill, row_bytes, pad: plan.fit.sides.pad };
     let rows_each = plan.dense_rows.div_ceil(kernels.task_count(out.len()));
-    run_tasks(out.chunks_mut(rows_each * writer.row_bytes).enumerate(), |(task, out)| {
-        kernels.simd.run(Pad { plan, writer, first_row: task * rows_each, out });
+    run_tasks(out.chunks_mut(rows_each * row_bytes).enumerate(), |(task, out)| {
+        kernels.simd.run(Pad { plan, cells, writer, first_row: task * rows_each, out });
     });
 }
 
 struct Pad<'a> {
     plan: &'a Plan<'a>,
+    cells: Cells,
     writer: RowWriter<'a>,
     first_row: usize,
     out: &'a mut [u8],
@@ -36,8 +48,8 @@ impl Kernel for Pad<'_> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { plan, writer, first_row, out } = self;
-        let (cell_bytes, width, row_bytes) = (plan.cell_bytes, plan.width, writer.row_bytes);
+        let Self { plan, cells, writer, first_row, out } = self;
+        let (fit, row_bytes) = (plan.fit, writer.row_bytes);
         let mut buffer: WindowBuffer = [0; _];
         let mut written = 0;
         let rows = first_row..first_row + out.len() / row_bytes;
@@ -45,9 +57,9 @@ impl Kernel for Pad<'_> {
             let at = (run.dense - first_row) * row_bytes;
             writer.fill.write(&mut out[written..at]);
             let splits = plan.innermost.window(run.ragged_rows(), &mut buffer);
-            let spans = splits.iter().zip(&splits[1..]).map(|(&start, &end)| Span {
-                start: start as usize * cell_bytes,
-                length: width.min((end - start) as usize) * cell_bytes,
+            let spans = splits.iter().zip(&splits[1..]).map(|(&start, &end)| {
+                let kept = fit.keep(start, end);
+                Span { start: kept.first_value * cells.stride, length: kept.count * cells.bytes }
             });
             writer.write(simd, spans, &mut out[at..]);
             written = at + run.count * row_bytes;

@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
+use jagcheck_types::{Side, Sides};
 use smallvec::{SmallVec, smallvec};
 
-use crate::Partitions;
 use crate::partition::{Level, WINDOW_ROWS, WindowBuffer};
 
 /// `count` consecutive rows of a level, from `ragged`, that are the dense rows from `dense`.
@@ -33,37 +33,93 @@ impl Run {
     }
 }
 
+/// Ascending on both sides.
+pub type Runs = SmallVec<[Run; 1]>;
+
+/// The values of one ragged row that its dense row has room for.
+#[derive(Clone, Copy)]
+pub struct Kept {
+    pub first_value: usize,
+    pub count: usize,
+    pub column: usize,
+}
+
+/// How a row of the last ragged axis holds values.
+#[derive(Clone, Copy)]
+pub struct Fit {
+    pub width: usize,
+    pub sides: Sides,
+}
+
+impl Fit {
+    #[inline(always)]
+    pub fn keep(self, start: i64, end: i64) -> Kept {
+        let (start, end) = (start as usize, end as usize);
+        let count = self.width.min(end - start);
+        Kept {
+            first_value: if self.sides.cut == Side::Left { end - count } else { start },
+            count,
+            column: if self.sides.pad == Side::Left { self.width - count } else { 0 },
+        }
+    }
+}
+
 pub struct Plan<'a> {
     pub innermost: &'a Level<'a>,
-    /// The bytes of one value, inner axes included.
-    pub cell_bytes: usize,
-    /// The cells in a dense row.
-    pub width: usize,
+    pub fit: Fit,
+    /// The elements in one value: the product of the inner sizes.
+    pub cell_elements: usize,
     pub dense_rows: usize,
-    /// Ascending on both sides.
-    runs: SmallVec<[Run; 1]>,
+    runs: Runs,
 }
 
 impl<'a> Plan<'a> {
     /// Plans for a `dense` shape with at least one element, which bounds the number of runs.
-    pub fn new(partitions: &'a Partitions, dense: &[usize], element_bytes: usize) -> Self {
-        let last_axis = partitions.ragged_rank();
-        let count = partitions.row_count().min(dense[0]);
-        let mut runs: SmallVec<[Run; 1]> = smallvec![Run { ragged: 0, dense: 0, count }];
-        for (level, &size) in partitions.levels().iter().zip(&dense[1..last_axis]) {
-            runs = descend(&runs, level, size);
+    pub fn new(levels: &'a [Level<'a>], dense: &[usize], sides: Sides) -> Self {
+        Self::with_holes(levels, dense, sides, |_, runs| runs)
+    }
+
+    /// `trim(level, runs)` can take out rows, which then count as empty whatever they span.
+    pub fn with_holes(
+        levels: &'a [Level<'a>],
+        dense: &[usize],
+        sides: Sides,
+        trim: impl Fn(usize, Runs) -> Runs,
+    ) -> Self {
+        let last_axis = levels.len();
+        let count = levels[0].extent.rows.min(dense[0]);
+        let mut runs = trim(0, smallvec![Run { ragged: 0, dense: 0, count }]);
+        for axis in 1..last_axis {
+            runs = trim(axis, descend(&runs, &levels[axis - 1], dense[axis]));
         }
         Self {
-            innermost: partitions.innermost(),
-            cell_bytes: dense[last_axis + 1..].iter().product::<usize>() * element_bytes,
-            width: dense[last_axis],
+            innermost: &levels[last_axis - 1],
+            fit: Fit { width: dense[last_axis], sides },
+            cell_elements: dense[last_axis + 1..].iter().product(),
             dense_rows: dense[..last_axis].iter().product(),
             runs,
         }
     }
 
-    pub fn row_bytes(&self) -> usize {
-        self.width * self.cell_bytes
+    /// Visits each dense row that has a ragged row on it, in order, until `visit` fails.
+    pub fn try_for_each_row<E>(
+        &self,
+        mut visit: impl FnMut(usize, Kept) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut buffer: WindowBuffer = [0; _];
+        self.runs.iter().flat_map(|run| run.windows()).try_for_each(|run| {
+            let splits = self.innermost.window(run.ragged_rows(), &mut buffer).windows(2);
+            splits
+                .zip(run.dense..)
+                .try_for_each(|(it, row)| visit(row, self.fit.keep(it[0], it[1])))
+        })
+    }
+
+    pub fn for_each_row(&self, mut visit: impl FnMut(usize, Kept)) {
+        let Ok(()) = self.try_for_each_row(|row, kept| {
+            visit(row, kept);
+            Ok::<_, std::convert::Infallible>(())
+        });
     }
 
     /// The parts of runs that fall on these dense rows.
@@ -78,7 +134,7 @@ impl<'a> Plan<'a> {
 }
 
 /// Each row of `level` in `runs` is a run of the rows below, cut to `size`.
-fn descend(runs: &[Run], level: &Level, size: usize) -> SmallVec<[Run; 1]> {
+fn descend(runs: &[Run], level: &Level, size: usize) -> Runs {
     let mut below = SmallVec::with_capacity(runs.iter().map(|run| run.count).sum());
     let mut buffer: WindowBuffer = [0; _];
     for run in runs.iter().flat_map(|run| run.windows()) {

@@ -2,6 +2,8 @@
 
 use std::mem::take;
 
+use jagcheck_types::Side;
+
 use crate::Kernels;
 use crate::kernels::run_tasks;
 use crate::rows::{Fill, RowWriter, Span};
@@ -85,7 +87,7 @@ impl Kernel for Scatter<'_> {
             for &mut Piece { column, row_bytes, ref mut out } in &mut pieces {
                 let spans = (first_row..rows.min(first_row + block_rows))
                     .map(|row| Span { start: row * stride + column, length: row_bytes });
-                let writer = RowWriter { values: matrix, fill, row_bytes };
+                let writer = RowWriter { values: matrix, fill, row_bytes, pad: Side::Right };
                 writer.write(simd, spans, &mut out[first_row * row_bytes..]);
             }
         }

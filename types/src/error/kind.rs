@@ -43,7 +43,7 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::DTypeMismatch { .. } => ErrorKind::DTypeMismatch,
-            Self::UnsupportedDType { .. } => ErrorKind::UnsupportedDType,
+            Self::UnsupportedDType { .. } | Self::NotRagged { .. } => ErrorKind::UnsupportedDType,
             Self::ElementCount { .. }
             | Self::RankMismatch { .. }
             | Self::RankTooLow { .. }
@@ -67,6 +67,9 @@ impl Error {
             Self::MalformedEncoding { .. } => ErrorKind::MalformedEncoding,
             Self::StructureMismatch { .. } => ErrorKind::StructureMismatch,
             Self::NoInputs
+            | Self::WidthNotMultiple { .. }
+            | Self::WidthPastMaximum { .. }
+            | Self::NullItem { .. }
             | Self::Probability { .. }
             | Self::DuplicateKey { .. }
             | Self::OutOfRange { .. }

@@ -3,7 +3,7 @@
 use jagcheck_types::PartitionType::{
     self, FirstDimSize, RowLengths, RowSplits, RowStarts, ValueRowIds,
 };
-use jagcheck_types::{Dim, IndexType, Shape};
+use jagcheck_types::{Dim, IndexType, Shape, Side};
 
 use super::{Partition, RaggedToDense, partitions_of};
 use crate::layout::Layout;
@@ -15,6 +15,10 @@ use crate::tensors;
 pub fn steps(op: &RaggedToDense) -> Vec<RaggedToDense> {
     let mut steps = Vec::new();
     vary!(steps, op, shape in op.shape.rank().map(|_| Shape::UNKNOWN));
+    vary!(steps, op, pad_side in (op.pad_side == Side::Left).then_some(Side::Right));
+    vary!(steps, op, cut_side in (op.cut_side == Side::Left).then_some(Side::Right));
+    vary!(steps, op, max_width in absent_or_smaller(op.max_width));
+    vary!(steps, op, width_multiple in absent_or_smaller(op.width_multiple));
     match (op.layout(), op.types()) {
         (Some(layout), Ok(types)) => steps.extend(fewer_rows(op, &layout, &types)),
         _ => steps.extend(simpler_partitions(op)),
@@ -29,6 +33,11 @@ pub fn steps(op: &RaggedToDense) -> Vec<RaggedToDense> {
     vary!(steps, op, [values, default] in plainer(&[&op.values, &op.default]));
     vary!(steps, op, index_dtype in (op.index_dtype == IndexType::Int32).then_some(IndexType::Int64));
     steps
+}
+
+fn absent_or_smaller(option: Option<usize>) -> Vec<Option<usize>> {
+    let smaller = option.iter().flat_map(|&it| simpler_dim(&Dim::Known(it as u64)));
+    option.map(|_| None).into_iter().chain(smaller.map(|it| Some(it.known()? as usize))).collect()
 }
 
 /// The same kind of partitions over fewer rows, or row splits in their place.
