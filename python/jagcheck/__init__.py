@@ -1,0 +1,10 @@
+"""Ragged-tensor kernels that are checked against an executable specification.
+
+>>> to_dense([[1, 2, 3], [4]], default=-1, pad_side="left").tolist()
+[[1, 2, 3], [-1, -1, 4]]
+"""
+
+from jagcheck import shapes
+from jagcheck._native import TensorPool, __version__, add, from_dense, split, to_dense
+
+__all__ = ["TensorPool", "__version__", "add", "from_dense", "shapes", "split", "to_dense"]

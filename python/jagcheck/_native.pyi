@@ -1,0 +1,120 @@
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, final, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+from typing_extensions import Unpack
+
+class _ArrowArray(Protocol):
+    def __arrow_c_array__(self) -> tuple[object, object]: ...
+
+class _ArrowStream(Protocol):
+    def __arrow_c_stream__(self) -> object: ...
+
+_Array: TypeAlias = NDArray[Any]
+_Mask: TypeAlias = NDArray[np.bool_]
+_Lengths: TypeAlias = NDArray[np.int64]
+_Values: TypeAlias = ArrayLike | Sequence[Any] | _ArrowArray | _ArrowStream
+_Splits: TypeAlias = Iterable[ArrayLike]
+_Side: TypeAlias = Literal["left", "right"]
+_Shape: TypeAlias = tuple[int | str | None, ...] | None
+_ShapeLike: TypeAlias = Iterable[int | str | None] | None
+_Sample = TypeVar("_Sample")
+
+class _Options(TypedDict, total=False):
+    shape: _ShapeLike
+    default: ArrayLike | None
+    out: _Array | None
+    dtype: DTypeLike | None
+    pad_side: _Side
+    cut_side: _Side
+    max_width: int | None
+    width_multiple: int
+    null_items: Literal["error", "default"]
+    threads: int
+
+__version__: str
+
+@overload
+def to_dense(
+    values: _Values,
+    splits: _Splits | None = None,
+    *,
+    return_mask: Literal[False] = False,
+    return_lengths: Literal[False] = False,
+    **options: Unpack[_Options],
+) -> _Array: ...
+@overload
+def to_dense(
+    values: _Values,
+    splits: _Splits | None = None,
+    *,
+    return_mask: Literal[True],
+    return_lengths: Literal[False] = False,
+    **options: Unpack[_Options],
+) -> tuple[_Array, _Mask]: ...
+@overload
+def to_dense(
+    values: _Values,
+    splits: _Splits | None = None,
+    *,
+    return_mask: Literal[False] = False,
+    return_lengths: Literal[True],
+    **options: Unpack[_Options],
+) -> tuple[_Array, _Lengths]: ...
+@overload
+def to_dense(
+    values: _Values,
+    splits: _Splits | None = None,
+    *,
+    return_mask: Literal[True],
+    return_lengths: Literal[True],
+    **options: Unpack[_Options],
+) -> tuple[_Array, _Mask, _Lengths]: ...
+def from_dense(
+    dense: ArrayLike,
+    splits: _Splits,
+    *,
+    pad_side: _Side = "right",
+    cut_side: _Side = "right",
+    threads: int = 1,
+) -> _Array: ...
+def split(
+    value: ArrayLike, sizes: Iterable[int], axis: int = 0, *, threads: int = 1
+) -> list[_Array]: ...
+def add(
+    inputs: Sequence[tuple[ArrayLike, _Splits]], *, threads: int = 1
+) -> tuple[_Array, list[_Array]]: ...
+
+@final
+class TensorPool:
+    def __new__(
+        cls,
+        pool_size: int = 50,
+        probability: float = 0.5,
+        *,
+        seed: int | Sequence[Sequence[int]] | None = None,
+    ) -> TensorPool: ...
+    def query(self, sample: _Sample) -> _Sample: ...
+
+def merge(a: _ShapeLike, b: _ShapeLike) -> _Shape: ...
+def join(a: _ShapeLike, b: _ShapeLike) -> _Shape: ...
+def broadcast(a: _ShapeLike, b: _ShapeLike) -> _Shape: ...
+def concat(a: _ShapeLike, b: _ShapeLike) -> _Shape: ...
+def refines(a: _ShapeLike, b: _ShapeLike) -> bool: ...
+def compatible(a: _ShapeLike, b: _ShapeLike) -> bool: ...
+def split_shapes(
+    shape: _ShapeLike,
+    sizes: Iterable[int] | None,
+    axis: int | None = 0,
+    *,
+    num_split: int | None = None,
+) -> list[_Shape]: ...
+def dense_shape(
+    values: _ShapeLike,
+    ragged_rank: int = 1,
+    *,
+    shape: _ShapeLike = None,
+    default: _ShapeLike = None,
+) -> _Shape: ...
+def run_command(command_line: Sequence[str]) -> int: ...

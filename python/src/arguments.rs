@@ -1,0 +1,96 @@
+//! Reading the arguments that several functions share.
+
+use jagcheck_optimized::{Dim, Indices, PartitionType, RowPartition, Shape, Sides};
+use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
+use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use crate::array::{self, Array};
+use crate::error::{Raised, Result};
+
+/// Python would call a number that is out of range an `OverflowError`.
+pub fn integer(object: &Bound<PyAny>) -> PyResult<i64> {
+    object.extract().map_err(|error: PyErr| {
+        match error.is_instance_of::<PyOverflowError>(object.py()) {
+            true => PyValueError::new_err(format!("{object} does not fit int64")),
+            false => error,
+        }
+    })
+}
+
+pub fn integers(object: &Bound<PyAny>) -> PyResult<Vec<i64>> {
+    object.try_iter()?.map(|item| integer(&item?)).collect()
+}
+
+pub fn count(argument: &'static str, value: i64) -> Result<usize> {
+    let negative =
+        jagcheck_optimized::Error::OutOfRange { argument, value, requirement: "at least 0" };
+    Ok(usize::try_from(value).or(Err(negative))?)
+}
+
+pub fn optional<T>(
+    object: &Bound<PyAny>,
+    read: impl FnOnce(&Bound<PyAny>) -> PyResult<T>,
+) -> PyResult<Option<T>> {
+    (!object.is_none()).then(|| read(object)).transpose()
+}
+
+pub fn optional_integer(object: &Bound<PyAny>) -> PyResult<Option<i64>> {
+    optional(object, integer)
+}
+
+/// `None`, or a sequence of sizes, names, and `None` or -1 for unknowns.
+pub fn shape(object: &Bound<PyAny>) -> PyResult<Shape> {
+    let dim = |size: Bound<PyAny>| match size.cast::<PyString>() {
+        Ok(name) => Ok(Dim::from(name.to_str()?)),
+        Err(_) => match optional_integer(&size)? {
+            None | Some(-1) => Ok(Dim::Unknown),
+            Some(size) => Ok(Dim::Known(count("a size", size)? as u64)),
+        },
+    };
+    if object.is_instance_of::<PyString>() {
+        return Err(PyTypeError::new_err("a shape is None or a sequence of sizes, not a string"));
+    }
+    Ok(optional(object, |it| it.try_iter()?.map(|size| dim(size?)).collect())?.unwrap_or_default())
+}
+
+pub fn sides(pad: &str, cut: &str) -> Result<Sides> {
+    Ok(Sides { pad: pad.parse()?, cut: cut.parse()? })
+}
+
+/// Levels of row splits, each a packed array of int32 or int64.
+pub struct Splits<'py>(pub Vec<Array<'py>>);
+
+impl<'py> Splits<'py> {
+    pub fn read(levels: &Bound<'py, PyAny>) -> Result<Self> {
+        let level = |level: PyResult<Bound<'py, PyAny>>| {
+            let level = array::packed(array::as_array(&level?)?)?;
+            if level.ndim() != 1 {
+                Err(Raised::kind("splits must be a list with a one-dimensional array per level"))
+            } else if indices(&level).is_some() {
+                Ok(level)
+            } else if level.is_empty() || matches!(level.dtype().kind(), b'i' | b'u') {
+                Ok(array::expect_array(level.call_method1("astype", ("int64",))?)?)
+            } else {
+                Err(Raised::kind(format!("splits have dtype {}, expected integers", level.dtype())))
+            }
+        };
+        levels.try_iter()?.map(level).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn indices(&self) -> Vec<Indices<'_>> {
+        self.0.iter().filter_map(indices).collect()
+    }
+
+    pub fn partitions(&self) -> Vec<RowPartition<'_>> {
+        let levels = self.0.iter().filter_map(indices);
+        levels.map(|indices| RowPartition { kind: PartitionType::RowSplits, indices }).collect()
+    }
+}
+
+fn indices<'a>(level: &'a Array) -> Option<Indices<'a>> {
+    array::elements(level)
+        .map(Indices::Int64)
+        .or_else(|| array::elements(level).map(Indices::Int32))
+}

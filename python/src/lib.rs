@@ -1,0 +1,43 @@
+//! The extension module `jagcheck._native`. It translates, and leaves the work to the kernels.
+
+#![deny(unsafe_code)]
+
+mod arguments;
+mod array;
+mod arrow;
+mod error;
+mod exact;
+mod lists;
+mod operations;
+mod pool;
+mod shapes;
+mod to_dense;
+mod workers;
+
+#[pyo3::pymodule]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::operations::{add, from_dense, split};
+    #[pymodule_export]
+    use crate::pool::TensorPool;
+    #[pymodule_export]
+    use crate::shapes::{
+        broadcast, compatible, concat, dense_shape, join, merge, refines, split_shapes,
+    };
+    #[pymodule_export]
+    use crate::to_dense::to_dense;
+
+    #[pymodule_export]
+    #[expect(non_upper_case_globals, reason = "it is Python's name")]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs a command line, whose first item is the program, and gives its exit status.
+    #[pyfunction]
+    fn run_command(py: Python, command_line: Vec<OsString>) -> u8 {
+        py.detach(|| jagcheck::cli::run(command_line))
+    }
+}

@@ -1,0 +1,148 @@
+//! The inverse of padding, split and add.
+
+use jagcheck_optimized::split_v::split_v_shape;
+use jagcheck_optimized::{
+    DType, Dim, Element, Error, Kernels, Limits, RaggedView, TensorView, with_element,
+};
+use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+
+use crate::arguments::{self, Splits, count, integer, integers};
+use crate::array::{self, Array, Out, numpy};
+use crate::error::{Raised, Result};
+use crate::to_dense::empty_text;
+use crate::workers;
+
+/// An array whose elements a kernel can move, with their bytes as one more axis.
+struct Movable<'py> {
+    array: Array<'py>,
+    byte_shape: Vec<usize>,
+    /// If the elements are objects: zero and then those, and `array` has their positions here.
+    objects: Option<Bound<'py, PyAny>>,
+}
+
+impl<'py> Movable<'py> {
+    fn new(given: &Bound<'py, PyAny>) -> Result<Self> {
+        let (mut array, mut objects) = (array::packed(array::as_array(given)?)?, None);
+        if array.dtype().has_object() {
+            let numpy = numpy(given.py())?;
+            let zero = empty_text(&array)?
+                .map_or_else(|| 0_u8.into_pyobject(given.py()).map(Bound::into_any), Ok);
+            objects = Some(numpy.call_method1(
+                "insert",
+                (array.call_method0("ravel")?, 0, zero.map_err(PyErr::from)?),
+            )?);
+            let positions = numpy.call_method1("arange", (1, array.len() + 1))?;
+            array = array::expect_array(positions.call_method1("reshape", (array.shape(),))?)?;
+        }
+        Ok(Self {
+            byte_shape: [array.shape(), &[array.dtype().itemsize()]].concat(),
+            array,
+            objects,
+        })
+    }
+
+    fn bytes(&self) -> Result<TensorView<'_, u8>> {
+        Ok(TensorView::new(&self.byte_shape, array::bytes(&self.array))?)
+    }
+
+    fn restore(&self, moved: Out<'py>) -> PyResult<Bound<'py, PyAny>> {
+        match &self.objects {
+            Some(objects) => objects.get_item(moved.array()),
+            None => Ok(moved.array().clone().into_any()),
+        }
+    }
+}
+
+/// The flat values that `splits` place in `dense`: the inverse of `to_dense` with the same sides.
+///
+/// A value whose cell was cut off is zero.
+#[pyfunction]
+#[pyo3(signature = (dense, splits, *, pad_side="right", cut_side="right", threads=1))]
+pub fn from_dense<'py>(
+    dense: &Bound<'py, PyAny>,
+    splits: &Bound<'py, PyAny>,
+    pad_side: &str,
+    cut_side: &str,
+    #[pyo3(from_py_with = integer)] threads: i64,
+) -> Result<Bound<'py, PyAny>> {
+    let (py, sides) = (dense.py(), arguments::sides(pad_side, cut_side)?);
+    let (dense, splits) = (Movable::new(dense)?, Splits::read(splits)?);
+    let partitions = splits.partitions();
+    let last_split = partitions.last().and_then(|level| level.indices.iter().next_back());
+    let rows =
+        py.detach(|| Kernels::new().validate(&partitions, last_split.unwrap_or(0) as usize))?;
+    let (least, actual) = (rows.ragged_rank() + 1, dense.array.ndim());
+    let inner = dense.array.shape().get(least..).ok_or(Error::RankTooLow {
+        argument: "dense",
+        least,
+        actual,
+    })?;
+    let mut out = Out::new(&[&[rows.value_count()], inner].concat(), &dense.array.dtype())?;
+    let (from, to) = (dense.bytes()?, out.bytes());
+    workers::run(py, count("threads", threads)?, |it| {
+        it.dense_to_ragged_into(from, &rows, sides, to)
+    })??;
+    Ok(dense.restore(out)?)
+}
+
+/// Cuts `value` along `axis` into new arrays of `sizes`. One size may be -1, meaning the rest.
+#[pyfunction]
+#[pyo3(signature = (value, sizes, axis=0, *, threads=1))]
+pub fn split<'py>(
+    value: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = integers)] sizes: Vec<i64>,
+    #[pyo3(from_py_with = integer)] axis: i64,
+    #[pyo3(from_py_with = integer)] threads: i64,
+) -> Result<Vec<Bound<'py, PyAny>>> {
+    let (py, value) = (value.py(), Movable::new(value)?);
+    let whole = value.array.shape().into();
+    let pieces = split_v_shape(&whole, Some(&sizes), Some(axis), sizes.len(), &Limits::DEFAULT)?;
+    let outs = pieces.iter().map(|piece| {
+        let sizes = piece.dims().unwrap_or_default().iter().filter_map(Dim::known);
+        Out::unlimited(&sizes.map(|size| size as usize).collect::<Vec<_>>(), &value.array.dtype())
+    });
+    let mut outs = outs.collect::<Result<Vec<_>>>()?;
+    let (from, mut to) = (value.bytes()?, outs.iter_mut().map(Out::bytes).collect::<Vec<_>>());
+    let axis = axis.rem_euclid(value.array.ndim() as i64);
+    workers::run(py, count("threads", threads)?, |it| {
+        it.split_v_into(from, &sizes, axis, &mut to)
+    })??;
+    Ok(outs.into_iter().map(|out| value.restore(out)).collect::<PyResult<_>>()?)
+}
+
+/// Adds `(values, splits)` pairs whose splits are equal, and returns such a pair.
+///
+/// Integers wrap. Inputs are summed in rounds, five as `((a+b)+e)+(c+d)`.
+#[pyfunction]
+#[pyo3(signature = (inputs, *, threads=1))]
+pub fn add<'py>(
+    inputs: Vec<(Bound<'py, PyAny>, Bound<'py, PyAny>)>,
+    #[pyo3(from_py_with = integer)] threads: i64,
+) -> Result<(Array<'py>, Vec<Array<'py>>)> {
+    let read = |(values, splits): &(_, _)| {
+        Ok((array::packed(array::as_array(values)?)?, Splits::read(splits)?))
+    };
+    let mut inputs = inputs.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let descr = inputs.first().ok_or(Error::NoInputs)?.0.dtype();
+    if let Some(input) = inputs.iter().position(|(values, _)| !values.dtype().is_equiv_to(&descr)) {
+        let actual = inputs[input].0.dtype();
+        return Err(Raised::kind(format!("input {input} has dtype {actual}, expected {descr}")));
+    }
+    let dtype = array::dtype_of(&descr).filter(|&dtype| dtype != DType::Bool);
+    let dtype = dtype.ok_or_else(|| Raised::kind(format!("add does not support dtype {descr}")))?;
+    let mut out = Out::unlimited(inputs[0].0.shape(), &descr)?;
+    with_element!(dtype, T => add_as::<T>(&inputs, &mut out, count("threads", threads)?))?;
+    Ok((out.array().clone(), inputs.swap_remove(0).1.0))
+}
+
+fn add_as<T: Element>(inputs: &[(Array, Splits)], out: &mut Out, threads: usize) -> Result<()> {
+    let indices: Vec<_> = inputs.iter().map(|(_, splits)| splits.indices()).collect();
+    let views = inputs.iter().zip(&indices).map(|((values, _), splits)| {
+        let elements = array::elements::<T>(values).unwrap_or_default();
+        Ok(RaggedView { values: TensorView::new(values.shape(), elements)?, splits })
+    });
+    let (views, py) = (views.collect::<Result<Vec<_>>>()?, out.array().py());
+    let out = out.elements();
+    Ok(workers::run(py, threads, |kernels| kernels.add_into(&views, out))??)
+}

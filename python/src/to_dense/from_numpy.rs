@@ -1,0 +1,66 @@
+//! Padding flat values in a NumPy array.
+
+use jagcheck_optimized::ragged_to_dense::{Placement, dense_shape};
+use jagcheck_optimized::{Error, Kernels, Padding, TensorView};
+use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use super::{Answer, Request, prefilled_cells, slice};
+use crate::arguments::Splits;
+use crate::array::{self, Array, Strided};
+use crate::error::Raised;
+use crate::lists::is_text;
+
+pub fn pad<'py>(request: &Request<'py>, values: &Array<'py>, splits: &Splits) -> Answer<'py> {
+    let scalar = Error::RankTooLow { argument: "values", least: 1, actual: 0 };
+    let (value_count, partitions) = (*values.shape().first().ok_or(scalar)?, splits.partitions());
+    let rows = &request.run(|kernels| kernels.validate(&partitions, value_count))?;
+    let (dtype, sides) = (values.dtype(), request.sides);
+    let default = request.default(&dtype, empty_text(values)?.as_ref())?;
+    let shape =
+        &request.outlined(&default, |padding| dense_shape(values.shape(), rows, padding))?;
+    let inputs = || splits.0.iter().chain([values]).map(array::extent).collect::<Vec<_>>();
+    let mut out = request.out(shape, &default, &dtype, inputs)?;
+
+    if dtype.has_object() {
+        let cells = prefilled_cells(&out, &default, rows.ragged_rank())?;
+        Kernels::new().place_rows(shape, rows, sides, |Placement { values: kept, cell }| {
+            let row = values.get_item(slice(request.py, kept.start, kept.len()))?;
+            Ok::<_, Raised>(cells.set_item(slice(request.py, cell, kept.len()), row)?)
+        })?;
+    } else if values.is_c_contiguous() {
+        // With an element's bytes as one more axis, a single kernel serves every dtype.
+        let [values_shape, default_shape, dense] =
+            [values.shape(), default.shape(), shape].map(|it| [it, &[dtype.itemsize()]].concat());
+        let values = TensorView::new(&values_shape, array::bytes(values))?;
+        let default = TensorView::new(&default_shape, array::bytes(&default))?;
+        let padding = Padding::from_tensor(default).with_shape(dense[..].into()).with_sides(sides);
+        let out = out.bytes();
+        request.run(|kernels| kernels.ragged_to_dense_into(values, rows, &padding, out))?;
+    } else {
+        prefilled_cells(&out, &default, rows.ragged_rank())?;
+        let cell_bytes = values.shape()[1..].iter().product::<usize>() * dtype.itemsize();
+        let (values, out) = (Strided::new(values), out.bytes());
+        request.run(|kernels| {
+            kernels.place_rows(shape, rows, sides, |Placement { values: kept, cell }| {
+                let to = &mut out[cell * cell_bytes..][..kept.len() * cell_bytes];
+                values.copy(kept, to);
+                Ok(())
+            })
+        })?;
+    }
+    request.answer_for_rows(out, shape, rows)
+}
+
+/// The empty string of the values' type, if they are Python's strings or NumPy's of any width.
+pub fn empty_text<'py>(values: &Array<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    match values.dtype().kind() {
+        b'T' => Ok(Some(PyString::new(values.py(), "").into_any())),
+        b'O' if !values.is_empty() => {
+            let first = values.getattr("flat")?.get_item(0)?;
+            is_text(&first).then(|| first.mul(0)).transpose()
+        }
+        _ => Ok(None),
+    }
+}
