@@ -3,6 +3,8 @@
 use jagcheck_types::{AnyTensor, Error, ErrorKind, Nest, RaggedVariant, Shape, ShapeInfo};
 use serde::{Deserialize, Serialize};
 
+use crate::Finding;
+
 /// A result, a refusal, or no answer. An operation's `Result` converts into it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -21,6 +23,38 @@ pub enum Answer {
     },
     /// The target does not cover this case, for this reason. It is counted, but not judged.
     Unsupported(String),
+    /// The target does not have this op at all, so it gets no more cases of it.
+    Unimplemented,
+    /// The target broke down, or saw itself go wrong.
+    Failed(Finding),
+}
+
+/// An answer as a line of JSON has it.
+#[cfg(feature = "cli")]
+#[derive(Serialize)]
+pub(crate) struct Reply {
+    pub id: serde_json::Value,
+    #[serde(flatten)]
+    pub answer: Answer,
+}
+
+/// The `error` of a line of JSON.
+#[derive(Deserialize)]
+#[serde(expecting = "an object, perhaps with kind and message")]
+pub(crate) struct ErrorForm {
+    /// Other programs have their own names for kinds, which are not compared.
+    #[serde(default)]
+    pub kind: serde_json::Value,
+    pub message: Option<String>,
+}
+
+impl From<ErrorForm> for Answer {
+    fn from(ErrorForm { kind, message }: ErrorForm) -> Self {
+        Self::Error {
+            kind: serde_json::from_value(kind).ok(),
+            message: message.unwrap_or_default(),
+        }
+    }
 }
 
 impl<V: Into<Value>> From<Result<V, Error>> for Answer {
@@ -79,6 +113,18 @@ values! {
     Ragged(RaggedVariant),
     /// Tensors in containers.
     Nest(Nest<AnyTensor>),
+}
+
+impl Value {
+    /// About how many bytes its tensors take.
+    pub(crate) fn bytes(&self) -> usize {
+        let tensor = match self {
+            Self::Tensor(tensor) => tensor,
+            Self::Ragged(ragged) => &ragged.values,
+            _ => return 0,
+        };
+        tensor.as_bytes().map_or(16 * crate::tensors::count(tensor), <[u8]>::len)
+    }
 }
 
 impl<V: Into<Value>> From<Vec<V>> for Value {

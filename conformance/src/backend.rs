@@ -7,11 +7,10 @@ use jagcheck_types::{
 };
 
 use crate::memory::Placement;
-use crate::{Answer, Case, HarnessError, Memory, cuda};
+use crate::{Answer, Capabilities, Case, HarnessError, Memory, Program, cuda};
 
-/// An implementation of some of the operations.
-///
-/// The [crate's first example](crate) is a whole one.
+/// Anything that answers cases. For kernels in Rust, [`Implementation`](crate::Implementation) is
+/// the shorter way to be one.
 pub trait Target {
     /// What reports call it.
     fn name(&self) -> &str;
@@ -19,9 +18,14 @@ pub trait Target {
     /// Runs `case.call`. Buffers taken from `memory` have traps around them.
     fn answer(&mut self, case: &Case, memory: &Memory) -> Answer;
 
-    /// The limits past which it refuses input. Unless they are the run's, it is not given cases
-    /// whose answer depends on a limit.
-    fn limits(&self) -> Option<Limits> {
+    /// The cases that it is to get.
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
+    /// A program keeps its own time and survives its own crashes, so the watchdog leaves it alone.
+    #[doc(hidden)]
+    fn as_program(&mut self) -> Option<&mut Program> {
         None
     }
 
@@ -121,8 +125,8 @@ impl Target for Backend {
         }
     }
 
-    fn limits(&self) -> Option<Limits> {
-        Some(self.limits)
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::everything(self.limits)
     }
 
     fn is_reference(&self) -> bool {

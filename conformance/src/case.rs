@@ -7,6 +7,7 @@ use jagcheck_types::Limits;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::answer::ErrorForm;
 use crate::jsonl::{check_depth, for_each_line, parse_line};
 use crate::memory::Placement;
 use crate::{Answer, Call, HarnessError, ops};
@@ -77,12 +78,7 @@ struct Line<'a, E> {
 #[serde(rename_all = "lowercase")]
 enum Expect<'a> {
     Ok(#[serde(borrow)] &'a RawValue),
-    Error {
-        /// Other programs have their own names for kinds, which are not compared.
-        #[serde(default)]
-        kind: serde_json::Value,
-        message: Option<String>,
-    },
+    Error(ErrorForm),
 }
 
 impl Case {
@@ -92,18 +88,13 @@ impl Case {
     /// If it is not a case of a known operation. Arguments that the operation must refuse are
     /// no error here.
     pub fn parse(line: &str, limits: &Limits) -> Result<Self, HarnessError> {
-        // A container is two levels of JSON. With room to spare, a nest somewhat past the limit
-        // gets the operation's own refusal.
-        check_depth(line, limits.nest_depth.saturating_mul(2).saturating_add(512))?;
+        check_depth(line, limits)?;
         let Line::<Expect> { id, op, args, setup, expect } = parse_line(line)?;
         let call = (ops::find(&op)?.parse)(args.get())?;
         let expect = match expect {
             None => None,
             Some(Expect::Ok(value)) => Some(Answer::Ok(call.0.read_answer(value.get())?)),
-            Some(Expect::Error { kind, message }) => Some(Answer::Error {
-                kind: serde_json::from_value(kind).ok(),
-                message: message.unwrap_or_default(),
-            }),
+            Some(Expect::Error(error)) => Some(error.into()),
         };
         Ok(Self { id, call, setup: setup.unwrap_or_default(), expect })
     }

@@ -36,8 +36,8 @@ pub struct Check {
     pub cases: Option<u64>,
     /// When to stop starting cases.
     pub time: Option<Duration>,
-    /// How long a target may take over one case; a minute by default. A kernel cannot be
-    /// interrupted, so an overdue one is reported and then ends the process.
+    /// How long a target may take over one case; a minute by default. A kernel in this process
+    /// cannot be interrupted, so an overdue one is reported and then ends the process.
     pub timeout: Option<Duration>,
     /// The part of the run to do.
     pub shard: Shard,
@@ -81,7 +81,7 @@ impl Check {
     /// Runs generated cases on each target, and shrinks those that fail.
     ///
     /// # Errors
-    /// If an op is unknown.
+    /// If an op is unknown, or a target's capabilities leave nothing to draw.
     pub fn run(&self, targets: &mut [&mut dyn Target]) -> Result<Report, HarnessError> {
         self.run_with_progress(targets, &mut |_| {})
     }
@@ -93,18 +93,25 @@ impl Check {
         progress: &mut dyn FnMut(f64),
     ) -> Result<Report, HarnessError> {
         let (started, cases) = (Instant::now(), self.cases_per_op());
-        let plans: Vec<_> = self.entries()?.map(|entry| Plan::new(entry, self)).collect();
-        let mut run = Run::new(self, targets, Some(self.seed));
+        let mut run = Run::new(self, self.entries()?.collect(), targets, Some(self.seed))?;
+        let capabilities = run.common_capabilities();
+        let entries = self.entries()?.filter(|entry| run.wants(entry.name));
+        let plans: Vec<_> = entries.map(|entry| Plan::new(entry, self, &capabilities)).collect();
         // Ops take turns, so that a run that is out of time has tried each.
-        'cases: for number in self.shard.numbers().take_while(|&number| number < cases) {
+        'cases: for number in
+            self.shard.numbers().take_while(|&number| number < cases && !plans.is_empty())
+        {
             for plan in &plans {
                 let time_used =
                     self.time.map_or(0.0, |time| started.elapsed().div_duration_f64(time));
-                if time_used >= 1.0 || (self.fail_fast && run.has_failed()) {
+                if time_used >= 1.0 || (self.fail_fast && run.has_failed()) || run.is_over() {
                     break 'cases;
                 }
                 progress(time_used.max(number as f64 / cases as f64));
-                run.explore(&plan.case(number));
+                if run.wants(plan.entry.name) {
+                    let (case, truth) = plan.case(number);
+                    run.explore(&case, &truth);
+                }
             }
         }
         if self.huge && self.shard.numbers().next() == Some(0) {
@@ -118,14 +125,14 @@ impl Check {
     /// Each failure is reported as it is, without shrinking.
     ///
     /// # Errors
-    /// If an op is unknown.
+    /// As [`Self::run`].
     pub fn replay(
         &self,
         cases: &[Case],
         targets: &mut [&mut dyn Target],
     ) -> Result<Report, HarnessError> {
         let chosen: Vec<_> = self.entries()?.map(|entry| entry.name).collect();
-        let mut run = Run::new(self, targets, None);
+        let mut run = Run::new(self, self.entries()?.collect(), targets, None)?;
         cases
             .iter()
             .filter(|case| chosen.contains(&case.call.op()))
@@ -176,7 +183,8 @@ mod tests {
     #[test]
     fn a_default_run_has_room_for_every_table() {
         for entry in &ops::REGISTRY {
-            let rows = Plan::new(entry, &Check::default()).table_rows();
+            let rows =
+                Plan::new(entry, &Check::default(), &crate::Capabilities::default()).table_rows();
             assert!((1..=DEFAULT_CASES / 2).contains(&rows), "{} has {rows}", entry.name);
         }
     }

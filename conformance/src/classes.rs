@@ -36,6 +36,10 @@ impl Classes {
         classes
     }
 
+    pub fn has_all(&self, classes: &[String]) -> bool {
+        classes.iter().all(|class| self.0.contains(class.as_str()))
+    }
+
     pub fn add(&mut self, class: impl Into<Class>) {
         self.0.insert(class.into());
     }
@@ -75,6 +79,7 @@ impl Classes {
     pub fn tensor(&mut self, tensor: &AnyTensor) {
         self.add(format!("dtype:{}", tensor.dtype()));
         self.add_if(tensors::count(tensor) == 0, "no-values");
+        self.add_if(tensor.shape().len() > 8, "rank>8");
         self.special_values(tensor);
     }
 
@@ -121,10 +126,21 @@ impl Classes {
 
     /// Notes whether the dense form, with these sizes, cuts or pads the rows.
     pub fn resizing(&mut self, layout: &Layout, sizes: &[Dim]) {
+        let rows = sizes.first().and_then(Dim::known);
+        self.add_if(rows.is_some_and(|rows| rows != layout.count_at(0) as u64), "other-row-count");
         for (natural, size) in layout.bounding_sizes().into_iter().zip(sizes) {
             let size = size.known().map_or(natural, |size| size as usize);
             self.add_if(size < natural, "cut");
             self.add_if(size > natural, "extended");
+        }
+    }
+
+    /// Notes how a default lines up with the values, whose first axis it need not have.
+    pub fn default_rank(&mut self, default: Option<usize>, values: Option<usize>) {
+        self.add_if(default != Some(0), "tensor-default");
+        if let Some((default @ 1.., values)) = default.zip(values) {
+            self.add_if(default + 1 < values, "low-rank-default");
+            self.add_if(default == values, "full-rank-default");
         }
     }
 
@@ -146,6 +162,7 @@ impl Classes {
 
     pub fn pieces(&mut self, sizes: &[i64]) {
         self.add_if(sizes.contains(&-1), "rest");
+        self.add_if(sizes == [-1], "only-rest");
         self.add_if(sizes.contains(&0), "empty-piece");
         self.size("pieces", sizes.len());
     }
@@ -165,8 +182,9 @@ impl Classes {
     }
 
     pub fn nest(&mut self, nest: &Nest<AnyTensor>) {
-        let mut pending = vec![(nest, 0)];
+        let (mut pending, mut has_leaf) = (vec![(nest, 0)], false);
         while let Some((part, depth)) = pending.pop() {
+            has_leaf |= matches!(part, Nest::Leaf(_));
             self.add_if(depth > 32, "depth>32");
             let (class, children): (_, Vec<_>) = match part {
                 Nest::Leaf(_) => continue,
@@ -181,13 +199,15 @@ impl Classes {
             self.add_if(children.is_empty(), "empty-container");
             pending.extend(children.into_iter().map(|child| (child, depth + 1)));
         }
+        self.add_if(!has_leaf, "no-leaves");
     }
 }
 
 /// Whether shrinking moves towards a class, which then says nothing about a failure's cause.
 pub fn is_plain(class: &str) -> bool {
     let defaults = ["valid", "dtype:int32", "index:int64", "partition:ROW_SPLITS", "ragged-rank:1"];
-    let leasts = ["no-values", "no-rows", "empty-row", "empty-piece", "zero-size", "scalar"];
+    let leasts =
+        ["no-values", "no-rows", "no-leaves", "empty-row", "empty-piece", "zero-size", "scalar"];
     defaults.contains(&class) || leasts.contains(&class)
 }
 

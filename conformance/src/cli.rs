@@ -4,7 +4,7 @@ mod arguments;
 mod eval;
 
 use std::error::Error;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{Write, stdout};
 use std::path::Path;
 use std::time::Duration;
@@ -17,14 +17,18 @@ use crate::fuzz::{Subject, shrunk_failure};
 use crate::judge::Judge;
 use crate::watchdog::Watch;
 use crate::{
-    Backend, Case, Check, Column, ExpectedFailure, HarnessError, Limits, Outputs, Report, Target,
-    Verdict, selftest,
+    Backend, Case, Check, Column, ExpectedFailure, HarnessError, Limits, Outputs, Program, Report,
+    Target, Verdict, library, selftest,
 };
 
 type Status = Result<Verdict, Box<dyn Error + Send + Sync>>;
 
-/// Runs a command line, whose first item is the program's name, and gives its exit status.
+/// Runs a command line, and gives its exit status.
+///
+/// The first item must be a way to run `jagcheck`, since `--library` starts a worker by it.
 pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
+    let mut command_line = command_line.into_iter().peekable();
+    let executable = command_line.peek().cloned().unwrap_or_default();
     let arguments = match Arguments::try_parse_from(command_line) {
         Ok(arguments) => arguments,
         Err(usage) => return usage.print().map_or(2, |()| usage.exit_code() as u8),
@@ -32,8 +36,9 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
     // Nests are walked by recursion, so the stack has to grow with the limit on their depth.
     let stack_bytes =
         arguments.limits().nest_depth.saturating_mul(16 << 10).saturating_add(16 << 20);
-    let worker =
-        std::thread::Builder::new().stack_size(stack_bytes).spawn(move || dispatch(arguments));
+    let worker = std::thread::Builder::new()
+        .stack_size(stack_bytes)
+        .spawn(move || dispatch(arguments, &executable));
     let status = worker
         .map_err(Into::into)
         .and_then(|it| it.join().unwrap_or_else(|_| Err("jagcheck itself failed".into())));
@@ -48,11 +53,11 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
     }) as u8
 }
 
-fn dispatch(arguments: Arguments) -> Status {
+fn dispatch(arguments: Arguments, executable: &OsStr) -> Status {
     let limits = arguments.limits();
     match arguments.command {
         Command::Backends => backends(),
-        Command::Check(arguments) => check(arguments, limits),
+        Command::Check(arguments) => check(arguments, limits, executable),
         Command::Replay { files, run, out } => {
             let cases = files
                 .iter()
@@ -61,7 +66,7 @@ fn dispatch(arguments: Arguments) -> Status {
                 .concat();
             let mut check = settings(&run, limits)?;
             check.outputs.failures = out;
-            run_on_backends(&run, limits, |targets| check.replay(&cases, targets))
+            run_on_targets(&run, limits, executable, |targets| check.replay(&cases, targets))
         }
         Command::Eval { backend, file } => {
             eval::run(Backend::named(&backend)?.with_limits(limits), &file, &limits)
@@ -71,6 +76,7 @@ fn dispatch(arguments: Arguments) -> Status {
             write!(stdout(), "{results}")?;
             Ok(results.verdict())
         }
+        Command::Worker { library } => library::serve(&library).map(|()| Verdict::Conformed),
         Command::Corpus { folder } => corpus(&folder),
         Command::Artifact { target, file, out } => artifact(
             Subject::named(&target)?,
@@ -90,7 +96,7 @@ fn backends() -> Status {
     Ok(Verdict::Conformed)
 }
 
-fn check(arguments: CheckArguments, limits: Limits) -> Status {
+fn check(arguments: CheckArguments, limits: Limits, executable: &OsStr) -> Status {
     let CheckArguments { run, cases, time, seed, shard, data, column, small, huge, fail_fast, out } =
         arguments;
     let seed = seed.unwrap_or_else(random_seed);
@@ -102,7 +108,7 @@ fn check(arguments: CheckArguments, limits: Limits) -> Status {
         let what = column.name().map_or("the lists".into(), |name| format!("{name:?}"));
         writeln!(stdout(), "Read {what} from {}: {column}\n", path.display())?;
     }
-    run_on_backends(&run, limits, |targets| {
+    run_on_targets(&run, limits, executable, |targets| {
         const STEPS: u64 = 1000;
         // It draws only on a terminal.
         let bar = ProgressBar::new(STEPS).with_message(format!("checking, seed {seed}"));
@@ -133,15 +139,13 @@ fn settings(run: &RunArguments, limits: Limits) -> Result<Check, HarnessError> {
 }
 
 /// A back end that was asked for must run. Of the rest, those that cannot are listed.
-fn run_on_backends(
-    arguments: &RunArguments,
+fn backends_of(
+    names: &[String],
     limits: Limits,
-    run: impl FnOnce(&mut [&mut dyn Target]) -> Result<Report, HarnessError>,
-) -> Status {
-    arguments.backend.iter().try_for_each(|name| Backend::named(name).map(drop))?;
-    let chosen = Backend::NAMES.iter().filter(|&name| {
-        arguments.backend.is_empty() || arguments.backend.iter().any(|it| it == name)
-    });
+) -> Result<(Vec<Backend>, Vec<HarnessError>), HarnessError> {
+    names.iter().try_for_each(|name| Backend::named(name).map(drop))?;
+    let chosen =
+        Backend::NAMES.iter().filter(|&name| names.is_empty() || names.iter().any(|it| it == name));
     let (mut backends, mut absent) = (Vec::new(), Vec::new());
     for name in chosen {
         match Backend::named(name) {
@@ -149,7 +153,27 @@ fn run_on_backends(
             Err(error) => absent.push(error),
         }
     }
-    let report = run(&mut backends.iter_mut().map(|it| it as &mut dyn Target).collect::<Vec<_>>())?;
+    Ok((backends, absent))
+}
+
+fn run_on_targets(
+    arguments: &RunArguments,
+    limits: Limits,
+    executable: &OsStr,
+    run: impl FnOnce(&mut [&mut dyn Target]) -> Result<Report, HarnessError>,
+) -> Status {
+    let wait = arguments.start_timeout;
+    let (report, absent) = match (&arguments.command, &arguments.library) {
+        (Some(command), _) => (run(&mut [&mut Program::start(command, wait)?])?, Vec::new()),
+        (_, Some(file)) => (run(&mut [&mut library::start(executable, file, wait)?])?, Vec::new()),
+        (None, None) => {
+            let (mut backends, absent) = backends_of(&arguments.backend, limits)?;
+            (
+                run(&mut backends.iter_mut().map(|it| it as &mut dyn Target).collect::<Vec<_>>())?,
+                absent,
+            )
+        }
+    };
     absent.iter().try_for_each(|error| writeln!(stdout(), "Not run: {error}"))?;
     let gap = if absent.is_empty() { "" } else { "\n" };
     if arguments.classes {

@@ -1,19 +1,23 @@
 //! Finding the first difference between two answers. Every comparison is exact.
 
+mod loose;
+mod pool;
+
 use std::fmt;
 use std::iter::zip;
 
 use jagcheck_types::{AnyTensor, Nest, RaggedVariant, Shape};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::format::Format;
+use crate::laws::UNSOUND;
 use crate::names::{InputNames, Renaming};
 use crate::op::Rules;
 use crate::render::element_text;
-use crate::{Answer, Call, Value, tensors};
+use crate::{Answer, Call, Capabilities, Value, tensors};
 
 /// The class of a failure. Shrinking holds it fixed, so as not to drift to another bug.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Symptom {
@@ -21,12 +25,16 @@ pub enum Symptom {
     WrongValue,
     /// A dtype, shape, length or kind of container is wrong.
     WrongForm,
+    /// An inferred shape is false of some input that fits the arguments.
+    Unsound,
     /// Valid input got an error.
     Refused,
     /// Invalid input got a result.
     Accepted,
     /// Invalid input got an error of another kind than the specified one.
     WrongErrorKind,
+    /// A pool with its own random source returns samples at the wrong rate.
+    WrongFrequency,
     /// A second run, with other poison and placement, gave another answer.
     Unrepeatable,
     /// A guard page or canary was touched.
@@ -37,10 +45,12 @@ pub enum Symptom {
     BrokenLaw,
     /// The target panicked.
     Panic,
-    /// The target raised a fatal signal.
+    /// The target raised a fatal signal, or its process ended.
     Crash,
     /// The target did not answer in time.
     Timeout,
+    /// What the target printed is not an answer.
+    Garbled,
 }
 
 impl fmt::Display for Symptom {
@@ -50,15 +60,59 @@ impl fmt::Display for Symptom {
 }
 
 impl Symptom {
-    pub(crate) fn with(self, detail: impl Into<String>) -> Finding {
-        Finding { symptom: self, detail: detail.into() }
+    /// A finding of this kind.
+    pub fn with(self, detail: impl Into<String>) -> Finding {
+        Finding { symptom: self, detail: detail.into(), stderr: String::new() }
+    }
+
+    /// Whether it costs a program its process.
+    pub(crate) fn is_breakdown(self) -> bool {
+        matches!(self, Self::Crash | Self::Timeout | Self::Garbled)
     }
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Finding {
+/// What went wrong on one case.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The kind of failure.
     pub symptom: Symptom,
+    /// The first thing that is wrong.
     pub detail: String,
+    /// The end of what a program wrote to standard error, if it broke down.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub stderr: String,
+}
+
+/// As [`compare`], but with the freedom that a target's capabilities give it.
+pub(crate) fn compare_within(
+    capabilities: &Capabilities,
+    call: &Call,
+    expected: &Answer,
+    actual: &Answer,
+) -> Result<(), Finding> {
+    let Answer::Ok(value) = actual else { return compare(call, expected, actual) };
+    let pool = call.args().filter(|_| capabilities.own_random);
+    let claims = loose::shapes(value).filter(|_| capabilities.loose_inference);
+    let result = match (expected, pool, claims) {
+        (Answer::Ok(_), Some(pool), _) => pool::is_plausible(pool, value),
+        (Answer::Ok(expected), _, Some(claims)) => {
+            let known = loose::shapes(expected).unwrap_or_default();
+            loose::follows(&InputNames::of(&call.0.shapes()), &known, &claims)
+        }
+        // No tensor comes of invalid input, so no claim about one is false.
+        (_, _, Some(_)) => Ok(()),
+        _ => compare(call, expected, actual),
+    };
+    result.map_err(|finding| {
+        unsoundness(call, value).filter(|_| matches!(expected, Answer::Ok(_))).unwrap_or(finding)
+    })
+}
+
+/// A false claim is far worse than one that only says more, or less, than the reference does.
+fn unsoundness(call: &Call, value: &Value) -> Option<Finding> {
+    loose::shapes(value)?;
+    Some(Symptom::Unsound.with(call.check_laws(Some(value)).err()?.strip_prefix(UNSOUND)?))
 }
 
 pub(crate) fn compare(call: &Call, expected: &Answer, actual: &Answer) -> Result<(), Finding> {

@@ -16,6 +16,8 @@ pub enum HarnessError {
     Unknown { what: &'static str, name: String, known: String },
     #[error("back end {name} cannot run here: it {reason}")]
     Unavailable { name: &'static str, reason: String },
+    #[error("{target:?} did not say hello: {reason}")]
+    NoHello { target: String, reason: String },
 }
 
 impl HarnessError {

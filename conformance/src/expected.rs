@@ -51,7 +51,7 @@ impl ExpectedFailure {
     }
 
     pub(crate) fn covers(&self, op: &str, classes: &Classes) -> bool {
-        self.op == op && self.classes.iter().all(|class| classes.0.contains(class.as_str()))
+        self.op == op && classes.has_all(&self.classes)
     }
 }
 

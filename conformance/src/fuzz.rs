@@ -12,12 +12,12 @@
 use jagcheck_types::Limits;
 
 use crate::generate::{Aim, Source};
-use crate::judge::{Judge, Outcome, Truth};
+use crate::judge::{Defendant, Judge, Outcome, Truth};
 use crate::minimize::minimize;
 use crate::op::{Entry, Op};
 use crate::ops::{self, REGISTRY, VariantDecode};
 use crate::plan::Plan;
-use crate::{Backend, Call, Case, Check, Failure, HarnessError, Placement, Setup, Target};
+use crate::{Backend, Call, Capabilities, Case, Check, Failure, HarnessError, Placement, Setup};
 
 /// Low enough that no input is slow or runs a fuzzer out of memory.
 const LIMITS: Limits = {
@@ -77,7 +77,8 @@ impl Subject {
                 (case.call, case.setup)
             }
             _ => {
-                let mut source = Source::new(bytes, Aim::Anything);
+                let capabilities = Capabilities::everything(LIMITS);
+                let mut source = Source::new(bytes, Aim::Anything, &capabilities);
                 let (entry, setup) = (source.pick(&self.entries()), source.setup());
                 ((entry.generate)(&mut source), setup)
             }
@@ -106,8 +107,11 @@ impl Subject {
     /// A few inputs for a fuzzer to start from, the same each time.
     pub fn seeds(self) -> Vec<Vec<u8>> {
         let check = &Check { cases: Some(0), small: true, ..Check::default() };
-        let cases =
-            |entry, count| (0..count).map(move |number| Plan::new(entry, check).case(number));
+        let capabilities = &Capabilities::everything(check.limits);
+        let cases = |entry, count| {
+            let plan = Plan::new(entry, check, capabilities);
+            (0..count).map(move |number| plan.case(number).0)
+        };
         let mut seeds: Vec<Vec<u8>> = match self.0 {
             DECODER => {
                 let cases =
@@ -139,7 +143,8 @@ impl Subject {
 pub(crate) fn shrunk_failure(judge: &mut Judge, case: &Case) -> Option<Failure> {
     let truth = Truth::of(case, &LIMITS);
     Backend::available().into_iter().find_map(|backend| {
-        let target = &mut backend.with_limits(LIMITS);
+        let mut backend = backend.with_limits(LIMITS);
+        let target = &mut Defendant::new(&mut backend, None);
         let Outcome::Failed(finding, actual) = judge.judge(target, case, &truth) else {
             return None;
         };

@@ -21,9 +21,9 @@ pub use self::ragged::{Ragged, all_corruptions};
 pub use self::shape::all_small_shapes;
 pub use self::values::all_special_values;
 pub use self::variant::all_small_variants;
-use crate::Column;
 use crate::case::Setup;
 use crate::memory::Placement;
+use crate::{Capabilities, Column};
 
 /// The most pieces, samples or other things that each cost an allocation. No kernel works on
 /// these in blocks, so more would only be slower.
@@ -64,11 +64,13 @@ pub struct Source<'a> {
     bytes: Unstructured<'a>,
     aim: Aim<'a>,
     stretch: Option<Stretch>,
+    /// Choices stay within these where that is easy, so that few cases have to be drawn again.
+    pub capabilities: &'a Capabilities,
 }
 
 impl<'a> Source<'a> {
-    pub fn new(bytes: &'a [u8], aim: Aim<'a>) -> Self {
-        Self { bytes: Unstructured::new(bytes), aim, stretch: None }
+    pub fn new(bytes: &'a [u8], aim: Aim<'a>, capabilities: &'a Capabilities) -> Self {
+        Self { bytes: Unstructured::new(bytes), aim, stretch: None, capabilities }
     }
 
     pub fn within(&mut self, range: RangeInclusive<usize>) -> usize {
@@ -145,7 +147,8 @@ impl<'a> Source<'a> {
 
     /// Which of `count` flaws to give the input, if any.
     pub fn flaw(&mut self, count: usize) -> Option<usize> {
-        (self.may_stray() && self.one_in(4)).then(|| self.below(count))
+        (self.may_stray() && !self.capabilities.valid_only && self.one_in(4))
+            .then(|| self.below(count))
     }
 
     /// Whether the input may be invalid, or cut down from what was aimed at.
@@ -178,10 +181,13 @@ impl<'a> Source<'a> {
     }
 
     pub fn index_type(&mut self) -> IndexType {
-        self.pick(&[IndexType::Int64, IndexType::Int32])
+        self.pick(&self.capabilities.index_dtypes)
     }
 
     pub fn setup(&mut self) -> Setup {
+        if !self.capabilities.has_setup {
+            return Setup::default();
+        }
         let placement = match self.below(5) {
             0 => Placement::Allocated,
             1 => Placement::GuardAfter,

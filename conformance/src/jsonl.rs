@@ -7,7 +7,7 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 
-use crate::HarnessError;
+use crate::{HarnessError, Limits};
 
 /// The lines of a file that are not blank, each with its number. `-` is standard input.
 pub fn lines(
@@ -58,23 +58,47 @@ pub fn parse_deep<'a, T: Deserialize<'a>>(json: &'a str) -> serde_json::Result<T
     T::deserialize(&mut deserializer)
 }
 
-/// Refuses text whose parsing would recurse more than `limit` deep.
-pub fn check_depth(json: &str, limit: usize) -> Result<(), HarnessError> {
-    let (mut depth, mut in_string) = (0_usize, false);
-    let mut bytes = json.bytes();
-    while let Some(byte) = bytes.next() {
-        match (byte, in_string) {
-            (b'"', _) => in_string = !in_string,
-            (b'\\', true) => drop(bytes.next()),
-            (b'[' | b'{', false) => depth += 1,
-            (b']' | b'}', false) => depth = depth.saturating_sub(1),
-            _ => {}
-        }
+/// Refuses text whose parsing would recurse far deeper than any nest within `limits` needs.
+pub fn check_depth(json: &str, limits: &Limits) -> Result<(), HarnessError> {
+    // A container is two levels of JSON. With room to spare, a nest somewhat past the limit gets
+    // the operation's own refusal.
+    let limit = limits.nest_depth.saturating_mul(2).saturating_add(512);
+    let mut depth = 0_usize;
+    for (_, bracket) in brackets(json) {
+        depth = if matches!(bracket, b'[' | b'{') { depth + 1 } else { depth.saturating_sub(1) };
         if depth > limit {
             return Err(HarnessError::Malformed(format!("the JSON nests more than {limit} deep")));
         }
     }
     Ok(())
+}
+
+/// Offers `replace` each object that holds no other, as a tensor of numbers is.
+///
+/// All else stays as it is written: key order, repeated keys and the digits of numbers.
+pub fn replace_flat_objects(json: &str, mut replace: impl FnMut(&str) -> Option<String>) -> String {
+    let (mut replaced, mut copied, mut open) = (String::new(), 0, None);
+    for (at, bracket) in brackets(json) {
+        if bracket == b'{' {
+            open = Some(at);
+        } else if let Some(start) = open.take_if(|_| bracket == b'}')
+            && let Some(replacement) = replace(&json[start..=at])
+        {
+            replaced.extend([&json[copied..start], &replacement]);
+            copied = at + 1;
+        }
+    }
+    replaced + &json[copied..]
+}
+
+/// Each square or curly bracket outside a string, with its position.
+fn brackets(json: &str) -> impl Iterator<Item = (usize, u8)> {
+    let (mut in_string, mut is_escaped) = (false, false);
+    json.bytes().enumerate().filter(move |&(_, byte)| {
+        in_string ^= byte == b'"' && !is_escaped;
+        is_escaped = in_string && byte == b'\\' && !is_escaped;
+        !in_string && matches!(byte, b'[' | b']' | b'{' | b'}')
+    })
 }
 
 /// A float in the form of a tensor's element, so that it can be `"nan"`.
@@ -91,5 +115,15 @@ pub mod float {
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
         let text = <&RawValue>::deserialize(deserializer)?.get();
         f64::from_json(text).ok_or_else(|| D::Error::custom(format!("{text:.40} is not a number")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_objects_that_hold_no_other_are_replaced() {
+        let json = r#"{"a":[{"b":"}\"{"},{"c":[1]}],"\\":{},"d":"{}"}"#;
+        let replaced = super::replace_flat_objects(json, |object| Some(object.len().to_string()));
+        assert_eq!(replaced, r#"{"a":[12,9],"\\":2,"d":"{}"}"#);
     }
 }

@@ -1,30 +1,32 @@
 //! Deciding whether a target conforms on one case.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jagcheck_types::{Error, Limits};
 
 use crate::classes::Classes;
-use crate::compare::{Finding, Symptom, compare};
+use crate::compare::{Finding, Symptom, compare, compare_within};
 use crate::names::InputNames;
 use crate::watchdog::Watch;
-use crate::{Answer, Case, Memory, Placement, Target, panics};
+use crate::{Answer, Capabilities, Case, Memory, Placement, Target, panics};
 
 /// What is known about a case before any target runs it.
 pub struct Truth {
     pub expected: Answer,
     pub classes: Classes,
     /// The reference's answer as it gave it, which is what the laws are about.
-    reference: Answer,
+    pub reference: Answer,
+    pub refusal: Option<Error>,
     /// The reference refused only because of these limits.
-    past: Option<Limits>,
+    pub past: Option<Limits>,
 }
 
 impl Truth {
     pub fn of(case: &Case, limits: &Limits) -> Self {
         let result = case.call.reference(limits);
-        let refusal = result.as_ref().err();
-        let classes = Classes::of(case, refusal);
+        let refusal = result.as_ref().err().cloned();
+        let classes = Classes::of(case, refusal.as_ref());
         let is_past = matches!(
             refusal,
             Some(Error::OutputLimit { .. } | Error::RankLimit { .. } | Error::DepthLimit { .. })
@@ -40,7 +42,7 @@ impl Truth {
             }
             refusal => refusal,
         });
-        Self { expected, classes, reference, past: is_past.then_some(*limits) }
+        Self { expected, classes, reference, refusal, past: is_past.then_some(*limits) }
     }
 
     pub fn is_past_limits(&self) -> bool {
@@ -60,9 +62,42 @@ impl Truth {
     }
 }
 
+/// A target under judgement, with the terms on which it is judged.
+pub struct Defendant<'a> {
+    pub target: &'a mut dyn Target,
+    pub capabilities: Capabilities,
+    timeout: Option<Duration>,
+    /// A hang is likely, so a program gets only the time that it has been seen to need.
+    pub is_hurried: bool,
+}
+
+impl<'a> Defendant<'a> {
+    pub fn new(target: &'a mut dyn Target, timeout: Option<Duration>) -> Self {
+        Self { capabilities: target.capabilities(), target, timeout, is_hurried: false }
+    }
+
+    pub fn name(&self) -> &str {
+        self.target.name()
+    }
+
+    /// Tells a program what to wait for. Says whether the target uses the harness's traps.
+    fn brief(&mut self, truth: &Truth) -> bool {
+        let Some(program) = self.target.as_program() else { return true };
+        let patience = |timeout: Duration| timeout.min(program.patience());
+        program.timeout = if self.is_hurried { self.timeout.map(patience) } else { self.timeout };
+        program.answer_bytes =
+            if let Answer::Ok(value) = &truth.reference { value.bytes() } else { 0 };
+        program.lays_traps()
+    }
+}
+
 pub enum Outcome {
     Passed,
+    /// It was not asked.
     Unsupported,
+    /// It was asked, and gave this reason not to answer.
+    Declined(String),
+    Unimplemented,
     /// With the target's answer, if it gave one.
     Failed(Finding, Option<Box<Answer>>),
 }
@@ -78,11 +113,13 @@ impl Judge {
         Self { memory: Memory::default(), watch: Some(watch) }
     }
 
-    /// Runs `case` twice, with other poison and other traps the second time.
-    pub fn judge(&mut self, target: &mut dyn Target, case: &Case, truth: &Truth) -> Outcome {
-        if truth.past.is_some() && truth.past != target.limits() {
+    /// Runs `case`. A target that uses the traps runs it twice, with others the second time.
+    pub fn judge(&mut self, defendant: &mut Defendant, case: &Case, truth: &Truth) -> Outcome {
+        if !defendant.capabilities.admits(&case.call, truth) {
             return Outcome::Unsupported;
         }
+        let has_traps = defendant.brief(truth);
+        let Defendant { target, capabilities, .. } = defendant;
         if target.is_reference() {
             return truth.judge_reference(case);
         }
@@ -92,9 +129,10 @@ impl Judge {
             Placement::GuardAfter => Placement::GuardBefore,
             _ => Placement::GuardAfter,
         };
-        let agrees = |answer: &Answer| compare(&case.call, &truth.expected, answer);
-        match self.run(target, case, (first, 0xa5), agrees) {
-            Outcome::Passed => self.run(target, case, (second, 0x5a), |answer| {
+        let agrees =
+            |answer: &Answer| compare_within(capabilities, &case.call, &truth.expected, answer);
+        match self.run(*target, case, (first, 0xa5), agrees) {
+            Outcome::Passed if has_traps => self.run(*target, case, (second, 0x5a), |answer| {
                 agrees(answer).map_err(|it| {
                     Symptom::Unrepeatable.with(format!("on a second run, {}", it.detail))
                 })
@@ -112,13 +150,16 @@ impl Judge {
         verify: impl FnOnce(&Answer) -> Result<(), Finding>,
     ) -> Outcome {
         self.memory.prepare(placement, poison);
-        let flight = self.watch.as_ref().map(|watch| watch.blame(target.name(), case));
+        let watch = self.watch.as_ref().filter(|_| target.as_program().is_none());
+        let flight = watch.map(|watch| watch.blame(target.name(), case));
         let answer = panics::catch(|| target.answer(case, &self.memory));
         drop(flight);
         match (self.memory.settle(), answer) {
             (_, Err(panic)) => Outcome::Failed(Symptom::Panic.with(panic), None),
             (Some(trap), Ok(answer)) => Outcome::Failed(trap, Some(answer.into())),
-            (None, Ok(Answer::Unsupported(_))) => Outcome::Unsupported,
+            (None, Ok(Answer::Unsupported(reason))) => Outcome::Declined(reason),
+            (None, Ok(Answer::Unimplemented)) => Outcome::Unimplemented,
+            (None, Ok(Answer::Failed(finding))) => Outcome::Failed(finding, None),
             (None, Ok(answer)) => match verify(&answer) {
                 Ok(()) => Outcome::Passed,
                 Err(finding) => Outcome::Failed(finding, Some(answer.into())),

@@ -12,6 +12,9 @@ use crate::tensors;
 /// `Err` states the law that is broken.
 pub type Law = Result<(), String>;
 
+/// How the law of soundness is stated, ahead of a counterexample.
+pub const UNSOUND: &str = "inference is sound, but ";
+
 /// Laws run further operations. Past this many cells they would slow a run for no gain.
 pub const MAX_LAW_CELLS: usize = 1 << 13;
 
@@ -109,7 +112,7 @@ impl World {
             return Ok(());
         }
         let real: Vec<_> = real.iter().map(Shape::to_string).collect();
-        Err(format!("inference is sound, but inputs {:?} give {}", self.shapes, real.join(", ")))
+        Err(format!("{UNSOUND}inputs {:?} give {}", self.shapes, real.join(", ")))
     }
 }
 

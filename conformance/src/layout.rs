@@ -7,7 +7,7 @@ use jagcheck_types::{AnyTensor, IndexType, PartitionType, RaggedVariant, Splits}
 use crate::tensors;
 
 /// Past this many rows, a declared row count is left unexpanded.
-const MAX_ROWS: usize = 1 << 22;
+pub const MAX_ROWS: usize = 1 << 22;
 
 /// The length of every row, level by level, outermost first.
 #[derive(Clone, Debug, Default)]

@@ -1,38 +1,26 @@
 //! A conformance harness for ragged-tensor kernels.
 //!
-//! It generates valid and invalid nested inputs, compares a [`Target`]'s answers with the
-//! reference bit for bit, and shrinks what fails. This is a whole check of a faulty kernel:
+//! It generates valid and invalid nested inputs, compares a kernel's answers with the reference
+//! bit for bit, and shrinks what fails. Implement [`Implementation`] for the ops that you have,
+//! and call [`test()`] in a test:
 //!
-//! ```
-//! use jagcheck::{Answer, Case, Check, Memory, Shape, Target, ops};
+//! ```should_panic
+//! use jagcheck::{Implementation, Memory, Refusal, Shape, ops};
 //!
 //! struct Mine;
 //!
-//! impl Target for Mine {
-//!     fn name(&self) -> &str {
-//!         "mine"
-//!     }
-//!
-//!     fn answer(&mut self, case: &Case, _: &Memory) -> Answer {
-//!         let Some(args) = case.call.args::<ops::ShapeConcat>() else {
-//!             return Answer::Unsupported("it only concatenates".into());
-//!         };
+//! impl Implementation for Mine {
+//!     fn shape_concat(&mut self, args: &ops::ShapeConcat, _: &Memory) -> Result<Shape, Refusal> {
 //!         // The fault: an unknown rank is taken for no sizes at all.
 //!         let dims = [&args.a, &args.b].map(|shape| shape.dims().unwrap_or_default());
-//!         Answer::Ok(Shape::from_iter(dims.concat()).into())
+//!         Ok(Shape::from_iter(dims.concat()))
 //!     }
 //! }
 //!
-//! let mut check = Check::default();
-//! check.ops = vec!["shape_concat".into()];
-//! let report = check.run(&mut [&mut Mine])?;
-//!
-//! let smallest = report.failures[0].case.call.args::<ops::ShapeConcat>().unwrap();
-//! assert!([&smallest.a, &smallest.b].iter().all(|shape| shape.rank() <= Some(0)));
-//! # Ok::<(), jagcheck::HarnessError>(())
+//! jagcheck::test(&mut Mine);
 //! ```
 //!
-//! In a test, end with [`Report::assert_conformed`].
+//! A [`Check`] has the settings of a run, and gives its [`Report`].
 
 #![deny(unsafe_code)]
 
@@ -54,6 +42,7 @@ struct CudaExample;
 
 mod answer;
 mod backend;
+mod capabilities;
 mod case;
 mod check;
 mod classes;
@@ -69,10 +58,13 @@ mod format;
 pub mod fuzz;
 mod generate;
 mod huge;
+mod implementation;
 mod jsonl;
 mod judge;
 mod laws;
 mod layout;
+#[cfg(feature = "cli")]
+mod library;
 mod memory;
 mod minimize;
 mod names;
@@ -80,10 +72,12 @@ mod op;
 pub mod ops;
 mod panics;
 mod plan;
+mod program;
 mod render;
 mod report;
 mod run;
 pub mod selftest;
+mod setbacks;
 mod shrink;
 mod signals;
 mod tensors;
@@ -94,13 +88,16 @@ pub use jagcheck_types::*;
 
 pub use self::answer::{Answer, Bytes, Info, Value};
 pub use self::backend::{Backend, Target};
+pub use self::capabilities::Capabilities;
 pub use self::case::{Case, Setup};
 pub use self::check::{Check, assert_conforms};
 pub use self::column::Column;
-pub use self::compare::Symptom;
+pub use self::compare::{Finding, Symptom};
 pub use self::error::HarnessError;
 pub use self::expected::ExpectedFailure;
+pub use self::implementation::{Implementation, Refusal, test};
 pub use self::memory::{Memory, Placement};
 pub use self::op::Call;
 pub use self::plan::Shard;
-pub use self::report::{Failure, OpReport, Outputs, Report, Tally, Verdict};
+pub use self::program::Program;
+pub use self::report::{Failure, OpReport, Outputs, Report, Tally, Untested, Verdict};

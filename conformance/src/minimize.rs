@@ -7,27 +7,31 @@ use std::time::{Duration, Instant};
 use jagcheck_types::Limits;
 
 use crate::classes::Classes;
-use crate::judge::{Judge, Outcome, Truth};
-use crate::{Answer, Case, Failure, Setup, Target, Value};
+use crate::judge::{Defendant, Judge, Outcome, Truth};
+use crate::{Answer, Case, Failure, Setup, Symptom};
 
 /// Past this, the smallest case so far is reported.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// The same, where each step costs a program a restart.
+const PATIENCE_WITH_RESTARTS: Duration = Duration::from_secs(60);
 
 /// `is_excused` says which cases are expected to fail, so that shrinking does not drift to them.
 pub fn minimize(
     judge: &mut Judge,
-    target: &mut dyn Target,
+    target: &mut Defendant,
     mut failure: Failure,
     limits: &Limits,
     is_excused: impl Fn(&Classes) -> bool,
 ) -> Failure {
     let started = Instant::now();
+    let patience = if failure.symptom.is_breakdown() { PATIENCE_WITH_RESTARTS } else { PATIENCE };
     // A simpler input can have a far larger answer, such as a huge row count with its cut gone.
     let mut modest = *limits;
     modest.output_bytes = limits.output_bytes.min((1 << 20) + 2 * answer_bytes(&failure));
     let is_about_limits = Truth::of(&failure.case, limits).is_past_limits();
 
-    let mut attempt = |case: Case, failure: &Failure| {
+    let mut attempt = |case: Case, failure: &Failure, is_hurried| {
+        target.is_hurried = is_hurried;
         let mut truth = Truth::of(&case, &modest);
         if truth.is_past_limits() {
             let needs_too_much = is_about_limits && exceeds(&case, &modest, limits);
@@ -40,16 +44,23 @@ pub fn minimize(
             _ => None,
         }
     };
+    let original = failure.clone();
     // Two steps can undo each other, such as numbering all the inputs and numbering one alone.
     let (hasher, mut visited) = (RandomState::new(), HashSet::new());
     while let Some(simpler) = candidates(&failure.case)
-        .take_while(|_| started.elapsed() < PATIENCE)
-        .filter_map(|case| attempt(case, &failure))
+        .take_while(|_| started.elapsed() < patience)
+        .filter_map(|case| attempt(case, &failure, true))
         .find(|simpler| visited.insert(hasher.hash_one(simpler.case.to_string())))
     {
         failure = Failure { found_after: failure.found_after, ..simpler };
     }
-    failure
+    // Haste can take a slow answer for a hang, so the hang that is reported gets the whole wait.
+    let is_in_doubt = failure.symptom == Symptom::Timeout && !visited.is_empty();
+    match is_in_doubt.then(|| attempt(failure.case.clone(), &failure, false)) {
+        Some(Some(confirmed)) => Failure { found_after: failure.found_after, ..confirmed },
+        Some(None) => original,
+        None => failure,
+    }
 }
 
 fn candidates(case: &Case) -> impl Iterator<Item = Case> + use<> {
@@ -79,10 +90,5 @@ fn exceeds(case: &Case, modest: &Limits, limits: &Limits) -> bool {
 }
 
 fn answer_bytes(failure: &Failure) -> usize {
-    let tensor = match &failure.case.expect {
-        Some(Answer::Ok(Value::Tensor(tensor))) => tensor,
-        Some(Answer::Ok(Value::Ragged(ragged))) => &ragged.values,
-        _ => return 0,
-    };
-    tensor.as_bytes().map_or(16 * crate::tensors::count(tensor), <[u8]>::len)
+    if let Some(Answer::Ok(value)) = &failure.case.expect { value.bytes() } else { 0 }
 }

@@ -21,6 +21,10 @@ impl InputNames {
         )
     }
 
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.contains(name)
+    }
+
     /// Numbers the unknowns that are not the input's, as they appear. Each anonymous one gets a
     /// number of its own, which states that it equals no other.
     pub fn name_unknowns(&self, value: Value) -> Value {

@@ -4,18 +4,18 @@ use std::any::Any;
 use std::fmt::Debug;
 use std::sync::{Arc, OnceLock};
 
-use jagcheck_types::{Limits, Result, Shape};
+use jagcheck_types::{Error, Limits, Result, Shape};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::Value;
 use crate::backend::Rig;
 use crate::classes::Classes;
 use crate::generate::Source;
 use crate::huge::Huge;
 use crate::jsonl::parse_deep;
 use crate::laws::Law;
+use crate::{Capabilities, Value};
 
 /// The arguments of one operation. Each is implemented in `ops/` and listed in its registry.
 pub(crate) trait Op:
@@ -47,6 +47,12 @@ pub(crate) trait Op:
 
     /// What must hold of an answer, or of a refusal, whatever the reference says.
     fn laws(&self, answer: Option<&Self::Answer>) -> Law;
+
+    /// Whether a target with these capabilities takes the tensors and partitions here, and this
+    /// input if it is a corner case. `refusal` is the reference's.
+    fn is_within(&self, _capabilities: &Capabilities, _refusal: Option<&Error>) -> bool {
+        true
+    }
 
     /// The partial shapes among the arguments, whose names an answer has to keep.
     fn shapes(&self) -> Vec<&Shape> {
@@ -135,6 +141,7 @@ pub(crate) trait AnyOp: Any + Debug + Send + Sync {
     fn simpler(&self) -> Vec<Call>;
     fn classify(&self, classes: &mut Classes);
     fn laws(&self, answer: Option<&Value>) -> Law;
+    fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool;
     fn shapes(&self) -> Vec<&Shape>;
     fn sketch(&self) -> Option<String>;
 }
@@ -175,6 +182,10 @@ impl<O: Op> AnyOp for O {
     fn laws(&self, answer: Option<&Value>) -> Law {
         let typed = answer.cloned().map(O::Answer::try_from).transpose();
         Op::laws(self, typed.map_err(|_| "the answer has the form of this op's")?.as_ref())
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool {
+        Op::is_within(self, capabilities, refusal)
     }
 
     fn shapes(&self) -> Vec<&Shape> {

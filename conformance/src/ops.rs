@@ -58,6 +58,8 @@ pub use self::shape_pair::{
     ShapeBroadcast, ShapeBroadcastable, ShapeCompatible, ShapeConcat, ShapeDiff, ShapeJoin,
     ShapeMerge, ShapeRefines,
 };
+#[cfg(feature = "cli")]
+pub(crate) use self::split_v::MAX_GUARDED_PIECES;
 pub use self::split_v::SplitV;
 pub use self::split_v_shape::SplitVShape;
 pub use self::tensor_pool::TensorPool;
@@ -67,36 +69,51 @@ pub use self::variant_wire::{VariantDecode, VariantEncode};
 use crate::HarnessError;
 use crate::op::Entry;
 
-pub(crate) static REGISTRY: [Entry; 28] = [
-    Entry::of::<ShapeInfo>("shape"),
-    Entry::of::<ShapeRefines>("shape"),
-    Entry::of::<ShapeMerge>("shape"),
-    Entry::of::<ShapeJoin>("shape"),
-    Entry::of::<ShapeCompatible>("shape"),
-    Entry::of::<ShapeBroadcast>("shape"),
-    Entry::of::<ShapeBroadcastable>("shape"),
-    Entry::of::<ShapeConcat>("shape"),
-    Entry::of::<ShapeDiff>("shape"),
-    Entry::of::<ShapeIndex>("shape"),
-    Entry::of::<ShapeSlice>("shape"),
-    Entry::of::<SplitVShape>("split_v"),
-    Entry::of::<SplitV>("split_v"),
-    Entry::of::<RaggedToDenseShape>("ragged_to_dense"),
-    Entry::of::<RaggedToDense>("ragged_to_dense"),
-    Entry::of::<DenseToRagged>("ragged_to_dense"),
-    Entry::of::<PaddingMask>("ragged_to_dense"),
-    Entry::of::<VariantAdd>("variant"),
-    Entry::of::<VariantZerosLike>("variant"),
-    Entry::of::<VariantBatch>("variant"),
-    Entry::of::<VariantStack>("variant"),
-    Entry::of::<VariantEncode>("variant"),
-    Entry::of::<VariantDecode>("variant"),
-    Entry::of::<NestFlatten>("tensor_pool"),
-    Entry::of::<NestPack>("tensor_pool"),
-    Entry::of::<TensorPool>("tensor_pool"),
-    Entry::of::<FrameShape>("frame"),
-    Entry::of::<Frame>("frame"),
-];
+/// Calls a macro with a line for each op: its system, name, arguments and result.
+macro_rules! with_every_op {
+    ($callback:ident) => {
+        $callback! {
+            shape::shape_info(ShapeInfo) -> Info;
+            shape::shape_refines(ShapeRefines) -> bool;
+            shape::shape_merge(ShapeMerge) -> Shape;
+            shape::shape_join(ShapeJoin) -> Shape;
+            shape::shape_compatible(ShapeCompatible) -> bool;
+            shape::shape_broadcast(ShapeBroadcast) -> Shape;
+            shape::shape_broadcastable(ShapeBroadcastable) -> bool;
+            shape::shape_concat(ShapeConcat) -> Shape;
+            shape::shape_diff(ShapeDiff) -> Vec<usize>;
+            shape::shape_index(ShapeIndex) -> Shape;
+            shape::shape_slice(ShapeSlice) -> Shape;
+            split_v::split_v_shape(SplitVShape) -> Vec<Shape>;
+            split_v::split_v(SplitV) -> Vec<AnyTensor>;
+            ragged_to_dense::ragged_to_dense_shape(RaggedToDenseShape) -> Shape;
+            ragged_to_dense::ragged_to_dense(RaggedToDense) -> AnyTensor;
+            ragged_to_dense::dense_to_ragged(DenseToRagged) -> AnyTensor;
+            ragged_to_dense::padding_mask(PaddingMask) -> Vec<AnyTensor>;
+            variant::variant_add(VariantAdd) -> RaggedVariant;
+            variant::variant_zeros_like(VariantZerosLike) -> RaggedVariant;
+            variant::variant_batch(VariantBatch) -> Vec<RaggedVariant>;
+            variant::variant_stack(VariantStack) -> RaggedVariant;
+            variant::variant_encode(VariantEncode) -> Bytes;
+            variant::variant_decode(VariantDecode) -> RaggedVariant;
+            tensor_pool::nest_flatten(NestFlatten) -> Vec<AnyTensor>;
+            tensor_pool::nest_pack(NestPack) -> Nest<AnyTensor>;
+            tensor_pool::tensor_pool(TensorPool) -> Vec<Nest<AnyTensor>>;
+            frame::frame_shape(FrameShape) -> Shape;
+            frame::frame(Frame) -> AnyTensor;
+        }
+    };
+}
+pub(crate) use with_every_op;
+
+macro_rules! registry {
+    ($($system:ident::$name:ident($args:ident) -> $result:ty;)*) => {
+        pub(crate) static REGISTRY: [Entry; [$(stringify!($name)),*].len()] =
+            [$(Entry::of::<$args>(stringify!($system))),*];
+    };
+}
+
+with_every_op!(registry);
 
 /// The name of every operation.
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -1,13 +1,20 @@
-//! Which case has which number. A case depends only on the seed, the op and its number.
+//! Which case has which number. A case depends only on the seed, the op, its number and the
+//! target's capabilities.
 
 use std::str::FromStr;
 
 use crate::generate::{Aim, Source, Stretch, boundary_sizes};
+use crate::judge::Truth;
 use crate::op::Entry;
-use crate::{Case, Check, HarnessError};
+use crate::{Capabilities, Case, Check, Column, HarnessError};
 
 /// Enough for every choice that a generator makes.
 const RANDOM_BYTES: usize = 384;
+
+/// How often a case is drawn in search of one that a target takes, and how many of those draws
+/// keep to a size that the target may never take.
+const MAX_DRAWS: u64 = 64;
+const AIMED_DRAWS: u64 = 4;
 
 /// One of several parts of a seeded run, which together are the run and do not overlap.
 ///
@@ -46,10 +53,11 @@ impl FromStr for Shard {
     }
 }
 
-/// The cases of one op.
+/// The cases of one op, within some capabilities.
 pub struct Plan<'a> {
     pub entry: &'static Entry,
     check: &'a Check,
+    capabilities: &'a Capabilities,
     /// Each long size, and whether all else about its case is to be as plain as can be.
     boundaries: Vec<(Stretch, bool)>,
     /// How many cases the tables get. If that is fewer than they have, they are sampled evenly.
@@ -57,7 +65,7 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(entry: &'static Entry, check: &'a Check) -> Self {
+    pub fn new(entry: &'static Entry, check: &'a Check, capabilities: &'a Capabilities) -> Self {
         let places = if check.small { 0 } else { entry.stretches };
         // Plain cases are those that take fast paths, so they also try every short size.
         let plain_sizes = (3..=66).chain(boundary_sizes().filter(|&size| size > 66));
@@ -65,7 +73,7 @@ impl<'a> Plan<'a> {
         let varied = Stretch::all(places, boundary_sizes()).map(|it| (it, false));
         let mut boundaries: Vec<_> = plain.chain(varied).collect();
         boundaries.sort_by_key(|(stretch, _)| stretch.size);
-        let plan = Self { entry, check, boundaries, tabled: 0 };
+        let plan = Self { entry, check, capabilities, boundaries, tabled: 0 };
         Self { tabled: plan.table_rows().min(check.cases_per_op() / 2), ..plan }
     }
 
@@ -73,32 +81,57 @@ impl<'a> Plan<'a> {
         (self.entry.exhaustive().len() + self.boundaries.len()) as u64
     }
 
-    pub fn case(&self, number: u64) -> Case {
+    /// The first draw that is within the capabilities, or failing that, the last.
+    pub fn case(&self, number: u64) -> (Case, Truth) {
+        let judged = |case| {
+            let truth = Truth::of(&case, &self.check.limits);
+            (case, truth)
+        };
+        let is_admitted = |(case, truth): &(Case, _)| self.capabilities.admits(&case.call, truth);
+        // Real data keeps its dtype and depth, so there is little to gain by drawing it again.
+        let draws = if self.data().is_some() { AIMED_DRAWS } else { MAX_DRAWS };
+        let first = (0..draws).map(|draw| judged(self.draw(number, draw))).find(is_admitted);
+        first.unwrap_or_else(|| judged(self.draw(number, draws)))
+    }
+
+    fn draw(&self, number: u64, draw: u64) -> Case {
         let mut bytes = [0; RANDOM_BYTES];
         let mix = |seed, word| fastrand::Rng::with_seed(seed ^ word).u64(..);
-        let words = self.entry.name.bytes().map(u64::from).chain([number]);
+        let words = self.entry.name.bytes().map(u64::from).chain([number]).chain(1..=draw);
         fastrand::Rng::with_seed(words.fold(self.check.seed, mix)).fill(&mut bytes);
         let (setup_bytes, bytes) = bytes.split_at(8);
 
         // With no bytes, every choice is the plainest.
         let generate = |is_plain, aim| {
-            (self.entry.generate)(&mut Source::new(if is_plain { &[] } else { bytes }, aim))
+            let bytes = if is_plain && draw == 0 { &[] } else { bytes };
+            (self.entry.generate)(&mut Source::new(bytes, aim, self.capabilities))
         };
         let exhaustive = self.entry.exhaustive();
-        let data = self.check.data.as_ref().filter(|_| self.entry.takes_data);
-        let call = match (data, self.table_row(number)) {
+        let anything =
+            || generate(false, if self.check.small { Aim::Small } else { Aim::Anything });
+        let call = match (self.data(), self.table_row(number)) {
             (Some(column), _) if number < 2 => generate(number == 0, Aim::Whole(column)),
             (Some(column), _) => generate(false, Aim::Batch(column)),
-            (None, Some(row)) if row < exhaustive.len() => exhaustive[row].clone(),
-            (None, Some(row)) => {
+            (None, Some(row)) if row < exhaustive.len() => match draw {
+                0 => exhaustive[row].clone(),
+                1 => self
+                    .capabilities
+                    .fit_tabled(self.entry, &exhaustive[row])
+                    .unwrap_or_else(anything),
+                _ => anything(),
+            },
+            (None, Some(row)) if draw < AIMED_DRAWS => {
                 let (stretch, is_plain) = self.boundaries[row - exhaustive.len()];
                 generate(is_plain, Aim::Boundary(stretch))
             }
-            (None, None) if self.check.small => generate(false, Aim::Small),
-            (None, None) => generate(false, Aim::Anything),
+            (None, _) => anything(),
         };
         let id = format!("{}/seed-{}/{number}", self.entry.name, self.check.seed);
-        Case::new(id, call, Source::new(setup_bytes, Aim::Anything).setup())
+        Case::new(id, call, Source::new(setup_bytes, Aim::Anything, self.capabilities).setup())
+    }
+
+    fn data(&self) -> Option<&'a Column> {
+        self.check.data.as_ref().filter(|_| self.entry.takes_data)
     }
 
     fn table_row(&self, number: u64) -> Option<usize> {

@@ -145,6 +145,8 @@ pub fn answer(answer: &Answer) -> String {
         Answer::Error { message, .. } if message.is_empty() => "an error".into(),
         Answer::Error { message, .. } => format!("an error {message:?}"),
         Answer::Unsupported(reason) => format!("unsupported {reason:?}"),
+        Answer::Unimplemented => "unimplemented".into(),
+        Answer::Failed(finding) => finding.symptom.to_string(),
     }
 }
 

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 pub use self::failure::Failure;
+pub(crate) use self::failure::printable;
 pub use self::save::Outputs;
 use crate::ExpectedFailure;
 use crate::classes::Class;
@@ -32,8 +33,22 @@ pub struct Report {
     pub failures: Vec<Failure>,
     /// Expected failures whose op ran, but which excused nothing.
     pub stale_expectations: Vec<ExpectedFailure>,
-    /// Why any of the [`Outputs`] could not be written.
-    pub write_errors: Vec<String>,
+    /// What was left out, for each target that did not get everything.
+    pub untested: Vec<Untested>,
+    /// What looks like a mistake in a target's hello.
+    pub warnings: Vec<String>,
+    /// Why a program could not go on, or any of the [`Outputs`] could not be written.
+    pub errors: Vec<String>,
+}
+
+/// What a run says nothing about, for one target.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Untested {
+    /// The name of the target.
+    pub target: String,
+    /// A phrase for each thing that was left out.
+    pub what: Vec<String>,
 }
 
 /// The counts of one op.
@@ -71,7 +86,7 @@ pub enum Verdict {
     Conformed = 0,
     /// A case failed.
     Failed = 1,
-    /// No case was judged, or an output could not be written.
+    /// No case was judged, a program could not go on, or an output could not be written.
     CouldNotRun = 2,
 }
 
@@ -80,7 +95,7 @@ impl Report {
     pub fn verdict(&self) -> Verdict {
         if !self.failures.is_empty() {
             Verdict::Failed
-        } else if self.judged() == 0 || !self.write_errors.is_empty() {
+        } else if self.judged() == 0 || !self.errors.is_empty() {
             Verdict::CouldNotRun
         } else {
             Verdict::Conformed
@@ -97,8 +112,18 @@ impl Report {
     }
 
     pub(crate) fn new(targets: Vec<String>, seed: Option<u64>) -> Self {
-        let (ops, failures, stale_expectations, write_errors) = Default::default();
-        Self { seed, seconds: 0.0, targets, ops, failures, stale_expectations, write_errors }
+        let (ops, failures, stale_expectations, untested, warnings, errors) = Default::default();
+        Self {
+            seed,
+            seconds: 0.0,
+            targets,
+            ops,
+            failures,
+            stale_expectations,
+            untested,
+            warnings,
+            errors,
+        }
     }
 
     /// The report of one case, such as that on which a target brought the process down.
@@ -117,6 +142,17 @@ impl Report {
             self.ops.len() - 1
         });
         &mut self.ops[position]
+    }
+
+    /// Only so many are shown in full, and those should not all be one op's.
+    pub(crate) fn put_unlike_failures_first(&mut self) {
+        let all = std::mem::take(&mut self.failures);
+        let mut repeats = Vec::new();
+        for failure in all {
+            let is_repeat = self.failures.iter().any(|it| it.is_like(&failure));
+            if is_repeat { &mut repeats } else { &mut self.failures }.push(failure);
+        }
+        self.failures.extend(repeats);
     }
 
     fn judged(&self) -> u64 {
@@ -144,7 +180,9 @@ impl Tally {
     pub(crate) fn count(&mut self, outcome: &Outcome, is_excused: bool) {
         *match outcome {
             Outcome::Passed => &mut self.passed,
-            Outcome::Unsupported => &mut self.unsupported,
+            Outcome::Unsupported | Outcome::Declined(_) | Outcome::Unimplemented => {
+                &mut self.unsupported
+            }
             Outcome::Failed(..) if is_excused => &mut self.excused,
             Outcome::Failed(..) => &mut self.failed,
         } += 1;

@@ -17,7 +17,7 @@ use jagcheck_types::{Limits, Result};
 use serde_json::Value as Json;
 
 use crate::op::Op;
-use crate::{Answer, Case, Check, Failure, Memory, Target, Value, Verdict};
+use crate::{Answer, Capabilities, Case, Check, Failure, Memory, Target, Value, Verdict};
 
 const LIMITS: &Limits = &Limits::DEFAULT;
 
@@ -85,6 +85,10 @@ impl Fault {
 impl Target for Fault {
     fn name(&self) -> &str {
         self.mistake
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { padding_options: true, ..Capabilities::default() }
     }
 
     fn answer(&mut self, case: &Case, memory: &Memory) -> Answer {

@@ -42,6 +42,14 @@ pub fn from_lanes(dtype: DType, shape: &[usize], lane: &mut dyn FnMut() -> u64) 
     })
 }
 
+/// A tensor of numbers, if `bytes` are the little-endian elements of one of this shape.
+pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &[u8]) -> Option<AnyTensor> {
+    with_element!(Some(dtype).filter(|&dtype| dtype != DType::String)?, T => {
+        let data = bytes.chunks(size_of::<T>()).map(T::from_bytes).collect::<Option<_>>()?;
+        Some(Tensor::new(shape, data).ok()?.into())
+    })
+}
+
 /// `first`, `first + 1`, and so on: values that show where they came from.
 pub fn counting(dtype: DType, shape: &[usize], first: u64) -> AnyTensor {
     let (format, mut numbers) = (Format::of(dtype), first..);

@@ -24,6 +24,11 @@ pub enum Dialect {
 impl Dialect {
     pub const ALL: [Self; 5] =
         [Self::Usual, Self::Alternative, Self::Short, Self::Unpacked, Self::Scrambled];
+
+    /// Those that the format's description spells out. The rest follow from protobuf's own rules.
+    pub fn ordinary(dtype: DType) -> &'static [Self] {
+        if dtype == DType::String { &[Self::Usual, Self::Short] } else { &Self::ALL[..3] }
+    }
 }
 
 /// A variant tensor, with all that a writer can get wrong.

@@ -87,6 +87,9 @@ pub enum Command {
         #[arg(long, value_name = "DIR", default_value = FAILURES)]
         out: PathBuf,
     },
+    /// Hold a library for `--library`, and answer cases
+    #[command(hide = true)]
+    Worker { library: PathBuf },
 }
 
 const FAILURES: &str = "jagcheck-failures";
@@ -132,12 +135,21 @@ pub struct RunArguments {
     /// A back end to check; repeat for more [default: all that run here]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub backend: Vec<String>,
+    /// Check this shell command, which speaks JSON Lines
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["backend", "library"])]
+    pub command: Option<String>,
+    /// Check this shared library, built against jagcheck.h
+    #[arg(long, value_name = "FILE", conflicts_with = "backend")]
+    pub library: Option<PathBuf>,
     /// An operation to check; repeat for more [default: all]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub op: Vec<String>,
     /// How long a target may take over one case
     #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "60")]
     pub timeout: Duration,
+    /// How long a command or library may take to start
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
+    pub start_timeout: Duration,
     /// Excuse the failures that this file lists by op and input class
     #[arg(long, value_name = "FILE")]
     pub expected_failures: Option<PathBuf>,

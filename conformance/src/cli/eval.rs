@@ -3,18 +3,12 @@
 use std::io::{Write, stdout};
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Status;
+use crate::answer::Reply;
 use crate::names::InputNames;
 use crate::{Answer, Backend, Case, HarnessError, Limits, Memory, Target, Verdict, jsonl, ops};
-
-#[derive(Serialize)]
-struct Reply {
-    id: serde_json::Value,
-    #[serde(flatten)]
-    answer: Answer,
-}
 
 #[derive(Default, Deserialize)]
 struct Id {

@@ -71,7 +71,8 @@ impl Source<'_> {
             }
             Nest::Leaf(dtype) => {
                 let shape = [&[][..], &[], &[2], &[0], &[1, 2]][bulk.usize(..5)];
-                Nest::Leaf(crate::tensors::from_lanes(*dtype, shape, &mut || bulk.u64(..)))
+                let tensor = crate::tensors::from_lanes(*dtype, shape, &mut || bulk.u64(..));
+                Nest::Leaf(self.capabilities.fit_tensor(tensor))
             }
         }
     }

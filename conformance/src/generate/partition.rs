@@ -17,8 +17,10 @@ pub struct PaddingOptions {
 impl Source<'_> {
     /// Types for this many ragged levels, in an order that is allowed.
     pub fn partition_types(&mut self, levels: usize) -> Vec<PartitionType> {
-        let options =
-            [RowSplits, RowSplits, RowSplits, RowLengths, RowStarts, RowLimits, ValueRowIds];
+        let taken = &self.capabilities.partition_types;
+        let mut options =
+            vec![RowSplits, RowSplits, RowSplits, RowLengths, RowStarts, RowLimits, ValueRowIds];
+        options.retain(|kind| taken.contains(kind));
         let mut types = Vec::new();
         for _ in 0..levels {
             let kind = self.pick(&options);
@@ -28,7 +30,8 @@ impl Source<'_> {
             }
             types.push(kind);
         }
-        if types.first() == Some(&ValueRowIds) || self.one_in(8) {
+        if types.first() == Some(&ValueRowIds) || (self.one_in(8) && taken.contains(&FirstDimSize))
+        {
             types.insert(0, FirstDimSize);
         }
         types
@@ -90,14 +93,18 @@ impl Source<'_> {
     pub fn sides(&mut self) -> Sides {
         let (left, right) = (Side::Left, Side::Right);
         let mixed = [Sides { pad: left, cut: right }, Sides { pad: right, cut: left }];
-        if self.one_in(3) { self.pick(&[Sides::LEFT, mixed[0], mixed[1]]) } else { Sides::RIGHT }
+        if self.capabilities.padding_options && self.one_in(3) {
+            self.pick(&[Sides::LEFT, mixed[0], mixed[1]])
+        } else {
+            Sides::RIGHT
+        }
     }
 
     /// Options that agree with `width`, which is changed to suit them if it is not the `longest`
     /// row. They may take over from it, and make it the longest row again.
     pub fn padding_options(&mut self, longest: usize, width: &mut usize) -> PaddingOptions {
         let mut options = PaddingOptions { sides: self.sides(), ..PaddingOptions::default() };
-        if !self.may_stray() || !self.one_in(4) {
+        if !self.capabilities.padding_options || !self.may_stray() || !self.one_in(4) {
             return options;
         }
         options.width_multiple = self.pick(&[None, Some(1), Some(2), Some(3), Some(8)]);
@@ -113,7 +120,8 @@ impl Source<'_> {
     /// A shape that broadcasts to `[1, inner...]`.
     pub fn default_shape(&mut self, inner: &[usize]) -> Vec<usize> {
         let cell = [&[1], inner].concat();
-        let rank = if self.one_in(2) { self.within(0..=cell.len()) } else { 0 };
+        let is_tensor = self.capabilities.takes_class("tensor-default") && self.one_in(2);
+        let rank = if is_tensor { self.within(0..=cell.len()) } else { 0 };
         let kept = cell[cell.len() - rank..].iter();
         kept.map(|&size| if self.one_in(4) { 1 } else { size }).collect()
     }

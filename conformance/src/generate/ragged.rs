@@ -76,7 +76,7 @@ impl Source<'_> {
         let mut shape = vec![layout.value_count()];
         if let Some(size) = self.stretched(INNER_SIZE) {
             shape.push(size);
-        } else if self.one_in(3) {
+        } else if self.capabilities.takes_class("inner-axes") && self.one_in(3) {
             shape.extend(self.short_axes(3));
         }
         Ragged { values: self.tensor(dtype, &shape), layout }
@@ -104,6 +104,7 @@ impl Source<'_> {
         let least = 1 + usize::from(self.stretched(OUTER_ROW_LENGTH).is_some());
         let rank =
             self.pick(&[1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 5, 6, 8]).clamp(least, deepest);
+        let rank = rank.min(self.capabilities.max_ragged_rank.unwrap_or(rank));
         let mut levels: Vec<Vec<usize>> = Vec::new();
         let mut rows = self.size(ROW_COUNT, 4);
         for level in 0..rank {

@@ -12,7 +12,9 @@ const COMMON_DTYPES: [DType; 6] =
 
 impl Source<'_> {
     pub fn dtype(&mut self) -> DType {
-        if self.one_in(2) { self.pick(DType::ALL) } else { self.pick(&COMMON_DTYPES) }
+        let taken = &self.capabilities.dtypes;
+        let dtype = if self.one_in(2) { self.pick(DType::ALL) } else { self.pick(&COMMON_DTYPES) };
+        if taken.contains(&dtype) { dtype } else { self.pick(taken) }
     }
 
     pub fn numeric_dtype(&mut self) -> DType {
@@ -22,8 +24,9 @@ impl Source<'_> {
     }
 
     pub fn dtype_other_than(&mut self, dtype: DType) -> DType {
-        let others: Vec<_> = DType::ALL.iter().copied().filter(|&other| other != dtype).collect();
-        self.pick(&others)
+        let others: Vec<_> =
+            self.capabilities.dtypes.iter().copied().filter(|&other| other != dtype).collect();
+        if others.is_empty() { dtype } else { self.pick(&others) }
     }
 
     /// The sizes of a few short axes.
@@ -39,6 +42,10 @@ impl Source<'_> {
     }
 
     pub fn tensor(&mut self, dtype: DType, shape: &[usize]) -> AnyTensor {
+        self.capabilities.fit_tensor(self.any_tensor(dtype, shape))
+    }
+
+    fn any_tensor(&mut self, dtype: DType, shape: &[usize]) -> AnyTensor {
         let (style, mut bulk, format) = (self.below(6), self.bulk(), Format::of(dtype));
         if dtype == DType::String && style > 1 {
             return shaped(shape, (0..shape.iter().product()).map(|_| string(&mut bulk)).collect());
@@ -59,7 +66,7 @@ impl Source<'_> {
     pub fn filler(&mut self, dtype: DType, shape: &[usize]) -> AnyTensor {
         match self.below(6) {
             0 => tensors::zeros(dtype, shape),
-            1 => from_lanes(dtype, shape, &mut || u64::MAX),
+            1 => self.capabilities.fit_tensor(from_lanes(dtype, shape, &mut || u64::MAX)),
             _ => self.tensor(dtype, shape),
         }
     }

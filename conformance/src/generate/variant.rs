@@ -139,7 +139,10 @@ impl Source<'_> {
             }
             _ => {}
         }
-        let (usual, is_mixed) = (self.pick(&Dialect::ALL), self.one_in(4));
+        let has_corners = self.capabilities.corner_cases;
+        let dialects =
+            if has_corners { &Dialect::ALL[..] } else { Dialect::ordinary(DType::Int32) };
+        let (usual, is_mixed) = (self.pick(dialects), has_corners && self.one_in(4));
         let mut bytes = encoding.write(&mut || {
             if is_mixed { Dialect::ALL[bulk.usize(..Dialect::ALL.len())] } else { usual }
         });

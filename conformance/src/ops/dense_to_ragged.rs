@@ -1,7 +1,7 @@
 use jagcheck_reference::ragged_to_dense as reference;
 use jagcheck_types::{
-    AnyTensor, DType, Dim, IndexType, Limits, Padding, Result, RowPartition, Side, Sides, Splits,
-    with_view,
+    AnyTensor, DType, Dim, Error, IndexType, Limits, Padding, Result, RowPartition, Side, Sides,
+    Splits, with_view,
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use crate::laws::{LAW_LIMITS, Law, MAX_LAW_CELLS, require};
 use crate::layout::Layout;
 use crate::op::Op;
 use crate::shrink::{plainer, pruned, simpler_levels, thinner, without_axis};
-use crate::tensors;
+use crate::{Capabilities, tensors};
 
 const WIDTH: usize = Ragged::STRETCHES;
 
@@ -162,6 +162,12 @@ impl Op for DenseToRagged {
             classes.layout(&layout);
             classes.resizing(&layout, &sizes);
         }
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, _: Option<&Error>) -> bool {
+        capabilities.takes_tensor(&self.dense)
+            && capabilities.takes_levels(self.splits.len(), self.index_dtype)
+            && capabilities.takes_corner(|| self.splits.is_empty())
     }
 
     fn laws(&self, answer: Option<&AnyTensor>) -> Law {

@@ -11,7 +11,7 @@ use crate::huge::{self, Huge};
 use crate::laws::{Law, concrete, require};
 use crate::op::Op;
 use crate::shrink::{plainer, resolved, smaller, thinner, thinner_around};
-use crate::tensors;
+use crate::{Capabilities, tensors};
 
 const AXIS_SIZE: usize = 0;
 const OUTER_SIZE: usize = 1;
@@ -165,6 +165,11 @@ impl Op for Frame {
         classes.add_if(self.step < self.length, "overlap");
         classes.add_if(self.step > self.length, "gaps");
         classes.add_if(self.length == 0, "empty-window");
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool {
+        [&self.signal, &self.pad_value].into_iter().all(|it| capabilities.takes_tensor(it))
+            && capabilities.takes_corner(|| refusal.is_some() || self.length == 0)
     }
 
     fn laws(&self, answer: Option<&AnyTensor>) -> Law {

@@ -1,9 +1,10 @@
 use jagcheck_optimized::frame as optimized;
 use jagcheck_reference::frame as reference;
-use jagcheck_types::{Framing, Limits, Result, Shape, shape};
+use jagcheck_types::{Error, Framing, Limits, Result, Shape, shape};
 use serde::{Deserialize, Serialize};
 
 use super::frame::{Frame, framing};
+use crate::Capabilities;
 use crate::backend::Rig;
 use crate::classes::Classes;
 use crate::generate::Source;
@@ -85,6 +86,11 @@ impl Op for FrameShape {
     fn classify(&self, classes: &mut Classes) {
         classes.shape(&self.signal);
         classes.add_if(self.pad_end, "pad-end");
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool {
+        capabilities.takes_static(&self.signal)
+            && capabilities.takes_corner(|| refusal.is_some() || self.length == 0)
     }
 
     fn laws(&self, answer: Option<&Shape>) -> Law {

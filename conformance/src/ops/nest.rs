@@ -2,7 +2,7 @@
 
 use jagcheck_optimized::nest as optimized;
 use jagcheck_reference::nest as reference;
-use jagcheck_types::{AnyTensor, DType, Limits, Nest, Result};
+use jagcheck_types::{AnyTensor, DType, Error, Limits, Nest, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::Rig;
@@ -11,7 +11,7 @@ use crate::generate::{Source, all_small_nests};
 use crate::laws::{LAW_LIMITS, Law, require};
 use crate::op::{Op, Rules};
 use crate::shrink::{numbered, shorter, simpler_nests};
-use crate::tensors;
+use crate::{Capabilities, tensors};
 
 /// `nest_flatten`: the leaves, depth first, with dict keys sorted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,6 +53,10 @@ impl Op for NestFlatten {
 
     fn classify(&self, classes: &mut Classes) {
         classes.nest(&self.nest);
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, _: Option<&Error>) -> bool {
+        capabilities.takes_nest(&self.nest)
     }
 
     fn laws(&self, answer: Option<&Self::Answer>) -> Law {
@@ -120,6 +124,11 @@ impl Op for NestPack {
 
     fn classify(&self, classes: &mut Classes) {
         classes.nest(&self.structure);
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, _: Option<&Error>) -> bool {
+        capabilities.takes_nest(&self.structure)
+            && self.leaves.iter().all(|leaf| capabilities.takes_tensor(leaf))
     }
 
     fn laws(&self, answer: Option<&Self::Answer>) -> Law {

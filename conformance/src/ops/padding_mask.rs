@@ -2,11 +2,12 @@ use std::iter::zip;
 
 use jagcheck_reference::ragged_to_dense as reference;
 use jagcheck_types::{
-    AnyTensor, Dim, IndexType, Limits, Padding, Result, RowPartition, Side, Sides, Splits,
+    AnyTensor, Dim, Error, IndexType, Limits, Padding, Result, RowPartition, Side, Sides, Splits,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{DenseToRagged, is_right};
+use crate::Capabilities;
 use crate::backend::Rig;
 use crate::classes::Classes;
 use crate::generate::Source;
@@ -112,6 +113,11 @@ impl Op for PaddingMask {
             classes.layout(&layout);
             classes.resizing(&layout, &sizes);
         }
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, _: Option<&Error>) -> bool {
+        capabilities.takes_levels(self.splits.len(), self.index_dtype)
+            && capabilities.takes_corner(|| self.splits.is_empty())
     }
 
     fn laws(&self, answer: Option<&Vec<AnyTensor>>) -> Law {

@@ -19,10 +19,10 @@ use crate::classes::Classes;
 use crate::generate::{PaddingOptions, Ragged, Source, all_corruptions, all_special_values};
 use crate::huge::{self, Huge};
 use crate::laws::{LAW_LIMITS, Law, MAX_LAW_CELLS, require};
-use crate::layout::Layout;
+use crate::layout::{Layout, MAX_ROWS};
 use crate::op::Op;
 use crate::shrink::each_changed;
-use crate::{render, tensors};
+use crate::{Capabilities, render, tensors};
 
 const WIDTH: usize = Ragged::STRETCHES;
 
@@ -84,7 +84,7 @@ fn partitions_of(layout: &Layout, types: &[PartitionType]) -> Vec<Partition> {
 }
 
 impl RaggedToDense {
-    fn plain(ragged: Ragged, types: &[PartitionType], shape: Shape) -> Self {
+    pub(crate) fn plain(ragged: Ragged, types: &[PartitionType], shape: Shape) -> Self {
         let default = tensors::zeros(ragged.values.dtype(), &[]);
         let partitions = partitions_of(&ragged.layout, types);
         Self {
@@ -312,7 +312,7 @@ impl Op for RaggedToDense {
         classes.special_values(&self.default);
         classes.index_type(self.index_dtype);
         classes.add_if(self.values.shape().len() > 1, "inner-axes");
-        classes.add_if(!self.default.shape().is_empty(), "tensor-default");
+        classes.default_rank(Some(self.default.shape().len()), Some(self.values.shape().len()));
         classes.sides(self.sides());
         classes.add_if(self.has_options(), "padding-options");
         classes.add_if(self.max_width.is_some(), "max-width");
@@ -324,6 +324,21 @@ impl Op for RaggedToDense {
             classes.layout(&layout);
             classes.resizing(&layout, self.shape.dims().unwrap_or_default());
         }
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool {
+        // Row ids are valid under any row count, even one that no list of rows can hold.
+        let has_vast_row_count = || {
+            self.partitions.windows(2).any(|pair| {
+                let is_vast = |&index: &i64| index > MAX_ROWS as i64;
+                pair[1].kind.parse() == Ok(ValueRowIds) && pair[0].data.iter().any(is_vast)
+            })
+        };
+        [&self.values, &self.default].into_iter().all(|it| capabilities.takes_tensor(it))
+            && capabilities.index_dtypes.contains(&self.index_dtype)
+            && capabilities.takes_partitions(self.partitions.iter().map(|it| &it.kind))
+            && capabilities
+                .takes_corner(|| refusal == Some(&Error::NoLevels) || has_vast_row_count())
     }
 
     fn laws(&self, answer: Option<&AnyTensor>) -> Law {

@@ -1,7 +1,8 @@
 use jagcheck_reference::ragged_to_dense as reference;
-use jagcheck_types::{Limits, PartitionType, Result, Shape, shape};
+use jagcheck_types::{Error, Limits, PartitionType, Result, Shape, shape};
 use serde::{Deserialize, Serialize};
 
+use crate::Capabilities;
 use crate::backend::Rig;
 use crate::classes::Classes;
 use crate::generate::{Source, all_lists, all_small_shapes};
@@ -106,10 +107,25 @@ impl Op for RaggedToDenseShape {
 
     fn classify(&self, classes: &mut Classes) {
         classes.shape(&self.values);
-        classes.add_if(self.default.rank() != Some(0), "tensor-default");
+        classes.default_rank(self.default.rank(), self.values.rank());
         for kind in self.types().unwrap_or_default() {
             classes.add(format!("partition:{kind}"));
         }
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool {
+        let is_refused = |op: Self| op.reference(&Limits::DEFAULT).is_err();
+        // The default clashes with an inner size that only the request gives.
+        let is_indirect = || match refusal {
+            Some(Error::DefaultShape { .. }) => {
+                !is_refused(Self { shape: Shape::UNKNOWN, ..self.clone() })
+            }
+            _ => false,
+        };
+        let dense = self.reference(&Limits::DEFAULT).unwrap_or_default();
+        [&self.values, &self.shape, &dense].into_iter().all(|it| capabilities.takes_static(it))
+            && capabilities.takes_partitions(self.partition_types.iter())
+            && capabilities.takes_corner(|| refusal == Some(&Error::NoLevels) || is_indirect())
     }
 
     fn laws(&self, answer: Option<&Shape>) -> Law {

@@ -68,6 +68,10 @@ impl Op for ShapeInfo {
             require(divides, "the partial size divides the number of elements")
         })
     }
+
+    fn shapes(&self) -> Vec<&Shape> {
+        vec![&self.shape]
+    }
 }
 
 /// `shape_index`: Python's `shape[axis]`, as a shape of rank 1.

@@ -4,9 +4,10 @@ use std::convert::identity;
 
 use jagcheck_optimized::shape as optimized;
 use jagcheck_reference::shape as reference;
-use jagcheck_types::{Limits, Result, Shape};
+use jagcheck_types::{Error, Limits, Result, Shape};
 use serde::{Deserialize, Serialize};
 
+use crate::Capabilities;
 use crate::backend::Rig;
 use crate::classes::Classes;
 use crate::generate::{Source, all_lists, all_small_shapes};
@@ -146,6 +147,11 @@ impl Op for ShapeMerge {
         classes.shape(&self.a);
         classes.shape(&self.b);
         classes.add_if(self.skip.is_some(), "skip");
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, _: Option<&Error>) -> bool {
+        let axes = 0..self.a.rank().unwrap_or(0) as i64;
+        capabilities.takes_corner(|| self.skip.iter().flatten().any(|axis| !axes.contains(axis)))
     }
 
     fn laws(&self, answer: Option<&Shape>) -> Law {

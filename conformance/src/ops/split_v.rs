@@ -1,7 +1,7 @@
 use std::iter::zip;
 
 use jagcheck_reference::split_v as reference;
-use jagcheck_types::{AnyTensor, DType, Element, Limits, Result, Shape, Tensor, with_view};
+use jagcheck_types::{AnyTensor, DType, Element, Error, Limits, Result, Shape, Tensor, with_view};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::Rig;
@@ -12,7 +12,7 @@ use crate::op::Op;
 use crate::shrink::{
     plainer, removals, resolved, simpler_numbers, smaller, thinner, thinner_around,
 };
-use crate::tensors;
+use crate::{Capabilities, tensors};
 
 const AXIS_SIZE: usize = 0;
 const OUTER_SIZE: usize = 1;
@@ -20,7 +20,7 @@ const INNER_SIZE: usize = 2;
 const PIECE_COUNT: usize = 3;
 
 /// Each guarded buffer is a mapping of its own, so more pieces than this are allocated instead.
-const MAX_GUARDED_PIECES: usize = 64;
+pub const MAX_GUARDED_PIECES: usize = 64;
 
 /// `split_v`: a tensor cut into pieces that need not be equal.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -156,6 +156,10 @@ impl Op for SplitV {
         classes.tensor(&self.value);
         classes.pieces(&self.sizes);
         classes.axis(self.axis, self.value.shape());
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, _: Option<&Error>) -> bool {
+        capabilities.takes_tensor(&self.value)
     }
 
     fn laws(&self, answer: Option<&Self::Answer>) -> Law {

@@ -1,8 +1,9 @@
 use jagcheck_reference::split_v as reference;
-use jagcheck_types::{Dim, Limits, Result, Shape, shape};
+use jagcheck_types::{Dim, Error, Limits, Result, Shape, shape};
 use serde::{Deserialize, Serialize};
 
 use super::count;
+use crate::Capabilities;
 use crate::backend::Rig;
 use crate::classes::Classes;
 use crate::generate::{Source, all_small_shapes};
@@ -137,6 +138,21 @@ impl Op for SplitVShape {
         classes.add_if(self.sizes.is_none(), "unknown-sizes");
         classes.add_if(self.axis.is_none(), "unknown-axis");
         classes.add_if(self.axis.is_some_and(|axis| axis < 0), "negative-axis");
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool {
+        // Such input is invalid, but it takes a search over the axes to see that.
+        let fits_no_axis = || {
+            let refuses = |axis| {
+                Self { axis: Some(axis as i64), ..self.clone() }.reference(&LAW_LIMITS).is_err()
+            };
+            refusal.is_none()
+                && self.axis.is_none()
+                && self.input.rank().is_some_and(|rank| (0..rank).all(refuses))
+        };
+        capabilities.takes_static(&self.input)
+            && capabilities
+                .takes_corner(|| (self.sizes.is_none() && self.num_split < 1) || fits_no_axis())
     }
 
     fn laws(&self, answer: Option<&Vec<Shape>>) -> Law {

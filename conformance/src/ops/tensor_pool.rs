@@ -3,17 +3,18 @@ use std::iter::zip;
 use jagcheck_optimized::tensor_pool as optimized;
 use jagcheck_reference::nest::flatten;
 use jagcheck_reference::tensor_pool as reference;
-use jagcheck_types::{AnyTensor, DType, Limits, Nest, PoolOptions, Result};
+use jagcheck_types::{AnyTensor, DType, Error, Limits, Nest, PoolOptions, Result};
 use serde::{Deserialize, Serialize};
 
 use super::count;
 use crate::backend::Rig;
 use crate::classes::Classes;
+use crate::format::Format;
 use crate::generate::{MAX_OBJECTS, Source};
 use crate::laws::{LAW_LIMITS, Law, require};
 use crate::op::Op;
 use crate::shrink::{numbered, shorter, simpler_nests, smaller};
-use crate::tensors;
+use crate::{Capabilities, tensors};
 
 const POOL_SIZE: usize = 0;
 const STEPS_WHEN_FULL: usize = 1;
@@ -77,8 +78,14 @@ impl Op for TensorPool {
         let structure =
             if long == [None; 2] { source.structure() } else { Nest::Leaf(source.numeric_dtype()) };
         let mut bulk = source.bulk();
-        let mut seed =
-            || if source.one_in(2) { bulk.i64(..) } else { source.pick(&[1, 2, 87_654_321, -1]) };
+        let mask = if source.capabilities.corner_cases { -1 } else { i64::MAX };
+        let mut seed = || {
+            mask & if source.one_in(2) {
+                bulk.i64(..)
+            } else {
+                source.pick(&[1, 2, 87_654_321, -1])
+            }
+        };
         let [queue_seed, coin_seed] = [[seed(), seed()], [seed(), seed()]];
         let probability = match source.below(8) {
             0..5 => source.pick(&[0.5, 1.0, 1.0, 0.0, 0.9]),
@@ -91,7 +98,19 @@ impl Op for TensorPool {
                 f64::from(coin) + source.pick(&[0.0, 1e-12, 1e-7])
             }
         };
-        let inputs = (0..steps).map(|_| source.sample(&structure, &mut bulk)).collect();
+        let inputs = match structure {
+            // Frequencies show only among samples that all differ, as these do in any dtype.
+            Nest::Leaf(dtype) if source.capabilities.own_random => {
+                let digits = |step: usize| {
+                    let mut bits = (0..).map(|bit| (step >> (bit % 12) & 1) as u64);
+                    tensors::from_lanes(dtype, &[12], &mut || {
+                        Format::of(dtype).whole(bits.next().unwrap_or(0))
+                    })
+                };
+                (0..steps).map(digits).map(Nest::Leaf).collect()
+            }
+            _ => (0..steps).map(|_| source.sample(&structure, &mut bulk)).collect(),
+        };
         let mut op = Self { pool_size: size as i64, probability, queue_seed, coin_seed, inputs };
         match source.flaw(8) {
             Some(0) => op.pool_size = source.pick(&[-1, i64::MIN, i64::MAX, 1 << 32]),
@@ -145,6 +164,12 @@ impl Op for TensorPool {
         classes.add_if(self.pool_size == 0, "no-pool");
         classes.add_if((1..self.inputs.len() as i64).contains(&self.pool_size), "full");
         classes.size("pool", self.pool_size.max(0) as usize);
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, _: Option<&Error>) -> bool {
+        let has_negative_seed = || self.queue_seed.iter().chain(&self.coin_seed).any(|&it| it < 0);
+        self.inputs.iter().all(|sample| capabilities.takes_nest(sample))
+            && capabilities.takes_corner(|| self.probability.is_nan() || has_negative_seed())
     }
 
     /// The pool as a state machine whose draws are not known.

@@ -1,7 +1,7 @@
 //! Operations on the structure of ragged variants.
 
 use jagcheck_reference::variant as reference;
-use jagcheck_types::{IndexType, Limits, RaggedVariant, Result, Splits};
+use jagcheck_types::{Error, IndexType, Limits, RaggedVariant, Result, Splits};
 use serde::{Deserialize, Serialize};
 
 use crate::backend::Rig;
@@ -10,7 +10,7 @@ use crate::generate::{Ragged, Source, all_small_variants};
 use crate::laws::{Law, require};
 use crate::op::Op;
 use crate::shrink::{each_changed, shorter, simpler_alike, simpler_variants};
-use crate::tensors;
+use crate::{Capabilities, tensors};
 
 /// `variant_zeros_like`: the same splits, over zeros.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,6 +50,10 @@ impl Op for VariantZerosLike {
 
     fn classify(&self, classes: &mut Classes) {
         classes.variant(&self.input);
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool {
+        capabilities.takes_variant(&self.input) && capabilities.takes_refusal_of_splits(refusal)
     }
 
     fn laws(&self, answer: Option<&RaggedVariant>) -> Law {
@@ -98,6 +102,10 @@ impl Op for VariantBatch {
 
     fn classify(&self, classes: &mut Classes) {
         classes.variant(&self.input);
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool {
+        capabilities.takes_variant(&self.input) && capabilities.takes_refusal_of_splits(refusal)
     }
 
     fn laws(&self, answer: Option<&Self::Answer>) -> Law {
@@ -163,6 +171,11 @@ impl Op for VariantStack {
     fn classify(&self, classes: &mut Classes) {
         self.inputs.iter().take(4).for_each(|input| classes.variant(input));
         classes.size("inputs", self.inputs.len());
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool {
+        self.inputs.iter().all(|input| capabilities.takes_variant(input))
+            && capabilities.takes_refusal_of_splits(refusal)
     }
 
     fn laws(&self, answer: Option<&RaggedVariant>) -> Law {

@@ -3,7 +3,7 @@ use std::iter::zip;
 use jagcheck_optimized::RaggedView;
 use jagcheck_reference::variant as reference;
 use jagcheck_types::{
-    AnyTensor, Element, IndexType, Limits, RaggedVariant, Result, Splits, with_element,
+    AnyTensor, Element, Error, IndexType, Limits, RaggedVariant, Result, Splits, with_element,
 };
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ use crate::laws::{Law, require};
 use crate::layout::Layout;
 use crate::op::{Op, Rules};
 use crate::shrink::{each_changed, shorter, simpler_alike, simpler_variants};
-use crate::tensors;
+use crate::{Capabilities, tensors};
 
 /// `variant_add`: the element-wise sum of ragged tensors with equal splits.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -139,6 +139,11 @@ impl Op for VariantAdd {
         self.inputs.iter().skip(1).for_each(|other| classes.special_values(&other.values));
         classes.add_if(self.inputs.len() == 1, "one-input");
         classes.add_if(self.inputs.len() > 2, "inputs>2");
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool {
+        self.inputs.iter().all(|input| capabilities.takes_variant(input))
+            && capabilities.takes_refusal_of_splits(refusal)
     }
 
     fn laws(&self, answer: Option<&RaggedVariant>) -> Law {

@@ -1,7 +1,7 @@
 //! Ragged variants as TensorFlow's bytes.
 
 use jagcheck_reference::variant as reference;
-use jagcheck_types::{Limits, RaggedVariant, Result};
+use jagcheck_types::{Error, Limits, RaggedVariant, Result};
 use serde::{Deserialize, Serialize};
 
 use super::variant::restacked;
@@ -12,7 +12,7 @@ use crate::laws::{LAW_LIMITS, Law, require};
 use crate::op::Op;
 use crate::shrink::{shorter, simpler_variants};
 use crate::wire::{Dialect, Encoding};
-use crate::{Bytes, render};
+use crate::{Bytes, Capabilities, render};
 
 /// `variant_encode`: the bytes of `tf.io.serialize_tensor`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,6 +77,10 @@ impl Op for VariantEncode {
         classes.add_if(self.batched, "batched");
     }
 
+    fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool {
+        capabilities.takes_variant(&self.input) && capabilities.takes_refusal_of_splits(refusal)
+    }
+
     fn laws(&self, answer: Option<&Bytes>) -> Law {
         // With no rows, there is no element to say what the dtype was.
         let has_no_rows =
@@ -111,11 +115,15 @@ impl VariantDecode {
         self.reference(&limits).ok()
     }
 
-    /// The variant in each dialect, whole and as rows.
-    fn spellings(variant: &RaggedVariant) -> impl Iterator<Item = Self> + use<> {
+    /// The variant in each of these dialects, whole and as rows.
+    fn spellings(
+        variant: &RaggedVariant,
+        dialects: &'static [Dialect],
+    ) -> impl Iterator<Item = Self> + use<> {
         let rows = reference::batch(variant).ok().map(Encoding::of_rows);
         let encodings = [Encoding::of_scalar(variant.clone())].into_iter().chain(rows);
-        encodings.flat_map(|it| Dialect::ALL.map(|dialect| Self::of(it.write(&mut || dialect))))
+        encodings
+            .flat_map(|it| dialects.iter().map(move |&dialect| Self::of(it.write(&mut || dialect))))
     }
 }
 
@@ -139,7 +147,8 @@ impl Op for VariantDecode {
     }
 
     fn exhaustive() -> Vec<Self> {
-        let mut all: Vec<_> = all_small_variants().flat_map(|it| Self::spellings(&it)).collect();
+        let mut all: Vec<_> =
+            all_small_variants().flat_map(|it| Self::spellings(&it, &Dialect::ALL)).collect();
         let whole = all[all.len() / 2].hex.0.clone();
         all.extend((0..whole.len()).map(|length| Self::of(whole[..length].into())));
         all
@@ -150,13 +159,23 @@ impl Op for VariantDecode {
             self.content().map(|it| [simpler_variants(&it), vec![it]].concat()).unwrap_or_default();
         let respelled = variants
             .iter()
-            .flat_map(Self::spellings)
+            .flat_map(|it| Self::spellings(it, &Dialect::ALL))
             .filter(|it| it.hex.0.len() < self.hex.0.len());
         respelled.take(400).chain(shorter(&self.hex.0).into_iter().map(Self::of)).collect()
     }
 
     fn classify(&self, classes: &mut Classes) {
         self.content().iter().for_each(|variant| classes.variant(variant));
+    }
+
+    fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool {
+        let Some(content) = self.content() else {
+            return capabilities.takes_corner(|| !matches!(refusal, Some(Error::Partition { .. })));
+        };
+        let dialects = Dialect::ordinary(content.values.dtype());
+        capabilities.takes_variant(&content)
+            && capabilities
+                .takes_corner(|| Self::spellings(&content, dialects).all(|it| it.hex != self.hex))
     }
 
     fn laws(&self, answer: Option<&RaggedVariant>) -> Law {

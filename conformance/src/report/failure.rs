@@ -15,6 +15,9 @@ use crate::{Answer, Backend, Case, Setup, Symptom, render};
 /// Longer values are shown in part.
 const LINE_CHARS: usize = 160;
 
+/// The JSON report has more.
+const STDERR_LINES: usize = 12;
+
 /// A longer case is not worth pasting into a test, which then reads the saved file.
 const MAX_INLINE_BYTES: usize = 2000;
 
@@ -40,6 +43,11 @@ pub struct Failure {
     pub found_after: u64,
     /// The file that holds the case, if it was saved.
     pub saved: Option<PathBuf>,
+    /// The end of what a program wrote to standard error, if it broke down.
+    pub stderr: String,
+    /// The flag that names the target to `jagcheck`, and its value.
+    #[serde(skip)]
+    pub(crate) flag: Option<[String; 2]>,
 }
 
 impl Failure {
@@ -58,7 +66,11 @@ impl Failure {
     }
 
     /// A failure for which the reference cannot be run, or need not be.
-    pub(crate) fn unshrunk(target: &str, case: Case, Finding { symptom, detail }: Finding) -> Self {
+    pub(crate) fn unshrunk(
+        target: &str,
+        case: Case,
+        Finding { symptom, detail, stderr }: Finding,
+    ) -> Self {
         let mut classes = Classes::default();
         case.call.0.classify(&mut classes);
         let classes = classes.0.iter().map(ToString::to_string).collect();
@@ -72,6 +84,8 @@ impl Failure {
             count: 1,
             found_after: 1,
             saved: None,
+            stderr,
+            flag: Backend::NAMES.contains(&target).then(|| ["--backend", target].map(Into::into)),
         }
     }
 
@@ -82,17 +96,16 @@ impl Failure {
 
     /// Whether `other` has all that is special about this case, and so likely has its cause.
     pub(crate) fn explains(&self, other: &Self) -> bool {
-        self.is_like(other)
-            && self.classes.iter().all(|it| classes::is_plain(it) || other.classes.contains(it))
+        self.is_like(other) && self.unusual_classes().all(|it| other.classes.contains(it))
+    }
+
+    pub(crate) fn unusual_classes(&self) -> impl Iterator<Item = &String> {
+        self.classes.iter().filter(|it| !classes::is_plain(it))
     }
 
     /// The first line of the report.
     pub(crate) fn title(&self) -> String {
         format!("{} on {}: {}", self.case.call.op(), self.target.escape_debug(), self.symptom)
-    }
-
-    fn is_on_backend(&self) -> bool {
-        Backend::NAMES.contains(&&*self.target)
     }
 
     fn write_answers(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -123,9 +136,13 @@ impl Failure {
             Some(path) => format!("&std::fs::read_to_string({path:?}).unwrap()"),
             None => return Ok(()),
         };
-        let target = match self.is_on_backend() {
-            true => format!("jagcheck::Backend::named({:?}).unwrap()", self.target),
-            false => "your_target()".into(),
+        let target = match &self.flag {
+            Some([flag, name]) if flag == "--backend" => {
+                format!("jagcheck::Backend::named({name:?}).unwrap()")
+            }
+            // Its author need not write Rust.
+            Some(_) => return Ok(()),
+            None => "your_target()".into(),
         };
         line(f, "test", "#[test]")?;
         line(
@@ -159,14 +176,20 @@ impl fmt::Display for Failure {
         }
         writeln!(f)?;
         self.write_answers(f)?;
+        let lines: Vec<_> = self.stderr.lines().filter(|line| !line.trim().is_empty()).collect();
+        for (at, text) in lines[lines.len().saturating_sub(STDERR_LINES)..].iter().enumerate() {
+            line(f, if at == 0 { "stderr" } else { "" }, &excerpt(text, 0))?;
+        }
         writeln!(f)?;
         line(f, "case", &self.case.id.to_string())?;
         line(f, "classes", &self.classes.join(" "))?;
         if let Some(path) = self.saved.as_ref().map(|path| path.to_string_lossy()) {
             line(f, "saved", &path)?;
             let path = if path.starts_with('-') { format!("./{path}").into() } else { path };
-            if let (true, Ok(quoted)) = (self.is_on_backend(), shlex::try_quote(&path)) {
-                line(f, "replay", &format!("jagcheck replay --backend {} {quoted}", self.target))?;
+            if let Some([flag, value]) = &self.flag
+                && let Ok(words) = shlex::try_join([&**flag, value, &path])
+            {
+                line(f, "replay", &format!("jagcheck replay {words}"))?;
             }
         }
         self.write_test(f)
@@ -178,7 +201,7 @@ fn line(f: &mut fmt::Formatter<'_>, label: &str, text: &str) -> fmt::Result {
 }
 
 /// Text from a case or a target must not move a terminal's cursor or reorder its line.
-pub(super) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let shown = |letter: char| match letter {
         '"' | '\'' | '\\' => letter.to_string(),
         _ => letter.escape_debug().to_string(),

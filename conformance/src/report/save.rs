@@ -26,7 +26,11 @@ impl Report {
         let mut write = |path: &Path, content: io::Result<Vec<u8>>| {
             let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
             let result = folder.and_then(|()| fs::write(path, content?));
-            result.map_err(|error| errors.push(HarnessError::io(path)(error).to_string())).is_ok()
+            result
+                .map_err(|error| {
+                    errors.push(format!("Not written: {}", HarnessError::io(path)(error)))
+                })
+                .is_ok()
         };
         for (failure, folder) in
             self.failures.iter_mut().filter_map(|it| Some((it, outputs.failures.as_ref()?)))
@@ -48,7 +52,7 @@ impl Report {
             let mut xml = Vec::new();
             write(path, junit::write(&self, &mut xml).map(|()| xml));
         }
-        self.write_errors = errors;
+        self.errors.extend(errors);
         self
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::failure::printable;
-use super::{Report, Tally, Verdict};
+use super::{Report, Tally, Untested, Verdict};
 
 /// `--json` and the saved files have all of them.
-const MAX_FAILURES_SHOWN: usize = 20;
+const MAX_FAILURES_SHOWN: usize = 40;
 
 impl fmt::Display for Report {
     /// The alternate form, `{:#}`, also lists each op's input classes.
@@ -19,9 +19,10 @@ impl fmt::Display for Report {
         for failure in self.failures.iter().skip(MAX_FAILURES_SHOWN) {
             writeln!(
                 f,
-                "FAILED {}, in case {}",
+                "FAILED {}, in case {}, of classes {}",
                 failure.title(),
-                printable(&failure.case.id.to_string())
+                printable(&failure.case.id.to_string()),
+                failure.classes.join(" ")
             )?;
         }
         for op in self.ops.iter().filter(|_| f.alternate()).collect::<Vec<_>>() {
@@ -34,9 +35,15 @@ impl fmt::Display for Report {
         for entry in &self.stale_expectations {
             writeln!(f, "Expected to fail, but no case did: {entry}")?;
         }
-        self.write_errors
+        for Untested { target, what } in &self.untested {
+            writeln!(f, "Not tested on {}:", printable(target))?;
+            what.iter().try_for_each(|item| writeln!(f, "  {}", printable(item)))?;
+        }
+        self.warnings.iter().try_for_each(|it| writeln!(f, "Warning: {}", printable(it)))?;
+        self.errors
             .iter()
-            .try_for_each(|error| writeln!(f, "Not written: {}", printable(error)))?;
+            .flat_map(|it| it.lines())
+            .try_for_each(|it| writeln!(f, "{}", printable(it)))?;
         self.write_summary(f)
     }
 }
@@ -76,7 +83,8 @@ impl Report {
         self.seed.map_or(Ok(()), |seed| write!(f, ", seed {seed}"))?;
         match self.verdict() {
             Verdict::Failed => writeln!(f, ": {}.", counted(self.failures.len() as u64, "failure")),
-            _ => writeln!(f, ": all conformed."),
+            Verdict::Conformed => writeln!(f, ": all conformed."),
+            Verdict::CouldNotRun => writeln!(f, ": no failure, but the run is incomplete."),
         }
     }
 }

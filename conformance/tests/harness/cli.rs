@@ -26,6 +26,13 @@ pub fn outcome_of(command: &mut Command, input: &str) -> Outcome {
     Outcome { status: output.status.code().unwrap(), out, err }
 }
 
+/// Runs the command in a folder of its own, on arguments that may hold spaces.
+pub fn jagcheck_with(arguments: &[&str]) -> Outcome {
+    let (mut command, folder) =
+        (Command::new(env!("CARGO_BIN_EXE_jagcheck")), tempfile::tempdir().unwrap());
+    outcome_of(command.args(arguments).current_dir(&folder), "")
+}
+
 fn jagcheck_in(folder: &Path, arguments: &str, input: &str) -> Outcome {
     let mut command = Command::new(env!("CARGO_BIN_EXE_jagcheck"));
     outcome_of(command.args(arguments.split(' ')).current_dir(folder), input)

@@ -1,11 +1,14 @@
 //! Tests of the harness and its command.
 
+mod capabilities;
 mod cli;
 mod column;
 mod cuda;
 mod fatal;
 mod finding;
 mod laws;
+mod library;
+mod program;
 mod snapshots;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,0 +1,57 @@
+//! The line with which a program introduces itself.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::process::{Process, Silence};
+use super::{FREE_LINE_BYTES, Launch, excerpt};
+use crate::jsonl::parse_line;
+use crate::report::printable;
+use crate::{Capabilities, HarnessError};
+
+const ADVICE: &str = r#"A target must first print and flush a line such as {"name":"mine","ops":["ragged_to_dense"]}"#;
+
+#[derive(Debug, Deserialize)]
+#[serde(expecting = "an object with name and ops")]
+pub struct Hello {
+    pub name: String,
+    /// Numbers travel as the hexadecimal of their bytes.
+    #[serde(default)]
+    pub raw_bytes: bool,
+    /// Its kinds of error are jagcheck's. Otherwise they are its own, however they are spelled.
+    #[serde(default)]
+    pub error_kinds: bool,
+    #[serde(flatten)]
+    pub capabilities: Capabilities,
+    #[serde(flatten)]
+    pub unknown: BTreeMap<String, IgnoredAny>,
+}
+
+/// Starts the program, and reads its hello.
+pub fn greet(launch: &Launch) -> Result<(Process, Hello), HarnessError> {
+    let refusal = |reason| HarnessError::NoHello { target: launch.flag[1].clone(), reason };
+    let mut process = Process::spawn(&launch.command_line)
+        .map_err(|error| refusal(format!("{:?} cannot run: {error}", launch.command_line[0])))?;
+    let reason = match process.receive(Some(launch.start_timeout), FREE_LINE_BYTES) {
+        Ok(line) => match parse(&line) {
+            Ok(hello) => return Ok((process, hello)),
+            Err(error) => printable(&format!("{error}, in its first line: {}", excerpt(&line))),
+        },
+        Err(Silence::Overdue(wait)) => format!("it printed no line in {wait:?} (--start-timeout)"),
+        Err(silence) => silence.to_string(),
+    };
+    // A library's hello is not its author's to print.
+    let advice = (!launch.lays_traps).then(|| ADVICE.into());
+    let stderr = process.kill();
+    let stderr = stderr.lines().map(|line| format!("  stderr: {}", printable(line)));
+    Err(refusal([reason].into_iter().chain(stderr).chain(advice).collect::<Vec<_>>().join("\n")))
+}
+
+fn parse(line: &[u8]) -> Result<Hello, HarnessError> {
+    let mut hello: Hello = parse_line(&String::from_utf8_lossy(line))?;
+    hello.capabilities.exact_bits |= hello.raw_bytes;
+    hello.capabilities.validate()?;
+    Ok(hello)
+}

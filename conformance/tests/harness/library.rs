@@ -1,0 +1,109 @@
+//! Shared libraries, built from the C examples.
+
+use std::process::Command;
+
+use crate::cli::{Outcome, jagcheck_with};
+use crate::in_crate;
+
+/// Checks an example in which each first text has been replaced by its second.
+fn check(compiler: &str, example: &str, edits: &[(&str, &str)], flags: &str) -> Outcome {
+    let mut source =
+        std::fs::read_to_string(in_crate(&format!("../examples/c/{example}.c"))).unwrap();
+    for (old, new) in edits {
+        assert!(source.contains(old), "{old}");
+        source = source.replace(old, new);
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let [file, library] = ["kernels.c", "kernels.so"].map(|name| folder.path().join(name));
+    std::fs::write(&file, source).unwrap();
+    let built = Command::new(compiler)
+        .args(["-O1", "-Wall", "-Werror", "-shared", "-fPIC", "-fvisibility=hidden", "-I"])
+        .args([&in_crate("../include"), &file])
+        .arg("-o")
+        .arg(&library)
+        .status();
+    assert!(built.unwrap().success());
+    let arguments = ["check", "--seed", "0", "--library", library.to_str().unwrap()];
+    jagcheck_with(&[&arguments[..], &flags.split(' ').collect::<Vec<_>>()].concat())
+}
+
+#[test]
+fn the_correct_example_conforms_on_valid_and_invalid_input() {
+    let Outcome { status, out, .. } = check("cc", "correct", &[], "--cases 300 --classes");
+    assert!(status == 0 && out.contains("1200 cases") && !out.contains("not run"), "{out}");
+    assert!(out.contains("  invalid:coverage\n") && out.contains("  invalid:sizes-sum\n"));
+}
+
+#[test]
+fn an_over_read_is_caught_though_every_answer_is_right() {
+    let Outcome { status, out, .. } = check("cc", "over_reading", &[], "--cases 100 --small");
+    assert!(status == 1 && out.contains("it reached past the end of an input"), "{out}");
+    assert_eq!(
+        out.matches("FAILED ragged_to_dense").count(),
+        out.matches(": out of bounds").count()
+    );
+}
+
+#[test]
+#[cfg(feature = "cuda")]
+fn the_header_serves_cpp_and_a_library_may_print() {
+    let mended = [
+        ("values[start + column];", r#"column < length ? values[start + column] : puts("pad");"#),
+        ("#include", "#include <stdio.h>\n#include"),
+    ];
+    let Outcome { status, out, .. } = check("c++", "over_reading", &mended, "--cases 100 --small");
+    assert_eq!(status, 0, "{out}");
+}
+
+#[test]
+fn each_kind_of_fault_in_a_library_is_found() {
+    let faults = [
+        (
+            "memset(args->out.values.data, 0,",
+            "memset(args->out.values.data, 0, 0 *",
+            "dense_to_ragged on correct: wrong value",
+        ),
+        ("source, run);", "source, run + 1);", "split_v on correct: out of bounds"),
+        (
+            "source += run;",
+            "memset((char *)source, 0, run); source += run;",
+            "split_v on correct: input changed",
+        ),
+        (
+            "(&args->input)) return JAGCHECK_INVALID",
+            "(&args->input)) __builtin_trap()",
+            "ragged_to_dense on correct: crash",
+        ),
+        (
+            "(&args->inputs[0])) return JAGCHECK_INVALID",
+            "(&args->inputs[0])) return 7",
+            "variant_add on correct: garbled",
+        ),
+        (
+            "terms[0] += terms[count - 1]",
+            "terms[count / 2 - 1] += terms[count - 1]",
+            "variant_add on correct: wrong value",
+        ),
+    ];
+    for (old, new, title) in faults {
+        let flags = format!("--small --fail-fast --op {}", title.split(' ').next().unwrap());
+        let Outcome { status, out, .. } = check("cc", "correct", &[(old, new)], &flags);
+        assert!(status == 1 && out.contains(title) && out.contains("replay --library "), "{out}");
+    }
+}
+
+#[test]
+fn a_library_that_cannot_be_used_exits_2_with_the_reason() {
+    let flaws = [
+        ("= JAGCHECK_ABI_VERSION", "= 99", "ABI version 99, but this jagcheck has 1"),
+        ("jagcheck_library =", "other =", "undefined symbol: jagcheck_library"),
+        (r#""{\"dtypes"#, r#""[\"dtypes"#, "the library's capabilities: "),
+    ];
+    for (old, new, reason) in flaws {
+        let Outcome { status, err, .. } = check("cc", "over_reading", &[(old, new)], "--small");
+        assert!(status == 2 && err.contains(reason), "{err}");
+    }
+    assert!(
+        jagcheck_with(&["check", "--library", "absent.so"]).err.contains("absent.so: No such file")
+    );
+}
