@@ -27,10 +27,13 @@ impl Default for Kernels {
 }
 
 impl Kernels {
+    /// Less output than this is done sooner than another thread can wake.
+    pub const BYTES_PER_THREAD: usize = 2 << 20;
+
     /// The widest instruction set of this processor, on the calling thread.
     pub fn new() -> Self {
         let simd = Supported::widest();
-        Self { simd, limits: Limits::DEFAULT, threads: 1, bytes_per_thread: 1 << 20 }
+        Self { simd, limits: Limits::DEFAULT, threads: 1, bytes_per_thread: Self::BYTES_PER_THREAD }
     }
 
     /// Uses exactly this instruction set.
@@ -49,7 +52,7 @@ impl Kernels {
         Self { threads: threads.max(1), ..self }
     }
 
-    /// Gives a thread at least this many bytes of output; 1 MiB unless set.
+    /// Gives a thread at least this many bytes of output; [`Self::BYTES_PER_THREAD`] unless set.
     #[must_use]
     pub fn with_bytes_per_thread(self, bytes: usize) -> Self {
         Self { bytes_per_thread: bytes.max(1), ..self }
@@ -113,13 +116,19 @@ pub(crate) fn check_out_length(actual: usize, expected: usize) -> Result<()> {
     }
 }
 
-/// Does `work` on every task: here if there is one, on rayon's threads if there are more.
-pub(crate) fn run_tasks<T: Send>(tasks: impl ExactSizeIterator<Item = T>, work: impl Fn(T) + Sync) {
-    if tasks.len() <= 1 {
-        return tasks.for_each(work);
+/// Does `work` on every task: the first here, where the caches are warm, and the rest on rayon's threads.
+pub(crate) fn run_tasks<T: Send>(
+    mut tasks: impl ExactSizeIterator<Item = T>,
+    work: impl Fn(T) + Sync,
+) {
+    let (Some(own), work) = (tasks.next(), &work) else { return };
+    if tasks.len() == 0 {
+        return work(own);
     }
-    let work = &work;
-    rayon::in_place_scope(|scope| tasks.for_each(|task| scope.spawn(move |_| work(task))));
+    rayon::in_place_scope(|scope| {
+        tasks.for_each(|task| scope.spawn(move |_| work(task)));
+        work(own);
+    });
 }
 
 #[cfg(test)]
@@ -134,14 +143,16 @@ mod tests {
             [1, 1, 2, 3, 4]
         );
         let by_default =
-            [(2 << 20) - 1, 2 << 20].map(|it| Kernels::new().with_threads(4).task_count(it));
+            [(4 << 20) - 1, 4 << 20].map(|it| Kernels::new().with_threads(4).task_count(it));
         assert_eq!(by_default, [1, 2]);
     }
 
     #[test]
-    fn only_several_tasks_go_to_rayon() {
-        for count in [1, 2] {
-            run_tasks(0..count, |_| assert_eq!(rayon::current_thread_index().is_some(), count > 1));
+    fn only_later_tasks_go_to_rayon() {
+        for count in [1, 3] {
+            run_tasks(0..count, |task| {
+                assert_eq!(rayon::current_thread_index().is_some(), task > 0)
+            });
         }
     }
 }

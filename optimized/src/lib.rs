@@ -27,6 +27,7 @@ mod memory;
 pub mod nest;
 mod partition;
 pub mod ragged_to_dense;
+mod reach;
 mod rows;
 pub mod shape;
 mod simd;

@@ -22,9 +22,25 @@ pub fn zeroed<T: Element>(count: usize) -> Result<Vec<T>> {
     if pointer.is_null() {
         return Err(out_of_memory());
     }
+    #[cfg(target_os = "linux")]
+    ask_for_huge_pages(pointer.addr(), layout.size());
     // SAFETY: the block came from the global allocator with the layout of `count` elements, and
     // all-zero bytes are a value of every element type but strings.
     Ok(unsafe { Vec::from_raw_parts(pointer.cast(), count, count) })
+}
+
+/// Writing a large fresh block is bound by page faults, and a huge page saves 511 in 512.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(address: usize, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let (start, end) =
+        (address.next_multiple_of(HUGE_PAGE), (address + bytes) / HUGE_PAGE * HUGE_PAGE);
+    if start < end {
+        // SAFETY: this advice changes no content, and the system is free to refuse it.
+        unsafe {
+            libc::madvise(std::ptr::without_provenance_mut(start), end - start, libc::MADV_HUGEPAGE)
+        };
+    }
 }
 
 /// Elements, lent as bytes. It must not be leaked, since dropping it makes bytes valid bools again.

@@ -2,6 +2,7 @@
 
 mod extent;
 mod level;
+mod row_ids;
 mod scan;
 
 use jagcheck_types::{Index, Indices, PartitionType, Result, RowPartition};

@@ -3,10 +3,8 @@
 use jagcheck_types::{Element, Result, Side};
 
 use crate::memory::{write_bytes, zeroed};
+use crate::reach::{ByReach, SHORT_ROW, Windows, WindowsMut, by_reach};
 use crate::simd::Simd;
-
-/// Up to this many bytes, moving whole vectors beats calling `memcpy` with a varying length.
-pub const SHORT_ROW: usize = 256;
 
 /// The inputs of a copying kernel, with the dtype erased.
 #[derive(Clone, Copy)]
@@ -97,59 +95,20 @@ impl RowWriter<'_> {
     /// Writes one row per span from the start of `out`, and may scribble on the rest of `out`.
     #[inline(always)]
     pub fn write<S: Simd>(self, simd: S, spans: impl Iterator<Item = Span>, out: &mut [u8]) {
-        // The constant in each of the first arms makes its inner loop disappear.
-        if self.row_bytes <= S::Half::BYTES {
-            self.write_short(simd.half(), S::Half::BYTES, spans, out);
-        } else if self.row_bytes <= S::BYTES {
-            self.write_short(simd, S::BYTES, spans, out);
-        } else if self.row_bytes <= SHORT_ROW {
-            self.write_short(simd, self.row_bytes.next_multiple_of(S::BYTES), spans, out);
-        } else {
-            for (span, row) in spans.zip(out.chunks_exact_mut(self.row_bytes)) {
-                self.write_exact(span, row);
-            }
+        let Self { row_bytes, pad, .. } = self;
+        match pad {
+            Side::Left => by_reach(simd, row_bytes, Rows::<_, true> { writer: self, spans, out }),
+            Side::Right => by_reach(simd, row_bytes, Rows::<_, false> { writer: self, spans, out }),
         }
     }
 
-    /// Short rows are bound by mispredicted branches on their length, so this has none: it loads
-    /// `reach` bytes whatever the length and blends the padding in. What spills past the row is
-    /// overwritten by the next. Only rows near the end of either buffer take the exact path.
+    #[cold]
+    #[inline(never)]
+    fn write_at_edge(self, span: Span, row: &mut [u8]) {
+        self.write_exact(span, row);
+    }
+
     #[inline(always)]
-    fn write_short<S: Simd>(
-        self,
-        simd: S,
-        reach: usize,
-        spans: impl Iterator<Item = Span>,
-        out: &mut [u8],
-    ) {
-        let tile = &self.fill.tile[..reach];
-        let mut at = 0;
-        for span in spans {
-            // Padded on the left, a row is the bytes that end with its values, with the first ones replaced.
-            let gap = self.row_bytes - span.length;
-            let (start, head) = match self.pad {
-                Side::Left => (span.start.wrapping_sub(gap), gap),
-                Side::Right => (span.start, span.length),
-            };
-            let from = self.values.get(start..start.wrapping_add(reach));
-            if let (Some(from), Some(to)) = (from, out.get_mut(at..at + reach)) {
-                for offset in (0..reach / S::BYTES).map(|vector| vector * S::BYTES) {
-                    let count = head.saturating_sub(offset).min(S::BYTES);
-                    let (values, fill) = (S::load(&from[offset..]), S::load(&tile[offset..]));
-                    let row = match self.pad {
-                        Side::Left => simd.blend(count, fill, values),
-                        Side::Right => simd.blend(count, values, fill),
-                    };
-                    S::store(row, &mut to[offset..]);
-                }
-            } else {
-                self.write_exact(span, &mut out[at..at + self.row_bytes]);
-            }
-            at += self.row_bytes;
-        }
-    }
-
-    #[inline]
     fn write_exact(self, span: Span, row: &mut [u8]) {
         let (kept, padding) = match self.pad {
             Side::Right => row.split_at_mut(span.length),
@@ -160,5 +119,58 @@ impl RowWriter<'_> {
         };
         kept.copy_from_slice(&self.values[span.start..][..span.length]);
         self.fill.write(padding);
+    }
+}
+
+struct Rows<'a, I, const PADS_LEFT: bool> {
+    writer: RowWriter<'a>,
+    spans: I,
+    out: &'a mut [u8],
+}
+
+/// Any stretch of this is a mask for the first bytes of a short row. The last part is never read,
+/// but spares a check on bounds.
+static ONES_THEN_ZEROS: [[u8; SHORT_ROW]; 3] = [[0xff; _], [0; _], [0; _]];
+
+impl<I: Iterator<Item = Span>, const PADS_LEFT: bool> ByReach for Rows<'_, I, PADS_LEFT> {
+    #[inline(always)]
+    fn short<S: Simd, const REACH: usize>(self, simd: S) {
+        let Self { writer, mut spans, out } = self;
+        let (values, row_bytes) = (Windows::<REACH>::new(writer.values), writer.row_bytes);
+        let mut written = 0;
+        // The inner loop makes no call, so that it keeps everything in registers.
+        loop {
+            let tile: [u8; REACH] = *writer.fill.tile.first_chunk().expect("a tile is a short row");
+            let mut rows = WindowsMut::<REACH>::new(out);
+            let at_an_edge = loop {
+                let Some(span) = spans.next() else { return };
+                // On the left, a row is the bytes that end with its values, with the first replaced.
+                let gap = row_bytes - span.length;
+                let (start, head) = if PADS_LEFT {
+                    (span.start.wrapping_sub(gap), gap)
+                } else {
+                    (span.start, span.length)
+                };
+                let Some(from) = values.at(start) else { break span };
+                let Some(to) = rows.at(written) else { break span };
+                let masks = &ONES_THEN_ZEROS.as_flattened()[(SHORT_ROW - head) % (2 * SHORT_ROW)..];
+                for at in (0..REACH / S::BYTES).map(|vector| vector * S::BYTES) {
+                    let (mask, values, fill) =
+                        (S::load(&masks[at..]), S::load(&from[at..]), S::load(&tile[at..]));
+                    let (set, clear) = if PADS_LEFT { (fill, values) } else { (values, fill) };
+                    S::store(simd.select(mask, set, clear), &mut to[at..]);
+                }
+                written += row_bytes;
+            };
+            writer.write_at_edge(at_an_edge, &mut out[written..written + row_bytes]);
+            written += row_bytes;
+        }
+    }
+
+    #[inline(always)]
+    fn long(self) {
+        for (span, row) in self.spans.zip(self.out.chunks_exact_mut(self.writer.row_bytes)) {
+            self.writer.write_exact(span, row);
+        }
     }
 }

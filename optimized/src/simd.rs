@@ -10,6 +10,7 @@ mod avx512;
 mod dispatch;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+mod prefetch;
 mod scalar;
 
 use bytemuck::Pod;
@@ -17,6 +18,8 @@ use jagcheck_types::IndexType;
 
 pub(crate) use self::dispatch::Supported;
 pub use self::dispatch::{Isa, UnsupportedIsa};
+pub(crate) use self::prefetch::prefetch_past;
+pub(crate) use self::scalar::Scalar;
 
 /// The size of the widest vector.
 pub(crate) const MAX_VECTOR_BYTES: usize = 64;
@@ -44,8 +47,8 @@ pub(crate) trait Simd: Copy {
 
     fn half(self) -> Self::Half;
 
-    /// The first `count` bytes of `head`, then the remaining ones of `tail`.
-    fn blend(self, count: usize, head: Self::Vector, tail: Self::Vector) -> Self::Vector;
+    /// The bytes of `set` where those of `mask` are all ones, and of `clear` where they are zero.
+    fn select(self, mask: Self::Vector, set: Self::Vector, clear: Self::Vector) -> Self::Vector;
 
     fn or(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
 
@@ -76,11 +79,4 @@ pub(crate) trait Kernel {
     type Output;
 
     fn run<S: Simd>(self, simd: S) -> Self::Output;
-}
-
-/// A vector whose first `count` bytes are all ones, and the rest zero.
-#[inline(always)]
-fn prefix_mask<S: Simd>(count: usize) -> S::Vector {
-    static ONES_THEN_ZEROS: [[u8; 32]; 2] = [[0xff; 32], [0; 32]];
-    S::load(&ONES_THEN_ZEROS.as_flattened()[32 - count..])
 }

@@ -7,11 +7,11 @@ use jagcheck_optimized::{
 use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::arguments::{self, Splits, count, integer, integers};
+use crate::arguments::{self, Splits, integer, integers};
 use crate::array::{self, Array, Out, numpy};
 use crate::error::{Raised, Result};
 use crate::to_dense::empty_text;
-use crate::workers;
+use crate::workers::Workers;
 
 /// An array whose elements a kernel can move, with their bytes as one more axis.
 struct Movable<'py> {
@@ -80,9 +80,8 @@ pub fn from_dense<'py>(
     })?;
     let mut out = Out::new(&[&[rows.value_count()], inner].concat(), &dense.array.dtype())?;
     let (from, to) = (dense.bytes()?, out.bytes());
-    workers::run(py, count("threads", threads)?, |it| {
-        it.dense_to_ragged_into(from, &rows, sides, to)
-    })??;
+    Workers::new(threads)?
+        .run(py, to.len(), |it| it.dense_to_ragged_into(from, &rows, sides, to))?;
     Ok(dense.restore(out)?)
 }
 
@@ -105,9 +104,8 @@ pub fn split<'py>(
     let mut outs = outs.collect::<Result<Vec<_>>>()?;
     let (from, mut to) = (value.bytes()?, outs.iter_mut().map(Out::bytes).collect::<Vec<_>>());
     let axis = axis.rem_euclid(value.array.ndim() as i64);
-    workers::run(py, count("threads", threads)?, |it| {
-        it.split_v_into(from, &sizes, axis, &mut to)
-    })??;
+    Workers::new(threads)?
+        .run(py, from.data().len(), |it| it.split_v_into(from, &sizes, axis, &mut to))?;
     Ok(outs.into_iter().map(|out| value.restore(out)).collect::<PyResult<_>>()?)
 }
 
@@ -132,11 +130,11 @@ pub fn add<'py>(
     let dtype = array::dtype_of(&descr).filter(|&dtype| dtype != DType::Bool);
     let dtype = dtype.ok_or_else(|| Raised::kind(format!("add does not support dtype {descr}")))?;
     let mut out = Out::unlimited(inputs[0].0.shape(), &descr)?;
-    with_element!(dtype, T => add_as::<T>(&inputs, &mut out, count("threads", threads)?))?;
+    with_element!(dtype, T => add_as::<T>(&inputs, &mut out, Workers::new(threads)?))?;
     Ok((out.array().clone(), inputs.swap_remove(0).1.0))
 }
 
-fn add_as<T: Element>(inputs: &[(Array, Splits)], out: &mut Out, threads: usize) -> Result<()> {
+fn add_as<T: Element>(inputs: &[(Array, Splits)], out: &mut Out, workers: Workers) -> Result<()> {
     let indices: Vec<_> = inputs.iter().map(|(_, splits)| splits.indices()).collect();
     let views = inputs.iter().zip(&indices).map(|((values, _), splits)| {
         let elements = array::elements::<T>(values).unwrap_or_default();
@@ -144,5 +142,5 @@ fn add_as<T: Element>(inputs: &[(Array, Splits)], out: &mut Out, threads: usize)
     });
     let (views, py) = (views.collect::<Result<Vec<_>>>()?, out.array().py());
     let out = out.elements();
-    Ok(workers::run(py, threads, |kernels| kernels.add_into(&views, out))??)
+    workers.run(py, size_of_val(out), |kernels| kernels.add_into(&views, out))
 }

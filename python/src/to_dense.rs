@@ -19,7 +19,7 @@ use crate::arrow::{self, Imported};
 use crate::error::{Raised, Result};
 use crate::exact::{Encoder, is_plain_zero};
 use crate::lists::{Lists, is_text};
-use crate::workers;
+use crate::workers::Workers;
 
 type Answer<'py> = Result<Bound<'py, PyAny>>;
 
@@ -78,7 +78,7 @@ pub fn to_dense<'py>(
         },
         return_mask,
         return_lengths,
-        threads: count("threads", threads)?,
+        workers: Workers::new(threads)?,
     };
     if let Some(splits) = splits {
         return from_numpy::pad(&request, &array::as_array(values)?, &Splits::read(splits)?);
@@ -112,7 +112,7 @@ struct Request<'py> {
     null_items: NullItems,
     return_mask: bool,
     return_lengths: bool,
-    threads: usize,
+    workers: Workers,
 }
 
 impl<'py> Request<'py> {
@@ -191,11 +191,12 @@ impl<'py> Request<'py> {
         }
     }
 
+    /// Does light work without the GIL.
     fn run<R: Send>(
         &self,
         work: impl FnOnce(Kernels) -> jagcheck_optimized::Result<R> + Send,
     ) -> Result<R> {
-        Ok(workers::run(self.py, self.threads, work)??)
+        self.workers.run(self.py, 0, work)
     }
 
     fn answer(

@@ -70,11 +70,11 @@ def test_other_threads_run_during_a_call():
 
 
 def threaded_sum(_):
-    return to_dense(np.ones(1 << 20), [np.arange(0, (1 << 20) + 1, 4)], threads=2).sum()
+    return to_dense(np.ones(1 << 21), [np.arange(0, (1 << 21) + 1, 4)], threads=2).sum()
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_forked_workers_can_use_threads_after_their_parent_did():
-    assert threaded_sum(None) == 1 << 20
+    assert threaded_sum(None) == 1 << 21
     with multiprocessing.get_context("fork").Pool(2) as workers:
-        assert workers.map_async(threaded_sum, range(4)).get(timeout=60) == [1 << 20] * 4
+        assert workers.map_async(threaded_sum, range(4)).get(timeout=60) == [1 << 21] * 4

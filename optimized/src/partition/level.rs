@@ -6,6 +6,7 @@ use jagcheck_types::PartitionType::*;
 use jagcheck_types::{Indices, Result};
 
 use super::extent::{Entry, Extent, Ordered};
+use super::row_ids;
 use super::scan::LargestStep;
 use crate::simd::Supported;
 
@@ -35,8 +36,8 @@ impl Ordered for Level<'_> {
     fn longest_row(&self) -> usize {
         let Extent { entry, rows, items } = self.extent;
         match (entry.kind, self.given) {
-            (ValueRowIds, Indices::Int32(ids)) => longest_run(ids),
-            (ValueRowIds, Indices::Int64(ids)) => longest_run(ids),
+            (ValueRowIds, Indices::Int32(ids)) => row_ids::longest_run(ids),
+            (ValueRowIds, Indices::Int64(ids)) => row_ids::longest_run(ids),
             _ if rows == 0 => 0,
             // Limits have no step into the first row, and starts none out of the last.
             _ => self.largest_step.max(self.split(1)).max(items - self.split(rows - 1)),
@@ -72,7 +73,11 @@ impl<'a> Level<'a> {
     pub fn window<'w>(&'w self, rows: Range<usize>, buffer: &'w mut WindowBuffer) -> &'w [i64] {
         let window = &mut buffer[..=rows.len()];
         if self.extent.entry.kind == ValueRowIds {
-            self.count_row_ids(rows, window);
+            let items = self.split(rows.start)..self.split(rows.end);
+            match self.given {
+                Indices::Int32(ids) => row_ids::splits(ids, items, rows.start, window),
+                Indices::Int64(ids) => row_ids::splits(ids, items, rows.start, window),
+            }
             return window;
         }
         let first = rows.start.wrapping_sub(usize::from(self.extent.entry.kind == RowLimits));
@@ -92,18 +97,6 @@ impl<'a> Level<'a> {
             }
         }
         window
-    }
-
-    /// Marks where each row's last item ends, then carries those ends across the empty rows.
-    fn count_row_ids(&self, rows: Range<usize>, window: &mut [i64]) {
-        let items = self.split(rows.start)..self.split(rows.end);
-        window.fill(items.start as i64);
-        for item in items {
-            window[self.given.at(item) as usize - rows.start + 1] = item as i64 + 1;
-        }
-        for row in 1..window.len() {
-            window[row] = window[row].max(window[row - 1]);
-        }
     }
 
     /// The numbers that must be non-negative and in order.
@@ -141,15 +134,4 @@ fn wrapping_totals(lengths: Indices) -> Vec<i64> {
         *slot = total;
     }
     totals
-}
-
-fn longest_run<I: PartialEq>(ids: &[I]) -> usize {
-    // The ids are sorted, so a run longer than the best so far shows at that distance.
-    let mut longest = 0;
-    for (position, id) in ids.iter().enumerate() {
-        if ids[position - longest] == *id {
-            longest += 1;
-        }
-    }
-    longest
 }

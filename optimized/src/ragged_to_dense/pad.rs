@@ -1,6 +1,8 @@
 //! The padding kernel.
 
-use super::plan::Plan;
+use jagcheck_types::Sides;
+
+use super::plan::{Fit, Plan};
 use crate::Kernels;
 use crate::kernels::run_tasks;
 use crate::partition::WindowBuffer;
@@ -48,8 +50,20 @@ impl Kernel for Pad<'_> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
+        // As a constant, the usual choice costs the rows nothing.
+        match self.plan.fit.sides {
+            Sides::RIGHT => self.write(simd, Sides::RIGHT),
+            sides => self.write(simd, sides),
+        }
+    }
+}
+
+impl Pad<'_> {
+    #[inline(always)]
+    fn write<S: Simd>(self, simd: S, sides: Sides) {
         let Self { plan, cells, writer, first_row, out } = self;
-        let (fit, row_bytes) = (plan.fit, writer.row_bytes);
+        let (fit, writer) = (Fit { sides, ..plan.fit }, RowWriter { pad: sides.pad, ..writer });
+        let row_bytes = writer.row_bytes;
         let mut buffer: WindowBuffer = [0; _];
         let mut written = 0;
         let rows = first_row..first_row + out.len() / row_bytes;
@@ -57,7 +71,7 @@ impl Kernel for Pad<'_> {
             let at = (run.dense - first_row) * row_bytes;
             writer.fill.write(&mut out[written..at]);
             let splits = plan.innermost.window(run.ragged_rows(), &mut buffer);
-            let spans = splits.iter().zip(&splits[1..]).map(|(&start, &end)| {
+            let spans = splits.array_windows().map(|&[start, end]| {
                 let kept = fit.keep(start, end);
                 Span { start: kept.first_value * cells.stride, length: kept.count * cells.bytes }
             });

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use jagcheck_types::Sides;
+use jagcheck_types::{Side, Sides};
 
-use super::plan::Plan;
+use super::plan::{Fit, Plan};
 use crate::kernels::run_tasks;
 use crate::partition::WindowBuffer;
-use crate::rows::{SHORT_ROW, Source};
-use crate::simd::{Kernel, Simd};
+use crate::reach::{ByReach, Windows, WindowsMut, by_reach};
+use crate::rows::Source;
+use crate::simd::{Kernel, Simd, prefetch_past};
 use crate::{Kernels, Partitions};
 
 /// Fills `out` with the values of `source`, a tensor of shape `dense`.
@@ -53,55 +54,79 @@ impl Kernel for Unpad<'_> {
     type Output = ();
 
     #[inline(always)]
-    fn run<S: Simd>(self, _: S) {
-        // A constant reach makes the inner loop disappear; with 0, every row is copied exactly.
-        match self.plan.fit.width * self.cell_bytes {
-            bytes if bytes <= S::Half::BYTES => self.gather::<S::Half>(S::Half::BYTES),
-            bytes if bytes <= S::BYTES => self.gather::<S>(S::BYTES),
-            bytes if bytes <= SHORT_ROW => self.gather::<S>(bytes.next_multiple_of(S::BYTES)),
-            _ => self.gather::<S>(0),
+    fn run<S: Simd>(self, simd: S) {
+        by_reach(simd, self.plan.fit.width * self.cell_bytes, self);
+    }
+}
+
+impl ByReach for Unpad<'_> {
+    #[inline(always)]
+    fn short<S: Simd, const REACH: usize>(self, _: S) {
+        match self.plan.fit.sides.pad {
+            Side::Left => self.gather::<REACH>(Side::Left),
+            Side::Right => self.gather::<REACH>(Side::Right),
         }
+    }
+
+    #[inline(always)]
+    fn long(self) {
+        let pad = self.plan.fit.sides.pad;
+        self.gather::<0>(pad);
     }
 }
 
 impl Unpad<'_> {
-    /// Copies `reach` bytes for each row that fits in them, whatever its length: the excess is
-    /// overwritten by the rows that follow.
+    /// With a `REACH` of 0, every row is copied exactly.
     #[inline(always)]
-    fn gather<S: Simd>(self, reach: usize) {
+    fn gather<const REACH: usize>(self, pad: Side) {
         let Self { plan, cell_bytes, dense, rows, first_value, out } = self;
-        let (fit, row_bytes) = (plan.fit, plan.fit.width * cell_bytes);
+        let fit = Fit { sides: Sides { pad, ..plan.fit.sides }, ..plan.fit };
+        let (row_bytes, whole_rows) = (fit.width * cell_bytes, Windows::<REACH>::new(dense));
         let offset_of = |split: i64| (split as usize - first_value) * cell_bytes;
-        let longest_whole = reach.min(row_bytes);
         let mut buffer: WindowBuffer = [0; _];
         let mut written = 0;
         for run in plan.runs_within(rows).flat_map(|run| run.windows()) {
             let splits = plan.innermost.window(run.ragged_rows(), &mut buffer);
             out[written..offset_of(splits[0])].fill(0);
             written = offset_of(splits[0]);
-            for ((&first, &end), row) in splits.iter().zip(&splits[1..]).zip(run.dense..) {
-                let (kept, length) = (fit.keep(first, end), offset_of(end) - written);
-                let start = row * row_bytes + kept.column * cell_bytes;
-                if length <= longest_whole
-                    && let Some(from) = dense.get(start..start + reach)
-                    && let Some(to) = out.get_mut(written..written + reach)
-                {
-                    for offset in (0..reach / S::BYTES).map(|vector| vector * S::BYTES) {
-                        S::store(S::load(&from[offset..]), &mut to[offset..]);
+            let (mut bounds, mut row_start) = (splits.array_windows(), run.dense * row_bytes);
+            // The inner loop makes no call, so that it keeps everything in registers.
+            'run: loop {
+                let mut places = WindowsMut::<REACH>::new(out);
+                let (first, end, length) = loop {
+                    let Some(&[first, end]) = bounds.next() else { break 'run };
+                    let length = (end - first) as usize * cell_bytes;
+                    if REACH > 0
+                        && let Some(gap) = row_bytes.checked_sub(length)
+                        && let Some(from) =
+                            whole_rows.at(row_start + if pad == Side::Left { gap } else { 0 })
+                        && let Some(to) = places.at(written)
+                    {
+                        prefetch_past(from);
+                        *to = *from;
+                        (written, row_start) = (written + length, row_start + row_bytes);
+                    } else {
+                        break (first, end, length);
                     }
-                } else {
-                    let skipped = (kept.first_value - first as usize) * cell_bytes;
-                    let (cut_left, rest) = out[written..][..length].split_at_mut(skipped);
-                    let (to, cut_right) = rest.split_at_mut(kept.count * cell_bytes);
-                    to.copy_from_slice(&dense[start..][..to.len()]);
-                    if length > row_bytes {
-                        cut_left.fill(0);
-                        cut_right.fill(0);
-                    }
-                }
-                written += length;
+                };
+                let kept = fit.keep(first, end);
+                let from =
+                    &dense[row_start + kept.column * cell_bytes..][..kept.count * cell_bytes];
+                let skipped = (kept.first_value - first as usize) * cell_bytes;
+                copy_exactly(from, skipped, &mut out[written..][..length]);
+                (written, row_start) = (written + length, row_start + row_bytes);
             }
         }
         out[written..].fill(0);
     }
+}
+
+/// Writes `kept` after `skipped` bytes of `row`, and zeros around it.
+#[inline(never)]
+fn copy_exactly(kept: &[u8], skipped: usize, row: &mut [u8]) {
+    if row.len() > kept.len() {
+        row[..skipped].fill(0);
+        row[skipped + kept.len()..].fill(0);
+    }
+    row[skipped..][..kept.len()].copy_from_slice(kept);
 }

@@ -7,7 +7,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 use jagcheck_types::IndexType;
 
-use super::{Isa, Kernel, Lanes, Simd, prefix_mask};
+use super::{Isa, Kernel, Lanes, Simd};
 
 /// Proof that the processor has AVX2 and F16C.
 #[derive(Clone, Copy, Debug)]
@@ -39,9 +39,9 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn blend(self, count: usize, head: __m256i, tail: __m256i) -> __m256i {
+    fn select(self, mask: __m256i, set: __m256i, clear: __m256i) -> __m256i {
         // SAFETY: `self` proves AVX2.
-        unsafe { _mm256_blendv_epi8(tail, head, prefix_mask::<Self>(count)) }
+        unsafe { _mm256_blendv_epi8(clear, set, mask) }
     }
 
     #[inline(always)]

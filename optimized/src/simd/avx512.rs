@@ -10,24 +10,22 @@ use jagcheck_types::IndexType;
 use super::avx2::Avx2;
 use super::{Isa, Kernel, Lanes, Simd};
 
-/// Proof that the processor has AVX-512 F and BW, and BMI2.
+/// Proof that the processor has AVX-512 F and BW.
 #[derive(Clone, Copy, Debug)]
 pub struct Avx512(Avx2);
 
 impl Avx512 {
     pub fn new() -> Option<Self> {
-        let detected = is_x86_feature_detected!("avx512f")
-            && is_x86_feature_detected!("avx512bw")
-            && is_x86_feature_detected!("bmi2");
+        let detected = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw");
         Avx2::new().filter(|_| detected).map(Self)
     }
 
     pub(super) fn run<K: Kernel>(self, kernel: K) -> K::Output {
-        #[target_feature(enable = "avx512f,avx512bw,bmi2")]
+        #[target_feature(enable = "avx512f,avx512bw")]
         fn enabled<K: Kernel>(simd: Avx512, kernel: K) -> K::Output {
             kernel.run(simd)
         }
-        // SAFETY: `self` proves all three features.
+        // SAFETY: `self` proves both features.
         unsafe { enabled(self, kernel) }
     }
 }
@@ -43,9 +41,10 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn blend(self, count: usize, head: __m512i, tail: __m512i) -> __m512i {
-        // SAFETY: `self` proves AVX-512 BW and BMI2.
-        unsafe { _mm512_mask_blend_epi8(_bzhi_u64(u64::MAX, count as u32), tail, head) }
+    fn select(self, mask: __m512i, set: __m512i, clear: __m512i) -> __m512i {
+        const FIRST_CHOOSES: i32 = 0b1100_1010;
+        // SAFETY: `self` proves AVX-512 F.
+        unsafe { _mm512_ternarylogic_epi32::<FIRST_CHOOSES>(mask, set, clear) }
     }
 
     #[inline(always)]

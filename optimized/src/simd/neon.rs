@@ -8,7 +8,7 @@ use std::mem::transmute;
 use bytemuck::cast;
 use jagcheck_types::IndexType;
 
-use super::{Isa, Lanes, Simd, prefix_mask};
+use super::{Isa, Lanes, Simd};
 
 /// Proof that the processor has NEON.
 #[derive(Clone, Copy, Debug)]
@@ -31,9 +31,9 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
-    fn blend(self, count: usize, head: uint8x16_t, tail: uint8x16_t) -> uint8x16_t {
+    fn select(self, mask: uint8x16_t, set: uint8x16_t, clear: uint8x16_t) -> uint8x16_t {
         // SAFETY: `self` proves NEON.
-        unsafe { vbslq_u8(prefix_mask::<Self>(count), head, tail) }
+        unsafe { vbslq_u8(mask, set, clear) }
     }
 
     #[inline(always)]

@@ -3,9 +3,9 @@
 use bytemuck::{Pod, cast};
 use jagcheck_types::IndexType;
 
-use super::{Isa, Lanes, Simd, prefix_mask};
+use super::{Isa, Lanes, Simd};
 
-type Vector = [u8; 16];
+type Vector = [u32; 4];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Scalar;
@@ -21,9 +21,12 @@ impl Simd for Scalar {
     }
 
     #[inline(always)]
-    fn blend(self, count: usize, head: Vector, tail: Vector) -> Vector {
-        let [mask, head, tail]: [u128; 3] = [prefix_mask::<Self>(count), head, tail].map(cast);
-        cast(tail ^ ((head ^ tail) & mask))
+    fn select(self, mask: Vector, set: Vector, clear: Vector) -> Vector {
+        let mut chosen = clear;
+        for lane in 0..4 {
+            chosen[lane] ^= (chosen[lane] ^ set[lane]) & mask[lane];
+        }
+        chosen
     }
 
     #[inline(always)]

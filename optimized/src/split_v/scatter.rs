@@ -2,17 +2,15 @@
 
 use std::mem::take;
 
-use jagcheck_types::Side;
-
 use crate::Kernels;
 use crate::kernels::run_tasks;
-use crate::rows::{Fill, RowWriter, Span};
+use crate::reach::{ByReach, SHORT_ROW, Windows, WindowsMut, by_reach};
 use crate::shape::PerAxis;
 use crate::simd::{Kernel, Simd};
 
 /// Every piece takes its columns from a block this large before the next block is read, so the
 /// input crosses the memory bus once.
-const BLOCK_BYTES: usize = 16 << 10;
+const BLOCK_BYTES: usize = 4 << 10;
 
 /// Fewer rows than this per block would spend more on changing pieces than on copying.
 const MIN_BLOCK_ROWS: usize = 8;
@@ -24,7 +22,6 @@ pub fn scatter(kernels: &Kernels, matrix: &[u8], rows: usize, outs: &mut [&mut [
         return scatter_few_rows(kernels, matrix, rows, outs);
     }
     let stride = matrix.len() / rows;
-    let fill = &Fill::new(&[], 0);
     let mut pieces: PerAxis<Piece> = PerAxis::new();
     let mut column = 0;
     for out in outs.iter_mut().filter(|out| !out.is_empty()) {
@@ -35,7 +32,7 @@ pub fn scatter(kernels: &Kernels, matrix: &[u8], rows: usize, outs: &mut [&mut [
     let tasks = matrix.chunks(rows.div_ceil(task_count) * stride).map(|matrix| {
         let pieces =
             pieces.iter_mut().map(|piece| piece.take_rows(matrix.len() / stride)).collect();
-        Scatter { matrix, stride, fill, pieces }
+        Scatter { matrix, stride, pieces }
     });
     run_tasks(tasks, |task| kernels.simd.run(task));
 }
@@ -71,7 +68,6 @@ impl<'a> Piece<'a> {
 struct Scatter<'a> {
     matrix: &'a [u8],
     stride: usize,
-    fill: &'a Fill,
     pieces: PerAxis<Piece<'a>>,
 }
 
@@ -80,16 +76,59 @@ impl Kernel for Scatter<'_> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { matrix, stride, fill, mut pieces } = self;
+        let Self { matrix, stride, mut pieces } = self;
         let rows = matrix.len() / stride;
-        let block_rows = MIN_BLOCK_ROWS.max(BLOCK_BYTES / stride);
+        // Long pieces cost little to change between, and then the input is read in order.
+        let are_long = stride > SHORT_ROW * pieces.len();
+        let block_rows = if are_long { 1 } else { MIN_BLOCK_ROWS.max(BLOCK_BYTES / stride) };
         for first_row in (0..rows).step_by(block_rows) {
             for &mut Piece { column, row_bytes, ref mut out } in &mut pieces {
-                let spans = (first_row..rows.min(first_row + block_rows))
-                    .map(|row| Span { start: row * stride + column, length: row_bytes });
-                let writer = RowWriter { values: matrix, fill, row_bytes, pad: Side::Right };
-                writer.write(simd, spans, &mut out[first_row * row_bytes..]);
+                let (from, to) =
+                    (&matrix[first_row * stride + column..], &mut out[first_row * row_bytes..]);
+                let rows = block_rows.min(rows - first_row);
+                by_reach(simd, row_bytes, Columns { from, to, rows, stride, row_bytes });
             }
+        }
+    }
+}
+
+/// One piece's share of a block. Both slices may go on past it.
+struct Columns<'a> {
+    from: &'a [u8],
+    to: &'a mut [u8],
+    rows: usize,
+    stride: usize,
+    row_bytes: usize,
+}
+
+impl ByReach for Columns<'_> {
+    #[inline(always)]
+    fn short<S: Simd, const REACH: usize>(self, _: S) {
+        let Self { from, to, rows, stride, row_bytes } = self;
+        let (sources, mut places) = (Windows::<REACH>::new(from), WindowsMut::<REACH>::new(to));
+        let mut row = 0;
+        while row < rows
+            && let Some(from) = sources.at(row * stride)
+            && let Some(to) = places.at(row * row_bytes)
+        {
+            *to = *from;
+            row += 1;
+        }
+        Self { from, to, rows, stride, row_bytes }.copy_exactly(row);
+    }
+
+    #[inline(always)]
+    fn long(self) {
+        self.copy_exactly(0);
+    }
+}
+
+impl Columns<'_> {
+    #[inline(always)]
+    fn copy_exactly(self, first_row: usize) {
+        let Self { from, to, rows, stride, row_bytes } = self;
+        for row in first_row..rows {
+            to[row * row_bytes..][..row_bytes].copy_from_slice(&from[row * stride..][..row_bytes]);
         }
     }
 }

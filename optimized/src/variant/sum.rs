@@ -5,7 +5,7 @@ use crate::kernels::run_tasks;
 use crate::simd::{Kernel, Lanes, MAX_VECTOR_BYTES, Simd};
 
 /// Partial sums are kept for a block this large at a time, so that they stay in cache.
-const BLOCK_BYTES: usize = 2048;
+const BLOCK_BYTES: usize = 32 << 10;
 
 /// Fills `out` with the sum of `terms`, of which there is at least one, each as long as `out`.
 pub fn sum(kernels: &Kernels, lanes: Lanes, terms: &[&[u8]], out: &mut [u8]) {

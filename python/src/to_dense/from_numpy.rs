@@ -37,7 +37,9 @@ pub fn pad<'py>(request: &Request<'py>, values: &Array<'py>, splits: &Splits) ->
         let default = TensorView::new(&default_shape, array::bytes(&default))?;
         let padding = Padding::from_tensor(default).with_shape(dense[..].into()).with_sides(sides);
         let out = out.bytes();
-        request.run(|kernels| kernels.ragged_to_dense_into(values, rows, &padding, out))?;
+        request.workers.run(request.py, out.len(), |kernels| {
+            kernels.ragged_to_dense_into(values, rows, &padding, out)
+        })?;
     } else {
         prefilled_cells(&out, &default, rows.ragged_rank())?;
         let cell_bytes = values.shape()[1..].iter().product::<usize>() * dtype.itemsize();

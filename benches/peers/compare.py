@@ -1,0 +1,87 @@
+"""Times jagcheck beside its peers, each allocating its own result, and prints a table."""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import libraries
+import numpy as np
+import workloads
+from matplotlib.figure import Figure
+
+ROUNDS = 9
+TURN_SECONDS = 0.02
+PEERS = ["TensorFlow", "FBGEMM", "ATen", "Awkward", "numba", "NumPy"]
+
+Ratios = dict[str, float]
+
+
+def turn(call: Callable[[], Any]) -> float:
+    call()
+    started, runs = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - started) < TURN_SECONDS:
+        call()
+        runs += 1
+    return elapsed / runs
+
+
+def contest(name: str, calls: libraries.Calls) -> Ratios:
+    """Prints a row, and returns each peer's time over ours. They take turns, to share any drift."""
+    expected = libraries.elements(calls["jagcheck"]())
+    for library, call in calls.items():
+        np.testing.assert_array_equal(libraries.elements(call()), expected, f"{library} on {name}")
+    rounds = [{library: turn(call) for library, call in calls.items()} for _ in range(ROUNDS)]
+    ratios = {peer: statistics.median(it[peer] / it["jagcheck"] for it in rounds) for peer in calls}
+    microseconds = 1e6 * statistics.median(it["jagcheck"] for it in rounds)
+    cells = [f"{ratios[peer]:.1f}×" if peer in ratios else "" for peer in PEERS]
+    print(f"| {name} | {microseconds:,.1f} | {' | '.join(cells)} |", flush=True)
+    return ratios
+
+
+def draw(results: dict[str, Ratios], path: str) -> None:
+    figure = Figure(figsize=(8, 3.4), layout="constrained")
+    axes = figure.subplots()
+    for position, peer in enumerate(PEERS[:5]):
+        places = [
+            (at + 0.16 * (position - 2), it[peer])
+            for at, it in enumerate(results.values())
+            if peer in it
+        ]
+        axes.bar([x for x, _ in places], [ratio - 1 for _, ratio in places], 0.16, 1, label=peer)
+    axes.set(yscale="log", ylabel="Time, as a multiple of jagcheck's")
+    axes.set_xticks(range(len(results)), results)
+    axes.yaxis.set_major_formatter("{x:g}×")
+    figure.legend(loc="outside upper center", ncols=5, frameon=False)
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--chart", metavar="FILE.svg")
+    options = parser.parse_args()
+    libraries.use_threads(threads := options.threads)
+
+    print(f"| Workload | jagcheck, µs | {' | '.join(PEERS)} |\n|---|{'--:|' * (1 + len(PEERS))}")
+    padded = {
+        name: contest(name, libraries.padding(rows, threads)) for name, rows in workloads.padding()
+    }
+    for name, matrix, sizes in workloads.splitting():
+        contest(name, libraries.splitting(matrix, sizes, threads))
+    for name, terms in workloads.adding():
+        contest(name, libraries.adding(terms, threads))
+    for name, rows in workloads.cliffs():
+        contest(name, libraries.padding(rows, threads))
+    leads = [min(ratios["TensorFlow"], ratios["FBGEMM"]) for ratios in padded.values()]
+    mean = statistics.geometric_mean(leads)
+    print(
+        f"\nOver the faster of TensorFlow and FBGEMM: least {min(leads):.1f}×, geometric mean {mean:.1f}×"
+    )
+    if options.chart:
+        draw(padded, options.chart)
+
+
+if __name__ == "__main__":
+    main()
