@@ -1,7 +1,9 @@
 """The `jagcheck` command."""
 
+import shutil
 import signal
 import sys
+import sysconfig
 
 from jagcheck._native import run_command
 
@@ -13,4 +15,6 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    # The command starts its workers by this name, and this file is not a program.
+    sys.argv[0] = shutil.which("jagcheck", path=sysconfig.get_path("scripts")) or "jagcheck"
     sys.exit(main())

@@ -3,7 +3,7 @@
 use jagcheck_optimized::{Error, RowPartition};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyComplex, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::types::{PyBytes, PyComplex, PyFloat, PyInt, PyList, PySequence, PyString, PyTuple};
 
 use crate::array::{self, Array, Descr, numpy};
 use crate::error::{Raised, Result};
@@ -13,7 +13,7 @@ const MAX_RANK: usize = 64;
 
 pub enum Row<'py> {
     Null,
-    /// A list, a tuple, or an array of objects.
+    /// Any sequence but a string, or an array of objects.
     Sequence(Bound<'py, PyAny>),
     /// Its first axis is the last ragged one, and the others are inner axes.
     Array(Array<'py>),
@@ -27,7 +27,8 @@ impl<'py> Row<'py> {
         } else if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
             return Ok(Some(Self::Sequence(object.clone())));
         } else if !object.is_instance_of::<PyUntypedArray>() && !object.hasattr("__array__")? {
-            return Ok(None);
+            let is_row = !is_text(object) && object.is_instance_of::<PySequence>();
+            return Ok(is_row.then(|| Self::Sequence(object.clone())));
         }
         let array = array::as_array(object)?;
         Ok(match (array.ndim(), array.dtype().has_object()) {
@@ -134,7 +135,13 @@ fn children<'py>(rows: Vec<Row<'py>>, splits: &[Vec<i64>]) -> Result<Vec<Row<'py
         let items = match row {
             Row::Null => continue,
             Row::Sequence(sequence) => sequence.try_iter()?,
-            Row::Array(array) => array.try_iter()?,
+            Row::Array(array) if array.shape()[0] == 0 => continue,
+            Row::Array(_) => {
+                let row = outermost_row(splits, children.len());
+                return Err(Raised::value(format!(
+                    "row {row} has an array where others have lists of rows"
+                )));
+            }
         };
         for item in items {
             let item = item?;

@@ -81,7 +81,11 @@ pub fn to_dense<'py>(
         workers: Workers::new(threads)?,
     };
     if let Some(splits) = splits {
-        return from_numpy::pad(&request, &array::as_array(values)?, &Splits::read(splits)?);
+        return from_numpy::pad(
+            &request,
+            &from_numpy::flat_values(values)?,
+            &Splits::read(splits)?,
+        );
     }
     match arrow::import(values)? {
         Imported::Chunks(chunks) => from_arrow::pad(&request, &chunks),

@@ -23,6 +23,7 @@ def every_form(rows, rank):
     yield "lists", (rows,)
     yield "numpy", (values, [np.array(level, np.int32) for level in splits])
     yield "backwards", (np.repeat(values[::-1], 2)[::-2], splits)
+    yield "arrow values", (pa.array(values), splits)
     yield "objects", (values.astype(object), splits)
     yield "big-endian", (values.astype(">i8"), splits)
     yield "arrow", (arrow,)
@@ -143,6 +144,7 @@ class Token(enum.IntEnum):
         (([1], (2.5,)), "float64", [[1], [2.5]]),
         ([[1j], [True]], "complex128", [[1j], [1]]),
         ([[np.int16(1)], [np.int8(2)]], "int16", [[1], [2]]),
+        ([range(1, 2), range(0)], "int64", [[1], [0]]),
         ([[Token.END], []], "int64", [[7], [0]]),
         ([np.ones(1, "i1"), np.array([]), np.ones(1, "i4")], "int32", [[1], [0], [1]]),
         (np.array([[1], []], object), "int64", [[1], [0]]),
@@ -241,6 +243,9 @@ VALUES, SPLITS = np.arange(4), [[0, 2, 4]]
         (([["a"]],), {"default": -1}, TypeError, "the values are strings"),
         (([[{}]],), {}, TypeError, "found dict"),
         (([np.ones((1, 2)), np.ones((1, 3))],), {}, ValueError, "row 1 has values of shape"),
+        (([[np.ones((1, 3))], np.ones((2, 3))],), {}, ValueError, "row 1 has an array where"),
+        ((pa.array([1, None]), [[0, 2]]), {}, TypeError, "no nulls"),
+        ((np.ma.array([1], mask=[1]), [[0, 1]]), {}, TypeError, "no mask"),
         ((ENDLESS,), {}, ValueError, "past the limit of 64"),
     ],
 )

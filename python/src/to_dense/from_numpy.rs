@@ -1,16 +1,36 @@
 //! Padding flat values in a NumPy array.
 
+use arrow_array::ArrayRef;
 use jagcheck_optimized::ragged_to_dense::{Placement, dense_shape};
 use jagcheck_optimized::{Error, Kernels, Padding, TensorView};
-use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
+use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use super::{Answer, Request, prefilled_cells, slice};
 use crate::arguments::Splits;
 use crate::array::{self, Array, Strided};
-use crate::error::Raised;
+use crate::arrow::{self, Imported};
+use crate::error::{Raised, Result};
 use crate::lists::is_text;
+
+/// Refuses values with gaps, which converting to a plain array would silently fill.
+pub fn flat_values<'py>(values: &Bound<'py, PyAny>) -> Result<Array<'py>> {
+    if !values.is_exact_instance_of::<PyUntypedArray>() {
+        let is_masked =
+            values.py().import("numpy.ma")?.call_method1("is_masked", (values,))?.is_truthy()?;
+        let is_plain =
+            |chunk: &ArrayRef| chunk.logical_null_count() == 0 && !chunk.data_type().is_nested();
+        if is_masked
+            || matches!(arrow::import(values)?, Imported::Chunks(it) if !it.iter().all(is_plain))
+        {
+            return Err(Raised::kind(
+                "with splits, values must be flat, with no nulls and no mask",
+            ));
+        }
+    }
+    Ok(array::as_array(values)?)
+}
 
 pub fn pad<'py>(request: &Request<'py>, values: &Array<'py>, splits: &Splits) -> Answer<'py> {
     let scalar = Error::RankTooLow { argument: "values", least: 1, actual: 0 };
