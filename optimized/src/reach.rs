@@ -24,11 +24,11 @@ pub trait ByReach {
 pub fn by_reach<S: Simd>(simd: S, row_bytes: usize, rows: impl ByReach) {
     match row_bytes {
         ..=16 => rows.short::<_, 16>(Scalar),
-        ..=32 => rows.short::<_, 32>(simd.half()),
-        ..=64 => rows.short::<_, 64>(simd),
-        ..=128 => rows.short::<_, 128>(simd),
-        ..=192 => rows.short::<_, 192>(simd),
-        ..=SHORT_ROW => rows.short::<_, SHORT_ROW>(simd),
+        17..=32 => rows.short::<_, 32>(simd.half()),
+        33..=64 => rows.short::<_, 64>(simd),
+        65..=128 => rows.short::<_, 128>(simd),
+        129..=192 => rows.short::<_, 192>(simd),
+        193..=SHORT_ROW => rows.short::<_, SHORT_ROW>(simd),
         _ => rows.long(),
     }
 }
