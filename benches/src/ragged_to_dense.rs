@@ -112,6 +112,11 @@ fn contest<T: Element + Copy + From<u8>>(judge: &mut dyn Judge, name: &str, work
         let allocating =
             || Kernels::new().ragged_to_dense(values, &validate(Kernels::new()), padding);
         entries.push(("allocating".into(), Box::new(move || drop(black_box(allocating())))));
+        let allocating_loop = || {
+            let mut out = vec![T::default(); dense.expected.len()];
+            plain_loop(black_box(&mut out));
+        };
+        entries.push(("allocating loop".into(), Box::new(allocating_loop)));
         judge.time(&names[0], entries);
     }
     if judge.wants(&names[1]) && encoding == RowSplits {
