@@ -106,6 +106,16 @@ impl Classes {
         }
     }
 
+    /// Padding often takes another way into a kernel than values do, so it has classes of its own.
+    pub fn special_default(&mut self, default: &AnyTensor) {
+        let mut own = Self::default();
+        own.special_values(default);
+        for class in own.0 {
+            self.add(format!("default:{class}"));
+            self.add(class);
+        }
+    }
+
     pub fn layout(&mut self, layout: &Layout) {
         match layout.0.len() {
             rank @ ..=6 => self.add(format!("ragged-rank:{rank}")),

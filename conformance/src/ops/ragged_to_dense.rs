@@ -309,7 +309,7 @@ impl Op for RaggedToDense {
 
     fn classify(&self, classes: &mut Classes) {
         classes.tensor(&self.values);
-        classes.special_values(&self.default);
+        classes.special_default(&self.default);
         classes.index_type(self.index_dtype);
         classes.add_if(self.values.shape().len() > 1, "inner-axes");
         classes.default_rank(Some(self.default.shape().len()), Some(self.values.shape().len()));

@@ -1,0 +1,1 @@
+"""TensorFlow, and the tensor pool of TF-GAN."""
