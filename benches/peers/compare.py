@@ -11,7 +11,7 @@ import numpy as np
 import workloads
 from matplotlib.figure import Figure
 
-ROUNDS = 9
+ROUNDS = 5
 TURN_SECONDS = 0.02
 PEERS = ["TensorFlow", "FBGEMM", "ATen", "Awkward", "numba", "NumPy"]
 
