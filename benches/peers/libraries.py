@@ -96,6 +96,8 @@ def padding(rows: Ragged, threads: int) -> Calls:
     }
     if len(splits) > 1:
         del calls["ATen"]  # On a processor it takes one ragged level.
+    if values.dtype == np.uint8:
+        del calls["FBGEMM"]  # It lacks this dtype.
     return calls
 
 

@@ -42,9 +42,9 @@ pub fn optional_integer(object: &Bound<PyAny>) -> PyResult<Option<i64>> {
 
 /// `None`, or a sequence of sizes, names, and `None` or -1 for unknowns.
 pub fn shape(object: &Bound<PyAny>) -> PyResult<Shape> {
-    let dim = |size: Bound<PyAny>| match size.cast::<PyString>() {
-        Ok(name) => Ok(Dim::from(name.to_str()?)),
-        Err(_) => match optional_integer(&size)? {
+    let dim = |size: Bound<PyAny>| match size.is_instance_of::<PyString>() {
+        true => Ok(Dim::from(size.extract::<&str>()?)),
+        false => match optional_integer(&size)? {
             None | Some(-1) => Ok(Dim::Unknown),
             Some(size) => Ok(Dim::Known(count("a size", size)? as u64)),
         },

@@ -5,10 +5,11 @@
 
 #![allow(unsafe_code)]
 
+use std::ffi::c_int;
 use std::ops::Range;
 
 use jagcheck_optimized::{DType, Element, Error, Limits, Tensor, with_element};
-use numpy::npyffi::NPY_ARRAY_WRITEABLE;
+use numpy::npyffi::{NPY_ARRAY_WRITEABLE, PY_ARRAY_API};
 use numpy::{PyArray1, PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -125,8 +126,16 @@ impl<'py> Out<'py> {
 
     /// For results that are no larger than the input.
     pub fn unlimited(shape: &[usize], descr: &Descr<'py>) -> Result<Self> {
-        let (py, empty) = (descr.py(), pyo3::intern!(descr.py(), "empty"));
-        Ok(Self(expect_array(numpy(py)?.call_method1(empty, (PyTuple::new(py, shape)?, descr))?)?))
+        let (py, rank, sizes) =
+            (descr.py(), shape.len() as c_int, shape.as_ptr().cast_mut().cast());
+        // SAFETY: NumPy only reads `rank` sizes, which are as wide as its own, and takes over the
+        // reference to the dtype. It returns a new reference, or null with an exception set.
+        let array = unsafe {
+            let array =
+                PY_ARRAY_API.PyArray_Empty(py, rank, sizes, descr.clone().into_dtype_ptr(), 0);
+            Bound::from_owned_ptr_or_err(py, array)
+        };
+        Ok(Self(expect_array(array?)?))
     }
 
     /// `inputs` must be the extents of all that is read while this is written.

@@ -209,18 +209,18 @@ impl<'py> Request<'py> {
         mask: impl FnOnce(Kernels) -> jagcheck_optimized::Result<Tensor<bool>> + Send,
         lengths: impl FnOnce(Kernels) -> jagcheck_optimized::Result<Tensor<i64>> + Send,
     ) -> Answer<'py> {
-        let mut parts = vec![out.array().clone().into_any()];
+        let dense = out.array().clone().into_any();
+        if !self.return_mask && !self.return_lengths {
+            return Ok(dense);
+        }
+        let mut parts = vec![dense];
         if self.return_mask {
             parts.push(array::adopt(self.py, self.run(mask)?)?);
         }
         if self.return_lengths {
             parts.push(array::adopt(self.py, self.run(lengths)?)?);
         }
-        Ok(if parts.len() == 1 {
-            parts.remove(0)
-        } else {
-            PyTuple::new(self.py, parts)?.into_any()
-        })
+        Ok(PyTuple::new(self.py, parts)?.into_any())
     }
 
     fn answer_for_rows(&self, out: Out<'py>, shape: &[usize], rows: &Partitions) -> Answer<'py> {

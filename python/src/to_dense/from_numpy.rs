@@ -6,6 +6,7 @@ use jagcheck_optimized::{Error, Kernels, Padding, TensorView};
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+use smallvec::SmallVec;
 
 use super::{Answer, Request, prefilled_cells, slice};
 use crate::arguments::Splits;
@@ -13,6 +14,9 @@ use crate::array::{self, Array, Strided};
 use crate::arrow::{self, Imported};
 use crate::error::{Raised, Result};
 use crate::lists::is_text;
+
+/// Checking fewer rows than this is about as quick as giving up the GIL.
+const FEW_ROWS: usize = 1024;
 
 /// Refuses values with gaps, which converting to a plain array would silently fill.
 pub fn flat_values<'py>(values: &Bound<'py, PyAny>) -> Result<Array<'py>> {
@@ -35,7 +39,9 @@ pub fn flat_values<'py>(values: &Bound<'py, PyAny>) -> Result<Array<'py>> {
 pub fn pad<'py>(request: &Request<'py>, values: &Array<'py>, splits: &Splits) -> Answer<'py> {
     let scalar = Error::RankTooLow { argument: "values", least: 1, actual: 0 };
     let (value_count, partitions) = (*values.shape().first().ok_or(scalar)?, splits.partitions());
-    let rows = &request.run(|kernels| kernels.validate(&partitions, value_count))?;
+    let validate = |kernels: Kernels| kernels.validate(&partitions, value_count);
+    let is_quick = partitions.iter().all(|level| level.indices.len() < FEW_ROWS);
+    let rows = &if is_quick { validate(Kernels::new())? } else { request.run(validate)? };
     let (dtype, sides) = (values.dtype(), request.sides);
     let default = request.default(&dtype, empty_text(values)?.as_ref())?;
     let shape =
@@ -51,8 +57,8 @@ pub fn pad<'py>(request: &Request<'py>, values: &Array<'py>, splits: &Splits) ->
         })?;
     } else if values.is_c_contiguous() {
         // With an element's bytes as one more axis, a single kernel serves every dtype.
-        let [values_shape, default_shape, dense] =
-            [values.shape(), default.shape(), shape].map(|it| [it, &[dtype.itemsize()]].concat());
+        let [values_shape, default_shape, dense] = [values.shape(), default.shape(), shape]
+            .map(|it| it.iter().copied().chain([dtype.itemsize()]).collect::<SmallVec<[_; 8]>>());
         let values = TensorView::new(&values_shape, array::bytes(values))?;
         let default = TensorView::new(&default_shape, array::bytes(&default))?;
         let padding = Padding::from_tensor(default).with_shape(dense[..].into()).with_sides(sides);
