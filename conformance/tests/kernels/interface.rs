@@ -31,6 +31,44 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
+fn allocations<R>(work: impl FnOnce() -> R) -> usize {
+    let before = ALLOCATIONS.get();
+    std::hint::black_box(work());
+    ALLOCATIONS.get() - before
+}
+
+#[test]
+fn the_lattice_allocates_nothing_up_to_rank_8() {
+    let (a, b) = (&shape!["n", "n", "m", _, 1, 2, 3, 4], &shape![2, "k", "k", "m", 1, _, 3, 4]);
+    let (half, clash) = (&shape!["n", _, 1, 2], &shape![2, 3, 1, 1, 1, 2, 3, 4]);
+    let count = allocations(|| {
+        let backwards = Slice { step: Some(-1), ..Slice::default() };
+        (
+            (shape::merge(a, b).unwrap(), shape::merge_skipping(a, b, &[0]).unwrap()),
+            (shape::join(a, b), shape::broadcast(a, half), shape::concat(half, half)),
+            (shape::refines(a, b), shape::compatible(a, clash), shape::broadcastable(a, clash)),
+            (shape::info(a), shape::index(a, 0), shape::slice(a, backwards), shape::diff(a, b)),
+        )
+    });
+    assert_eq!(count, 0);
+}
+
+#[test]
+fn split_inference_allocates_only_the_list_of_pieces() {
+    let (input, sizes) = (shape!["n", _, 1, 2, 3, 4, 5, 100], [1; 100]);
+    let infer = || {
+        jagcheck_optimized::split_v::split_v_shape(
+            &input,
+            Some(&sizes),
+            Some(-1),
+            100,
+            &Limits::DEFAULT,
+        )
+        .unwrap()
+    };
+    assert_eq!(allocations(infer), 1);
+}
+
 #[test]
 fn shapes_of_usual_rank_need_no_allocation() {
     let (a, b) = (shape!["n", 2, _, 1, 5, _, "m", 8], shape![3, _, 4, _, 5, "k", "k", 8]);
