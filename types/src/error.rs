@@ -113,6 +113,15 @@ pub enum Error {
     OutOfMemory { bytes: u128 },
     #[error("{reason}")]
     Device { reason: String },
+
+    #[error("{argument} {fault}")]
+    Offsets { argument: &'static str, fault: PartitionFault },
+    #[error("{offsets} end at {end}, but {tensor} has size {size} on axis 0")]
+    OffsetsEnd { offsets: &'static str, end: usize, tensor: &'static str, size: usize },
+    #[error("q has {heads} heads, which cannot be shared evenly among the {key_heads} of k")]
+    HeadsDoNotDivide { heads: usize, key_heads: usize },
+    #[error("{argument} is {value}, but must be finite")]
+    NotFinite { argument: &'static str, value: f64 },
 }
 
 impl Error {
@@ -128,6 +137,7 @@ impl Error {
             | Self::NotBroadcastable { .. }
             | Self::DefaultShape { .. }
             | Self::ValuesShapeMismatch { .. }
+            | Self::HeadsDoNotDivide { .. }
             | Self::UnknownRank => ErrorKind::ShapeMismatch,
             Self::AxisOutOfRange { .. } => ErrorKind::InvalidAxis,
             Self::NoPieces
@@ -136,7 +146,10 @@ impl Error {
             | Self::TwoRests { .. }
             | Self::SizesOverflow
             | Self::SizesSum { .. } => ErrorKind::InvalidSizes,
-            Self::NoLevels | Self::Partition { .. } => ErrorKind::InvalidPartition,
+            Self::NoLevels
+            | Self::Partition { .. }
+            | Self::Offsets { .. }
+            | Self::OffsetsEnd { .. } => ErrorKind::InvalidPartition,
             Self::RaggedRankMismatch { .. } => ErrorKind::RaggedRankMismatch,
             Self::IndexTypeMismatch { .. } | Self::SplitsMismatch { .. } => {
                 ErrorKind::SplitsMismatch
@@ -150,6 +163,7 @@ impl Error {
             | Self::Probability { .. }
             | Self::DuplicateKey { .. }
             | Self::OutOfRange { .. }
+            | Self::NotFinite { .. }
             | Self::UnknownName { .. } => ErrorKind::InvalidArgument,
             Self::IndexOverflow { .. }
             | Self::TooManyElements { .. }

@@ -95,3 +95,21 @@ impl Indices<'_> {
         (0..self.len()).map(move |position| self.at(position))
     }
 }
+
+impl<'a, I: Index> From<&'a [I]> for Indices<'a> {
+    fn from(data: &'a [I]) -> Self {
+        I::indices(data)
+    }
+}
+
+impl<'a, I: Index, const N: usize> From<&'a [I; N]> for Indices<'a> {
+    fn from(data: &'a [I; N]) -> Self {
+        I::indices(data)
+    }
+}
+
+impl<'a, I: Index> From<&'a Vec<I>> for Indices<'a> {
+    fn from(data: &'a Vec<I>) -> Self {
+        I::indices(data)
+    }
+}

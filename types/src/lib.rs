@@ -10,6 +10,7 @@
 compile_error!("jagcheck supports 64-bit little-endian targets only");
 
 mod any_tensor;
+mod arithmetic;
 mod dtype;
 mod error;
 mod frame;
@@ -27,6 +28,7 @@ mod tensor_pool;
 mod variant;
 
 pub use any_tensor::AnyTensor;
+pub use arithmetic::{AttentionOptions, Reduction};
 pub use dtype::{ByteString, DType, Element};
 pub use error::{Error, ErrorKind, PartitionFault, Result};
 pub use frame::Framing;

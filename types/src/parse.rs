@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use crate::arithmetic::Reduction;
 use crate::dtype::DType;
 use crate::error::Error;
 use crate::partition::PartitionType;
@@ -22,6 +23,16 @@ impl FromStr for PartitionType {
     fn from_str(name: &str) -> Result<Self, Error> {
         let found = Self::ALL.iter().find(|kind| kind.name() == name).copied();
         found.ok_or_else(|| Error::UnknownName { what: "partition type", name: name.into() })
+    }
+}
+
+impl FromStr for Reduction {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = Self::ALL.iter().find(|reduction| reduction.name() == name).copied();
+        let what = "reduction (sum, mean, max or min)";
+        found.ok_or_else(|| Error::UnknownName { what, name: name.into() })
     }
 }
 
