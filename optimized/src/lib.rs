@@ -17,6 +17,7 @@
 
 #![deny(unsafe_code)]
 
+pub mod arithmetic;
 #[cfg(feature = "arrow")]
 pub mod arrow;
 #[cfg(feature = "cuda")]

@@ -33,17 +33,22 @@ impl Entry {
     /// Finds, slowly, what a scan only detected.
     #[cold]
     pub fn disorder(self, indices: impl Iterator<Item = i64>) -> Error {
-        let (mut before, mut descent) = (0, None);
-        for (index, value) in indices.enumerate() {
-            if value < 0 {
-                return self.blame(Fault::Negative { index, value });
-            } else if value < before && self.kind != RowLengths {
-                descent.get_or_insert(Fault::Decreasing { index, before, after: value });
-            }
-            before = value;
-        }
-        self.blame(descent.unwrap_or(Fault::Overflow))
+        self.blame(first_fault(indices, self.kind != RowLengths).unwrap_or(Fault::Overflow))
     }
+}
+
+/// The first negative index, or else the first step down among indices that must ascend.
+pub fn first_fault(indices: impl Iterator<Item = i64>, must_ascend: bool) -> Option<Fault> {
+    let (mut before, mut descent) = (0, None);
+    for (index, value) in indices.enumerate() {
+        if value < 0 {
+            return Some(Fault::Negative { index, value });
+        } else if value < before && must_ascend {
+            descent.get_or_insert(Fault::Decreasing { index, before, after: value });
+        }
+        before = value;
+    }
+    descent
 }
 
 #[derive(Clone, Copy, Debug)]
