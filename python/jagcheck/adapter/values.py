@@ -17,6 +17,11 @@ DTYPES = (
 )
 """Those that NumPy has by itself. For "bfloat16", import `ml_dtypes` and add the name."""
 
+_OPS_OF_ONE_TENSOR = {
+    *("ragged_to_dense", "dense_to_ragged", "frame"),
+    *("row_reduce", "row_softmax", "row_cumsum", "row_matmul", "row_contract", "attention"),
+}
+
 
 class Partition(NamedTuple):
     """One level of a ragged tensor, such as "ROW_SPLITS" and its int32 or int64 indices."""
@@ -53,6 +58,10 @@ class Arguments:
                     return [indices(level) for level in value]
                 case "partitions":
                     return [Partition(level["type"], indices(level["data"])) for level in value]
+                case "offsets" | "q_offsets" | "k_offsets":
+                    return indices(value)
+                case "scale":
+                    return _float(value)
                 case "hex":
                     return bytes.fromhex(value)
             return self._value(value)
@@ -83,6 +92,13 @@ class Arguments:
         return array
 
 
+def _float(value: float | str) -> float:
+    """A float64, which is a string if it is not finite: its name, or its exact bits."""
+    if isinstance(value, str) and value.startswith("0x"):
+        return float(np.uint64(int(value, 16)).view(np.float64))
+    return float(value)
+
+
 def to_json(op: str, result: Any) -> Any:
     """The result of `op` in the protocol's form. Raises TypeError if it has none."""
     match op:
@@ -94,9 +110,7 @@ def to_json(op: str, result: Any) -> Any:
             return bytes.hex(result)
         case "split_v" | "nest_flatten" | "padding_mask":
             return [_tensor(piece) for piece in result]
-        case "ragged_to_dense" | "dense_to_ragged" | "frame":
-            return _tensor(result)
-    return _plain(result)
+    return _tensor(result) if op in _OPS_OF_ONE_TENSOR else _plain(result)
 
 
 def _plain(value: Any) -> Any:
