@@ -1,4 +1,21 @@
 //! Arithmetic over rows that lie end to end along the first axis.
+//!
+//! Each operation has a file that checks its arguments and walks its rows in blocks that stay in
+//! cache. It takes a block through a few `passes`, which are the only code that is compiled once
+//! for each instruction set, and which never see a 16-bit float: a `stage` widens those first.
+//!
+//! No order of summation depends on where the work was cut between threads.
 
-#[allow(dead_code)]
+mod attention;
+mod blocks;
 pub(crate) mod checks;
+mod contract;
+mod cumsum;
+mod job;
+mod matmul;
+mod number;
+mod passes;
+mod product;
+mod reduce;
+mod softmax;
+mod stage;

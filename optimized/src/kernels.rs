@@ -53,6 +53,9 @@ impl Kernels {
     }
 
     /// Gives a thread at least this many bytes of output; [`Self::BYTES_PER_THREAD`] unless set.
+    ///
+    /// Arithmetic counts the work that a thread does in place of its output. A few KiB or less also
+    /// shrink the blocks that it works in, which lets small tests reach the paths of large inputs.
     #[must_use]
     pub fn with_bytes_per_thread(self, bytes: usize) -> Self {
         Self { bytes_per_thread: bytes.max(1), ..self }
@@ -72,6 +75,12 @@ impl Kernels {
     /// How many tasks an output of `bytes` is worth.
     pub(crate) fn task_count(&self, bytes: usize) -> usize {
         (bytes / self.bytes_per_thread).clamp(1, self.threads)
+    }
+
+    /// How much of an input arithmetic takes through all its passes at a time.
+    pub(crate) fn block_bytes(&self) -> usize {
+        const HALF_THE_FIRST_CACHE: usize = 16 << 10;
+        self.bytes_per_thread.min(HALF_THE_FIRST_CACHE)
     }
 
     /// The number of elements in a result of this shape, if a tensor can have that shape.

@@ -17,7 +17,7 @@
 
 #![deny(unsafe_code)]
 
-pub mod arithmetic;
+mod arithmetic;
 #[cfg(feature = "arrow")]
 pub mod arrow;
 #[cfg(feature = "cuda")]

@@ -10,7 +10,6 @@ use smallvec::SmallVec;
 
 pub(crate) use self::extent::*;
 pub(crate) use self::level::{Level, WINDOW_ROWS, WindowBuffer};
-#[cfg(feature = "arrow")]
 pub(crate) use self::scan::LargestStep;
 use crate::kernels::Kernels;
 

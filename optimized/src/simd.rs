@@ -8,16 +8,19 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod dispatch;
+mod floats;
 mod isa;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+mod portable;
 mod prefetch;
 mod scalar;
 mod vector;
 
 pub(crate) use self::dispatch::Supported;
 pub use self::dispatch::UnsupportedIsa;
+pub(crate) use self::floats::{Floats, MAX_LANES};
 pub use self::isa::Isa;
-pub(crate) use self::prefetch::prefetch_past;
-pub(crate) use self::scalar::Scalar;
+pub(crate) use self::prefetch::{prefetch, prefetch_past};
+pub(crate) use self::scalar::{Scalar, from_bf16, to_bf16};
 pub(crate) use self::vector::{Kernel, Lanes, MAX_VECTOR_BYTES, Simd};

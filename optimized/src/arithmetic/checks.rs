@@ -40,6 +40,30 @@ pub fn split_values(values: &[usize]) -> Result<(usize, &[usize])> {
     Ok((items, inner))
 }
 
+/// The sizes of a tensor that must have `RANK` axes.
+pub fn sizes_of<const RANK: usize>(
+    argument: &'static str,
+    shape: &[usize],
+) -> Result<[usize; RANK]> {
+    shape.try_into().map_err(|_| Error::RankMismatch {
+        argument,
+        expected: RANK,
+        actual: shape.len(),
+    })
+}
+
+pub fn check_size(
+    argument: &'static str,
+    axis: usize,
+    actual: usize,
+    expected: usize,
+) -> Result<()> {
+    if actual == expected {
+        return Ok(());
+    }
+    Err(Error::SizeMismatch { argument, axis, expected: expected as u64, actual: actual as u64 })
+}
+
 /// The shape of a reduction.
 pub fn reduced_sizes(rows: usize, inner: &[usize]) -> Sizes {
     [rows].iter().chain(inner).copied().collect()

@@ -7,30 +7,36 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 use jagcheck_types::IndexType;
 
+use super::floats::{Floats, floats_from_intrinsics};
 use super::isa::Isa;
 use super::vector::{Kernel, Lanes, Simd};
 
-/// Proof that the processor has AVX2 and F16C.
+/// Proof that the processor has AVX2, FMA and F16C.
 #[derive(Clone, Copy, Debug)]
 pub struct Avx2(());
 
 impl Avx2 {
     pub fn new() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c")).then_some(Self(()))
+        let detected = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("f16c");
+        detected.then_some(Self(()))
     }
 
     pub(super) fn run<K: Kernel>(self, kernel: K) -> K::Output {
-        #[target_feature(enable = "avx2,f16c")]
+        #[target_feature(enable = "avx2,fma,f16c")]
         fn enabled<K: Kernel>(simd: Avx2, kernel: K) -> K::Output {
             kernel.run(simd)
         }
-        // SAFETY: `self` proves both features.
+        // SAFETY: `self` proves these features.
         unsafe { enabled(self, kernel) }
     }
 }
 
 impl Simd for Avx2 {
     type Vector = __m256i;
+    type F32 = F32x8;
+    type F64 = F64x4;
     type Half = Self;
     const ISA: Isa = Isa::Avx2;
 
@@ -71,6 +77,18 @@ impl Simd for Avx2 {
                 IndexType::Int64 => _mm256_blendv_epi8(b, a, _mm256_cmpgt_epi64(a, b)),
             }
         }
+    }
+
+    #[inline(always)]
+    fn widen_f16(self, halves: [u16; 8]) -> [f32; 8] {
+        // SAFETY: `self` proves F16C.
+        cast(unsafe { _mm256_cvtph_ps(cast(halves)) })
+    }
+
+    #[inline(always)]
+    fn narrow_f16(self, singles: [f32; 8]) -> [u16; 8] {
+        // SAFETY: `self` proves F16C.
+        cast(unsafe { _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(cast(singles)) })
     }
 
     #[inline(always)]
@@ -115,4 +133,65 @@ fn add_bf16(a: __m256i, b: __m256i) -> __m256i {
     let even = rounded_sum(_mm256_slli_epi32::<16>(a), _mm256_slli_epi32::<16>(b));
     let odd = rounded_sum(high_half(a), high_half(b));
     _mm256_or_si256(_mm256_srli_epi32::<16>(even), high_half(odd))
+}
+
+/// Moves the 64-bit quarters `0 1 2 3` to `0 2 1 3`.
+const SWAP_MIDDLE: i32 = 0b11_01_10_00;
+/// Moves the low half up, with zeros below it.
+const LOW_HALF_UP: i32 = 0x08;
+
+// Where either operand is NaN, x86's maximum and minimum give the second.
+floats_from_intrinsics! {
+    F32x8(__m256) = [f32; 8] on Avx2;
+    splat(value) = _mm256_set1_ps(value);
+    first_then(first, count, rest) = {
+        let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+        let is_first = _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), lanes);
+        _mm256_blendv_ps(rest, first, cast(is_first))
+    };
+    unzip(a, b) = (
+        cast(_mm256_permute4x64_pd::<SWAP_MIDDLE>(cast(_mm256_shuffle_ps::<0b10_00_10_00>(a, b)))),
+        cast(_mm256_permute4x64_pd::<SWAP_MIDDLE>(cast(_mm256_shuffle_ps::<0b11_01_11_01>(a, b)))),
+    );
+    impl Add::add(a, b) = _mm256_add_ps(a, b);
+    impl Sub::sub(a, b) = _mm256_sub_ps(a, b);
+    impl Mul::mul(a, b) = _mm256_mul_ps(a, b);
+    fn mul_add(a, b, c) = _mm256_fmadd_ps(a, b, c);
+    fn max(a, b) = _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(a, b));
+    fn min(a, b) = _mm256_or_ps(_mm256_min_ps(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(a, b));
+    fn at_least(a, floor) = _mm256_max_ps(floor, a);
+    fn prefix_sums(a) = {
+        let pairs = _mm256_add_ps(a, cast(_mm256_slli_si256::<4>(cast(a))));
+        let halves = _mm256_add_ps(pairs, cast(_mm256_slli_si256::<8>(cast(pairs))));
+        let totals = _mm256_permute_ps::<0b11_11_11_11>(halves);
+        _mm256_add_ps(halves, _mm256_permute2f128_ps::<LOW_HALF_UP>(totals, totals))
+    };
+    fn low_bits_as_exponent(a) = cast(_mm256_slli_epi32::<23>(cast(a)));
+}
+
+floats_from_intrinsics! {
+    F64x4(__m256d) = [f64; 4] on Avx2;
+    splat(value) = _mm256_set1_pd(value);
+    first_then(first, count, rest) = {
+        let lanes = _mm256_setr_epi64x(0, 1, 2, 3);
+        let is_first = _mm256_cmpgt_epi64(_mm256_set1_epi64x(count as i64), lanes);
+        _mm256_blendv_pd(rest, first, cast(is_first))
+    };
+    unzip(a, b) = (
+        _mm256_permute4x64_pd::<SWAP_MIDDLE>(_mm256_unpacklo_pd(a, b)),
+        _mm256_permute4x64_pd::<SWAP_MIDDLE>(_mm256_unpackhi_pd(a, b)),
+    );
+    impl Add::add(a, b) = _mm256_add_pd(a, b);
+    impl Sub::sub(a, b) = _mm256_sub_pd(a, b);
+    impl Mul::mul(a, b) = _mm256_mul_pd(a, b);
+    fn mul_add(a, b, c) = _mm256_fmadd_pd(a, b, c);
+    fn max(a, b) = _mm256_or_pd(_mm256_max_pd(a, b), _mm256_cmp_pd::<_CMP_UNORD_Q>(a, b));
+    fn min(a, b) = _mm256_or_pd(_mm256_min_pd(a, b), _mm256_cmp_pd::<_CMP_UNORD_Q>(a, b));
+    fn at_least(a, floor) = _mm256_max_pd(floor, a);
+    fn prefix_sums(a) = {
+        let halves = _mm256_add_pd(a, cast(_mm256_slli_si256::<8>(cast(a))));
+        let totals = _mm256_permute_pd::<0b1111>(halves);
+        _mm256_add_pd(halves, _mm256_permute2f128_pd::<LOW_HALF_UP>(totals, totals))
+    };
+    fn low_bits_as_exponent(a) = cast(_mm256_slli_epi64::<52>(cast(a)));
 }

@@ -8,6 +8,7 @@ use bytemuck::cast;
 use jagcheck_types::IndexType;
 
 use super::avx2::Avx2;
+use super::floats::{Floats, floats_from_intrinsics};
 use super::isa::Isa;
 use super::vector::{Kernel, Lanes, Simd};
 
@@ -33,6 +34,8 @@ impl Avx512 {
 
 impl Simd for Avx512 {
     type Vector = __m512i;
+    type F32 = F32x16;
+    type F64 = F64x8;
     type Half = Avx2;
     const ISA: Isa = Isa::Avx512;
 
@@ -74,6 +77,16 @@ impl Simd for Avx512 {
                 IndexType::Int64 => _mm512_max_epi64(a, b),
             }
         }
+    }
+
+    #[inline(always)]
+    fn widen_f16(self, halves: [u16; 8]) -> [f32; 8] {
+        self.0.widen_f16(halves)
+    }
+
+    #[inline(always)]
+    fn narrow_f16(self, singles: [f32; 8]) -> [u16; 8] {
+        self.0.narrow_f16(singles)
     }
 
     #[inline(always)]
@@ -119,4 +132,56 @@ fn add_bf16(a: __m512i, b: __m512i) -> __m512i {
     let even = rounded_sum(_mm512_slli_epi32::<16>(a), _mm512_slli_epi32::<16>(b));
     let odd = rounded_sum(high_half(a), high_half(b));
     _mm512_or_si512(_mm512_srli_epi32::<16>(even), high_half(odd))
+}
+
+// Where either operand is NaN, x86's maximum and minimum give the second.
+floats_from_intrinsics! {
+    F32x16(__m512) = [f32; 16] on Avx512;
+    splat(value) = _mm512_set1_ps(value);
+    first_then(first, count, rest) = _mm512_mask_blend_ps(((1_u32 << count) - 1) as u16, rest, first);
+    unzip(a, b) = {
+        let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+        let odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+        (_mm512_permutex2var_ps(a, even, b), _mm512_permutex2var_ps(a, odd, b))
+    };
+    impl Add::add(a, b) = _mm512_add_ps(a, b);
+    impl Sub::sub(a, b) = _mm512_sub_ps(a, b);
+    impl Mul::mul(a, b) = _mm512_mul_ps(a, b);
+    fn mul_add(a, b, c) = _mm512_fmadd_ps(a, b, c);
+    fn max(a, b) = _mm512_mask_max_ps(a, _mm512_cmp_ps_mask::<_CMP_ORD_Q>(a, a), a, b);
+    fn min(a, b) = _mm512_mask_min_ps(a, _mm512_cmp_ps_mask::<_CMP_ORD_Q>(a, a), a, b);
+    fn at_least(a, floor) = _mm512_max_ps(floor, a);
+    fn prefix_sums(a) = {
+        let zero = _mm512_setzero_si512();
+        let a = _mm512_add_ps(a, cast(_mm512_alignr_epi32::<15>(cast(a), zero)));
+        let a = _mm512_add_ps(a, cast(_mm512_alignr_epi32::<14>(cast(a), zero)));
+        let a = _mm512_add_ps(a, cast(_mm512_alignr_epi32::<12>(cast(a), zero)));
+        _mm512_add_ps(a, cast(_mm512_alignr_epi32::<8>(cast(a), zero)))
+    };
+    fn low_bits_as_exponent(a) = cast(_mm512_slli_epi32::<23>(cast(a)));
+}
+
+floats_from_intrinsics! {
+    F64x8(__m512d) = [f64; 8] on Avx512;
+    splat(value) = _mm512_set1_pd(value);
+    first_then(first, count, rest) = _mm512_mask_blend_pd(((1_u32 << count) - 1) as u8, rest, first);
+    unzip(a, b) = {
+        let even = _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14);
+        let odd = _mm512_add_epi64(even, _mm512_set1_epi64(1));
+        (_mm512_permutex2var_pd(a, even, b), _mm512_permutex2var_pd(a, odd, b))
+    };
+    impl Add::add(a, b) = _mm512_add_pd(a, b);
+    impl Sub::sub(a, b) = _mm512_sub_pd(a, b);
+    impl Mul::mul(a, b) = _mm512_mul_pd(a, b);
+    fn mul_add(a, b, c) = _mm512_fmadd_pd(a, b, c);
+    fn max(a, b) = _mm512_mask_max_pd(a, _mm512_cmp_pd_mask::<_CMP_ORD_Q>(a, a), a, b);
+    fn min(a, b) = _mm512_mask_min_pd(a, _mm512_cmp_pd_mask::<_CMP_ORD_Q>(a, a), a, b);
+    fn at_least(a, floor) = _mm512_max_pd(floor, a);
+    fn prefix_sums(a) = {
+        let zero = _mm512_setzero_si512();
+        let a = _mm512_add_pd(a, cast(_mm512_alignr_epi64::<7>(cast(a), zero)));
+        let a = _mm512_add_pd(a, cast(_mm512_alignr_epi64::<6>(cast(a), zero)));
+        _mm512_add_pd(a, cast(_mm512_alignr_epi64::<4>(cast(a), zero)))
+    };
+    fn low_bits_as_exponent(a) = cast(_mm512_slli_epi64::<52>(cast(a)));
 }

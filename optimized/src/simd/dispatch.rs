@@ -19,7 +19,7 @@ impl fmt::Display for UnsupportedIsa {
         f.write_str(match self.0 {
             Isa::Neon => "needs a 64-bit Arm processor",
             Isa::Avx512 => "needs an x86-64 processor with AVX-512 F and BW",
-            _ => "needs an x86-64 processor with AVX2 and F16C",
+            _ => "needs an x86-64 processor with AVX2, FMA and F16C",
         })
     }
 }
@@ -69,6 +69,18 @@ impl Supported {
         }
 
         self.run(Name)
+    }
+
+    pub fn vector_bytes(self) -> usize {
+        match self {
+            Self::Scalar => Scalar::BYTES,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => Avx2::BYTES,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => Avx512::BYTES,
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => Neon::BYTES,
+        }
     }
 
     pub(crate) fn run<K: Kernel>(self, kernel: K) -> K::Output {

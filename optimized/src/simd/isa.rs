@@ -8,7 +8,7 @@ use std::fmt;
 pub enum Isa {
     /// Plain Rust, for any processor.
     Scalar,
-    /// x86-64 with AVX2 and F16C.
+    /// x86-64 with AVX2, FMA and F16C.
     Avx2,
     /// x86-64 with AVX-512 F and BW.
     Avx512,

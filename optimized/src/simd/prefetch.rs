@@ -8,7 +8,12 @@ const DISTANCE: usize = 2048;
 /// Hints that what lies some way past `place` will be used. It need not be memory of ours.
 #[inline(always)]
 pub fn prefetch_past(place: &[u8]) {
-    let ahead = place.as_ptr().wrapping_add(DISTANCE);
+    prefetch(place.as_ptr().wrapping_add(DISTANCE));
+}
+
+/// Hints that what lies at `ahead` will be used. It need not be memory of ours.
+#[inline(always)]
+pub fn prefetch<T>(ahead: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has this instruction, and it never faults.
     unsafe {

@@ -4,6 +4,7 @@ use bytemuck::{Pod, cast};
 use jagcheck_types::IndexType;
 
 use super::isa::Isa;
+use super::portable::{F32x4, F64x2};
 use super::vector::{Lanes, Simd};
 
 type Vector = [u32; 4];
@@ -13,6 +14,8 @@ pub struct Scalar;
 
 impl Simd for Scalar {
     type Vector = Vector;
+    type F32 = F32x4;
+    type F64 = F64x2;
     type Half = Self;
     const ISA: Isa = Isa::Scalar;
 
@@ -49,6 +52,16 @@ impl Simd for Scalar {
             IndexType::Int32 => lanewise::<_, 4>(a, b, i32::max),
             IndexType::Int64 => lanewise::<_, 2>(a, b, i64::max),
         }
+    }
+
+    #[inline(always)]
+    fn widen_f16(self, halves: [u16; 8]) -> [f32; 8] {
+        halves.map(from_f16)
+    }
+
+    #[inline(always)]
+    fn narrow_f16(self, singles: [f32; 8]) -> [u16; 8] {
+        singles.map(to_f16)
     }
 
     #[inline(always)]
@@ -101,12 +114,13 @@ fn to_f16(single: f32) -> u16 {
 }
 
 #[inline(always)]
-fn from_bf16(half: u16) -> f32 {
+pub fn from_bf16(half: u16) -> f32 {
     f32::from_bits(u32::from(half) << 16)
 }
 
+/// A NaN must have zeros in its low half, or rounding could carry out of it.
 #[inline(always)]
-fn to_bf16(single: f32) -> u16 {
+pub fn to_bf16(single: f32) -> u16 {
     shift_to_nearest_even(single.to_bits(), 16) as u16
 }
 

@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 use jagcheck_types::IndexType;
 
+use super::floats::Floats;
 use super::isa::Isa;
 
 /// The size of the widest vector.
@@ -24,6 +25,8 @@ pub(crate) enum Lanes {
 /// Implementations are `#[inline(always)]`, and callers pass constants for the lane types.
 pub(crate) trait Simd: Copy {
     type Vector: Pod;
+    type F32: Floats<Self, Lane = f32>;
+    type F64: Floats<Self, Lane = f64>;
     /// A narrower set that this one implies, for rows too short to fill a vector; or this one.
     type Half: Simd;
     const ISA: Isa;
@@ -39,6 +42,10 @@ pub(crate) trait Simd: Copy {
     fn wrapping_sub(self, lanes: IndexType, a: Self::Vector, b: Self::Vector) -> Self::Vector;
 
     fn max(self, lanes: IndexType, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+
+    fn widen_f16(self, halves: [u16; 8]) -> [f32; 8];
+
+    fn narrow_f16(self, singles: [f32; 8]) -> [u16; 8];
 
     /// bfloat16 sums need no care for NaN when rounding: a NaN made from bfloat16 operands has
     /// zeros in its low half, so rounding cannot carry out of it.

@@ -1,0 +1,160 @@
+//! Vectors of float32 or float64.
+
+use std::ops::{Add, Mul, Sub};
+
+use bytemuck::Pod;
+
+/// The most floats in any vector.
+pub(crate) const MAX_LANES: usize = 16;
+
+/// A vector of floats on the instruction set `S`. Making one takes an `S`, so holding one proves
+/// that its instructions are safe to run. Implementations are `#[inline(always)]`.
+pub(crate) trait Floats<S>:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
+{
+    type Lane: Pod;
+    const LANES: usize;
+
+    fn splat(simd: S, value: Self::Lane) -> Self;
+
+    /// The first [`Self::LANES`] of `from`.
+    fn load(simd: S, from: &[Self::Lane]) -> Self;
+
+    fn lanes(&self) -> &[Self::Lane];
+
+    /// `self * factor + term`, with one rounding where the instruction set can.
+    fn mul_add(self, factor: Self, term: Self) -> Self;
+
+    /// NaN where either is.
+    fn max(self, other: Self) -> Self;
+
+    /// NaN where either is.
+    fn min(self, other: Self) -> Self;
+
+    /// As [`Self::max`], but cheaper: where only `floor` is NaN, it may be passed over.
+    fn at_least(self, floor: Self) -> Self;
+
+    /// The first `count` lanes of `self`, and the others of `rest`. `count` is at most the lanes.
+    fn first_then(self, count: usize, rest: Self) -> Self;
+
+    /// The even lanes of `self` and then of `next`; and likewise the odd ones.
+    fn unzip(self, next: Self) -> (Self, Self);
+
+    /// Each lane plus all those before it.
+    fn prefix_sums(self) -> Self;
+
+    /// The floats whose sign and exponent are the lowest bits of `self`, and whose fraction is 0.
+    fn low_bits_as_exponent(self) -> Self;
+
+    #[inline(always)]
+    fn store(self, to: &mut [Self::Lane]) {
+        to[..Self::LANES].copy_from_slice(self.lanes());
+    }
+
+    /// As [`Self::load`], with zeros for the lanes that `from` is too short for.
+    #[inline(always)]
+    fn load_up_to(simd: S, from: &[Self::Lane]) -> Self {
+        if from.len() >= Self::LANES {
+            Self::load(simd, from)
+        } else {
+            Self::load(simd, &padded(from))
+        }
+    }
+
+    /// As [`Self::store`], without the lanes that `to` is too short for.
+    #[inline(always)]
+    fn store_up_to(self, to: &mut [Self::Lane]) {
+        if to.len() >= Self::LANES {
+            self.store(to);
+        } else {
+            let mut lanes = [bytemuck::Zeroable::zeroed(); MAX_LANES];
+            self.store(&mut lanes);
+            fill_from(to, &lanes);
+        }
+    }
+}
+
+#[cold]
+fn padded<F: Pod>(few: &[F]) -> [F; MAX_LANES] {
+    let mut lanes = [F::zeroed(); MAX_LANES];
+    lanes[..few.len()].copy_from_slice(few);
+    lanes
+}
+
+#[cold]
+fn fill_from<F: Pod>(few: &mut [F], lanes: &[F; MAX_LANES]) {
+    few.copy_from_slice(&lanes[..few.len()]);
+}
+
+/// Defines a vector from a table of expressions, whose intrinsics `$simd` must prove. They are not
+/// closures, which would be compiled without the instruction set.
+macro_rules! floats_from_intrinsics {
+    (
+        $name:ident($raw:ty) = [$lane:ty; $lanes:literal] on $simd:ty;
+        splat($value:ident) = $splat:expr;
+        first_then($first:ident, $count:ident, $rest:ident) = $first_then:expr;
+        unzip($this:ident, $next:ident) = $unzip:expr;
+        $(impl $operator:ident::$operate:ident($left:ident, $right:ident) = $operation:expr;)*
+        $(fn $method:ident($receiver:ident $(, $argument:ident)*) = $body:expr;)*
+    ) => {
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name($raw);
+
+        $(impl std::ops::$operator for $name {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $operate(self, Self($right): Self) -> Self {
+                let Self($left) = self;
+                // SAFETY: `self` proves the instruction set.
+                Self(unsafe { $operation })
+            }
+        })*
+
+        impl Floats<$simd> for $name {
+            type Lane = $lane;
+            const LANES: usize = $lanes;
+
+            #[inline(always)]
+            fn splat(_: $simd, $value: $lane) -> Self {
+                // SAFETY: the argument proves the instruction set.
+                Self(unsafe { $splat })
+            }
+
+            #[inline(always)]
+            fn load(_: $simd, from: &[$lane]) -> Self {
+                let lanes: &[$lane; $lanes] = from.first_chunk().expect("a whole vector");
+                Self(bytemuck::cast(*lanes))
+            }
+
+            #[inline(always)]
+            fn lanes(&self) -> &[$lane] {
+                bytemuck::cast_ref::<_, [$lane; $lanes]>(&self.0)
+            }
+
+            #[inline(always)]
+            fn first_then(self, $count: usize, Self($rest): Self) -> Self {
+                let Self($first) = self;
+                // SAFETY: `self` proves the instruction set.
+                Self(unsafe { $first_then })
+            }
+
+            #[inline(always)]
+            fn unzip(self, Self($next): Self) -> (Self, Self) {
+                let Self($this) = self;
+                // SAFETY: `self` proves the instruction set.
+                let (even, odd) = unsafe { $unzip };
+                (Self(even), Self(odd))
+            }
+
+            $(#[inline(always)]
+            fn $method(self $(, Self($argument): Self)*) -> Self {
+                let Self($receiver) = self;
+                // SAFETY: `self` proves the instruction set.
+                Self(unsafe { $body })
+            })*
+        }
+    };
+}
+
+pub(super) use floats_from_intrinsics;
