@@ -1,11 +1,18 @@
 //! Reading and defining tensors one cell at a time.
 
+use std::ops::Range;
+
 use jagcheck_types::{Error, Limits, Result, Tensor, TensorView};
-use ndarray::{ArrayViewD, Dimension};
+use ndarray::{ArrayRef, ArrayView, ArrayViewD, Axis, Dimension};
 
 /// The tensor as something that takes an index.
 pub fn array<'a, T>(tensor: &TensorView<'a, T>) -> ArrayViewD<'a, T> {
     ArrayViewD::from_shape(tensor.shape(), tensor.data()).expect("a view fits its shape")
+}
+
+/// The part of an array that is in this range of its first axis.
+pub fn items<T, D: Dimension>(array: &ArrayRef<T, D>, range: Range<usize>) -> ArrayView<'_, T, D> {
+    array.slice_axis(Axis(0), range.into())
 }
 
 /// The tensor whose cell at each index is `cell(index)`.

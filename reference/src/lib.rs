@@ -9,9 +9,11 @@
 //! 4. [`variant`]: a ragged tensor as one value, with addition, batching and wire bytes
 //! 5. [`nest`] and [`tensor_pool`]: a history buffer of structured samples
 //! 6. [`frame`]: sliding windows
+//! 7. [`arithmetic`]: sums, softmax, products and attention over rows, with their bounds
 
 #![forbid(unsafe_code)]
 
+pub mod arithmetic;
 mod cells;
 pub mod frame;
 pub mod nest;

@@ -79,6 +79,12 @@ pub fn read_splits<'a>(
     read_levels(&partitions.collect::<Vec<_>>(), value_count)
 }
 
+/// The items of each row, for one level of row splits.
+pub fn read_offsets(offsets: Indices) -> Result<Vec<Range<usize>>, Fault> {
+    let level = read_level(&RowPartition { kind: RowSplits, indices: offsets }, 0, None)?;
+    Ok(level.spans.into_values().collect())
+}
+
 /// The number of rows, where the partition alone gives it.
 fn stated_rows(partition: &RowPartition) -> Option<usize> {
     match partition.kind {

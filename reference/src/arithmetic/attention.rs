@@ -1,0 +1,159 @@
+//! Attention within each row.
+
+use std::ops::Range;
+
+use jagcheck_types::{
+    AnyTensor, AttentionOptions, CausalAlignment, Error, Indices, Limits, NoKey, Result, Rules,
+};
+use ndarray::{Array3, ArrayView1, ArrayView2, ArrayView3, Axis};
+
+use super::bounded::Bounded;
+use super::check;
+use super::estimate::Estimate;
+use super::format::float_array;
+use super::precision::{Precision, largest_size};
+use super::real::Real;
+use super::softmax::{Weight, softmax};
+use crate::cells::items;
+
+/// Of a score, besides its sum: the scale, a factor times it, the product and the score itself.
+const SCORE_ROUNDINGS: f64 = 4.0;
+
+/// `softmax(q kᵀ · scale) v` for each row and head: `q [nq, h, d]`, `k [nk, g, d]` and
+/// `v [nk, g, e]` give `[nq, h, e]`. Head `i` reads key head `i / (h / g)`.
+///
+/// # Errors
+/// For dtypes that differ or are no float, offsets that do not cover their tensors, shapes that do
+/// not agree, heads that do not divide, a scale that is not finite, or a result past the limits.
+pub fn attention(
+    [q, k, v]: [&AnyTensor; 3],
+    [q_offsets, k_offsets]: [Indices; 2],
+    options: AttentionOptions,
+    rules: Rules,
+    limits: &Limits,
+) -> Result<Bounded> {
+    let precision = check::floats("attention", q, &[("k", k), ("v", v)], rules.grade)?;
+    let [nq, heads, d] = check::rank(("q", q))?;
+    let ([nk, key_heads, _], [_, _, e]) = (check::rank(("k", k))?, check::rank(("v", v))?);
+    let q_rows = check::rows(("q_offsets", q_offsets), ("q", q))?;
+    let k_rows = check::rows(("k_offsets", k_offsets), ("k", k))?;
+    if k_rows.len() != q_rows.len() {
+        let (expected, actual) = (q_offsets.len(), k_offsets.len());
+        return Err(Error::ElementCount { argument: "k_offsets", expected, actual });
+    }
+    check::size(("k", k), 2, d)?;
+    check::size(("v", v), 0, nk)?;
+    check::size(("v", v), 1, key_heads)?;
+    if heads.checked_rem(key_heads) != Some(0) {
+        return Err(Error::HeadsDoNotDivide { heads, key_heads });
+    }
+    if !options.scale.is_finite() {
+        return Err(Error::NotFinite { argument: "scale", value: options.scale });
+    }
+
+    let answer = (q.dtype(), &[nq, heads, e][..]);
+    let q = float_array(q, (nq, heads, d));
+    let (k, v) = (float_array(k, (nk, key_heads, d)), float_array(v, (nk, key_heads, e)));
+    let attention = Attention { options, rules, precision };
+    Bounded::of_rows(answer, limits, q_rows.into_iter().zip(k_rows), |(queries, keys)| {
+        attention.row(items(&q, queries), items(&k, keys.clone()), items(&v, keys))
+    })
+}
+
+struct Attention {
+    options: AttentionOptions,
+    rules: Rules,
+    precision: Precision,
+}
+
+impl Attention {
+    fn row(&self, q: ArrayView3<f64>, k: ArrayView3<f64>, v: ArrayView3<f64>) -> Array3<Estimate> {
+        let ((queries, heads, _), (keys, key_heads, e)) = (q.dim(), v.dim());
+        let mut answer = Array3::from_elem((queries, heads, e), Estimate::open());
+        if !self.stays_finite(q, k, v) {
+            return answer;
+        }
+        let v = v.mapv(|it| self.precision.factor(it));
+        for (head, mut answers) in answer.axis_iter_mut(Axis(1)).enumerate() {
+            let key_head = head / (heads / key_heads);
+            let q = q.index_axis(Axis(1), head);
+            let (k, v) = (k.index_axis(Axis(1), key_head), v.index_axis(Axis(1), key_head));
+            for (query, mut cells) in answers.outer_iter_mut().enumerate() {
+                let seen = self.seen(query, queries, keys);
+                if !seen.is_empty() {
+                    let weights = self.weights(q.row(query), items(&k, seen.clone()));
+                    for (cell, values) in cells.iter_mut().zip(items(&v, seen).columns()) {
+                        *cell = self.average(&weights, values);
+                    }
+                } else if self.rules.no_key == NoKey::Zero {
+                    cells.fill(Estimate::exact(0.0));
+                }
+            }
+        }
+        answer
+    }
+
+    fn stays_finite(&self, q: ArrayView3<f64>, k: ArrayView3<f64>, v: ArrayView3<f64>) -> bool {
+        let (keys, _, d) = k.dim();
+        let [q, k, v] = [largest_size(q), largest_size(k), largest_size(v)];
+        // The scale may come first or last, with log2(e) folded into it.
+        let score = (d as f64 * q * k + q + k + 1.0) * (2.0 * self.options.scale.abs()).max(1.0);
+        self.precision.can_sum(2, score) && self.precision.can_sum(keys, v)
+    }
+
+    /// The keys that a query sees.
+    fn seen(&self, query: usize, queries: usize, keys: usize) -> Range<usize> {
+        let position = match self.rules.causal_alignment {
+            CausalAlignment::Start => query as i128,
+            _ => query as i128 + keys as i128 - queries as i128,
+        };
+        let first = self.options.window.map_or(0, |window| position - window as i128);
+        let end = if self.options.causal { position + 1 } else { keys as i128 };
+        let within_row = |key: i128| key.clamp(0, keys as i128) as usize;
+        within_row(first)..within_row(end)
+    }
+
+    /// The weights as factors of the second product, which any grade may round to the dtype.
+    fn weights(&self, query: ArrayView1<f64>, keys: ArrayView2<f64>) -> Vec<Weight> {
+        let Precision { tensor, register, operand, .. } = self.precision;
+        let scores: Vec<_> = keys.rows().into_iter().map(|key| self.score(query, key)).collect();
+        // A kernel that splits the keys joins the parts by their rounded log-sum-exp, which at
+        // worst loses all that the sum adds to the maximum.
+        let highest = scores.iter().map(|it| it.value.nearest()).fold(f64::MIN, f64::max);
+        let drift = 2.0 * (register.epsilon * highest.abs()).min((scores.len() as f64).ln());
+        let mut weights = softmax(&scores, drift, &self.precision);
+        for weight in &mut weights {
+            weight.estimate = weight.estimate.rounded(tensor).truncated(operand);
+        }
+        weights
+    }
+
+    fn score(&self, query: ArrayView1<f64>, key: ArrayView1<f64>) -> Estimate {
+        let Precision { tensor, accumulator, operand, .. } = self.precision;
+        let scale = self.options.scale.abs();
+        let (mut sum, mut magnitude, mut underflow) = (Real::default(), 0.0, 0.0);
+        for (&q, &k) in query.iter().zip(key) {
+            let size = (q * k).abs();
+            sum = sum + Real::from(q) * k;
+            magnitude += size * scale;
+            // Wherever the scale goes in, a subnormal number may lose the whole term.
+            let least = q.abs().min(k.abs()).min(size).min(1.0) * scale.min(1.0);
+            underflow += if least < tensor.least_normal { size * scale } else { 0.0 };
+        }
+        let relative = (query.len() as f64 + SCORE_ROUNDINGS) * accumulator.epsilon
+            + SCORE_ROUNDINGS * self.precision.term_unit()
+            + 2.0 * operand.epsilon;
+        let bound = relative * magnitude + underflow + magnitude.min(tensor.least_normal);
+        Estimate { value: sum * self.options.scale, bound }
+    }
+
+    fn average(&self, weights: &[Weight], values: ArrayView1<Estimate>) -> Estimate {
+        let pairs = || weights.iter().zip(values.iter().copied());
+        let sum = self.precision.dot(pairs().map(|(weight, value)| (weight.estimate, value)));
+        // Weight that only moves between keys costs a value's distance from the average, where the
+        // product counted the value's whole size.
+        let distance = |value: Estimate| (value.value.nearest() - sum.value.nearest()).abs();
+        let change = pairs().map(|(weight, value)| weight.shift * (distance(value) - value.size()));
+        sum.widened(change.sum::<f64>().min(0.0))
+    }
+}

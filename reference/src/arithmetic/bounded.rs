@@ -1,0 +1,96 @@
+//! The answer of arithmetic: a tensor, and the range that each of its cells may lie in.
+
+use jagcheck_types::{AnyTensor, DType, Limits, Result, with_element};
+
+use super::estimate::Estimate;
+use super::format::{Format, write_floats};
+use crate::cells::check_limits;
+
+/// The right answers to one call.
+#[derive(Clone, Debug)]
+pub struct Bounded {
+    nearest: AnyTensor,
+    cells: Vec<Cell>,
+}
+
+impl Bounded {
+    /// The real result, rounded once. A cell that is not judged holds NaN.
+    pub fn nearest(&self) -> &AnyTensor {
+        &self.nearest
+    }
+
+    /// What each cell may hold, in row-major order. Integers are exact, and have none.
+    pub fn cells(&self) -> &[Cell] {
+        &self.cells
+    }
+
+    pub(super) fn exact(nearest: AnyTensor) -> Self {
+        Self { nearest, cells: Vec::new() }
+    }
+
+    /// Joins the estimates for each of `rows`.
+    pub(super) fn of_rows<Row, Estimates: IntoIterator<Item = Estimate>>(
+        (dtype, shape): (DType, &[usize]),
+        limits: &Limits,
+        rows: impl IntoIterator<Item = Row>,
+        estimate: impl FnMut(Row) -> Estimates,
+    ) -> Result<Self> {
+        with_element!(dtype, T => check_limits::<T>(shape, limits))?;
+        let format = Format::of(dtype).expect("the dtype was checked");
+        let mut cells = Vec::new();
+        // An answer with no cells can still have an axis that is too long to walk.
+        if !shape.contains(&0) {
+            cells.extend(rows.into_iter().flat_map(estimate).map(|it| Cell::new(it, format)));
+        }
+        Ok(Self { nearest: write_floats(dtype, shape, cells.iter().map(|it| it.value)), cells })
+    }
+}
+
+/// What one cell of a float answer may hold.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Cell {
+    /// The float64 nearest to the real result.
+    pub value: f64,
+    /// The most that correct arithmetic is off before its last rounding. It is infinite for a
+    /// cell that is not judged.
+    pub bound: f64,
+    /// The lowest right answer, or NaN if the answer must be NaN.
+    pub low: f64,
+    /// The highest.
+    pub high: f64,
+}
+
+impl Cell {
+    fn new(Estimate { value, bound }: Estimate, format: Format) -> Self {
+        let [mut low, mut high] = match bound {
+            0.0 => [value.nearest(); 2],
+            f64::INFINITY => [f64::NEG_INFINITY, f64::INFINITY],
+            _ => [(value - bound).nearest(), (value + bound).nearest()],
+        };
+        // A subnormal answer may be flushed.
+        if (0.0..format.least_normal).contains(&low) {
+            low = 0.0;
+        }
+        if (0.0..format.least_normal).contains(&-high) {
+            high = 0.0;
+        }
+        Self { value: value.nearest(), bound, low: format.round(low), high: format.round(high) }
+    }
+
+    /// Whether any answer is wrong.
+    pub fn is_judged(&self) -> bool {
+        self.bound.is_finite()
+    }
+
+    /// Whether only one answer is right.
+    pub fn is_exact(&self) -> bool {
+        self.low == self.high || self.low.is_nan()
+    }
+
+    /// Whether this answer is right. The sign of zero is not judged, nor the payload of a NaN.
+    pub fn allows(&self, answer: f64) -> bool {
+        let is_due_nan = self.low.is_nan() && answer.is_nan();
+        (self.low..=self.high).contains(&answer) || is_due_nan || !self.is_judged()
+    }
+}

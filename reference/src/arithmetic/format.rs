@@ -1,0 +1,141 @@
+//! Floating-point formats: what each holds, and what rounding to it can lose.
+
+use jagcheck_types::{AnyTensor, DType, Element, Tensor, bf16, f16};
+use ndarray::{Array, Dimension, IntoDimension};
+
+/// A binary floating-point format.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Format {
+    /// The gap between 1 and the next number.
+    pub epsilon: f64,
+    /// Smaller numbers are subnormal, and a kernel may flush them to 0.
+    pub least_normal: f64,
+    /// The largest finite number.
+    pub largest: f64,
+}
+
+impl Format {
+    /// Stands for a rounding that does not happen.
+    pub(super) const EXACT: Self = Self { epsilon: 0.0, least_normal: 0.0, largest: f64::MAX };
+
+    /// The operands of a tensor core's float32 product.
+    pub const TF32: Self = Self { epsilon: 1.0 / 1024.0, ..Self::FLOAT32 };
+
+    pub(super) const FLOAT32: Self = Self {
+        epsilon: f32::EPSILON as f64,
+        least_normal: f32::MIN_POSITIVE as f64,
+        largest: f32::MAX as f64,
+    };
+
+    /// The format of a dtype, if it is one of the four floats.
+    pub fn of(dtype: DType) -> Option<Self> {
+        let [epsilon, least_normal, largest] = match dtype {
+            DType::Float16 => [f16::EPSILON, f16::MIN_POSITIVE, f16::MAX].map(f16::to_f64_const),
+            DType::BFloat16 => [bf16::EPSILON, bf16::MIN_POSITIVE, bf16::MAX].map(f64::from),
+            DType::Float32 => return Some(Self::FLOAT32),
+            DType::Float64 => [f64::EPSILON, f64::MIN_POSITIVE, f64::MAX],
+            _ => return None,
+        };
+        Some(Self { epsilon, least_normal, largest })
+    }
+
+    /// The nearest number of this format, with ties to even. The `half` crate rounds twice.
+    pub fn round(self, number: f64) -> f64 {
+        if !number.is_finite() || self.holds(number) {
+            return number;
+        }
+        let gap = self.gap_at(number);
+        let rounded = (number / gap).round_ties_even() * gap;
+        if rounded.abs() > self.largest { f64::INFINITY.copysign(number) } else { rounded }
+    }
+
+    /// The distance between this format's numbers, around a finite number.
+    pub fn gap_at(self, number: f64) -> f64 {
+        let power_of_two = f64::from_bits(number.to_bits() & f64::INFINITY.to_bits());
+        power_of_two.max(self.least_normal) * self.epsilon
+    }
+
+    /// Whether the number is 0, or a normal number of this format.
+    pub(super) fn holds(self, number: f64) -> bool {
+        let spare_bits = (self.epsilon / f64::EPSILON) as u64;
+        let in_range = number == 0.0 || (self.least_normal..=self.largest).contains(&number.abs());
+        in_range && number.to_bits() & spare_bits.saturating_sub(1) == 0
+    }
+
+    /// Every whole number up to this one is in the format.
+    pub fn largest_whole(self) -> f64 {
+        2.0 / self.epsilon
+    }
+
+    /// The most that flushing takes from a number whose size is between `least` and `most`.
+    pub(super) fn underflow(self, least: f64, most: f64) -> f64 {
+        if least < self.least_normal { most.min(self.least_normal) } else { 0.0 }
+    }
+}
+
+/// The elements of a tensor of floats. Any other tensor has none.
+pub fn read_floats(tensor: &AnyTensor) -> Vec<f64> {
+    fn widen<T: Element + Copy + Into<f64>>(tensor: &AnyTensor) -> Vec<f64> {
+        tensor.view::<T>().map_or(Vec::new(), |it| it.data().iter().map(|&x| x.into()).collect())
+    }
+    match tensor.dtype() {
+        DType::Float16 => widen::<f16>(tensor),
+        DType::BFloat16 => widen::<bf16>(tensor),
+        DType::Float32 => widen::<f32>(tensor),
+        _ => widen::<f64>(tensor),
+    }
+}
+
+/// [`read_floats`] as something that takes an index.
+pub(super) fn float_array<D: Dimension>(
+    tensor: &AnyTensor,
+    shape: impl IntoDimension<Dim = D>,
+) -> Array<f64, D> {
+    Array::from_shape_vec(shape, read_floats(tensor)).expect("a tensor fits its shape")
+}
+
+/// The tensor of the floats nearest to `numbers`.
+///
+/// # Panics
+/// If the dtype is no float, or the numbers do not fill the shape.
+pub fn write_floats(
+    dtype: DType,
+    shape: &[usize],
+    numbers: impl Iterator<Item = f64>,
+) -> AnyTensor {
+    fn collect<T: Element>(shape: &[usize], elements: impl Iterator<Item = T>) -> AnyTensor {
+        Tensor::new(shape, elements.collect()).expect("the numbers fill the shape").into()
+    }
+    let format = Format::of(dtype).expect("the dtype is a float");
+    let rounded = numbers.map(|number| format.round(number));
+    match dtype {
+        DType::Float16 => collect(shape, rounded.map(f16::from_f64)),
+        DType::BFloat16 => collect(shape, rounded.map(bf16::from_f64)),
+        DType::Float32 => collect(shape, rounded.map(|number| number as f32)),
+        _ => collect(shape, rounded),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_agrees_with_the_conversions_from_float32() {
+        let [half, brain] = [DType::Float16, DType::BFloat16].map(|it| Format::of(it).unwrap());
+        // Every tie of both formats is a multiple of 2^12 in these bits.
+        let ties = (0..1_u32 << 20).map(|high_bits| high_bits << 12);
+        let near_ties = ties.flat_map(|bits| [bits, bits + 1, bits + 0xfff]).map(f32::from_bits);
+        for number in near_ties.filter(|number| !number.is_nan()) {
+            assert_eq!(half.round(number.into()), f16::from_f32(number).to_f64(), "{number:e}");
+            assert_eq!(brain.round(number.into()), bf16::from_f32(number).to_f64(), "{number:e}");
+        }
+    }
+
+    #[test]
+    fn a_number_just_past_a_tie_is_rounded_once() {
+        let half = Format::of(DType::Float16).unwrap();
+        assert_eq!(half.round(2049.0), 2048.0);
+        assert_eq!(half.round(2049.0_f64.next_up()), 2050.0);
+    }
+}

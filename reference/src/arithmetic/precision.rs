@@ -1,0 +1,117 @@
+//! The formats in which a grade lets a kernel work, and what sums and products lose in them.
+
+use jagcheck_types::{DType, Grade};
+
+use super::estimate::Estimate;
+use super::format::Format;
+
+/// The narrowest format allowed at each step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Precision {
+    /// Of inputs and answers.
+    pub tensor: Format,
+    /// Of single operations, such as `exp`: float32, or float64 for float64.
+    pub register: Format,
+    /// Of running sums.
+    pub accumulator: Format,
+    /// What a product, a score or an exponential may be rounded to, beyond the register.
+    pub term: Format,
+    /// What the factors of a product may be cut to.
+    pub operand: Format,
+}
+
+impl Precision {
+    /// `None` for a dtype that is no float.
+    pub fn of(dtype: DType, grade: Grade) -> Option<Self> {
+        let tensor = Format::of(dtype)?;
+        let is_half = tensor.epsilon > Format::FLOAT32.epsilon;
+        let register = if is_half { Format::FLOAT32 } else { tensor };
+        let cuts = grade >= Grade::Tf32 && dtype == DType::Float32;
+        Some(Self {
+            tensor,
+            register,
+            accumulator: if grade >= Grade::Narrow { tensor } else { register },
+            term: if grade >= Grade::Mixed && is_half { tensor } else { Format::EXACT },
+            operand: if cuts { Format::TF32 } else { Format::EXACT },
+        })
+    }
+
+    /// The relative error of one rounding of a term.
+    pub fn term_unit(&self) -> f64 {
+        self.term.epsilon / 2.0
+    }
+
+    /// An input as a kernel reads it: exact, unless it is subnormal.
+    pub fn input(&self, number: f64) -> Estimate {
+        Estimate::exact(number).rounded(self.tensor)
+    }
+
+    /// An input as a factor of a product.
+    pub fn factor(&self, number: f64) -> Estimate {
+        self.input(number).truncated(self.operand)
+    }
+
+    /// Whether `count` terms of at most this size are finite, as are all their partial sums.
+    pub fn can_sum(&self, count: usize, largest: f64) -> bool {
+        // The 2 is room for rounding. A NaN fails both comparisons.
+        let fits_a_term = largest <= self.term.largest;
+        fits_a_term && 2.0 * count as f64 * largest <= self.accumulator.largest
+    }
+
+    pub fn sum(&self, terms: impl Iterator<Item = Estimate>) -> Estimate {
+        terms.fold(Sum::new(self), Sum::plus).total()
+    }
+
+    /// The sum of the products of pairs of [factors](Self::factor).
+    pub fn dot(&self, pairs: impl Iterator<Item = (Estimate, Estimate)>) -> Estimate {
+        self.sum(pairs.map(|(a, b)| (a * b).rounded(self.term)))
+    }
+}
+
+/// Whether two grades give the same bounds in this dtype.
+pub fn are_alike(dtype: DType, a: Grade, b: Grade) -> bool {
+    Precision::of(dtype, a) == Precision::of(dtype, b)
+}
+
+/// A sum whose terms a kernel may add in any order.
+#[derive(Clone, Copy)]
+pub struct Sum {
+    accumulator: Format,
+    /// The terms with their own errors, added without rounding.
+    ideal: Estimate,
+    /// No partial sum is larger than this.
+    ceiling: f64,
+    count: usize,
+    all_whole: bool,
+}
+
+impl Sum {
+    pub fn new(precision: &Precision) -> Self {
+        let (accumulator, ideal) = (precision.accumulator, Estimate::default());
+        Self { accumulator, ideal, ceiling: 0.0, count: 0, all_whole: true }
+    }
+
+    pub fn plus(mut self, term: Estimate) -> Self {
+        self.ideal.value = self.ideal.value + term.value;
+        self.ideal.bound += term.bound;
+        self.ceiling += term.ceiling();
+        self.count += 1;
+        self.all_whole = self.all_whole && term.known().is_some_and(|it| it == it as i64 as f64);
+        self
+    }
+
+    pub fn total(self) -> Estimate {
+        let Format { epsilon, least_normal, .. } = self.accumulator;
+        if self.all_whole && self.ceiling < self.accumulator.largest_whole() {
+            return self.ideal;
+        }
+        let roundings = (self.count + 1) as f64;
+        self.ideal.widened(roundings * (epsilon * self.ceiling + 2.0 * least_normal))
+    }
+}
+
+/// The largest size among the numbers, or infinity if one is NaN.
+pub fn largest_size<'a>(numbers: impl IntoIterator<Item = &'a f64>) -> f64 {
+    let size = |number: &f64| if number.is_nan() { f64::INFINITY } else { number.abs() };
+    numbers.into_iter().map(size).fold(0.0, f64::max)
+}

@@ -1,0 +1,84 @@
+//! The weights of a softmax, from scores that may themselves be off.
+
+use super::estimate::Estimate;
+use super::precision::Precision;
+use super::real::Real;
+
+/// How far off `exp` may be, in units of the register's epsilon.
+const EXP_UNITS: f64 = 4.0;
+/// Of the distance below the maximum: the subtraction, log2(e) and the product with it.
+const DISTANCE_ROUNDINGS: f64 = 3.0;
+
+#[derive(Clone, Copy)]
+pub struct Weight {
+    pub estimate: Estimate,
+    /// The part of the bound that only moves weight between scores, and leaves the total at 1.
+    pub shift: f64,
+}
+
+/// An exponential, with how much larger and smaller a kernel's can be.
+struct Exponential {
+    value: Real,
+    above: f64,
+    below: f64,
+}
+
+/// The scores are finite, and there is at least one. `drift` is any further error of the
+/// logarithm of the denominator.
+pub fn softmax(scores: &[Estimate], drift: f64, precision: &Precision) -> Vec<Weight> {
+    let exponentials = exponentials(scores, precision);
+    let total: Real = exponentials.iter().map(|it| it.value).sum();
+    let share = |amount: f64| amount / total.nearest();
+    let all_above = share(exponentials.iter().map(|it| it.above).sum());
+    let all_below = share(exponentials.iter().map(|it| it.below).sum()).min(1.0);
+
+    // Each score costs an addition, and a rescaling of both the denominator and the numerator.
+    // Then come a reciprocal and a product, and the first of each may be rounded as a term.
+    let roundings = 3.0 * scores.len() as f64 + 2.0;
+    let drift = drift + roundings * precision.accumulator.epsilon + 2.0 * precision.term_unit();
+    let stretch = drift.exp_m1();
+
+    let weigh = |exponential: &Exponential| {
+        let value = exponential.value / total;
+        let weight = value.nearest();
+        let rise = (share(exponential.above) + weight * all_below) / (1.0 - all_below);
+        let fall = (share(exponential.below) + weight * all_above) / (1.0 + all_above);
+        // A weight lies between 0 and 1. So `min` also stands in where the above gives NaN.
+        let shift = rise.min(1.0).max(fall.min(weight));
+        let bound = (shift + stretch * (weight + shift)).min(1.0 + stretch.min(1.0));
+        Weight {
+            estimate: Estimate { value, bound: bound + precision.register.least_normal },
+            shift,
+        }
+    };
+    exponentials.iter().map(weigh).collect()
+}
+
+/// e to the power of each score less the highest.
+fn exponentials(scores: &[Estimate], precision: &Precision) -> Vec<Exponential> {
+    let highest = scores.iter().map(|it| it.value).reduce(|a, b| if a < b { b } else { a });
+    let powers: Vec<Real> =
+        scores.iter().map(|it| it.value - highest.unwrap_or_default()).collect();
+    // How far a kernel's maximum can be above the real one.
+    let overshoots = powers.iter().zip(scores).map(|(power, score)| power.nearest() + score.bound);
+    let overshoot = overshoots.fold(0.0, f64::max);
+
+    let (register, term) = (precision.register.epsilon, precision.term_unit());
+    let floor = if term > 0.0 { precision.term } else { precision.register };
+    // An online softmax reaches an exponential as a product of up to one for each score.
+    let exp_error = scores.len() as f64 * EXP_UNITS * register + term;
+    let exponential = |(power, score): (&Real, &Estimate)| {
+        let distance = overshoot - power.nearest() + score.bound;
+        if distance == 0.0 {
+            return Exponential { value: 1.0.into(), above: 0.0, below: 0.0 };
+        }
+        let error = score.bound + DISTANCE_ROUNDINGS * (register + term) * distance + exp_error;
+        let (value, most) = (power.exp(), (power.nearest() + error).exp());
+        let least = (power.nearest() - error - overshoot).exp();
+        let underflow = floor.underflow(least, f64::INFINITY) * overshoot.exp();
+        let lost = -(-error).exp_m1();
+        let above = most * lost + underflow.min(most);
+        Exponential { value, above, below: value.nearest() * lost + underflow.min(value.nearest()) }
+    };
+    powers.iter().zip(scores).map(exponential).collect()
+}
