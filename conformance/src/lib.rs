@@ -85,6 +85,7 @@ pub use self::model::expected::ExpectedFailure;
 pub use self::model::finding::{Finding, Symptom};
 pub use self::report::failure::{Failure, Repeats};
 pub use self::report::save::Outputs;
+pub use self::report::scrutiny::Scrutiny;
 pub use self::report::summary::{Excused, OpReport, Report, Tally, Untested, Verdict};
 pub use self::spec::op::Op;
 pub use self::spec::registry::Registry;

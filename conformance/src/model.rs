@@ -13,3 +13,4 @@ pub mod finding;
 pub mod json;
 pub mod jsonl;
 pub mod profile;
+pub mod ranged;

@@ -3,6 +3,8 @@
 //! These can hold invalid input, which a target has to refuse.
 
 pub(crate) mod arguments;
+pub(crate) mod arithmetic;
+pub(crate) mod attention;
 pub(crate) mod built_in;
 pub(crate) mod dense_to_ragged;
 pub(crate) mod frame;
@@ -11,6 +13,9 @@ pub(crate) mod nest;
 pub(crate) mod padding_mask;
 pub(crate) mod ragged_to_dense;
 pub(crate) mod ragged_to_dense_shape;
+pub(crate) mod row_products;
+pub(crate) mod row_reduce;
+pub(crate) mod row_scans;
 pub(crate) mod shape;
 pub(crate) mod shape_pair;
 pub(crate) mod split_v;
@@ -23,6 +28,7 @@ pub(crate) mod vary;
 
 use std::sync::LazyLock;
 
+pub use self::attention::Attention;
 use self::built_in::built_in;
 pub use self::dense_to_ragged::DenseToRagged;
 pub use self::frame::Frame;
@@ -31,6 +37,9 @@ pub use self::nest::{NestFlatten, NestPack};
 pub use self::padding_mask::PaddingMask;
 pub use self::ragged_to_dense::arguments::{Partition, RaggedToDense};
 pub use self::ragged_to_dense_shape::RaggedToDenseShape;
+pub use self::row_products::{RowContract, RowMatmul};
+pub use self::row_reduce::RowReduce;
+pub use self::row_scans::{RowCumsum, RowSoftmax};
 pub use self::shape::{ShapeIndex, ShapeInfo, ShapeSlice};
 pub use self::shape_pair::{
     ShapeBroadcast, ShapeBroadcastable, ShapeCompatible, ShapeConcat, ShapeDiff, ShapeJoin,
@@ -77,6 +86,12 @@ macro_rules! with_every_op {
             tensor_pool::tensor_pool(TensorPool) -> Vec<Nest<AnyTensor>>;
             frame::frame_shape(FrameShape) -> Shape;
             frame::frame(Frame) -> AnyTensor;
+            arithmetic::row_reduce(RowReduce) -> AnyTensor;
+            arithmetic::row_softmax(RowSoftmax) -> AnyTensor;
+            arithmetic::row_cumsum(RowCumsum) -> AnyTensor;
+            arithmetic::row_matmul(RowMatmul) -> AnyTensor;
+            arithmetic::row_contract(RowContract) -> AnyTensor;
+            arithmetic::attention(Attention) -> AnyTensor;
         }
     };
 }

@@ -5,6 +5,7 @@ pub mod failure_text;
 pub mod junit;
 pub mod ledger;
 pub mod save;
+pub mod scrutiny;
 pub mod summary;
 pub mod text;
 pub mod wording;

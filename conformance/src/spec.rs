@@ -14,6 +14,7 @@ pub mod laws;
 pub mod loose;
 pub mod op;
 pub mod ragged;
+pub mod ranges;
 pub mod read;
 pub mod registry;
 pub mod render;

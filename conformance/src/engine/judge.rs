@@ -8,7 +8,9 @@ use crate::model::answer::Answer;
 use crate::model::case::{Case, Placement};
 use crate::model::finding::{Finding, Symptom};
 use crate::report::failure::Identity;
+use crate::report::scrutiny::Scrutiny;
 use crate::report::summary::Tally;
+use crate::spec::ranges::require_same_bits;
 use crate::spec::truth::Truth;
 use crate::targets::target::Target;
 use crate::traps::memory::Memory;
@@ -55,6 +57,7 @@ impl Judge {
     }
 
     /// Runs `case`. A target that uses the traps runs it twice, with others the second time.
+    /// Any other target runs some arithmetic twice, to show whether its bits repeat.
     ///
     /// `position` is the case's place in the run, if it has one.
     pub fn judge(
@@ -70,7 +73,7 @@ impl Judge {
         }
         let answer_bytes = if let Answer::Ok(value) = &truth.reference { value.bytes() } else { 0 };
         let has_traps = under_test.prepare(case, position, answer_bytes);
-        let UnderTest { target, capabilities, identity, .. } = under_test;
+        let UnderTest { target, capabilities, identity, scrutiny, .. } = under_test;
         if target.is_reference() {
             let failed = |finding| Outcome::Failed(finding, Some(truth.reference.clone().into()));
             return truth
@@ -83,21 +86,41 @@ impl Judge {
             Placement::GuardAfter => Placement::GuardBefore,
             _ => Placement::GuardAfter,
         };
-        let agrees = |answer: &Answer| truth.judge(&case.call, answer, capabilities);
+        let ranges = truth.ranges(&case.call, capabilities.rules());
+        // As a float, 0xa5 is nearly 0, which many ranges hold. 0xff is NaN.
+        let poison = if ranges.is_some() { 0xff } else { 0xa5 };
+        let mut earlier = None;
+        let outcome = self.run(*target, identity, case, (first, poison), |answer| {
+            earlier = ranges.is_some().then(|| answer.clone());
+            truth.judge(&case.call, answer, capabilities)
+        });
+        // Only the cases of the run itself are counted, and not those of a shrink.
+        let mut uncounted = Scrutiny::default();
+        let scrutiny = if position.is_some() { scrutiny } else { &mut uncounted };
+        if let Some(ranges) = ranges.as_ref().filter(|_| earlier.is_some()) {
+            scrutiny.count(ranges.cells());
+        }
+        let is_sampled = || case.expect.is_some() || position.is_none_or(is_run_twice);
+        let runs_twice =
+            has_traps || (ranges.is_some() && (capabilities.repeatable || is_sampled()));
+        if !(runs_twice && matches!(outcome, Outcome::Passed)) {
+            return outcome;
+        }
         // A target that draws its own random numbers is not meant to repeat itself.
         let is_random = case.call.0.profile().is_random && capabilities.own_random;
-        let agrees_again = |answer: &Answer| match agrees(answer) {
-            Err(finding) if !is_random => {
-                Err(Symptom::Unrepeatable.with(format!("on a second run, {}", finding.detail)))
-            }
-            result => result,
-        };
-        match self.run(*target, identity, case, (first, 0xa5), agrees) {
-            Outcome::Passed if has_traps => {
-                self.run(*target, identity, case, (second, 0x5a), agrees_again)
-            }
-            outcome => outcome,
-        }
+        self.run(*target, identity, case, (second, 0x5a), |answer| {
+            let result = truth.judge(&case.call, answer, capabilities).and_then(|()| {
+                let Some((ranges, earlier)) = ranges.zip(earlier) else { return Ok(()) };
+                let repetition = require_same_bits(&ranges, &earlier, answer);
+                scrutiny.count_repeat(repetition.is_ok());
+                repetition
+                    .or_else(|finding| if capabilities.repeatable { Err(finding) } else { Ok(()) })
+            });
+            result.map_err(|finding| match is_random {
+                true => finding,
+                false => Symptom::Unrepeatable.with(format!("on a second run, {}", finding.detail)),
+            })
+        })
     }
 
     /// Runs `case` once with this placement and poison, and has `verify` look at the answer.
@@ -126,4 +149,9 @@ impl Judge {
             },
         }
     }
+}
+
+/// One position in 16, scattered, so that no op's turn in the run always misses it.
+fn is_run_twice(position: u64) -> bool {
+    fastrand::Rng::with_seed(position).u8(..16) == 0
 }

@@ -91,12 +91,13 @@ impl<'a, 't> Trials<'a, 't> {
         let patience = self.patience(process == Process::Fresh || failure.symptom.is_breakdown());
         // Haste can take a slow answer for a hang, so it is only for a first attempt.
         self.target.is_hurried = process == Process::Same || failure.symptom != Symptom::Timeout;
-        let mut smallest = None;
+        let mut smallest: Option<Failure> = None;
         self.simplify(failure.case.clone(), failure.symptom, &patience, |trials, case, truth| {
             if process == Process::Fresh {
                 trials.target.refresh();
             }
-            let found = trials.failure_on(case, truth).filter(|found| found.is_like(&failure));
+            let last = smallest.as_ref().unwrap_or(&failure);
+            let found = trials.failure_on(case, truth).filter(|found| found.is_like(last));
             found.map(|found| smallest = Some(found)).is_some()
         });
         smallest.unwrap_or(failure)

@@ -190,6 +190,9 @@ impl<'a> TargetRun<'a> {
         report
             .stderr
             .extend(stderr.filter(|it| !it.trim().is_empty()).map(|it| (name.clone(), it)));
+        if self.under_test.scrutiny.cells() > 0 {
+            report.scrutiny.insert(name.clone(), self.under_test.scrutiny);
+        }
         if !what.is_empty() {
             report.untested.push(Untested { target: name, what });
         }

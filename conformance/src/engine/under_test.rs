@@ -11,8 +11,10 @@ use crate::engine::settings::Check;
 use crate::model::answer::Answer;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::Case;
-use crate::model::finding::Finding;
+use crate::model::finding::{Finding, Symptom};
 use crate::report::failure::{Failure, Identity};
+use crate::report::scrutiny::Scrutiny;
+use crate::spec::ranges::Review;
 use crate::spec::registry::Registry;
 use crate::spec::truth::Truth;
 use crate::targets::target::{Exit, Target, Terms, Timing};
@@ -34,6 +36,7 @@ pub struct UnderTest<'a> {
     /// A hang is likely, so a process gets only the time that it has been seen to need.
     pub is_hurried: bool,
     pub history: History,
+    pub scrutiny: Scrutiny,
 }
 
 impl<'a> UnderTest<'a> {
@@ -57,6 +60,7 @@ impl<'a> UnderTest<'a> {
             deadline: check.timeout.and(total).and_then(|it| Instant::now().checked_add(it)),
             is_hurried: false,
             history: History::default(),
+            scrutiny: Scrutiny::default(),
             target,
         }
     }
@@ -121,7 +125,15 @@ impl<'a> UnderTest<'a> {
         actual: Option<Box<Answer>>,
         truth: &Truth,
     ) -> Failure {
-        Failure::new(&self.identity, case, finding, actual.map(|answer| *answer), truth)
+        let review = actual.as_ref().filter(|_| finding.symptom == Symptom::WrongValue);
+        let review = review.and_then(|it| truth.review(&case.call, it, self.capabilities.rules()));
+        let failure = Failure::new(&self.identity, case, finding, actual.map(|it| *it), truth);
+        match review {
+            Some(Review { corrected, would_pass_with }) => {
+                Failure { corrected: Some(corrected), would_pass_with, ..failure }
+            }
+            None => failure,
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use crate::model::capabilities::Capabilities;
 use crate::model::classes::Classes;
 use crate::model::finding::Finding;
 use crate::model::profile::Profile;
+use crate::model::ranged::Ranged;
 
 /// An operation with its arguments.
 ///
@@ -76,4 +77,5 @@ pub(crate) trait AnyCall: Debug + Send + Sync {
     fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool;
     fn shapes(&self) -> Vec<&Shape>;
     fn sketch(&self) -> Option<String>;
+    fn ranged(&self) -> Option<&dyn Ranged>;
 }

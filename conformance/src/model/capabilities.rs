@@ -3,7 +3,10 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use jagcheck_types::{DType, IndexType, Limits, PartitionType};
+use jagcheck_types::{
+    CausalAlignment, DType, EmptyMax, EmptyMean, Grade, IndexType, Limits, NanInMax, NoKey,
+    PartitionType, Rules,
+};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
@@ -66,6 +69,28 @@ pub struct Capabilities {
     #[serde(default)]
     pub own_random: bool,
 
+    /// How much precision its arithmetic may give up.
+    #[serde(default)]
+    pub grade: Grade,
+    /// What it gives for the maximum and the minimum of an empty row.
+    #[serde(default)]
+    pub empty_max: EmptyMax,
+    /// What it gives for the mean of an empty row.
+    #[serde(default)]
+    pub empty_mean: EmptyMean,
+    /// What it gives for the maximum and the minimum of a row that holds NaN.
+    #[serde(default)]
+    pub nan_in_max: NanInMax,
+    /// Where its attention puts a row's queries among the keys.
+    #[serde(default)]
+    pub causal_alignment: CausalAlignment,
+    /// What its attention gives a query that sees no key.
+    #[serde(default)]
+    pub no_key: NoKey,
+    /// Its arithmetic gives the same bits each time that it runs a case.
+    #[serde(default)]
+    pub repeatable: bool,
+
     /// It takes `pad_side`, `cut_side`, `max_width` and `width_multiple`.
     #[serde(default)]
     pub padding_options: bool,
@@ -100,6 +125,13 @@ impl Default for Capabilities {
             without: Vec::new(),
             loose_inference: false,
             own_random: false,
+            grade: Grade::default(),
+            empty_max: EmptyMax::default(),
+            empty_mean: EmptyMean::default(),
+            nan_in_max: NanInMax::default(),
+            causal_alignment: CausalAlignment::default(),
+            no_key: NoKey::default(),
+            repeatable: false,
             padding_options: false,
             exact_bits: true,
             named_sizes: true,
@@ -118,7 +150,22 @@ impl Capabilities {
 
     /// The inputs that it takes, of whatever op.
     pub(crate) fn of_inputs(&self) -> Self {
-        Self { ops: Vec::new(), ..self.clone() }
+        Self { ops: Vec::new(), repeatable: false, ..self.clone() }.with_rules(Rules::default())
+    }
+
+    /// What its arithmetic is held to.
+    pub(crate) fn rules(&self) -> Rules {
+        let mut rules = Rules::default();
+        (rules.grade, rules.nan_in_max) = (self.grade, self.nan_in_max);
+        (rules.empty_max, rules.empty_mean) = (self.empty_max, self.empty_mean);
+        (rules.causal_alignment, rules.no_key) = (self.causal_alignment, self.no_key);
+        rules
+    }
+
+    pub(crate) fn with_rules(self, rules: Rules) -> Self {
+        let Rules { grade, empty_max, empty_mean, nan_in_max, causal_alignment, no_key, .. } =
+            rules;
+        Self { grade, empty_max, empty_mean, nan_in_max, causal_alignment, no_key, ..self }
     }
 
     pub(crate) fn has_op(&self, op: &str) -> bool {

@@ -57,12 +57,18 @@ causes! {
     Error::OutputLimit { .. } => "output-limit",
     Error::OutOfMemory { .. } => "out-of-memory",
     Error::Device { .. } => "device",
-    Error::Partition { fault: Fault::Empty, .. } => "empty",
-    Error::Partition { fault: Fault::NonZeroStart { .. }, .. } => "non-zero-start",
-    Error::Partition { fault: Fault::Decreasing { .. }, .. } => "decreasing",
-    Error::Partition { fault: Fault::Negative { .. }, .. } => "negative",
+    Error::HeadsDoNotDivide { .. } => "heads-do-not-divide",
+    Error::NotFinite { .. } => "not-finite",
+    Error::Partition { fault: Fault::Empty, .. }
+        | Error::Offsets { fault: Fault::Empty, .. } => "empty",
+    Error::Partition { fault: Fault::NonZeroStart { .. }, .. }
+        | Error::Offsets { fault: Fault::NonZeroStart { .. }, .. } => "non-zero-start",
+    Error::Partition { fault: Fault::Decreasing { .. }, .. }
+        | Error::Offsets { fault: Fault::Decreasing { .. }, .. } => "decreasing",
+    Error::Partition { fault: Fault::Negative { .. }, .. }
+        | Error::Offsets { fault: Fault::Negative { .. }, .. } => "negative",
     Error::Partition { fault: Fault::Overflow, .. } => "overflow",
-    Error::Partition { fault: Fault::Coverage { .. }, .. } => "coverage",
+    Error::Partition { fault: Fault::Coverage { .. }, .. } | Error::OffsetsEnd { .. } => "coverage",
     Error::Partition { fault: Fault::NoSuchRow { .. }, .. } => "no-such-row",
     Error::Partition { fault: Fault::NoRowCount, .. } => "no-row-count",
     Error::Partition { fault: Fault::StartsAboveRowIds, .. } => "starts-above-row-ids",

@@ -5,6 +5,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use crate::model::profile::Profile;
+
 pub type Class = Cow<'static, str>;
 
 /// The classes that one input is in, such as `empty-row` or `dtype:float16`.
@@ -32,9 +34,9 @@ impl Classes {
 }
 
 /// Whether shrinking moves towards a class, which then says nothing about a failure's cause.
-pub fn is_plain(class: &str) -> bool {
-    let defaults = ["valid", "dtype:int32", "index:int64", "partition:ROW_SPLITS", "ragged-rank:1"];
+pub fn is_plain(class: &str, profile: &Profile) -> bool {
+    let defaults = ["valid", "index:int64", "partition:ROW_SPLITS", "ragged-rank:1"];
     let leasts =
         ["no-values", "no-rows", "no-leaves", "empty-row", "empty-piece", "zero-size", "scalar"];
-    defaults.contains(&class) || leasts.contains(&class)
+    [&defaults[..], &leasts, profile.plain_classes].iter().any(|classes| classes.contains(&class))
 }

@@ -27,6 +27,8 @@ pub struct Profile {
     pub(crate) counts_elements: bool,
     pub(crate) has_padding_options: bool,
     pub(crate) is_random: bool,
+    /// The classes that its shrinking moves towards, besides those of every op.
+    pub(crate) plain_classes: &'static [&'static str],
 }
 
 impl Profile {
@@ -51,6 +53,7 @@ impl Default for Profile {
             counts_elements: false,
             has_padding_options: false,
             is_random: false,
+            plain_classes: &["dtype:int32"],
         }
     }
 }

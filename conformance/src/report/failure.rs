@@ -1,9 +1,11 @@
 //! One failure, and which others likely have its cause.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use jagcheck_types::AnyTensor;
 use serde::{Serialize, Serializer};
 
 use crate::model::answer::Answer;
@@ -45,6 +47,13 @@ pub struct Failure {
     pub preceded_by: Vec<Case>,
     /// The classes of other dtypes, such as `dtype:int8`, in which it fails in the same way.
     pub also_in: Vec<String>,
+    /// For arithmetic, the looser grade or other conventions under which the answer is right, as
+    /// the capabilities to declare.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub would_pass_with: BTreeMap<&'static str, String>,
+    /// For arithmetic, the target's answer with its wrong cells put right.
+    #[serde(skip)]
+    pub(crate) corrected: Option<AnyTensor>,
     #[serde(skip)]
     pub(crate) identity: Arc<Identity>,
 }
@@ -110,6 +119,8 @@ impl Failure {
             repeats: Repeats::Untried,
             preceded_by: Vec::new(),
             also_in: Vec::new(),
+            would_pass_with: BTreeMap::new(),
+            corrected: None,
             identity: target.clone(),
         }
     }
@@ -125,8 +136,15 @@ impl Failure {
             && self.message().map(wording) == other.message().map(wording)
     }
 
+    /// Whether this could be a simpler form of `other`. A loose grade can hide any fault in a large
+    /// case, so a simpler one may lose what it would pass with, but not gain it.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
-        self.case.call.op() == other.case.call.op() && self.has_signs_of(other)
+        self.case.call.op() == other.case.call.op()
+            && self.has_signs_of(other)
+            && self
+                .would_pass_with
+                .iter()
+                .all(|(key, it)| other.would_pass_with.get(key) == Some(it))
     }
 
     /// Whether its case is not enough to bring it about, so that its classes mean little.
@@ -168,7 +186,7 @@ impl Failure {
     }
 
     pub(crate) fn unusual_classes(&self) -> impl Iterator<Item = &String> {
-        self.classes.iter().filter(|it| !is_plain(it))
+        self.classes.iter().filter(|it| !is_plain(it, self.case.call.0.profile()))
     }
 
     /// The first line of the report.

@@ -42,7 +42,8 @@ impl fmt::Display for Failure {
             String::new()
         };
         writeln!(f, "FAILED {}{others}\n  {}", self.title(), printable(&self.detail))?;
-        self.caveat().map_or(Ok(()), |caveat| writeln!(f, "  {caveat}"))?;
+        let mut remarks = self.explanation().into_iter().chain(self.caveat());
+        remarks.try_for_each(|remark| writeln!(f, "  {remark}"))?;
         writeln!(f)?;
         if (1..=MAX_EARLIER_CASES_SHOWN).contains(&self.preceded_by.len()) {
             for (case, number) in zip(self.cases(), 1..) {
@@ -68,6 +69,26 @@ impl fmt::Display for Failure {
 }
 
 impl Failure {
+    /// What would make a wrong answer of arithmetic right, in words.
+    fn explanation(&self) -> Option<String> {
+        let dtype = self.corrected.as_ref().filter(|_| !self.would_pass_with.is_empty())?.dtype();
+        let changes = self.would_pass_with.iter().map(|(&key, value)| {
+            let cause = match (key, value.as_str()) {
+                ("grade", "mixed") => format!("terms rounded to {dtype}"),
+                ("grade", "tf32") => "a product in TF32".into(),
+                ("grade", _) => format!("a {dtype} accumulator"),
+                ("causal_alignment", side) => format!("a mask aligned at the {side}"),
+                ("no_key", _) => "another convention for a query that sees no key".into(),
+                ("nan_in_max", _) => "another convention for NaN".into(),
+                _ => "another convention for an empty row".into(),
+            };
+            (cause, format!("{key}={value:?}"))
+        });
+        let (causes, settings): (Vec<_>, Vec<_>) = changes.unzip();
+        let (causes, settings) = (causes.join(" and "), settings.join(" and "));
+        Some(format!("This looks like {causes}. If that is meant, declare {settings}."))
+    }
+
     /// What a reader must know if the case is not the whole story.
     fn caveat(&self) -> Option<String> {
         Some(match (self.repeats, self.preceded_by.len()) {
@@ -97,7 +118,10 @@ impl Failure {
             Answer::Ok(value) => render::value(&names.name_unknowns(value.clone())),
             other => render::answer(other),
         };
-        let [expected, actual] = [&self.case.expect, &self.actual].map(|it| it.as_ref().map(shown));
+        // Cells that are within their range should not look like differences.
+        let corrected = self.corrected.clone().map(|it| Answer::Ok(it.into()));
+        let expected = corrected.as_ref().or(self.case.expect.as_ref());
+        let [expected, actual] = [expected, self.actual.as_ref()].map(|it| it.map(shown));
         let are_results =
             matches!((&self.case.expect, &self.actual), (Some(Answer::Ok(_)), Some(Answer::Ok(_))));
         let difference =

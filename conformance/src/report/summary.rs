@@ -8,6 +8,7 @@ use crate::model::classes::{Class, Classes};
 use crate::model::expected::ExpectedFailure;
 use crate::model::finding::Symptom;
 use crate::report::failure::Failure;
+use crate::report::scrutiny::Scrutiny;
 
 /// The result of a run. It prints as the command line shows it, and serializes as `--json` does.
 #[derive(Clone, Debug, Serialize)]
@@ -30,6 +31,9 @@ pub struct Report {
     pub stale_expectations: Vec<ExpectedFailure>,
     /// What was left out, for each target that did not get everything.
     pub untested: Vec<Untested>,
+    /// How closely the float arithmetic of each target was judged, by its name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub scrutiny: BTreeMap<String, Scrutiny>,
     /// What each program wrote to standard error, by its name; of a long text, both ends.
     pub stderr: BTreeMap<String, String>,
     /// What looks like a mistake in a target's capabilities or the expected failures.
@@ -128,7 +132,7 @@ impl Report {
 
     pub(crate) fn new(targets: Vec<String>, seed: Option<u64>) -> Self {
         let (ops, failures, excused, stale_expectations, untested) = Default::default();
-        let (stderr, warnings, errors) = Default::default();
+        let (scrutiny, stderr, warnings, errors) = Default::default();
         Self {
             seed,
             seconds: 0.0,
@@ -138,6 +142,7 @@ impl Report {
             excused,
             stale_expectations,
             untested,
+            scrutiny,
             stderr,
             warnings,
             errors,

@@ -45,6 +45,9 @@ impl fmt::Display for Report {
         for entry in &self.stale_expectations {
             writeln!(f, "Expected to fail, but no case did: {entry}")?;
         }
+        for (target, scrutiny) in &self.scrutiny {
+            writeln!(f, "Arithmetic on {}: {scrutiny}", printable(target))?;
+        }
         for Untested { target, what } in &self.untested {
             writeln!(f, "Not tested on {}:", printable(target))?;
             what.iter().try_for_each(|item| writeln!(f, "  {}", printable(item)))?;

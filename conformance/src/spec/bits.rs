@@ -1,6 +1,6 @@
 //! The bit layout of each dtype, so that one piece of code can make and recognize special values.
 
-use jagcheck_types::{DType, with_element};
+use jagcheck_types::{AnyTensor, DType, with_element};
 
 /// A number is one lane, or two if complex. Bools count as integers; strings have no lanes.
 #[derive(Clone, Copy)]
@@ -78,4 +78,25 @@ impl BitLayout {
         let significand = (u128::from(number) << mantissa_bits >> exponent) as u64;
         self.one() + (u64::from(exponent) << mantissa_bits) + significand - self.min_normal()
     }
+}
+
+/// Whether the dtype is an integer with a sign.
+pub fn is_signed(dtype: DType) -> bool {
+    matches!(dtype, DType::Int8 | DType::Int16 | DType::Int32 | DType::Int64)
+}
+
+/// `None` for a dtype that is no integer.
+pub fn highest_integer(dtype: DType) -> Option<i128> {
+    let sign = i128::from(BitLayout::of(dtype).sign());
+    match dtype {
+        DType::UInt8 | DType::UInt16 | DType::UInt32 | DType::UInt64 => Some(2 * sign - 1),
+        _ => is_signed(dtype).then_some(sign - 1),
+    }
+}
+
+/// The elements of a tensor of any integer dtype.
+pub fn read_integers(tensor: &AnyTensor) -> Option<Vec<i128>> {
+    let (layout, highest) = (BitLayout::of(tensor.dtype()), highest_integer(tensor.dtype())?);
+    let signed = |lane| if lane > highest { lane - 2 * (highest + 1) } else { lane };
+    Some(layout.lanes(tensor.as_bytes()?).map(i128::from).map(signed).collect())
 }

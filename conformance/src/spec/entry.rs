@@ -15,6 +15,7 @@ use crate::model::classes::Classes;
 use crate::model::finding::Finding;
 use crate::model::json;
 use crate::model::profile::Profile;
+use crate::model::ranged::Ranged;
 use crate::spec::compare::Comparison;
 use crate::spec::generate::source::Source;
 use crate::spec::huge::Huge;
@@ -184,5 +185,9 @@ impl<O: Op> AnyCall for Bound<O> {
 
     fn sketch(&self) -> Option<String> {
         self.named.op.sketch(&self.input)
+    }
+
+    fn ranged(&self) -> Option<&dyn Ranged> {
+        self.named.op.ranged(&self.input)
     }
 }

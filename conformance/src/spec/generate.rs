@@ -2,7 +2,9 @@
 //!
 //! A few bytes decide an input's structure; its bulk comes from a seed among them.
 
+pub mod extents;
 pub mod nest;
+pub mod numbers;
 pub mod partition;
 pub mod ragged;
 pub mod shape;

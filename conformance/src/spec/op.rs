@@ -11,6 +11,7 @@ use crate::model::capabilities::Capabilities;
 use crate::model::classes::Classes;
 use crate::model::finding::Finding;
 use crate::model::profile::Profile;
+use crate::model::ranged::Ranged;
 use crate::spec::arguments;
 use crate::spec::compare::Comparison;
 use crate::spec::generate::source::Source;
@@ -109,6 +110,12 @@ pub trait Op: Send + Sync + 'static {
     /// The input as nested lists, where its arguments do not show that.
     #[doc(hidden)]
     fn sketch(&self, _: &Self::Input) -> Option<String> {
+        None
+    }
+
+    /// The input, if each cell of its answer is judged against a range.
+    #[doc(hidden)]
+    fn ranged<'a>(&self, _: &'a Self::Input) -> Option<&'a dyn Ranged> {
         None
     }
 

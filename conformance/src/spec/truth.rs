@@ -1,6 +1,9 @@
 //! What is right for one case, and whether an answer is.
 
-use jagcheck_types::{Error, Limits};
+use std::sync::Arc;
+
+use jagcheck_reference::arithmetic::Bounded;
+use jagcheck_types::{Error, Limits, Rules};
 
 use crate::model::answer::{Answer, Value};
 use crate::model::call::Call;
@@ -11,6 +14,7 @@ use crate::model::finding::{Finding, Symptom};
 use crate::spec::compare::same;
 use crate::spec::laws::UNSOUND;
 use crate::spec::loose;
+use crate::spec::ranges::{self, Ranges, Review};
 use crate::spec::unknowns::InputNames;
 
 /// What is known about a case before any target runs it.
@@ -22,11 +26,20 @@ pub struct Truth {
     pub refusal: Option<Error>,
     /// The reference refused only because of these limits.
     pub past: Option<Limits>,
+    /// For a valid case of arithmetic.
+    ranges: Option<Ranges>,
 }
 
 impl Truth {
     pub fn of(case: &Case, limits: &Limits) -> Self {
-        let result = case.call.reference(limits);
+        let ranges = case.call.0.ranged().map(|input| Ranges::of(input, limits));
+        let result = match &ranges {
+            Some(Ok(ranges)) => Ok(ranges.usual().nearest().clone().into()),
+            _ => case.call.reference(limits),
+        };
+        // A stored answer that is out of range is compared exactly, as any stored answer is.
+        let is_in_range = |it: &Ranges| case.expect.as_ref().is_none_or(|stored| it.allow(stored));
+        let ranges = ranges.and_then(Result::ok).filter(is_in_range);
         let refusal = result.as_ref().err().cloned();
         let classes = Classes::of(case, refusal.as_ref());
         let is_past = matches!(
@@ -44,7 +57,17 @@ impl Truth {
             }
             refusal => refusal,
         });
-        Self { expected, classes, reference, refusal, past: is_past.then_some(*limits) }
+        Self { expected, classes, reference, refusal, past: is_past.then_some(*limits), ranges }
+    }
+
+    /// What each cell may hold under these rules, if the case is valid arithmetic.
+    pub fn ranges(&self, call: &Call, rules: Rules) -> Option<Arc<Bounded>> {
+        Some(self.ranges.as_ref()?.under(call.0.ranged()?, rules))
+    }
+
+    /// What there is to say of an answer with cells out of their range.
+    pub fn review(&self, call: &Call, actual: &Answer, rules: Rules) -> Option<Review> {
+        self.ranges.as_ref()?.review(call.0.ranged()?, actual, rules)
     }
 
     pub fn is_past_limits(&self) -> bool {
@@ -61,6 +84,9 @@ impl Truth {
         let Answer::Ok(value) = actual else {
             return compare(call, &self.expected, actual, capabilities);
         };
+        if let Some(ranges) = self.ranges(call, capabilities.rules()) {
+            return ranges::judge(&ranges, value);
+        }
         let result =
             match (&self.expected, loose::shapes(value).filter(|_| capabilities.loose_inference)) {
                 (Answer::Ok(expected), Some(claims)) => {
@@ -77,7 +103,7 @@ impl Truth {
 
     /// The reference answers to the laws, and to a stored answer if the case has one.
     pub fn judge_reference(&self, case: &Case, capabilities: &Capabilities) -> Result<(), Finding> {
-        if let Some(stored) = &case.expect {
+        if let Some(stored) = case.expect.as_ref().filter(|_| self.ranges.is_none()) {
             compare(&case.call, stored, &self.reference, capabilities)?;
         }
         let value = if let Answer::Ok(value) = &self.reference { Some(value) } else { None };

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use jagcheck_optimized::{Isa, Kernels};
-use jagcheck_types::{Limits, Result};
+use jagcheck_types::{Grade, Limits, NanInMax, Result};
 
 use crate::model::answer::Answer;
 use crate::model::capabilities::Capabilities;
@@ -108,6 +108,10 @@ impl Target for Backend {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::everything(self.limits);
         capabilities.ops = ops::names().map(Into::into).collect();
+        if !self.is_reference() {
+            (capabilities.grade, capabilities.nan_in_max) = (Grade::Strict, NanInMax::Nan);
+            capabilities.repeatable = true;
+        }
         if let Engine::Cuda(device) = &self.engine {
             device.narrow(&mut capabilities);
         }

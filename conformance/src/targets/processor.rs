@@ -1,5 +1,7 @@
 //! Each built-in op as a call into the optimized kernels.
 
+mod arithmetic;
+
 use std::iter::zip;
 
 use jagcheck_optimized::ragged_to_dense::{dense_shape, ragged_to_dense_shape};
@@ -35,6 +37,30 @@ macro_rules! dispatch {
 
 impl Processor<'_> {
     ops::with_every_op!(dispatch);
+
+    fn row_reduce(&self, op: &ops::RowReduce) -> Result<AnyTensor> {
+        arithmetic::row_reduce(&self.kernels, &self.buffers, op)
+    }
+
+    fn row_softmax(&self, op: &ops::RowSoftmax) -> Result<AnyTensor> {
+        arithmetic::row_softmax(&self.kernels, &self.buffers, op)
+    }
+
+    fn row_cumsum(&self, op: &ops::RowCumsum) -> Result<AnyTensor> {
+        arithmetic::row_cumsum(&self.kernels, &self.buffers, op)
+    }
+
+    fn row_matmul(&self, op: &ops::RowMatmul) -> Result<AnyTensor> {
+        arithmetic::row_matmul(&self.kernels, &self.buffers, op)
+    }
+
+    fn row_contract(&self, op: &ops::RowContract) -> Result<AnyTensor> {
+        arithmetic::row_contract(&self.kernels, &self.buffers, op)
+    }
+
+    fn attention(&self, op: &ops::Attention) -> Result<AnyTensor> {
+        arithmetic::attention(&self.kernels, &self.buffers, op)
+    }
 
     fn shape_info(&self, op: &ops::ShapeInfo) -> Result<Info> {
         Ok(Info::new(shape::info(&op.shape)?, op.shape.to_string()))

@@ -169,6 +169,11 @@ impl<'a> Source<'a> {
         matches!(self.aim, Aim::Anything | Aim::Small | Aim::Batch(_))
     }
 
+    /// Whether no size may be long.
+    pub(crate) fn is_small(&self) -> bool {
+        matches!(self.aim, Aim::Small)
+    }
+
     pub(crate) fn is_whole_column(&self) -> bool {
         matches!(self.aim, Aim::Whole(_))
     }
