@@ -5,6 +5,33 @@
 """
 
 from jagcheck import shapes
-from jagcheck._native import TensorPool, __version__, add, from_dense, split, to_dense
+from jagcheck._native import (
+    TensorPool,
+    __version__,
+    add,
+    attention,
+    from_dense,
+    row_contract,
+    row_cumsum,
+    row_matmul,
+    row_reduce,
+    row_softmax,
+    split,
+    to_dense,
+)
 
-__all__ = ["TensorPool", "__version__", "add", "from_dense", "shapes", "split", "to_dense"]
+__all__ = [
+    "TensorPool",
+    "__version__",
+    "add",
+    "attention",
+    "from_dense",
+    "row_contract",
+    "row_cumsum",
+    "row_matmul",
+    "row_reduce",
+    "row_softmax",
+    "shapes",
+    "split",
+    "to_dense",
+]

@@ -85,6 +85,31 @@ def split(
 def add(
     inputs: Sequence[tuple[ArrayLike, _Splits]], *, threads: int = 1
 ) -> tuple[_Array, list[_Array]]: ...
+def row_reduce(
+    values: ArrayLike,
+    offsets: ArrayLike,
+    reduction: Literal["sum", "mean", "max", "min"],
+    *,
+    threads: int = 1,
+) -> _Array: ...
+def row_softmax(values: ArrayLike, offsets: ArrayLike, *, threads: int = 1) -> _Array: ...
+def row_cumsum(values: ArrayLike, offsets: ArrayLike, *, threads: int = 1) -> _Array: ...
+def row_matmul(
+    values: ArrayLike, offsets: ArrayLike, weights: ArrayLike, *, threads: int = 1
+) -> _Array: ...
+def row_contract(a: ArrayLike, b: ArrayLike, offsets: ArrayLike, *, threads: int = 1) -> _Array: ...
+def attention(
+    q: ArrayLike,
+    k: ArrayLike,
+    v: ArrayLike,
+    q_offsets: ArrayLike,
+    k_offsets: ArrayLike,
+    *,
+    scale: float | None = None,
+    causal: bool = False,
+    window: int | None = None,
+    threads: int = 1,
+) -> _Array: ...
 
 @final
 class TensorPool:

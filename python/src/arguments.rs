@@ -1,12 +1,14 @@
 //! Reading the arguments that several functions share.
 
+use arrow_array::ArrayRef;
 use jagcheck_optimized::{Dim, Indices, PartitionType, RowPartition, Shape, Sides};
-use numpy::PyArrayDescrMethods;
+use numpy::{PyArrayDescrMethods, PyUntypedArray};
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::array::Array;
+use crate::arrow::{self, Imported};
 use crate::error::{Raised, Result};
 
 /// Python would call a number that is out of range an `OverflowError`.
@@ -59,21 +61,39 @@ pub fn sides(pad: &str, cut: &str) -> Result<Sides> {
     Ok(Sides { pad: pad.parse()?, cut: cut.parse()? })
 }
 
+/// Refuses values with gaps, which converting to a plain array would silently fill.
+pub fn plain_array<'py>(name: &str, values: &Bound<'py, PyAny>) -> Result<Array<'py>> {
+    if !values.is_exact_instance_of::<PyUntypedArray>() {
+        let is_masked =
+            values.py().import("numpy.ma")?.call_method1("is_masked", (values,))?.is_truthy()?;
+        let is_plain =
+            |chunk: &ArrayRef| chunk.logical_null_count() == 0 && !chunk.data_type().is_nested();
+        let column = match arrow::import(values)? {
+            Imported::Column(column) => Some(column),
+            Imported::Other(_) => None,
+        };
+        let chunks = column.as_ref().map_or(&[][..], |column| &column.chunks);
+        // Their own library converts them, and it follows their offsets unchecked.
+        chunks.iter().try_for_each(|chunk| chunk.to_data().validate_full())?;
+        if is_masked || !chunks.iter().all(is_plain) {
+            return Err(Raised::kind(format!("{name} must be flat, with no nulls and no mask")));
+        }
+    }
+    Array::read(values)
+}
+
 /// Levels of row splits, each a packed array of int32 or int64.
 pub struct Splits<'py>(pub Vec<Array<'py>>);
 
 impl<'py> Splits<'py> {
     pub fn read(levels: &Bound<'py, PyAny>) -> Result<Self> {
         let level = |level: PyResult<Bound<'py, PyAny>>| {
-            let level = Array::read(&level?)?.packed()?;
-            if level.shape().len() != 1 {
-                Err(Raised::kind("splits must be a list with a one-dimensional array per level"))
-            } else if level.holds::<i64>() || level.holds::<i32>() {
-                Ok(level)
-            } else if level.element_count() == 0 || matches!(level.dtype().kind(), b'i' | b'u') {
-                Array::read(&level.object()?.call_method1("astype", ("int64",))?)
-            } else {
-                Err(Raised::kind(format!("splits have dtype {}, expected integers", level.dtype())))
+            let level = Array::read(&level?)?;
+            match level.shape().len() {
+                1 => index_array("splits", level),
+                _ => Err(Raised::kind(
+                    "splits must be a list with a one-dimensional array per level",
+                )),
             }
         };
         levels.try_iter()?.map(level).collect::<Result<_>>().map(Self)
@@ -89,7 +109,19 @@ impl<'py> Splits<'py> {
     }
 }
 
-fn indices<'a>(level: &'a Array) -> Result<Indices<'a>> {
+/// Integers of any dtype, as a packed array of int32 or int64.
+pub fn index_array<'py>(name: &str, given: Array<'py>) -> Result<Array<'py>> {
+    if given.holds::<i64>() || given.holds::<i32>() {
+        given.packed()
+    } else if given.element_count() == 0 || matches!(given.dtype().kind(), b'i' | b'u') {
+        Array::read(&given.object()?.call_method1("astype", ("int64",))?)
+    } else {
+        Err(Raised::kind(format!("{name} have dtype {}, expected integers", given.dtype())))
+    }
+}
+
+/// The indices in an [`index_array`].
+pub fn indices<'a>(level: &'a Array) -> Result<Indices<'a>> {
     match level.holds::<i64>() {
         true => level.elements().map(Indices::Int64),
         false => level.elements().map(Indices::Int32),

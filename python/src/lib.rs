@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 mod arguments;
+mod arithmetic;
 mod array;
 mod arrow;
 mod claims;
@@ -22,6 +23,10 @@ mod _native {
 
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::arithmetic::{
+        attention, row_contract, row_cumsum, row_matmul, row_reduce, row_softmax,
+    };
     #[pymodule_export]
     use crate::operations::{add, from_dense, split};
     #[pymodule_export]

@@ -81,7 +81,7 @@ pub fn to_dense<'py>(
     if let Some(splits) = splits {
         return from_numpy::pad(
             &request,
-            &from_numpy::flat_values(values)?,
+            &arguments::plain_array("with splits, values", values)?,
             &Splits::read(splits)?,
         );
     }

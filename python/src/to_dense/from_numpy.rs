@@ -1,9 +1,8 @@
 //! Padding flat values in a NumPy array.
 
-use arrow_array::ArrayRef;
 use jagcheck_optimized::ragged_to_dense::{Placement, dense_shape};
 use jagcheck_optimized::{Error, Kernels, Padding, TensorView};
-use numpy::{PyArrayDescrMethods, PyUntypedArray};
+use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use smallvec::SmallVec;
@@ -11,35 +10,11 @@ use smallvec::SmallVec;
 use super::{Answer, Request, prefilled_cells, slice};
 use crate::arguments::Splits;
 use crate::array::Array;
-use crate::arrow::{self, Imported};
 use crate::error::{Raised, Result};
 use crate::lists::is_text;
 
 /// Checking fewer rows than this is about as quick as giving up the GIL.
 const FEW_ROWS: usize = 1024;
-
-/// Refuses values with gaps, which converting to a plain array would silently fill.
-pub fn flat_values<'py>(values: &Bound<'py, PyAny>) -> Result<Array<'py>> {
-    if !values.is_exact_instance_of::<PyUntypedArray>() {
-        let is_masked =
-            values.py().import("numpy.ma")?.call_method1("is_masked", (values,))?.is_truthy()?;
-        let is_plain =
-            |chunk: &ArrayRef| chunk.logical_null_count() == 0 && !chunk.data_type().is_nested();
-        let column = match arrow::import(values)? {
-            Imported::Column(column) => Some(column),
-            Imported::Other(_) => None,
-        };
-        let chunks = column.as_ref().map_or(&[][..], |column| &column.chunks);
-        // Their own library converts them, and it follows their offsets unchecked.
-        chunks.iter().try_for_each(|chunk| chunk.to_data().validate_full())?;
-        if is_masked || !chunks.iter().all(is_plain) {
-            return Err(Raised::kind(
-                "with splits, values must be flat, with no nulls and no mask",
-            ));
-        }
-    }
-    Array::read(values)
-}
 
 pub fn pad<'py>(request: &Request<'py>, values: &Array<'py>, splits: &Splits) -> Answer<'py> {
     let scalar = Error::RankTooLow { argument: "values", least: 1, actual: 0 };

@@ -1,0 +1,184 @@
+//! Arithmetic over rows.
+
+use jagcheck_optimized::{
+    AttentionOptions, DType, Element, Kernels, Tensor, TensorView, with_element,
+};
+use numpy::PyArrayDescrMethods;
+use pyo3::prelude::*;
+
+use crate::arguments::{count, index_array, indices, integer, optional_integer, plain_array};
+use crate::array::{Array, adopt, dtype_of};
+use crate::error::{Raised, Result};
+use crate::workers::Workers;
+
+type Answer<'py> = Result<Bound<'py, PyAny>>;
+
+/// A core does about this many multiplications in the time that it moves a byte.
+const PRODUCTS_PER_BYTE: usize = 4;
+
+/// Packed arrays of one dtype, which is an integer or a float.
+struct Operands<'py, const N: usize> {
+    arrays: Vec<Array<'py>>,
+    dtype: DType,
+}
+
+impl<'py, const N: usize> Operands<'py, N> {
+    fn read(operation: &str, given: [(&str, &Bound<'py, PyAny>); N]) -> Result<Self> {
+        let arrays = given.iter().map(|(name, array)| plain_array(name, array)?.packed());
+        let arrays = arrays.collect::<Result<Vec<_>>>()?;
+        let expected = arrays[0].dtype();
+        if let Some(other) = arrays.iter().position(|it| !it.dtype().is_equiv_to(expected)) {
+            let (name, actual) = (given[other].0, arrays[other].dtype());
+            return Err(Raised::kind(format!("{name} has dtype {actual}, expected {expected}")));
+        }
+        let dtype = dtype_of(expected)
+            .filter(|it| !matches!(it, DType::Bool | DType::Complex64 | DType::Complex128))
+            .ok_or_else(|| {
+                Raised::kind(format!("{operation} does not support dtype {expected}"))
+            })?;
+        Ok(Self { arrays, dtype })
+    }
+
+    /// The size of the last axis of operand `position`.
+    fn last_size(&self, position: usize) -> usize {
+        self.arrays[position].shape().last().copied().unwrap_or(1)
+    }
+
+    /// Runs `kernel`, which takes as long as moving `cost` bytes for each element of the first.
+    fn run<T: Element + numpy::Element>(
+        &self,
+        threads: i64,
+        cost: usize,
+        kernel: impl FnOnce(Kernels, [TensorView<T>; N]) -> jagcheck_optimized::Result<Tensor<T>> + Send,
+    ) -> Answer<'py> {
+        let views = self.arrays.iter().map(|it| Ok(TensorView::new(it.shape(), it.elements()?)?));
+        let views = views.collect::<Result<Vec<_>>>()?;
+        let (py, bytes) = (self.arrays[0].py(), views[0].data().len().saturating_mul(cost));
+        let views = std::array::from_fn(|position| views[position]);
+        Ok(adopt(py, Workers::new(threads)?.run(py, bytes, |kernels| kernel(kernels, views))?)?)
+    }
+}
+
+/// [`Operands::run`], with the type of their elements.
+macro_rules! run {
+    ($operands:ident, $threads:expr, $cost:expr, $kernel:expr) => {
+        with_element!(@arms $operands.dtype, T, $operands.run::<T>($threads, $cost, $kernel);
+            Int8 i8, Int16 i16, Int32 i32, Int64 i64, UInt8 u8, UInt16 u16, UInt32 u32, UInt64 u64,
+            Float16 jagcheck_optimized::f16, BFloat16 jagcheck_optimized::bf16,
+            Float32 f32, Float64 f64)
+    };
+}
+
+/// The "sum", "mean", "max" or "min" of each row of `values` [n, ...], as [rows, ...].
+///
+/// Row i is `values[offsets[i]:offsets[i + 1]]`. An empty row gives 0, NaN, -inf or +inf.
+#[pyfunction]
+#[pyo3(signature = (values, offsets, reduction, *, threads=1))]
+pub fn row_reduce<'py>(
+    values: &Bound<'py, PyAny>,
+    offsets: &Bound<'py, PyAny>,
+    reduction: &str,
+    #[pyo3(from_py_with = integer)] threads: i64,
+) -> Answer<'py> {
+    let operands = Operands::read("row_reduce", [("values", values)])?;
+    let (reduction, offsets) = (reduction.parse()?, read_offsets("offsets", offsets)?);
+    let offsets = indices(&offsets)?;
+    run!(operands, threads, 2, |it, [values]| it.row_reduce(values, offsets, reduction))
+}
+
+/// The softmax of `values` [n, ...] along each row. An element of -inf gives 0.
+#[pyfunction]
+#[pyo3(signature = (values, offsets, *, threads=1))]
+pub fn row_softmax<'py>(
+    values: &Bound<'py, PyAny>,
+    offsets: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = integer)] threads: i64,
+) -> Answer<'py> {
+    let operands = Operands::read("row_softmax", [("values", values)])?;
+    let offsets = read_offsets("offsets", offsets)?;
+    let offsets = indices(&offsets)?;
+    run!(operands, threads, 16, |it, [values]| it.row_softmax(values, offsets))
+}
+
+/// The running sums of `values` [n, ...] along each row, each with its own item. Integers wrap.
+#[pyfunction]
+#[pyo3(signature = (values, offsets, *, threads=1))]
+pub fn row_cumsum<'py>(
+    values: &Bound<'py, PyAny>,
+    offsets: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = integer)] threads: i64,
+) -> Answer<'py> {
+    let operands = Operands::read("row_cumsum", [("values", values)])?;
+    let offsets = read_offsets("offsets", offsets)?;
+    let offsets = indices(&offsets)?;
+    run!(operands, threads, 4, |it, [values]| it.row_cumsum(values, offsets))
+}
+
+/// Each row of `values` [n, k] times its matrix of `weights` [rows, k, m], as [n, m].
+#[pyfunction]
+#[pyo3(signature = (values, offsets, weights, *, threads=1))]
+pub fn row_matmul<'py>(
+    values: &Bound<'py, PyAny>,
+    offsets: &Bound<'py, PyAny>,
+    weights: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = integer)] threads: i64,
+) -> Answer<'py> {
+    let operands = Operands::read("row_matmul", [("values", values), ("weights", weights)])?;
+    let offsets = read_offsets("offsets", offsets)?;
+    let (offsets, cost) = (indices(&offsets)?, operands.last_size(1).div_ceil(PRODUCTS_PER_BYTE));
+    run!(operands, threads, cost, |it, [values, weights]| it.row_matmul(values, offsets, weights))
+}
+
+/// `a.T @ b` for each row of `a` [n, k] and `b` [n, m], as [rows, k, m].
+#[pyfunction]
+#[pyo3(signature = (a, b, offsets, *, threads=1))]
+pub fn row_contract<'py>(
+    a: &Bound<'py, PyAny>,
+    b: &Bound<'py, PyAny>,
+    offsets: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = integer)] threads: i64,
+) -> Answer<'py> {
+    let operands = Operands::read("row_contract", [("a", a), ("b", b)])?;
+    let offsets = read_offsets("offsets", offsets)?;
+    let (offsets, cost) = (indices(&offsets)?, operands.last_size(1).div_ceil(PRODUCTS_PER_BYTE));
+    run!(operands, threads, cost, |it, [a, b]| it.row_contract(a, b, offsets))
+}
+
+/// Attention of each row of `q` [nq, h, d] over that of `k` [nk, g, d] and `v` [nk, g, e].
+///
+/// The result is [nq, h, e], and no `scale` means 1 / sqrt(d). A row's last query stands level
+/// with its last key. With `causal` a query sees no later key, and with `window` only that many
+/// earlier ones. A query that sees no key gives 0.
+#[pyfunction]
+#[pyo3(signature = (q, k, v, q_offsets, k_offsets, *, scale=None, causal=false, window=None, threads=1))]
+#[expect(clippy::too_many_arguments, reason = "they are Python's")]
+pub fn attention<'py>(
+    q: &Bound<'py, PyAny>,
+    k: &Bound<'py, PyAny>,
+    v: &Bound<'py, PyAny>,
+    q_offsets: &Bound<'py, PyAny>,
+    k_offsets: &Bound<'py, PyAny>,
+    scale: Option<f64>,
+    causal: bool,
+    #[pyo3(from_py_with = optional_integer)] window: Option<i64>,
+    #[pyo3(from_py_with = integer)] threads: i64,
+) -> Answer<'py> {
+    let operands = Operands::read("attention", [("q", q), ("k", k), ("v", v)])?;
+    let offsets = [read_offsets("q_offsets", q_offsets)?, read_offsets("k_offsets", k_offsets)?];
+    let (q_offsets, k_offsets) = (indices(&offsets[0])?, indices(&offsets[1])?);
+    let scale = scale.unwrap_or(1.0 / (operands.last_size(0).max(1) as f64).sqrt());
+    let window = window.map(|window| count("window", window)).transpose()?;
+    let options = AttentionOptions::new(scale).with_causal(causal).with_window(window);
+    let keys = operands.arrays[1].shape().first().copied().unwrap_or(0);
+    let cost = keys / k_offsets.len().max(1) + 1;
+    run!(operands, threads, cost, |it, [q, k, v]| it
+        .attention(q, k, v, q_offsets, k_offsets, options))
+}
+
+fn read_offsets<'py>(name: &str, offsets: &Bound<'py, PyAny>) -> Result<Array<'py>> {
+    let offsets = plain_array(name, offsets)?;
+    match offsets.shape().len() {
+        1 => index_array(name, offsets),
+        rank => Err(Raised::value(format!("{name} has rank {rank}, expected 1"))),
+    }
+}
