@@ -2,42 +2,23 @@
 
 import argparse
 import statistics
-import time
-from collections.abc import Callable
-from typing import Any
 
+import arithmetic
 import libraries
 import numpy as np
 import workloads
 from matplotlib.figure import Figure
+from timing import Calls, Ratios, print_heading, race
 
 ROUNDS = 5
-TURN_SECONDS = 0.02
 PEERS = ["TensorFlow", "FBGEMM", "ATen", "Awkward", "numba", "NumPy"]
 
-Ratios = dict[str, float]
 
-
-def turn(call: Callable[[], Any]) -> float:
-    call()
-    started, runs = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - started) < TURN_SECONDS:
-        call()
-        runs += 1
-    return elapsed / runs
-
-
-def contest(name: str, calls: libraries.Calls) -> Ratios:
-    """Prints a row, and returns each peer's time over ours. They take turns, to share any drift."""
+def contest(name: str, calls: Calls) -> Ratios:
     expected = libraries.elements(calls["jagcheck"]())
     for library, call in calls.items():
         np.testing.assert_array_equal(libraries.elements(call()), expected, f"{library} on {name}")
-    rounds = [{library: turn(call) for library, call in calls.items()} for _ in range(ROUNDS)]
-    ratios = {peer: statistics.median(it[peer] / it["jagcheck"] for it in rounds) for peer in calls}
-    microseconds = 1e6 * statistics.median(it["jagcheck"] for it in rounds)
-    cells = [f"{ratios[peer]:.1f}×" if peer in ratios else "" for peer in PEERS]
-    print(f"| {name} | {microseconds:,.1f} | {' | '.join(cells)} |", flush=True)
-    return ratios
+    return race(name, calls, PEERS, ROUNDS)
 
 
 def draw(results: dict[str, Ratios], path: str) -> None:
@@ -64,7 +45,7 @@ def main() -> None:
     options = parser.parse_args()
     libraries.use_threads(threads := options.threads)
 
-    print(f"| Workload | jagcheck, µs | {' | '.join(PEERS)} |\n|---|{'--:|' * (1 + len(PEERS))}")
+    print_heading(PEERS)
     padded = {
         name: contest(name, libraries.padding(rows, threads)) for name, rows in workloads.padding()
     }
@@ -81,6 +62,8 @@ def main() -> None:
     )
     if options.chart:
         draw(padded, options.chart)
+    print()
+    arithmetic.compare(threads)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Each library's quickest way to do an operation. Its inputs are converted before it is timed."""
 
-from collections.abc import Callable
 from typing import Any
 
 import awkward as ak
@@ -9,11 +8,10 @@ import numba
 import numpy as np
 import tensorflow as tf
 import torch
+from timing import Calls
 from workloads import Array, Ragged
 
 import jagcheck
-
-Calls = dict[str, Callable[[], Any]]
 
 
 def use_threads(threads: int) -> None:

@@ -41,7 +41,7 @@ def poisson(mean: int) -> Lengths:
 def ragged(dtype: str, shape: tuple[int, ...], *levels: Lengths, default: int = 0) -> Ragged:
     count, splits = shape[0], []
     for lengths in levels:
-        splits.append(np.concatenate([[0], np.cumsum(lengths(count))]))
+        splits.append(offsets_of(lengths(count)))
         count = splits[-1][-1]
     values = random.integers(2, 100, (count, *shape[len(levels) + 1 :])).astype(dtype)
     return Ragged(values, splits, shape, default)
@@ -76,3 +76,38 @@ def adding() -> Iterator[tuple[str, list[Ragged]]]:
     for count in [2, 8]:
         copies = [(first.values + term, [first.splits[0].copy()]) for term in range(count)]
         yield f"add {count}", [Ragged(values, splits, first.shape) for values, splits in copies]
+
+
+def offsets_of(lengths: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(lengths)])
+
+
+def normal(*shape: int) -> Array:
+    return random.standard_normal(shape, np.float32)
+
+
+def reducing() -> Iterator[tuple[str, Array, Array]]:
+    for name, lengths, inner in [
+        ("events", 1 + poisson(3)(1 << 18), ()),
+        ("scores", np.minimum(lognormal(2048), 900), ()),
+        ("embeddings", uniform(1, 200)(512), (128,)),
+    ]:
+        yield name, normal(lengths.sum(), *inner), offsets_of(lengths)
+
+
+def multiplying() -> Iterator[tuple[str, Array, Array, Array]]:
+    for name, lengths, size in [
+        ("matmul for experts", uniform(0, 512)(16), 512),
+        ("matmul, short", uniform(1, 16)(2048), 64),
+    ]:
+        weights = normal(len(lengths), size, size)
+        yield name, normal(lengths.sum(), size), offsets_of(lengths), weights
+
+
+def attending() -> Iterator[tuple[str, Array, Array]]:
+    """Each has q, k and v, stacked."""
+    for name, lengths, heads, size in [
+        ("attention, prompts", uniform(16, 512)(16), 8, 64),
+        ("attention, short", uniform(1, 32)(1024), 4, 32),
+    ]:
+        yield name, normal(3, lengths.sum(), heads, size), offsets_of(lengths)

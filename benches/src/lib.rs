@@ -1,5 +1,6 @@
 //! The workloads of the benchmarks. Each is a contest between our kernels and their baselines.
 
+mod arithmetic;
 mod frame;
 mod lengths;
 mod ragged_to_dense;
@@ -33,6 +34,7 @@ pub fn hold_all(judge: &mut dyn Judge) {
     split_v::hold(judge);
     variant::hold(judge);
     frame::hold(judge);
+    arithmetic::hold(judge);
     shape::hold(judge);
     tensor_pool::hold(judge);
 }
@@ -54,13 +56,14 @@ fn noise<T: From<u8>>(count: usize) -> Vec<T> {
 struct Target<T> {
     expected: Vec<T>,
     out: RefCell<Vec<T>>,
+    agree: fn(&[T], &[T]) -> bool,
 }
 
 impl<T: Element + Copy> Target<T> {
     fn new(count: usize, write: impl FnOnce(&mut [T])) -> Self {
         let mut expected = vec![T::default(); count];
         write(&mut expected);
-        Self { out: expected.clone().into(), expected }
+        Self { out: expected.clone().into(), expected, agree: |a, b| a == b }
     }
 
     fn memcpy(&self) -> Entry<'_> {
@@ -72,7 +75,7 @@ impl<T: Element + Copy> Target<T> {
         let run = move || write(black_box(&mut self.out.borrow_mut()));
         self.out.borrow_mut().reverse();
         run();
-        assert!(*self.out.borrow() == self.expected, "{name} is wrong");
+        assert!((self.agree)(&self.out.borrow(), &self.expected), "{name} is wrong");
         (name.into(), Box::new(run))
     }
 }
