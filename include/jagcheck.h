@@ -9,6 +9,8 @@
  *         .ragged_to_dense = my_pad,
  *     };
  *
+ * For arithmetic, also define `jagcheck_arithmetic`, which is further down.
+ *
  * Every buffer is row-major host memory, aligned only to its element, and valid for one call.
  * Outputs come with their shape worked out and full of poison; write every element.
  * docs/libraries.md has the rest, and docs/semantics.md says what each op does.
@@ -22,7 +24,7 @@
 extern "C" {
 #endif
 
-/* Changes whenever anything below does. A library with another version is refused. */
+/* Changes whenever a type below does. A library with another version is refused. */
 #define JAGCHECK_ABI_VERSION 1
 
 typedef enum {
@@ -125,6 +127,55 @@ typedef struct {
 } jagcheck_kernels;
 
 __attribute__((visibility("default"))) extern const jagcheck_kernels jagcheck_library;
+
+/* Arithmetic over rows, which docs/arithmetic.md describes. Offsets are row splits. */
+
+typedef enum { JAGCHECK_SUM, JAGCHECK_MEAN, JAGCHECK_MAX, JAGCHECK_MIN } jagcheck_reduction;
+
+typedef struct {
+    jagcheck_tensor values; /* [n, inner...] */
+    jagcheck_partition offsets;
+    jagcheck_tensor out; /* [rows, inner...] */
+    jagcheck_reduction reduction;
+} jagcheck_row_reduce_args;
+
+/* For row_softmax and row_cumsum. */
+typedef struct {
+    jagcheck_tensor values; /* [n, inner...] */
+    jagcheck_partition offsets;
+    jagcheck_tensor out; /* [n, inner...] */
+} jagcheck_row_scan_args;
+
+/* For row_matmul:   a is [n, k], b is [rows, k, m], out is [n, m].
+ * For row_contract: a is [n, k], b is [n, m],       out is [rows, k, m]. */
+typedef struct {
+    jagcheck_tensor a, b;
+    jagcheck_partition offsets;
+    jagcheck_tensor out;
+} jagcheck_row_product_args;
+
+typedef struct {
+    jagcheck_tensor q, k, v; /* [nq, h, d], [nk, g, d] and [nk, g, e], where g divides h. */
+    jagcheck_partition q_offsets, k_offsets;
+    jagcheck_tensor out; /* [nq, h, e] */
+    double scale;
+    int64_t causal; /* 0 or 1. */
+    int64_t window; /* -1 for none. */
+} jagcheck_attention_args;
+
+typedef struct {
+    uint64_t size; /* sizeof(jagcheck_arithmetic_kernels), so that the table can grow. */
+    /* Null for an op that you do not have. */
+    jagcheck_status (*row_reduce)(const jagcheck_row_reduce_args *);
+    jagcheck_status (*row_softmax)(const jagcheck_row_scan_args *);
+    jagcheck_status (*row_cumsum)(const jagcheck_row_scan_args *);
+    jagcheck_status (*row_matmul)(const jagcheck_row_product_args *);
+    jagcheck_status (*row_contract)(const jagcheck_row_product_args *);
+    jagcheck_status (*attention)(const jagcheck_attention_args *);
+} jagcheck_arithmetic_kernels;
+
+/* Optional. The library's name and capabilities are still those of `jagcheck_library`. */
+__attribute__((visibility("default"))) extern const jagcheck_arithmetic_kernels jagcheck_arithmetic;
 
 /* An index of either width. */
 static inline int64_t jagcheck_index(const jagcheck_partition *partition, int64_t position) {

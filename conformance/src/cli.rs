@@ -85,7 +85,13 @@ fn dispatch(command: Command, context: &Context) -> Status {
         Command::Eval { backend, file } => {
             eval::run(Backend::named(&backend)?.with_limits(context.limits), &file, context)
         }
-        Command::Selftest { seed, seeds } => {
+        Command::Selftest { seed, sound: cases @ Some(_), .. } => {
+            let seed = seed.unwrap_or_else(run::random_seed);
+            let report = selftest::run_sound(&Check { seed, cases, ..Check::default() })?;
+            write!(stdout(), "{report}")?;
+            Ok(report.verdict())
+        }
+        Command::Selftest { seed, seeds, .. } => {
             let results = selftest::run(seed.unwrap_or_else(run::random_seed), seeds);
             write!(stdout(), "{results}")?;
             Ok(results.verdict())

@@ -1,8 +1,9 @@
 //! Measuring the harness against a catalogue of faulty kernels.
 //!
 //! Each fault is one realistic mistake in otherwise correct code. The generators know nothing
-//! about them.
+//! about them. Sound kernels of arithmetic measure the other side: they must raise no alarm.
 
+mod arithmetic;
 mod fault;
 mod frame;
 mod ragged_to_dense;
@@ -12,14 +13,20 @@ mod stray;
 mod tensor_pool;
 mod variant;
 
+use std::collections::HashMap;
 use std::fmt;
 
 use serde_json::Value as Json;
 
+use self::arithmetic::allclose::Allclose;
+use self::arithmetic::style::Style;
 pub use self::fault::Fault;
+use crate::engine::settings::Check;
+use crate::model::error::HarnessError;
 use crate::model::json::parse_deep;
 use crate::report::failure::Failure;
-use crate::report::summary::Verdict;
+use crate::report::summary::{Report, Verdict};
+use crate::targets::target::Target;
 
 /// Every faulty kernel.
 pub fn catalogue() -> Vec<Fault> {
@@ -30,6 +37,7 @@ pub fn catalogue() -> Vec<Fault> {
         variant::faults,
         tensor_pool::faults,
         frame::faults,
+        arithmetic::faults,
     ];
     systems.into_iter().flat_map(|faults| faults()).collect()
 }
@@ -40,6 +48,8 @@ pub struct Results {
     first_seed: u64,
     seeds: u64,
     hunts: Vec<(Fault, Vec<Option<Failure>>)>,
+    /// For each fault of arithmetic, whether `allclose` finds it on the first seed.
+    allclose: HashMap<&'static str, bool>,
 }
 
 /// Hunts each fault with default settings, once for each of `seeds` seeds.
@@ -48,7 +58,26 @@ pub fn run(first_seed: u64, seeds: u64) -> Results {
         let failures = (0..seeds).map(|turn| fault.hunt(first_seed.wrapping_add(turn))).collect();
         (fault, failures)
     };
-    Results { first_seed, seeds, hunts: catalogue().into_iter().map(hunt).collect() }
+    let (mut tests, mut allclose) = (HashMap::new(), HashMap::new());
+    for mut fault in arithmetic::faults() {
+        let test = tests.entry(fault.op).or_insert_with(|| Allclose::of(fault.op, first_seed));
+        allclose.extend(test.as_ref().map(|test| (fault.mistake, test.rejects(&mut fault))));
+    }
+    Results { first_seed, seeds, hunts: catalogue().into_iter().map(hunt).collect(), allclose }
+}
+
+/// Checks kernels of arithmetic that are right, but round in different ways. Any failure is a
+/// false alarm.
+///
+/// # Errors
+/// If the check names an op that there is not.
+pub fn run_sound(check: &Check) -> Result<Report, HarnessError> {
+    let mut styles = Style::ALL;
+    let mut report = check.run(&mut styles.each_mut().map(|style| style as &mut dyn Target))?;
+    // These would only say the same of each style.
+    report.untested.clear();
+    report.scrutiny.clear();
+    Ok(report)
 }
 
 impl Results {
@@ -73,19 +102,22 @@ impl Results {
 
 impl fmt::Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut row = |cells: [&dyn fmt::Display; 6]| {
-            let [op, mistake, typical, most, size, symptom] = cells;
-            writeln!(f, "{op:<21}  {mistake:<56}  {typical:>6}  {most:>5}  {size:>6}  {symptom}")
+        let mut row = |cells: [&dyn fmt::Display; 7]| {
+            let [op, mistake, typical, most, size, allclose, symptom] = cells;
+            write!(f, "{op:<21}  {mistake:<56}  {typical:>6}  {most:>5}  {size:>6}")?;
+            writeln!(f, "  {allclose:<8}  {symptom}")
         };
-        row([&"op", &"fault", &"cases", &"worst", &"shrunk", &"caught as"])?;
+        row([&"op", &"fault", &"cases", &"worst", &"shrunk", &"allclose", &"caught as"])?;
         for (fault, failures) in &self.hunts {
+            let allclose = self.allclose.get(fault.mistake);
+            let allclose = allclose.map_or("", |&finds| if finds { "finds" } else { "misses" });
             let Some(caught) = failures
                 .iter()
                 .map(Option::as_ref)
                 .collect::<Option<Vec<_>>>()
                 .filter(|it| !it.is_empty())
             else {
-                row([&fault.op, &fault.mistake, &"-", &"-", &"-", &"SURVIVED"])?;
+                row([&fault.op, &fault.mistake, &"-", &"-", &"-", &allclose, &"SURVIVED"])?;
                 continue;
             };
             let cases = || caught.iter().map(|failure| failure.found_after);
@@ -96,6 +128,7 @@ impl fmt::Display for Results {
                 &median(cases()),
                 &cases().max().unwrap_or(0),
                 &shrunk,
+                &allclose,
                 &caught[0].symptom,
             ])?;
         }
@@ -107,7 +140,9 @@ impl fmt::Display for Results {
             all - self.survivors(),
             self.first_seed
         )?;
-        writeln!(f, "The median shrunk case has {} values.", self.median_size())
+        writeln!(f, "The median shrunk case has {} values.", self.median_size())?;
+        let (found, all) = (self.allclose.values().filter(|&&it| it).count(), self.allclose.len());
+        writeln!(f, "Of the {all} faults in arithmetic, allclose on normal values finds {found}.")
     }
 }
 

@@ -72,6 +72,9 @@ pub enum Command {
         /// How many seeds must each catch every fault
         #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
         seeds: u64,
+        /// Check sound kernels of arithmetic instead, for false alarms, with this many cases per op
+        #[arg(long, value_name = "CASES", conflicts_with = "seeds")]
+        sound: Option<u64>,
     },
     /// Write the seed corpus of each fuzz target
     Corpus {

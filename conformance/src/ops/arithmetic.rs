@@ -121,7 +121,8 @@ impl<A: Arithmetic> Op for BuiltIn<A> {
         Profile {
             long_sizes: A::LONG_SIZES,
             classes: classes::NAMES,
-            plain_classes: &["dtype:float32", "reduction:sum"],
+            yields_its_name: true,
+            plain_classes: &["dtype:float32", "last-row-empty", "reduction:sum"],
             ..Profile::default()
         }
     }

@@ -21,6 +21,7 @@ pub const LIMITS: &Limits = &Limits::DEFAULT;
 pub struct Fault {
     pub(super) op: &'static str,
     pub(super) mistake: &'static str,
+    capabilities: Capabilities,
     kernel: Box<Kernel>,
 }
 
@@ -49,10 +50,21 @@ impl Fault {
     where
         BuiltIn<A>: Op<Input = A>,
     {
-        let kernel = Box::new(move |case: &Case, memory: &Memory| {
+        let op = Entry::new(built_in::<A>()).name;
+        let capabilities =
+            Capabilities { ops: vec![op.into()], padding_options: true, ..Capabilities::default() };
+        Self::within(capabilities, op, mistake, move |case, memory| {
             Some(kernel(case.call.args()?, memory).into())
-        });
-        Self { op: Entry::new(built_in::<A>()).name, mistake, kernel }
+        })
+    }
+
+    pub(super) fn within(
+        capabilities: Capabilities,
+        op: &'static str,
+        mistake: &'static str,
+        kernel: impl Fn(&Case, &Memory) -> Option<Answer> + 'static,
+    ) -> Self {
+        Self { op, mistake, capabilities, kernel: Box::new(kernel) }
     }
 
     /// A kernel that is right, but about arguments that it has misread.
@@ -83,7 +95,7 @@ impl Target for Fault {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { ops: vec![self.op.into()], padding_options: true, ..Capabilities::default() }
+        self.capabilities.clone()
     }
 
     fn answer(&mut self, case: &Case, memory: &Memory) -> Answer {

@@ -20,7 +20,8 @@ impl UnwindSafe for Registry {}
 impl RefUnwindSafe for Registry {}
 
 impl Registry {
-    /// Adds an op, after those that it has.
+    /// Adds an op, after those that it has. It replaces a built-in op of its name that is newer
+    /// than jagcheck 0.1.0, so that a new release never takes a name from you.
     ///
     /// # Errors
     /// If its name is taken, or is not [of the right form](Op::name).
@@ -49,11 +50,17 @@ impl Registry {
     /// Adds those of `entries` that it does not have yet.
     pub(crate) fn merge(&mut self, entries: &[Arc<Entry>]) -> Result<(), HarnessError> {
         for entry in entries {
-            if !self.0.iter().any(|it| (it.name, it.type_id) == (entry.name, entry.type_id)) {
+            let gives_way = entry.profile.yields_its_name && self.find(entry.name).is_ok();
+            if !self.has(entry) && !gives_way {
                 self.insert(entry.clone())?;
             }
         }
         Ok(())
+    }
+
+    /// Whether it has this very op, and not only one of its name.
+    pub(crate) fn has(&self, entry: &Entry) -> bool {
+        self.0.iter().any(|it| (it.name, it.type_id) == (entry.name, entry.type_id))
     }
 
     /// Refuses capabilities within which nothing can be drawn, or that name an unknown op.
@@ -67,6 +74,7 @@ impl Registry {
         let name = entry.name;
         let is_plain = name.starts_with(|it: char| it.is_ascii_lowercase())
             && name.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '_'));
+        self.0.retain(|it| it.name != name || !it.profile.yields_its_name);
         let flaw = match (is_plain, self.find(name)) {
             (false, _) => "must be lowercase letters, digits and _, and start with a letter",
             (true, Ok(_)) => "is taken",

@@ -1,6 +1,7 @@
 //! A shared library as a target. A worker process holds it, and is a program to the harness.
 
 mod abi;
+mod arithmetic;
 mod calls;
 mod lend;
 mod stdout;
@@ -41,6 +42,10 @@ const CALLERS_FLAWS: [&str; 15] = [
     "unsupported-dtype",
     "values-shape-mismatch",
 ];
+
+/// Those that only attention can have.
+const CALLERS_FLAWS_IN_ATTENTION: [&str; 3] =
+    ["element-count", "heads-do-not-divide", "not-finite"];
 
 /// How to start `jagcheck`, at `executable`, as the worker for the library in `file`.
 pub fn launch(
@@ -96,7 +101,10 @@ fn hello(library: &Library) -> Result<serde_json::Value, HarnessError> {
     dtypes.retain(|dtype| dtype != "string");
     let mut without = without.unwrap_or_default();
     if hello.get("valid_only").is_none_or(|it| it != true) {
-        without.extend(CALLERS_FLAWS.map(|flaw| format!("invalid:{flaw}")));
+        let has_attention = library.arithmetic.attention.is_some();
+        let flaws =
+            CALLERS_FLAWS.iter().chain(CALLERS_FLAWS_IN_ATTENTION.iter().filter(|_| has_attention));
+        without.extend(flaws.map(|flaw| format!("invalid:{flaw}")));
     }
     hello.entry("exact_bits").or_insert(true.into());
     hello.entry("corner_cases").or_insert(true.into());

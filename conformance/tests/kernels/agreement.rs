@@ -50,7 +50,7 @@ macro_rules! systems {
     )*};
 }
 
-systems!(shape split_v ragged_to_dense variant tensor_pool frame);
+systems!(shape split_v ragged_to_dense variant tensor_pool frame arithmetic);
 
 fn stored_cases(subject: Subject) {
     let check = check_of(&subject.ops(), 0);

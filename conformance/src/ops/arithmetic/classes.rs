@@ -16,6 +16,7 @@ pub const NAMES: &[&str] = &[
     "inner>65535",
     "integer-overflow",
     "large-values",
+    "last-row-empty",
     "more-keys",
     "more-queries",
     "negative-infinity",
@@ -25,6 +26,7 @@ pub const NAMES: &[&str] = &[
     "reduction:min",
     "reduction:sum",
     "scaled",
+    "several-rows",
     "window",
 ];
 
@@ -45,7 +47,11 @@ impl Operands {
             }
         }
         let Some(layouts) = self.layouts(axes) else { return };
-        layouts.iter().for_each(|layout| classes.layout(layout));
+        for layout in &layouts {
+            classes.layout(layout);
+            classes.add_if(layout.0[0].len() > 1, "several-rows");
+            classes.add_if(layout.0[0].last() == Some(&0), "last-row-empty");
+        }
         for (axis, size) in self.inner_sizes(axes) {
             classes.add_if(axis == Axis::Inner, "inner-axes");
             classes.add_if(size == 0, "zero-size");

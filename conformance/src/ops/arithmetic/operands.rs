@@ -85,6 +85,16 @@ impl Operands {
         is_sound.then_some(layouts)
     }
 
+    /// With as many offsets as now, which put all the items in the first row.
+    pub fn with_valid_offsets(&self, axes: &[&[Axis]]) -> Option<Self> {
+        let mut mended = self.clone();
+        for (list, offsets) in mended.offsets.iter_mut().enumerate() {
+            offsets.fill(self.size(axes, Axis::Items(list))? as i64);
+            *offsets.first_mut()? = 0;
+        }
+        Some(mended)
+    }
+
     /// Without these indices of every axis of one kind. The offsets stay as they are.
     pub fn without(mut self, axes: &[&[Axis]], axis: Axis, removed: Range<usize>) -> Self {
         for (axes, tensor) in zip(axes, &mut self.tensors) {

@@ -239,7 +239,7 @@ fn spot(bulk: &mut Rng, place: usize, count: usize) -> usize {
 }
 
 /// By the Box-Muller transform.
-fn normal(bulk: &mut Rng) -> f64 {
+pub fn normal(bulk: &mut Rng) -> f64 {
     (-2.0 * (1.0 - bulk.f64()).ln()).sqrt() * (TAU * bulk.f64()).cos()
 }
 

@@ -100,9 +100,83 @@ pub struct Kernels {
     pub variant_add: Option<extern "C" fn(&VariantAdd) -> c_int>,
 }
 
+#[repr(C)]
+pub struct RowReduce<'a> {
+    pub rows: RowScan<'a>,
+    pub reduction: c_int,
+}
+
+#[repr(C)]
+pub struct RowScan<'a> {
+    pub values: Tensor<'a>,
+    pub offsets: Partition<'a>,
+    pub out: Tensor<'a>,
+}
+
+#[repr(C)]
+pub struct RowProduct<'a> {
+    pub sides: [Tensor<'a>; 2],
+    pub offsets: Partition<'a>,
+    pub out: Tensor<'a>,
+}
+
+#[repr(C)]
+pub struct Attention<'a> {
+    pub inputs: [Tensor<'a>; 3],
+    pub offsets: [Partition<'a>; 2],
+    pub out: Tensor<'a>,
+    pub scale: f64,
+    pub causal: i64,
+    pub window: i64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct ArithmeticKernels {
+    size: usize,
+    pub row_reduce: Option<extern "C" fn(&RowReduce) -> c_int>,
+    pub row_softmax: Option<extern "C" fn(&RowScan) -> c_int>,
+    pub row_cumsum: Option<extern "C" fn(&RowScan) -> c_int>,
+    pub row_matmul: Option<extern "C" fn(&RowProduct) -> c_int>,
+    pub row_contract: Option<extern "C" fn(&RowProduct) -> c_int>,
+    pub attention: Option<extern "C" fn(&Attention) -> c_int>,
+}
+
+impl ArithmeticKernels {
+    /// All null for a library that has no such table.
+    fn of(library: &libloading::Library) -> Result<Self, HarnessError> {
+        // SAFETY: by the header, the symbol starts with its size, and if that is at least ours,
+        // with an `ArithmeticKernels`.
+        unsafe {
+            let Ok(table) = library.get::<*const Self>("jagcheck_arithmetic") else {
+                return Ok(Self::default());
+            };
+            match *table.cast::<usize>() {
+                size if size >= size_of::<Self>() => Ok(**table),
+                size => Err(HarnessError::Malformed(format!(
+                    "jagcheck_arithmetic.size is {size}, but must be sizeof(jagcheck_arithmetic_kernels)"
+                ))),
+            }
+        }
+    }
+
+    pub fn ops(&self) -> impl Iterator<Item = &'static str> {
+        let all = [
+            self.row_reduce.map(|_| "row_reduce"),
+            self.row_softmax.map(|_| "row_softmax"),
+            self.row_cumsum.map(|_| "row_cumsum"),
+            self.row_matmul.map(|_| "row_matmul"),
+            self.row_contract.map(|_| "row_contract"),
+            self.attention.map(|_| "attention"),
+        ];
+        all.into_iter().flatten()
+    }
+}
+
 /// A library that stays loaded until the process ends.
 pub struct Library {
     pub kernels: Kernels,
+    pub arithmetic: ArithmeticKernels,
 }
 
 impl Library {
@@ -116,7 +190,9 @@ impl Library {
             let library = Box::leak(Box::new(libloading::Library::new(file).map_err(unloadable)?));
             let table = *library.get::<*const Kernels>("jagcheck_library").map_err(unloadable)?;
             match *table.cast::<u32>() {
-                ABI_VERSION => Ok(Self { kernels: *table }),
+                ABI_VERSION => {
+                    Ok(Self { kernels: *table, arithmetic: ArithmeticKernels::of(library)? })
+                }
                 other => Err(HarnessError::Malformed(format!(
                     "the library has ABI version {other}, but this jagcheck has {ABI_VERSION}"
                 ))),
@@ -139,7 +215,7 @@ impl Library {
             self.kernels.split_v.map(|_| "split_v"),
             self.kernels.variant_add.map(|_| "variant_add"),
         ];
-        all.into_iter().flatten().collect()
+        all.into_iter().flatten().chain(self.arithmetic.ops()).collect()
     }
 
     fn text(&self, field: fn(&Kernels) -> *const c_char) -> Option<String> {

@@ -1,15 +1,13 @@
 //! Each op as a call into a library, for which the outputs have to be allocated first.
 
-use std::ffi::c_int;
 use std::iter::zip;
 
 use jagcheck_types::PartitionType::{FirstDimSize, RowSplits};
 use jagcheck_types::{AnyTensor, IndexType, Limits, RaggedVariant, Shape};
 
-use crate::model::answer::{Answer, Value};
+use crate::model::answer::Answer;
 use crate::model::call::Call;
 use crate::model::case::Placement;
-use crate::model::finding::{Finding, Symptom};
 use crate::ops::built_in::Arguments;
 use crate::ops::dense_to_ragged::DenseToRagged;
 use crate::ops::ragged_to_dense::arguments::RaggedToDense;
@@ -21,7 +19,8 @@ use crate::spec::simplify::resolved;
 use crate::spec::tensors;
 use crate::targets::buffers::MAX_GUARDED_PIECES;
 use crate::targets::library::abi::{self, Library, Pointer};
-use crate::targets::library::lend::{self, Output};
+use crate::targets::library::arithmetic;
+use crate::targets::library::lend::{self, Output, outcome};
 use crate::traps::memory::Memory;
 
 const LIMITS: &Limits = &Limits::DEFAULT;
@@ -30,7 +29,8 @@ pub fn answer(library: &Library, call: &Call, memory: &Memory) -> Answer {
     let answer = (call.args().and_then(|op| ragged_to_dense(library, op, memory)))
         .or_else(|| dense_to_ragged(library, call.args()?, memory))
         .or_else(|| split_v(library, call.args()?, memory))
-        .or_else(|| variant_add(library, call.args()?, memory));
+        .or_else(|| variant_add(library, call.args()?, memory))
+        .or_else(|| arithmetic::answer(&library.arithmetic, call, memory));
     answer.unwrap_or_else(|| Answer::Unsupported("the C interface cannot express it".into()))
 }
 
@@ -137,13 +137,4 @@ fn row_splits<'a>(
 ) -> Option<Vec<abi::Partition<'a>>> {
     let lent = |level| Some(lend::partition(RowSplits, memory.indices(index_type, level).ok()?));
     levels.iter().map(Vec::as_slice).map(lent).collect()
-}
-
-fn outcome<V: Into<Value>>(status: c_int, read: impl FnOnce() -> Result<V, Finding>) -> Answer {
-    match status {
-        0 => read().map_or_else(Answer::Failed, |value| Answer::Ok(value.into())),
-        1 => Answer::Error { kind: None, message: "JAGCHECK_INVALID".into() },
-        2 => Answer::Unsupported("JAGCHECK_UNSUPPORTED".into()),
-        _ => Answer::Failed(Symptom::Garbled.with(format!("{status} is not a jagcheck_status"))),
-    }
 }

@@ -7,6 +7,7 @@ use jagcheck_types::{
     with_view,
 };
 
+use crate::model::answer::{Answer, Value};
 use crate::model::finding::{Finding, Symptom};
 use crate::spec::tensors;
 use crate::targets::library::abi::{Partition, Pointer, Ragged, Tensor};
@@ -64,6 +65,16 @@ impl<'a> Output<'a> {
     }
 }
 
+/// What a status means. `read` gives the outputs.
+pub fn outcome<V: Into<Value>>(status: c_int, read: impl FnOnce() -> Result<V, Finding>) -> Answer {
+    match status {
+        0 => read().map_or_else(Answer::Failed, |value| Answer::Ok(value.into())),
+        1 => Answer::Error { kind: None, message: "JAGCHECK_INVALID".into() },
+        2 => Answer::Unsupported("JAGCHECK_UNSUPPORTED".into()),
+        _ => Answer::Failed(Symptom::Garbled.with(format!("{status} is not a jagcheck_status"))),
+    }
+}
+
 trait Cells {
     fn pointer(&mut self) -> Pointer<'_, c_void>;
     fn bytes(&self) -> &[u8];
@@ -95,7 +106,7 @@ fn element_bytes(dtype: DType) -> usize {
 }
 
 /// The header's enums are in the order of these lists.
-fn number<T: PartialEq>(all: &[T], item: T) -> c_int {
+pub fn number<T: PartialEq>(all: &[T], item: T) -> c_int {
     all.iter().take_while(|&other| *other != item).count() as c_int
 }
 

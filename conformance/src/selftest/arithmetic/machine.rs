@@ -1,0 +1,142 @@
+//! The arithmetic of the model kernel. Numbers are float64, rounded after each step as the kernel's
+//! own types would round them.
+
+use std::f64::consts::LOG2_E;
+
+use jagcheck_reference::arithmetic::{Format, read_floats, write_floats};
+use jagcheck_types::{AnyTensor, DType, Grade};
+
+use crate::selftest::arithmetic::mistake::Mistake::{self, *};
+use crate::selftest::arithmetic::style::{Order, Style};
+
+pub struct Machine {
+    pub style: Style,
+    mistake: Option<Mistake>,
+    dtype: DType,
+    pub tensor: Format,
+    register: Format,
+}
+
+impl Machine {
+    /// `None` for a dtype that is no float.
+    pub fn new(style: Style, mistake: Option<Mistake>, dtype: DType) -> Option<Self> {
+        let is_wide = dtype == DType::Float64 && mistake != Some(Float64AsFloat32);
+        let register = Format::of(if is_wide { dtype } else { DType::Float32 })?;
+        Some(Self { style, mistake, dtype, tensor: Format::of(dtype)?, register })
+    }
+
+    pub fn makes(&self, mistake: Mistake) -> bool {
+        self.mistake == Some(mistake)
+    }
+
+    pub fn load(&self, tensor: &AnyTensor) -> Vec<f64> {
+        read_floats(tensor).into_iter().map(|number| self.narrow(number)).collect()
+    }
+
+    pub fn store(&self, shape: &[usize], numbers: Vec<f64>) -> AnyTensor {
+        let convert = |number| match self.makes(TruncatedAnswer) {
+            true => truncate(number, self.tensor),
+            false => self.narrow(number),
+        };
+        write_floats(self.dtype, shape, numbers.into_iter().map(convert))
+    }
+
+    /// The result of one operation.
+    pub fn round(&self, number: f64) -> f64 {
+        let rounded = match self.style.truncates {
+            _ if self.register.epsilon == f64::EPSILON => number,
+            true => truncate(number, self.register),
+            false => f64::from(number as f32),
+        };
+        self.flush(rounded, self.register)
+    }
+
+    /// In the tensors' dtype.
+    pub fn narrow(&self, number: f64) -> f64 {
+        self.flush(self.tensor.round(number), self.tensor)
+    }
+
+    /// A product, a score or an exponential.
+    pub fn term(&self, number: f64) -> f64 {
+        let number = self.round(number);
+        if self.style.grade >= Grade::Mixed { self.narrow(number) } else { number }
+    }
+
+    /// A running sum.
+    pub fn accumulate(&self, number: f64) -> f64 {
+        let is_narrow = self.style.grade == Grade::Narrow || self.makes(NarrowAccumulator);
+        if is_narrow { self.narrow(self.round(number)) } else { self.round(number) }
+    }
+
+    pub fn product(&self, a: f64, b: f64) -> f64 {
+        let cuts = self.style.grade >= Grade::Tf32 || self.makes(Tf32Operands);
+        match cuts && self.dtype == DType::Float32 {
+            true => self.term(truncate(a, Format::TF32) * truncate(b, Format::TF32)),
+            false => self.term(a * b),
+        }
+    }
+
+    pub fn divide(&self, a: f64, b: f64) -> f64 {
+        let b = if self.makes(PaddedDivisor) && b != 0.0 { self.round(b + 1e-6) } else { b };
+        self.round(if self.style.takes_shortcuts { a * self.round(1.0 / b) } else { a / b })
+    }
+
+    pub fn exp(&self, power: f64) -> f64 {
+        let log2_e = if self.makes(CoarseExp) { (LOG2_E * 1e4).round() / 1e4 } else { LOG2_E };
+        self.round(match self.style.takes_shortcuts {
+            true => self.round(power * self.round(log2_e)).exp2(),
+            false => power.exp(),
+        })
+    }
+
+    pub fn sum(&self, terms: impl Iterator<Item = f64>) -> f64 {
+        let mut terms: Vec<_> = terms.collect();
+        match self.mistake {
+            Some(LostLoneTerm) if terms.len() > 1 && terms.len() % 64 == 1 => drop(terms.pop()),
+            Some(DoubledSeam) => terms.extend(terms.clone().into_iter().step_by(256).skip(1)),
+            Some(LengthCap) => terms.truncate(1024),
+            Some(NarrowBetweenBlocks) => {
+                return terms.chunks(128).fold(0.0, |sum, it| self.narrow(sum + self.in_order(it)));
+            }
+            _ => {}
+        }
+        self.in_order(&terms)
+    }
+
+    fn in_order(&self, terms: &[f64]) -> f64 {
+        let add = |sum: f64, term: f64| self.accumulate(sum + term);
+        match self.style.order {
+            Order::Backward => terms.iter().copied().rfold(0.0, add),
+            Order::Lanes => {
+                let lane = |first| terms.iter().copied().skip(first).step_by(16).fold(0.0, add);
+                (0..terms.len().min(16)).map(lane).fold(0.0, add)
+            }
+            Order::Pairwise if terms.len() > 2 => {
+                let (left, right) = terms.split_at(terms.len() / 2);
+                add(self.in_order(left), self.in_order(right))
+            }
+            Order::Forward | Order::Pairwise => terms.iter().copied().fold(0.0, add),
+        }
+    }
+
+    /// Where a running maximum starts.
+    pub fn least(&self) -> f64 {
+        match self.mistake {
+            Some(MaxFromZero) => 0.0,
+            Some(MaxFromLowest) => -self.tensor.largest,
+            _ => f64::NEG_INFINITY,
+        }
+    }
+
+    fn flush(&self, number: f64, format: Format) -> f64 {
+        if self.style.flushes && number.abs() < format.least_normal { 0.0 } else { number }
+    }
+}
+
+fn truncate(number: f64, format: Format) -> f64 {
+    if !number.is_finite() {
+        return number;
+    }
+    let gap = format.gap_at(number);
+    (number / gap).trunc() * gap
+}
