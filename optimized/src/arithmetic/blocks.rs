@@ -39,21 +39,28 @@ impl<'a> Ragged<'a> {
     }
 
     /// Calls `work` on each block of `rows` in order, for elements that are computed as `N`.
+    /// A block that is read only once need not fit the first cache.
     pub fn for_each_block<N>(
         &self,
         kernels: &Kernels,
         mut rows: Range<usize>,
+        is_reread: bool,
         work: &mut dyn FnMut(Block),
     ) {
         let Self { offsets, width, .. } = *self;
         let items_in = |bytes: usize| (bytes / size_of::<N>() / width).max(1);
-        let block_items = items_in(kernels.block_bytes());
         let piece_items = items_in(kernels.block_bytes() * BLOCKS_IN_A_PIECE);
+        let block_items = if is_reread { items_in(kernels.block_bytes()) } else { piece_items };
+        let block_rows = items_in(kernels.block_bytes() / 4);
         let mut bounds = Vec::new();
         while !rows.is_empty() {
             let first_item = offsets.start(rows.start);
-            let later = rows.start + 1..rows.end.min(rows.start + block_items);
-            let end = first_where(later, |row| offsets.start(row + 1) - first_item > block_items);
+            let later = rows.start + 1..rows.end.min(rows.start + block_rows);
+            let is_too_much = |end| offsets.start(end) - first_item > block_items;
+            let end = match is_too_much(later.end) {
+                true => first_where(later, |row| is_too_much(row + 1)),
+                false => later.end,
+            };
             offsets.rebase(rows.start..end, &mut bounds);
             work(Block { rows: Rows { bounds: &bounds, width }, first_item, piece_items });
             rows.start = end;

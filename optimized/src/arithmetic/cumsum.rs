@@ -64,7 +64,8 @@ impl<'a> Cumsum<'a> {
         let (values, width) = (self.0.values.data::<T>(), self.0.width);
         let (mut reading, mut writing) = (Stage::new(kernels.simd), Stage::new(kernels.simd));
         let mut carry = Room::default();
-        self.0.for_each_block::<T::Wide>(kernels, rows, &mut |block| {
+        let is_reread = !T::IS_WIDE;
+        self.0.for_each_block::<T::Wide>(kernels, rows, is_reread, &mut |block| {
             let carry = carry.filled(width, T::Wide::ZERO);
             block.for_each_piece(|rows, piece| {
                 let out = out.split_off_mut(..piece.len()).expect("an element for each value");

@@ -6,6 +6,7 @@ pub mod fold;
 pub mod scan;
 pub mod spread;
 pub mod tile;
+pub mod transpose;
 pub mod weigh;
 
 /// Rows of items that have `width` elements each. Row `i` is the items `bounds[i]..bounds[i + 1]`.

@@ -89,7 +89,8 @@ impl<'a> Reduce<'a> {
     ) {
         let (values, mut out) = (self.input.values.data::<T>(), cast_slice_mut::<u8, T>(out));
         let (mut reading, mut writing) = (Stage::new(kernels.simd), Stage::new(kernels.simd));
-        self.input.for_each_block::<T::Wide>(kernels, rows, &mut |block| {
+        let is_reread = !T::IS_WIDE;
+        self.input.for_each_block::<T::Wide>(kernels, rows, is_reread, &mut |block| {
             let out = out.split_off_mut(..block.rows.columns()).expect("an item for each row");
             writing.write(out, |totals| {
                 totals.fill(O::identity());

@@ -11,8 +11,8 @@ use super::job::{Cuts, Job, Operand};
 use super::number::{Float, Number};
 use super::passes::Rows;
 use super::passes::exp::{Exp, reciprocal_of_total};
-use super::passes::fold::{Max, Sum, fold};
-use super::passes::spread::{Scale, Shift};
+use super::passes::fold::{Highest, Sum, fold};
+use super::passes::spread::{ExpOfMinus, Minus, Times, spread};
 use super::stage::{Room, Stage, Stored, with_float};
 use crate::kernels::Kernels;
 use crate::shape::Sizes;
@@ -65,8 +65,7 @@ impl<'a> Softmax<'a> {
         Ragged::new(kernels, values, offsets).map(Self)
     }
 
-    /// The exponentials have a pass of their own, so that short rows waste no lanes on them. Those
-    /// of a row in many pieces are computed twice, which keeps the scratch memory to one piece.
+    /// The exponentials of a row in many pieces are computed twice, to keep the scratch to one piece.
     fn write_as<T: Stored<Wide: Float>>(
         &self,
         kernels: &Kernels,
@@ -76,11 +75,12 @@ impl<'a> Softmax<'a> {
         let (values, simd) = (self.0.values.data::<T>(), kernels.simd);
         let (mut reading, mut writing) = (Stage::new(simd), Stage::new(simd));
         let [mut maxima, mut totals, mut weights] = [(); 3].map(|()| Room::default());
-        self.0.for_each_block::<T::Wide>(kernels, rows, &mut |block| {
+        let is_reread = true;
+        self.0.for_each_block::<T::Wide>(kernels, rows, is_reread, &mut |block| {
             // A finite start keeps -inf from being subtracted from itself.
             let maxima = maxima.filled(block.rows.columns(), T::Wide::LOWEST_FINITE);
             block.for_each_piece(|rows, piece| {
-                fold::<Max, _>(simd, rows, reading.read(&values[piece]), maxima);
+                fold::<Highest, _>(simd, rows, reading.read(&values[piece]), maxima);
             });
 
             let totals = totals.filled(block.rows.columns(), T::Wide::ZERO);
@@ -97,17 +97,21 @@ impl<'a> Softmax<'a> {
                     weigh(simd, rows, reading.read(&values[piece]), maxima, weights);
                 }
                 let out = out.split_off_mut(..weights.len()).expect("an element for each value");
-                writing.write(out, |out| {
-                    simd.run(Scale { rows, values: weights, operands: totals, out })
-                });
+                writing.write(out, |out| spread::<Times, _>(simd, rows, weights, totals, out));
             });
         });
     }
 }
 
+/// Short rows and narrow items would waste most lanes, so their exponentials get a pass of their own.
 fn weigh<F: Float>(simd: Supported, rows: Rows, values: &[F], maxima: &[F], weights: &mut [F]) {
-    simd.run(Shift { rows, values, operands: maxima, out: weights });
-    simd.run(Exp(weights));
+    let runs = if rows.width == 1 { maxima.len() } else { rows.items() };
+    if size_of_val(values) >= runs * 2 * simd.vector_bytes() {
+        spread::<ExpOfMinus, _>(simd, rows, values, maxima, weights);
+    } else {
+        spread::<Minus, _>(simd, rows, values, maxima, weights);
+        simd.run(Exp(weights));
+    }
 }
 
 impl Job for Softmax<'_> {

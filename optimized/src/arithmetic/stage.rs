@@ -5,7 +5,7 @@ use jagcheck_types::{DType, Element, bf16, f16};
 
 use super::number::Number;
 use super::passes::convert::{Narrow, Widen};
-use crate::simd::Supported;
+use crate::simd::{LINE_BYTES, Supported};
 
 /// An element of a tensor that arithmetic takes.
 pub trait Stored: Element + Pod {
@@ -84,12 +84,11 @@ pub struct Room<N>(Vec<N>);
 impl<N: Number> Room<N> {
     /// `count` numbers of no particular value. They start a cache line, so no vector spans two.
     pub fn take(&mut self, count: usize) -> &mut [N] {
-        const LINE: usize = 64;
-        let needed = count + LINE / size_of::<N>();
+        let needed = count + LINE_BYTES / size_of::<N>();
         if self.0.len() < needed {
             self.0.resize(needed, N::ZERO);
         }
-        let skipped = self.0.as_ptr().addr().wrapping_neg() % LINE / size_of::<N>();
+        let skipped = self.0.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<N>();
         &mut self.0[skipped..][..count]
     }
 

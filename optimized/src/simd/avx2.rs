@@ -135,24 +135,29 @@ fn add_bf16(a: __m256i, b: __m256i) -> __m256i {
     _mm256_or_si256(_mm256_srli_epi32::<16>(even), high_half(odd))
 }
 
-/// Moves the 64-bit quarters `0 1 2 3` to `0 2 1 3`.
-const SWAP_MIDDLE: i32 = 0b11_01_10_00;
+/// The low halves of two vectors, and the high ones.
+const LOW_HALVES: i32 = 0x20;
+const HIGH_HALVES: i32 = 0x31;
 /// Moves the low half up, with zeros below it.
 const LOW_HALF_UP: i32 = 0x08;
+
+/// A mask of the first `count` 32-bit words.
+#[inline(always)]
+fn first_words(count: usize) -> [i32; 8] {
+    static ONES_THEN_ZEROS: [[i32; 8]; 2] = [[-1; 8], [0; 8]];
+    *ONES_THEN_ZEROS.as_flattened()[8 - count..].first_chunk().expect("eight are left")
+}
 
 // Where either operand is NaN, x86's maximum and minimum give the second.
 floats_from_intrinsics! {
     F32x8(__m256) = [f32; 8] on Avx2;
     splat(value) = _mm256_set1_ps(value);
-    first_then(first, count, rest) = {
-        let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-        let is_first = _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), lanes);
-        _mm256_blendv_ps(rest, first, cast(is_first))
+    first_then(first, count, rest) = _mm256_blendv_ps(rest, first, cast(first_words(count)));
+    unzip(a, b, is_last) = if is_last {
+        (_mm256_permute2f128_ps::<LOW_HALVES>(a, b), _mm256_permute2f128_ps::<HIGH_HALVES>(a, b))
+    } else {
+        (_mm256_shuffle_ps::<0b10_00_10_00>(a, b), _mm256_shuffle_ps::<0b11_01_11_01>(a, b))
     };
-    unzip(a, b) = (
-        cast(_mm256_permute4x64_pd::<SWAP_MIDDLE>(cast(_mm256_shuffle_ps::<0b10_00_10_00>(a, b)))),
-        cast(_mm256_permute4x64_pd::<SWAP_MIDDLE>(cast(_mm256_shuffle_ps::<0b11_01_11_01>(a, b)))),
-    );
     impl Add::add(a, b) = _mm256_add_ps(a, b);
     impl Sub::sub(a, b) = _mm256_sub_ps(a, b);
     impl Mul::mul(a, b) = _mm256_mul_ps(a, b);
@@ -172,15 +177,12 @@ floats_from_intrinsics! {
 floats_from_intrinsics! {
     F64x4(__m256d) = [f64; 4] on Avx2;
     splat(value) = _mm256_set1_pd(value);
-    first_then(first, count, rest) = {
-        let lanes = _mm256_setr_epi64x(0, 1, 2, 3);
-        let is_first = _mm256_cmpgt_epi64(_mm256_set1_epi64x(count as i64), lanes);
-        _mm256_blendv_pd(rest, first, cast(is_first))
+    first_then(first, count, rest) = _mm256_blendv_pd(rest, first, cast(first_words(2 * count)));
+    unzip(a, b, is_last) = if is_last {
+        (_mm256_permute2f128_pd::<LOW_HALVES>(a, b), _mm256_permute2f128_pd::<HIGH_HALVES>(a, b))
+    } else {
+        (_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b))
     };
-    unzip(a, b) = (
-        _mm256_permute4x64_pd::<SWAP_MIDDLE>(_mm256_unpacklo_pd(a, b)),
-        _mm256_permute4x64_pd::<SWAP_MIDDLE>(_mm256_unpackhi_pd(a, b)),
-    );
     impl Add::add(a, b) = _mm256_add_pd(a, b);
     impl Sub::sub(a, b) = _mm256_sub_pd(a, b);
     impl Mul::mul(a, b) = _mm256_mul_pd(a, b);

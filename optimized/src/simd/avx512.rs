@@ -139,7 +139,7 @@ floats_from_intrinsics! {
     F32x16(__m512) = [f32; 16] on Avx512;
     splat(value) = _mm512_set1_ps(value);
     first_then(first, count, rest) = _mm512_mask_blend_ps(((1_u32 << count) - 1) as u16, rest, first);
-    unzip(a, b) = {
+    unzip(a, b, _) = {
         let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
         let odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
         (_mm512_permutex2var_ps(a, even, b), _mm512_permutex2var_ps(a, odd, b))
@@ -165,7 +165,7 @@ floats_from_intrinsics! {
     F64x8(__m512d) = [f64; 8] on Avx512;
     splat(value) = _mm512_set1_pd(value);
     first_then(first, count, rest) = _mm512_mask_blend_pd(((1_u32 << count) - 1) as u8, rest, first);
-    unzip(a, b) = {
+    unzip(a, b, _) = {
         let even = _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14);
         let odd = _mm512_add_epi64(even, _mm512_set1_epi64(1));
         (_mm512_permutex2var_pd(a, even, b), _mm512_permutex2var_pd(a, odd, b))

@@ -37,8 +37,10 @@ pub(crate) trait Floats<S>:
     /// The first `count` lanes of `self`, and the others of `rest`. `count` is at most the lanes.
     fn first_then(self, count: usize, rest: Self) -> Self;
 
-    /// The even lanes of `self` and then of `next`; and likewise the odd ones.
-    fn unzip(self, next: Self) -> (Self, Self);
+    /// The even lanes of `self` and then of `next`; and likewise the odd ones. One round of this
+    /// over [`Self::LANES`] vectors for each bit of a lane's number transposes them. Only that is
+    /// promised: where crossing the halves of a vector is slow, it waits for the last round.
+    fn unzip(self, next: Self, is_last: bool) -> (Self, Self);
 
     /// Each lane plus all those before it.
     fn prefix_sums(self) -> Self;
@@ -93,7 +95,7 @@ macro_rules! floats_from_intrinsics {
         $name:ident($raw:ty) = [$lane:ty; $lanes:literal] on $simd:ty;
         splat($value:ident) = $splat:expr;
         first_then($first:ident, $count:ident, $rest:ident) = $first_then:expr;
-        unzip($this:ident, $next:ident) = $unzip:expr;
+        unzip($this:ident, $next:ident, $is_last:pat) = $unzip:expr;
         $(impl $operator:ident::$operate:ident($left:ident, $right:ident) = $operation:expr;)*
         $(fn $method:ident($receiver:ident $(, $argument:ident)*) = $body:expr;)*
     ) => {
@@ -140,7 +142,7 @@ macro_rules! floats_from_intrinsics {
             }
 
             #[inline(always)]
-            fn unzip(self, Self($next): Self) -> (Self, Self) {
+            fn unzip(self, Self($next): Self, $is_last: bool) -> (Self, Self) {
                 let Self($this) = self;
                 // SAFETY: `self` proves the instruction set.
                 let (even, odd) = unsafe { $unzip };

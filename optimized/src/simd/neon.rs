@@ -133,7 +133,7 @@ floats_from_intrinsics! {
         let lanes = cast([0_u32, 1, 2, 3]);
         vbslq_f32(vcltq_u32(lanes, vdupq_n_u32(count as u32)), first, rest)
     };
-    unzip(a, b) = (vuzp1q_f32(a, b), vuzp2q_f32(a, b));
+    unzip(a, b, _) = (vuzp1q_f32(a, b), vuzp2q_f32(a, b));
     impl Add::add(a, b) = vaddq_f32(a, b);
     impl Sub::sub(a, b) = vsubq_f32(a, b);
     impl Mul::mul(a, b) = vmulq_f32(a, b);
@@ -155,7 +155,7 @@ floats_from_intrinsics! {
         let lanes = cast([0_u64, 1]);
         vbslq_f64(vcltq_u64(lanes, vdupq_n_u64(count as u64)), first, rest)
     };
-    unzip(a, b) = (vuzp1q_f64(a, b), vuzp2q_f64(a, b));
+    unzip(a, b, _) = (vuzp1q_f64(a, b), vuzp2q_f64(a, b));
     impl Add::add(a, b) = vaddq_f64(a, b);
     impl Sub::sub(a, b) = vsubq_f64(a, b);
     impl Mul::mul(a, b) = vmulq_f64(a, b);

@@ -68,7 +68,7 @@ macro_rules! portable_floats {
             }
 
             #[inline(always)]
-            fn unzip(self, next: Self) -> (Self, Self) {
+            fn unzip(self, next: Self, _: bool) -> (Self, Self) {
                 let both = [self.0, next.0];
                 let both = both.as_flattened();
                 (Self(from_fn(|lane| both[2 * lane])), Self(from_fn(|lane| both[2 * lane + 1])))

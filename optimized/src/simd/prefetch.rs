@@ -2,6 +2,9 @@
 
 #![allow(unsafe_code)]
 
+/// The unit in which memory moves through the caches.
+pub const LINE_BYTES: usize = 64;
+
 /// About what one core moves while a load from memory is on its way.
 const DISTANCE: usize = 2048;
 

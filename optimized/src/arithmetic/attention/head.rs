@@ -13,9 +13,10 @@ use std::ops::Range;
 
 use super::sight::Sight;
 use crate::arithmetic::job::runs;
-use crate::arithmetic::number::{Float, Number};
+use crate::arithmetic::number::Float;
 use crate::arithmetic::passes::exp::reciprocal_of_total;
 use crate::arithmetic::passes::tile::{Matrix, TILE_ROWS, TimesPanel, panel_width};
+use crate::arithmetic::passes::transpose::Transpose;
 use crate::arithmetic::passes::weigh::Weigh;
 use crate::arithmetic::stage::{Room, Stage, Stored};
 use crate::kernels::Kernels;
@@ -49,50 +50,65 @@ pub struct Workspace<T: Stored> {
     values: Room<T::Wide>,
     queries: Room<T::Wide>,
     results: Room<T::Wide>,
+    by_slot: Room<T::Wide>,
     tiles: Tiles<T::Wide>,
 }
 
 impl<T: Stored<Wide: Float>> Workspace<T> {
     pub fn new(kernels: &Kernels, sharing: Sharing, scale: f64) -> Self {
-        let [keys, values, queries, results] = [(); 4].map(|()| Room::default());
+        let [keys, values, queries, results, by_slot] = [(); 5].map(|()| Room::default());
         let (stage, tiles) = (Stage::new(kernels.simd), Tiles::new(kernels, sharing.group, scale));
-        Self { sharing, stage, keys, values, queries, results, tiles }
+        Self { sharing, stage, keys, values, queries, results, by_slot, tiles }
     }
 
     pub fn attend(&mut self, head: Head<T>) {
         let Sharing { key_heads, group, key_size, value_size } = self.sharing;
-        let (stage, width) = (&mut self.stage, self.tiles.width);
+        let (stage, simd, width) = (&mut self.stage, self.tiles.simd, self.tiles.width);
 
         // Keys that lay a power of two apart would crowd into a few sets of the cache.
         let seen = head.sight.keys_of(0..head.queries);
-        let mut gather = |from: &[T], size: usize, to: &mut [T::Wide]| {
-            for (key, to) in zip(seen.clone(), to.chunks_mut(size.max(1))) {
-                to.copy_from_slice(stage.read(&from[key * key_heads * size..][..size]));
-            }
-        };
+        let places = seen.clone().map(|key| key * key_heads);
         let k = self.keys.take(seen.len() * key_size);
         let v = self.values.take(seen.len() * value_size);
-        gather(head.k, key_size, k);
-        gather(head.v, value_size, v);
+        gather(stage, head.k, key_size, places.clone(), k, key_size);
+        gather(stage, head.v, value_size, places, v, value_size);
         let keys = Keys { k, v, key_size, value_size, first: seen.start, sight: head.sight };
 
-        let place = |slot: usize| slot / group * group * key_heads + slot % group;
+        // A transposition takes whole vectors. What it finds in the spare cells reaches no result.
+        let [key_room, value_room] =
+            [key_size, value_size].map(|it| it.next_multiple_of(width / 2));
+        let (queries, results) =
+            (self.queries.take(key_room * width), self.results.take(value_room * width));
+        let by_slot = self.by_slot.take(key_room.max(value_room) * width);
+        let mut places = (0..head.queries)
+            .flat_map(|query| (0..group).map(move |it| query * key_heads * group + it));
         for slots in runs(0..head.queries * group, width) {
-            let queries = self.queries.filled(key_size * width, T::Wide::ZERO);
-            for (lane, slot) in slots.clone().enumerate() {
-                let query = stage.read(&head.q[place(slot) * key_size..][..key_size]);
-                zip(queries.chunks_exact_mut(width), query).for_each(|(row, &it)| row[lane] = it);
-            }
-            let results = self.results.take(value_size * width);
-            let totals = self.tiles.sum(&keys, slots.clone(), queries, results);
-            for (lane, slot) in slots.enumerate() {
-                let factor = reciprocal_of_total(totals[lane]);
-                stage.write(&mut head.out[place(slot) * value_size..][..value_size], |out| {
-                    zip(out, results.chunks_exact(width))
-                        .for_each(|(it, row)| *it = row[lane] * factor);
+            gather(stage, head.q, key_size, places.clone().take(slots.len()), by_slot, key_room);
+            simd.run(Transpose { from: by_slot, shape: [width, key_room], to: queries });
+            let totals = self.tiles.sum(&keys, slots, queries, &mut results[..value_size * width]);
+            simd.run(Transpose { from: results, shape: [value_room, width], to: by_slot });
+            for ((&total, sums), place) in zip(totals, by_slot.chunks(value_room)).zip(&mut places)
+            {
+                let factor = reciprocal_of_total(total);
+                stage.write(&mut head.out[place * value_size..][..value_size], |out| {
+                    zip(out, sums).for_each(|(out, &sum)| *out = sum * factor);
                 });
             }
         }
+    }
+}
+
+/// Widens the vectors of `size` elements at these `places`, into one every `stride` of `to`.
+fn gather<T: Stored>(
+    stage: &mut Stage<T>,
+    from: &[T],
+    size: usize,
+    places: impl Iterator<Item = usize>,
+    to: &mut [T::Wide],
+    stride: usize,
+) {
+    for (index, place) in places.enumerate() {
+        to[index * stride..][..size].copy_from_slice(stage.read(&from[place * size..][..size]));
     }
 }
 

@@ -3,12 +3,12 @@
 use std::iter::zip;
 use std::marker::PhantomData;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{bytes_of, cast_slice, cast_slice_mut};
 use jagcheck_types::DType;
 
 use super::Rows;
 use crate::arithmetic::number::{Float, Number};
-use crate::simd::{Floats, Kernel, MAX_LANES, Simd, Supported};
+use crate::simd::{Floats, Kernel, LINE_BYTES, MAX_LANES, Simd, Supported, prefetch_past};
 
 /// A way to combine two numbers that gives the same in any order, but for rounding.
 pub trait Operator {
@@ -45,6 +45,8 @@ macro_rules! operator {
 operator!(Sum from ZERO: |a, b| a.plus(b), a + b);
 operator!(Max from LOWEST: |a, b| if a > b || a.is_nan() { a } else { b }, a.max(b));
 operator!(Min from HIGHEST: |a, b| if a < b || a.is_nan() { a } else { b }, a.min(b));
+// A cheaper maximum, which may pass over a NaN.
+operator!(Highest from LOWEST: |a, b| if b > a { b } else { a }, a.at_least(b));
 
 /// Combines the items of each row into its item of `totals`.
 pub fn fold<O: Operator, N: Number>(simd: Supported, rows: Rows, values: &[N], totals: &mut [N]) {
@@ -83,6 +85,9 @@ impl<O: Operator, N: Number> Kernel for Columns<'_, O, N> {
                 continue;
             }
             while let Some(four) = items.split_off(..4 * width) {
+                four.iter()
+                    .step_by(LINE_BYTES / size_of::<N>())
+                    .for_each(|it| prefetch_past(bytes_of(it)));
                 let (ab, cd) = four.split_at(2 * width);
                 let ((a, b), (c, d)) = (ab.split_at(width), cd.split_at(width));
                 for (total, ((&a, &b), (&c, &d))) in zip(&mut *totals, zip(zip(a, b), zip(c, d))) {
@@ -116,14 +121,41 @@ impl<O: Operator, F: Float> Kernel for Flat<'_, O, F> {
         let identity = F::Vector::<S>::splat(simd, O::identity());
         let mut vectors = [identity; MAX_LANES];
         for (group, totals) in self.totals.chunks_mut(lanes).enumerate() {
-            let rows = self.bounds[group * lanes..].array_windows();
-            for (vector, &[start, end]) in zip(&mut vectors[..lanes], rows) {
-                *vector = along::<O, S, _>(simd, &self.values[start..], end - start, identity);
-            }
-            let folded = across::<O, S, _>(vectors);
+            let bounds = &self.bounds[group * lanes..];
+            let folded = match short_rows::<O, S, _>(simd, self.values, bounds, identity) {
+                Some(folded) => folded,
+                None => {
+                    for (vector, &[start, end]) in
+                        zip(&mut vectors[..lanes], bounds.array_windows())
+                    {
+                        *vector =
+                            along::<O, S, _>(simd, &self.values[start..], end - start, identity);
+                    }
+                    across::<O, S, _>(&vectors)
+                }
+            };
             O::lanewise(Floats::load_up_to(simd, totals), folded).store_up_to(totals);
         }
     }
+}
+
+/// A whole group, if each row fits a vector. This unrolls, and keeps the rows in registers.
+#[inline(always)]
+fn short_rows<O: Operator, S: Copy, V: Floats<S>>(
+    simd: S,
+    values: &[V::Lane],
+    bounds: &[usize],
+    identity: V,
+) -> Option<V> {
+    let (bounds, mut vectors) = (bounds.get(..=V::LANES)?, [identity; MAX_LANES]);
+    let last_start = values.len().checked_sub(V::LANES)?;
+    for (vector, &[start, end]) in zip(&mut vectors[..V::LANES], bounds.array_windows()) {
+        if end - start > V::LANES || start > last_start {
+            return None;
+        }
+        *vector = V::load(simd, &values[start..]).first_then(end - start, identity);
+    }
+    Some(across::<O, S, _>(&vectors))
 }
 
 /// Folds the first `length` of `values`. Those after them are loaded too, and then replaced.
@@ -154,14 +186,28 @@ fn along<O: Operator, S: Copy, V: Floats<S>>(
     O::lanewise(O::lanewise(a, b), O::lanewise(c, d))
 }
 
-/// Folds the lanes of vector `i` into lane `i`. Each round halves the lanes that a row takes up.
+/// Folds the lanes of vector `i` into lane `i`: a transposition that folds what it brings together.
 #[inline(always)]
-fn across<O: Operator, S, V: Floats<S>>(mut vectors: [V; MAX_LANES]) -> V {
-    for round in 1..=V::LANES.ilog2() {
-        for pair in 0..V::LANES >> round {
-            let (even, odd) = vectors[2 * pair].unzip(vectors[2 * pair + 1]);
-            vectors[pair] = O::lanewise(even, odd);
-        }
+fn across<O: Operator, S, V: Floats<S>>(vectors: &[V; MAX_LANES]) -> V {
+    let eight = halve::<O, S, V, _, 8>(vectors);
+    let four = halve::<O, S, V, _, 4>(&eight);
+    let two = halve::<O, S, V, _, 2>(&four);
+    halve::<O, S, V, _, 1>(&two)[0]
+}
+
+/// One round. Vectors with few lanes skip the first ones.
+#[inline(always)]
+fn halve<O: Operator, S, V: Floats<S>, const FROM: usize, const TO: usize>(
+    from: &[V; FROM],
+) -> [V; TO] {
+    let mut to = [from[0]; TO];
+    for (index, to) in to.iter_mut().enumerate() {
+        *to = if FROM > V::LANES {
+            from[index]
+        } else {
+            let (even, odd) = from[2 * index].unzip(from[2 * index + 1], TO == 1);
+            O::lanewise(even, odd)
+        };
     }
-    vectors[0]
+    to
 }

@@ -77,11 +77,14 @@ impl<F: Float> Kernel for Flat<'_, F> {
         let (values, lanes) = (&self.values[..self.out.len()], F::Vector::<S>::LANES);
         for &[mut at, end] in self.bounds.array_windows() {
             let mut total = F::Vector::<S>::splat(simd, self.carry);
-            while at < end {
+            loop {
                 let sums = F::Vector::<S>::load_up_to(simd, &values[at..]).prefix_sums();
                 (total + sums).store_up_to(&mut self.out[at..]);
-                total = total + Floats::splat(simd, sums.lanes()[lanes - 1]);
                 at += lanes;
+                if at >= end {
+                    break;
+                }
+                total = total + Floats::splat(simd, sums.lanes()[lanes - 1]);
             }
         }
     }
