@@ -12,8 +12,8 @@ fn main() {
             .std("c++17")
             .opt_level(2);
         build.flags(["-fno-exceptions", "-fno-strict-aliasing", "-Wno-unknown-pragmas"]);
-        // A GPU faults on a misaligned access, so the emulator must too.
-        build.flags(["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]);
+        // A GPU faults on a misaligned access, or one past its shared memory, so the emulator must too.
+        build.flags(["-fsanitize=alignment,bounds", "-fsanitize-undefined-trap-on-error"]);
         if std::env::var("CARGO_CFG_SANITIZE").is_ok_and(|it| it.contains("address")) {
             build.flag("-fsanitize=address");
         }

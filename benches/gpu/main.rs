@@ -13,7 +13,7 @@ use jagcheck_benches::{Length, geometric_4, lognormal_5, poisson, splits};
 use jagcheck_optimized::cuda::cudarc::driver::CudaContext;
 use jagcheck_optimized::cuda::{DeviceTensor, Gpu, IndexInput, RaggedInput};
 use jagcheck_optimized::{
-    Element, Framing, Indices, Kernels, Limits, Padding, RaggedView, Sides, Tensor, bf16,
+    Element, Framing, Indices, Kernels, Limits, Padding, RaggedView, Reduction, Sides, Tensor, bf16,
 };
 
 use self::timer::Timer;
@@ -58,7 +58,11 @@ fn main() -> Result {
     bench.frame("400 by 160", 1 << 26, Framing::new(400, 160))?;
     bench.add::<f32>("2 float32", 1 << 24, 2)?;
     bench.add::<bf16>("2 bfloat16", 1 << 25, 2)?;
-    bench.add::<f32>("8 float32", 1 << 22, 8)
+    bench.add::<f32>("8 float32", 1 << 22, 8)?;
+    bench.over_rows("events", 1 << 24, |it| 1 + poisson::<3>(it), 1)?;
+    bench.over_rows("scores", 1 << 19, |it| lognormal_5(it).min(900), 1)?;
+    bench.over_rows("embeddings", 1 << 13, |it| it.usize(1..=200), 128)?;
+    bench.over_rows("giant-rows", 64, |it| usize::from(it.u8(..16) == 0) << 22, 1)
 }
 
 impl Bench {
@@ -173,6 +177,41 @@ impl Bench {
         timer.time("check and add", name, with_splits, || gpu.add_into(&inputs, &mut out))?;
         inputs.iter_mut().for_each(|input| input.splits = &[]);
         timer.time("add", name, moved, || gpu.add_into(&inputs, &mut out)).map(drop)
+    }
+
+    /// The values are 1 or -1, so that any order gives the same sums.
+    fn over_rows(&self, name: &str, rows: usize, length: Length, width: usize) -> Result {
+        let Self { gpu, host, timer, .. } = self;
+        let mut random = Rng::with_seed(0);
+        let offsets = splits(rows.div_ceil(self.divisor), &mut random, length);
+        let shape = [offsets[offsets.len() - 1] as usize, width];
+        let signs = (0..shape[0] * width).map(|_| if random.bool() { 1.0_f32 } else { -1.0 });
+        let values = Tensor::new(&shape, signs.collect())?;
+        let (input, device_offsets) = (gpu.upload(&values)?, gpu.upload(&offsets)?);
+        let rows = gpu.validate_splits(&[IndexInput::new(&device_offsets)])?;
+        let (bytes, offsets) = (size_of_val(values.data()), &offsets[..]);
+        let read = bytes + size_of_val(offsets);
+
+        let mut out = gpu.row_reduce(&input, &rows, Reduction::Sum)?;
+        let sums = host.row_reduce(&values, offsets, Reduction::Sum)?;
+        self.verify(name, &out, &sums)?;
+        timer.time("sum", name, read + size_of_val(sums.data()), || {
+            gpu.row_reduce_into(&input, &rows, Reduction::Sum, &mut out)
+        })?;
+
+        let mut out = gpu.row_cumsum(&input, &rows)?;
+        self.verify(name, &out, &host.row_cumsum(&values, offsets)?)?;
+        timer
+            .time("cumsum", name, read + bytes, || gpu.row_cumsum_into(&input, &rows, &mut out))?;
+
+        let softmax = || gpu.row_softmax_into(&input, &rows, &mut out);
+        timer.time("softmax", name, read + bytes, softmax)?;
+        // The harness judges the accuracy. This only shows that the whole of the work was done.
+        let (weights, expected) = (gpu.download(&out)?, host.row_softmax(&values, offsets)?);
+        match weights.data().iter().zip(expected.data()).all(|(a, b)| (a - b).abs() <= 0.01 * b) {
+            true => Ok(()),
+            false => Err(format!("{name}: the device and the host disagree").into()),
+        }
     }
 
     fn verify<T: Element>(

@@ -7,17 +7,27 @@ using u32 = unsigned int;
 using u64 = unsigned long long;
 using i64 = long long;
 
+constexpr u32 WARP_THREADS = 32;
 constexpr u32 BLOCK_THREADS = 256;
 constexpr u32 BLOCK_ITEMS = 1024;
 
 #ifdef __CUDACC__
 #include <cuda_fp16.h>
 #define DEVICE __device__ __forceinline__
-#define KERNEL(name, Args) \
-    extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, 4) name(const __grid_constant__ Args args)
+#define BOUNDED_KERNEL(name, Args, blocks) \
+    extern "C" __global__ void __launch_bounds__(BLOCK_THREADS, blocks) name(const __grid_constant__ Args args)
+
+// The block's one `T`. It starts with no value.
+template <class T> DEVICE T& shared_memory() {
+    __shared__ T memory;
+    return memory;
+}
 #else
 #include "host/shim.h"
 #endif
+
+// Most kernels are held to the 64 registers that let four blocks share a multiprocessor.
+#define KERNEL(name, Args) BOUNDED_KERNEL(name, Args, 4)
 
 // A GPU's arithmetic is 32 bits wide, and at 64 a copying kernel is bound by it, not by memory. So
 // each comes in two forms, and `Size` is u32 only in the one for buffers of under 2^31 bytes.
@@ -37,6 +47,7 @@ template <class Size, class Work> DEVICE void for_each_between(Size first, Size 
 }
 
 // Does this thread's share of `count` items, in a grid with a block for every BLOCK_ITEMS.
+// A block may lack the warps that would have no item.
 template <class Size, class Work> DEVICE void for_each_item(Size count, Work work) {
     Size first = Size(blockIdx.x) * BLOCK_ITEMS;
     for_each_between(first, lesser(first + BLOCK_ITEMS, count), work);

@@ -91,3 +91,12 @@ struct Level {
         return bisect<u64>(0, items, [&](u64 item) { return u64(indices.at(item)) >= row; });
     }
 };
+
+struct SplitsArgs {
+    Level level;
+    u64 out;
+};
+
+KERNEL(row_splits, SplitsArgs) {
+    for_each_item(args.level.rows + 1, [&](u64 row) { store(args.out, row, args.level.split(row)); });
+}

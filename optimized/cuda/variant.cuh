@@ -1,6 +1,7 @@
 // Adding ragged tensors: comparing their splits, and summing their values in the specified order.
 #pragma once
 
+#include "lanes.cuh"
 #include "partition.cuh"
 #include "vector.cuh"
 
@@ -19,41 +20,8 @@ KERNEL(compare, CompareArgs) {
     raise_to(args.report, remaining);
 }
 
-// Each lane type says how to add two lanes, held as their bits.
-template <class Unsigned> struct Wrapping {
-    using Bits = Unsigned;
-    static DEVICE Bits add(Bits a, Bits b) { return a + b; }
-};
-
-struct Float16 {
-    using Bits = u16;
-    static DEVICE Bits add(Bits a, Bits b) {
-        return __half_as_ushort(__float2half_rn(__half2float(__ushort_as_half(a)) + __half2float(__ushort_as_half(b))));
-    }
-};
-
-struct Float32 {
-    using Bits = u32;
-    static DEVICE Bits add(Bits a, Bits b) { return __float_as_uint(__fadd_rn(__uint_as_float(a), __uint_as_float(b))); }
-};
-
-struct Float64 {
-    using Bits = u64;
-    static DEVICE Bits add(Bits a, Bits b) { return __double_as_longlong(__longlong_as_double(a) + __longlong_as_double(b)); }
-};
-
-struct BFloat16 {
-    using Bits = u16;
-    static DEVICE Bits add(Bits a, Bits b) {
-        u32 sum = Float32::add(u32(a) << 16, u32(b) << 16);
-        // A GPU's NaN has every payload bit set, so rounding it would carry into the sign.
-        bool is_nan = (sum & 0x7fffffff) > 0x7f800000;
-        return (is_nan ? sum : sum + 0x7fff + (sum >> 16 & 1)) >> 16;
-    }
-};
-
 template <class Lane> DEVICE typename Lane::Bits plus(typename Lane::Bits a, typename Lane::Bits b) {
-    return Lane::add(a, b);
+    return Lane::narrow(sum_of(Lane::widen(a), Lane::widen(b)));
 }
 
 template <class Lane> DEVICE Vector plus(Vector a, Vector b) {
@@ -62,7 +30,7 @@ template <class Lane> DEVICE Vector plus(Vector a, Vector b) {
     memcpy(sums, &a, VECTOR_BYTES);
     memcpy(terms, &b, VECTOR_BYTES);
 #pragma unroll
-    for (u32 lane = 0; lane < LANES; lane++) sums[lane] = Lane::add(sums[lane], terms[lane]);
+    for (u32 lane = 0; lane < LANES; lane++) sums[lane] = plus<Lane>(sums[lane], terms[lane]);
     memcpy(&a, sums, VECTOR_BYTES);
     return a;
 }

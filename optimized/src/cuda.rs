@@ -17,8 +17,9 @@
 //! ```
 //!
 //! [`Gpu`] has the methods of [`Kernels`] that move or add tensor data, with the same results and
-//! errors. Besides those, each can fail with [`Error::Device`] or [`Error::OutOfMemory`], and
-//! refuses strings. Shape inference stays on the host.
+//! errors. It also reduces, sums and takes the softmax along rows, where a float may be rounded
+//! otherwise. Each method can also fail with [`Error::Device`] or [`Error::OutOfMemory`], and
+//! refuses strings. Shape inference, products and attention stay on the host.
 //!
 //! An [`Input`] or [`Output`] can be a [`DeviceTensor`], a buffer of [`cudarc`]'s or a host slice.
 //! With device buffers, a call only queues work on the stream, unless it says that it waits. A
@@ -32,6 +33,7 @@
 //! [`Error::OutOfMemory`]: crate::Error::OutOfMemory
 
 mod arguments;
+mod arithmetic;
 mod buffer;
 mod context;
 mod driver;
@@ -53,6 +55,7 @@ mod variant;
 
 pub use cudarc;
 
+pub use self::arithmetic::Offsets;
 pub use self::gpu::Gpu;
 pub use self::operand::{IndexInput, Input, Output};
 pub use self::partition::DevicePartitions;

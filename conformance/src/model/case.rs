@@ -35,9 +35,9 @@ pub struct Case {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Setup {
-    /// The most threads to use.
+    /// The most threads to use. On a GPU, arithmetic is spread over at least its square in blocks.
     pub threads: u8,
-    /// The least output worth a thread.
+    /// The least output worth a thread. It is ignored if there is one thread.
     pub bytes_per_thread: usize,
     /// Whether to use the 64-bit offsets that only buffers of 2^31 bytes need.
     pub wide_offsets: bool,

@@ -7,7 +7,7 @@ use jagcheck_types::{Grade, Limits, NanInMax, Result};
 
 use crate::model::answer::Answer;
 use crate::model::capabilities::Capabilities;
-use crate::model::case::Case;
+use crate::model::case::{Case, Setup};
 use crate::model::error::HarnessError;
 use crate::ops;
 use crate::targets::buffers::Buffers;
@@ -95,10 +95,12 @@ impl Target for Backend {
         match &mut self.engine {
             Engine::Reference => case.call.reference(&self.limits).into(),
             Engine::Processor(kernels) => {
-                let kernels = kernels
-                    .with_limits(self.limits)
-                    .with_threads(case.setup.threads.into())
-                    .with_bytes_per_thread(case.setup.bytes_per_thread);
+                let Setup { threads, bytes_per_thread, .. } = case.setup;
+                let mut kernels = kernels.with_limits(self.limits).with_threads(threads.into());
+                // This also shrinks the blocks of arithmetic, so most cases must go without it.
+                if threads > 1 {
+                    kernels = kernels.with_bytes_per_thread(bytes_per_thread);
+                }
                 Processor { kernels, buffers }.answer(&case.call)
             }
             Engine::Cuda(device) => device.answer(case, &buffers),

@@ -15,10 +15,11 @@ use crate::model::call::Call;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::Case;
 use crate::ops;
+use crate::ops::arithmetic::Arithmetic;
 use crate::targets::buffers::{Buffers, framed_shape};
 
 /// Those that [`Runner::run`] has. The rest stay on the host.
-const OPS: [&str; 8] = [
+const OPS: [&str; 11] = [
     "split_v",
     "ragged_to_dense",
     "dense_to_ragged",
@@ -27,6 +28,9 @@ const OPS: [&str; 8] = [
     "variant_zeros_like",
     "tensor_pool",
     "frame",
+    "row_reduce",
+    "row_softmax",
+    "row_cumsum",
 ];
 
 /// Opening a device takes a while, so each is opened once.
@@ -56,7 +60,9 @@ impl Device {
             return Answer::Unsupported("the device failed on an earlier case".into());
         }
         let gpu = self.gpu.clone().with_limits(buffers.limits).with_poison(buffers.memory.poison());
-        match (Runner { gpu: gpu.with_wide_offsets(setup.wide_offsets), buffers }).run(call) {
+        let blocks = usize::from(setup.threads).pow(2);
+        let gpu = gpu.with_wide_offsets(setup.wide_offsets).with_least_blocks(blocks);
+        match (Runner { gpu, buffers }).run(call) {
             None => Answer::Unsupported(format!("{} stays on the host", call.op())),
             Some(Err(error @ Error::UnsupportedDType { operation: "CUDA", .. })) => {
                 Answer::Unsupported(error.to_string())
@@ -87,6 +93,9 @@ impl Runner<'_> {
             .or_else(|| Some(self.add(call.args()?).map(Into::into)))
             .or_else(|| Some(self.zeros_like(call.args()?).map(Into::into)))
             .or_else(|| Some(self.pool(call.args()?).map(Into::into)))
+            .or_else(|| Some(self.row_reduce(call.args()?).map(Into::into)))
+            .or_else(|| Some(self.row_softmax(call.args()?).map(Into::into)))
+            .or_else(|| Some(self.row_cumsum(call.args()?).map(Into::into)))
     }
 
     fn ragged_to_dense(&self, op: &ops::RaggedToDense) -> Result<AnyTensor> {
@@ -191,6 +200,45 @@ impl Runner<'_> {
         let download = |leaf: &AnyDeviceTensor| with_element!(leaf.dtype(), T => gpu.download(leaf.view::<T>()?).map(Into::into));
         let step = |sample| map_leaves(&pool.query(&map_leaves(sample, &upload)?)?, &download);
         op.inputs.iter().map(step).collect()
+    }
+
+    fn row_reduce(&self, op: &ops::RowReduce) -> Result<AnyTensor> {
+        let Self { gpu, buffers } = self;
+        let offsets = buffers.memory.indices(op.index_dtype, &op.offsets)?;
+        with_view!(op.values, values => {
+            let values = buffers.place(&values)?;
+            buffers.produce(
+                op.answer_shape(),
+                |out| gpu.row_reduce_into(values, offsets, op.reduction, out),
+                || gpu.download(&gpu.row_reduce(values, offsets, op.reduction)?),
+            )
+        })
+    }
+
+    fn row_softmax(&self, op: &ops::RowSoftmax) -> Result<AnyTensor> {
+        let Self { gpu, buffers } = self;
+        let offsets = buffers.memory.indices(op.index_dtype, &op.offsets)?;
+        with_view!(op.values, values => {
+            let values = buffers.place(&values)?;
+            buffers.produce(
+                op.answer_shape(),
+                |out| gpu.row_softmax_into(values, offsets, out),
+                || gpu.download(&gpu.row_softmax(values, offsets)?),
+            )
+        })
+    }
+
+    fn row_cumsum(&self, op: &ops::RowCumsum) -> Result<AnyTensor> {
+        let Self { gpu, buffers } = self;
+        let offsets = buffers.memory.indices(op.index_dtype, &op.offsets)?;
+        with_view!(op.values, values => {
+            let values = buffers.place(&values)?;
+            buffers.produce(
+                op.answer_shape(),
+                |out| gpu.row_cumsum_into(values, offsets, out),
+                || gpu.download(&gpu.row_cumsum(values, offsets)?),
+            )
+        })
     }
 
     fn validate_splits<'a>(

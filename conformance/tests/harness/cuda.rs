@@ -2,7 +2,7 @@
 
 #![cfg(all(feature = "cuda", target_os = "linux"))]
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 use std::thread;
@@ -11,32 +11,42 @@ use jagcheck::{ErrorKind, Framing, Limits, Nest, Padding, PoolOptions};
 use jagcheck_optimized::cuda::cudarc::driver::{CudaContext, CudaStream, sys};
 use jagcheck_optimized::cuda::{AnyDeviceTensor, Gpu, IndexInput, Input, Output, RaggedInput};
 use jagcheck_optimized::tensor_pool::{Philox, TensorPool};
+use walkdir::WalkDir;
 
 use crate::cli::{Outcome, outcome_of};
 use crate::in_crate;
 
+/// These kernels take most of the time to compile, so a test that has no use for them drops them.
+const NO_ARITHMETIC: [&str; 2] = [r#"#include "arithmetic.cuh""#, ""];
+
+/// Each file of the kernels and the emulator, by its path within their folder.
+fn kernel_sources() -> impl Iterator<Item = (PathBuf, String)> {
+    let root = in_crate("../optimized/cuda");
+    let files = WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
+    files.filter(|path| path.is_file()).map(move |path| {
+        (path.strip_prefix(&root).unwrap().into(), std::fs::read_to_string(&path).unwrap())
+    })
+}
+
 /// The folder of a `libcuda.so`.
-struct StandIn(std::path::PathBuf);
+struct StandIn(PathBuf);
 
 impl StandIn {
-    /// Compiles a copy of the source, in which one piece of text may be replaced by another.
-    fn build(name: &str, change: Option<[&str; 2]>) -> Self {
+    /// Compiles a copy of the source, with each change made to the one place that has its text.
+    fn build(name: &str, changes: &[[&str; 2]]) -> Self {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stand-in").join(name);
-        let mut changes = 0;
-        for part in ["", "host"] {
-            std::fs::create_dir_all(folder.join(part)).unwrap();
-            let entries = in_crate("../optimized/cuda").join(part).read_dir().unwrap();
-            for path in entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()) {
-                let mut text = std::fs::read_to_string(&path).unwrap();
-                if let Some([right, wrong]) = change {
-                    changes += text.matches(right).count();
-                    text = text.replace(right, wrong);
-                }
-                std::fs::write(folder.join(part).join(path.file_name().unwrap()), text).unwrap();
+        let mut places = vec![0; changes.len()];
+        for (file, mut text) in kernel_sources() {
+            for ([right, wrong], count) in changes.iter().zip(&mut places) {
+                *count += text.matches(right).count();
+                text = text.replace(right, wrong);
             }
+            let copy = folder.join(file);
+            std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
+            std::fs::write(copy, text).unwrap();
         }
-        assert_eq!(changes, usize::from(change.is_some()), "{change:?}");
-        let flags = "-std=c++17 -O1 -w -shared -fPIC -fno-strict-aliasing -fsanitize=alignment \
+        assert!(places.iter().all(|&count| count == 1), "{changes:?} match {places:?} places");
+        let flags = "-std=c++17 -O1 -w -shared -fPIC -fno-strict-aliasing -fsanitize=alignment,bounds \
             -fsanitize-undefined-trap-on-error host/stand_in_driver.cpp -o libcuda.so";
         let built =
             Command::new("c++").args(flags.split_whitespace()).current_dir(&folder).status();
@@ -60,7 +70,7 @@ fn counter(name: &str) -> u64 {
 
 #[test]
 fn through_the_driver() {
-    let driver = StandIn::build("correct", None);
+    let driver = StandIn::build("correct", &[]);
     let stored = crate::stored().iter().map(|case| format!("{case}\n")).collect::<String>();
     let replayed = outcome_of(&mut driver.jagcheck("replay --backend cuda -"), &stored);
     assert_eq!(replayed.status, 0, "{}{}", replayed.out, replayed.err);
@@ -301,11 +311,11 @@ fn on_a_driver_that_stands_in_a_missing_wait_is_refused() {
 }
 
 macro_rules! seeded_faults {
-    ($($(#[$attribute:meta])* $name:ident: $right:literal => $wrong:literal, $scope:literal, $report:literal;)*) => {$(
+    ($dropped:expr; $($(#[$attribute:meta])* $name:ident: $right:literal => $wrong:literal, $scope:literal, $report:literal;)*) => {$(
         #[test]
         $(#[$attribute])*
         fn $name() {
-            let faulty = StandIn::build(stringify!($name), Some([$right, $wrong]));
+            let faulty = StandIn::build(stringify!($name), &[&[[$right, $wrong]][..], &$dropped].concat());
             let arguments = concat!("check --backend cuda --seed 0 --fail-fast ", $scope);
             let Outcome { status, out, err } = outcome_of(&mut faulty.jagcheck(arguments), "");
             assert!(status == 1 && format!("{out}{err}").contains($report), "{out}{err}");
@@ -314,6 +324,7 @@ macro_rules! seeded_faults {
 }
 
 seeded_faults! {
+    [NO_ARITHMETIC];
     a_missing_guard_on_the_last_block_is_caught:
         "lesser(first + BLOCK_ITEMS, count)" => "first + BLOCK_ITEMS",
         "--op frame", "SIGSEGV";
@@ -334,4 +345,27 @@ seeded_faults! {
     a_32_bit_index_is_caught:
         "+ u64(vector) * VECTOR_BYTES" => "+ int(vector * VECTOR_BYTES)",
         "--op frame --cases 0 --huge", "frame/huge";
+}
+
+seeded_faults! {
+    [];
+    a_missing_barrier_between_warps_is_caught:
+        "__syncthreads();\n        typename Rows::State before" => "typename Rows::State before",
+        "--op row_cumsum", "row_cumsum on cuda: wrong answer";
+    #[ignore = "each takes a compilation"]
+    a_missing_barrier_after_the_loads_is_caught:
+        "mark_ends();\n        __syncthreads();" => "mark_ends();",
+        "--op row_reduce", "row_reduce on cuda: wrong answer";
+    #[ignore = "each takes a compilation"]
+    a_missing_barrier_before_shared_memory_is_reused_is_caught:
+        "__syncthreads();\n    scan.put_back();" => "scan.put_back();",
+        "--op row_softmax", "row_softmax on cuda: wrong answer";
+    #[ignore = "each takes a compilation"]
+    a_barrier_that_some_threads_skip_is_caught:
+        "if (has_column) load_cells();" => "if (!has_column) return;\n        load_cells();",
+        "--op row_reduce", "do not reach the same barrier";
+    #[ignore = "each takes a compilation"]
+    a_shuffle_from_below_the_warp_is_caught:
+        "if (own_lane() >= distance) own =" => "own =",
+        "--op row_cumsum", "row_cumsum on cuda: wrong answer";
 }

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod arrow;
+mod cuda_rows;
 mod decoder;
 mod interface;
 mod pool;

@@ -4,34 +4,21 @@
 
 static const Kernel* find_kernel(const char* name) {
     const Kernel* kernel = Kernel::last;
-    while (kernel && strcmp(kernel->name, name) != 0) kernel = kernel->previous;
+    while (kernel && (kernel->name[0] != name[0] || strcmp(kernel->name, name) != 0)) kernel = kernel->previous;
     return kernel;
 }
 
-// Visits each number below `count` once, in an order that `seed` decides.
-template <class Visit> static void in_shuffled_order(u32 count, u64 seed, Visit visit) {
-    u64 mask = 0;
-    while (mask + 1 < count) mask = 2 * mask + 1;
-    // Modulo a power of two, such a generator has a full period if its increment is odd.
-    for (u64 turn = 0, state = seed >> 32; turn <= mask; turn++) {
-        state = (state * 1664525 + (seed | 1)) & mask;
-        if (state < count) visit(state);
-    }
-}
-
-// A GPU promises no order among blocks or threads, so each launch has another.
-// False if there is no such kernel, or it is launched with other arguments or threads than its own.
+// A GPU promises no order among blocks, so each launch has another.
+// False if there is no such kernel, or it is launched with other arguments than its own, or with
+// blocks that are not whole warps within its bound.
 extern "C" bool jagcheck_launch(const char* name, u32 blocks, u32 threads, const void* args, size_t args_bytes) {
-    static thread_local u64 seed;
-    auto next_seed = [] { return (seed = seed * 6364136223846793005 + 1442695040888963407) >> 16; };
     const Kernel* kernel = find_kernel(name);
-    if (!kernel || kernel->args_bytes != args_bytes || threads != BLOCK_THREADS || blocks == 0) return false;
-    in_shuffled_order(blocks, next_seed(), [&](u32 block) {
-        blockIdx.x = block;
-        in_shuffled_order(threads, next_seed(), [&](u32 thread) {
-            threadIdx.x = thread;
-            kernel->run_thread(args);
-        });
-    });
+    if (!kernel || kernel->args_bytes != args_bytes || blocks == 0) return false;
+    if (threads == 0 || threads > BLOCK_THREADS || threads % WARP_THREADS != 0) return false;
+    blockDim.x = threads;
+    for (ShuffledOrder order(blocks); blocks > 0; blocks--) {
+        blockIdx.x = order.next();
+        EmulatedBlock::current().run(kernel->run_thread, args);
+    }
     return true;
 }

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "block.h"
+
 #define DEVICE inline
 
 // The kernels form a list, so that they can be launched by name as on a GPU.
@@ -20,20 +22,38 @@ struct Kernel {
     }
 };
 
-#define KERNEL(name, Args)                                                    \
+#define BOUNDED_KERNEL(name, Args, blocks)                                    \
     static void name(const Args& args);                                       \
     static const Kernel name##_entry(#name, sizeof(Args), [](const void* args) { \
         name(*static_cast<const Args*>(args));                                \
     });                                                                       \
     static void name(const Args& args)
 
-static thread_local struct {
-    u32 x;
-} threadIdx, blockIdx;
+#define __syncthreads() EmulatedBlock::current().wait(Stop(__LINE__))
 
-constexpr int warpSize = 1;
-inline u64 __shfl_xor_sync(u32, u64 value, int) { return value; }
+// Each block finds it full of bytes that make a huge number, whether an integer or a float.
+template <class T> T& shared_memory() {
+    static thread_local T memory;
+    static thread_local u64 owner;
+    if (owner != EmulatedBlock::current().serial) memset(&memory, 0x7b, sizeof memory);
+    owner = EmulatedBlock::current().serial;
+    return memory;
+}
+
+constexpr int warpSize = WARP_THREADS;
+
+// Only whole warps shuffle, so the mask is not read.
+template <class Word> ALWAYS_INLINE Word __shfl_xor_sync(u32, Word value, int distance) {
+    return EmulatedBlock::current().exchange(value, (threadIdx.x ^ distance) % WARP_THREADS);
+}
+
+template <class Word> ALWAYS_INLINE Word __shfl_up_sync(u32, Word value, u32 distance) {
+    u32 lane = threadIdx.x % WARP_THREADS, step = distance % WARP_THREADS;
+    return EmulatedBlock::current().exchange(value, lane < step ? lane : lane - step);
+}
+
 inline void atomicMax(u64* slot, u64 value) { *slot = *slot < value ? value : *slot; }
+inline void atomicOr(u32* slot, u32 bits) { *slot |= bits; }
 
 // The build traps on a misaligned access, as a GPU does.
 struct alignas(16) uint4 {
@@ -73,18 +93,18 @@ inline __half __ushort_as_half(u16 bits) { return {bits}; }
 inline u16 __half_as_ushort(__half half) { return half.bits; }
 
 inline float __half2float(__half half) {
-    int exponent = half.bits >> 10 & 31, fraction = half.bits & 1023;
-    float magnitude = exponent == 31  ? (fraction > 0 ? NAN : INFINITY)
-                      : exponent == 0 ? ldexpf(fraction, -24)
-                                      : ldexpf(1024 + fraction, exponent - 25);
-    return half.bits >> 15 ? -magnitude : magnitude;
+    u32 sign = u32(half.bits & 0x8000) << 16, magnitude = half.bits & 0x7fff;
+    if (magnitude < 0x400) return __uint_as_float(sign | __float_as_uint(magnitude * 0x1p-24f));
+    u32 exponent_gain = magnitude < 0x7c00 ? 127 - 15 : 255 - 31;
+    return __uint_as_float(sign | ((magnitude << 13) + (exponent_gain << 23)));
 }
 
 inline __half __float2half_rn(float number) {
     if (isnan(number)) return {0x7fff};
-    // 2^16 comes out as infinity, and a significand that rounds up carries into the exponent.
-    float magnitude = fminf(fabsf(number), 0x1p16f);
-    int exponent = ilogbf(fmaxf(magnitude, 0x1p-14f));
-    int bits = (exponent + 14) * 1024 + int(nearbyintf(ldexpf(magnitude, 10 - exponent)));
-    return {u16(signbit(number) ? bits + 0x8000 : bits)};
+    u32 sign = __float_as_uint(number) >> 16 & 0x8000, bits = __float_as_uint(fabsf(number));
+    if (fabsf(number) >= 0x1p16f) return {u16(sign | 0x7c00)};
+    // Floats just above 1/2 are as far apart as subnormal halves, so adding it does the rounding.
+    if (fabsf(number) < 0x1p-14f) return {u16(sign | (__float_as_uint(fabsf(number) + 0.5f) - __float_as_uint(0.5f)))};
+    // A significand that rounds up carries into the exponent.
+    return {u16(sign | (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13)};
 }

@@ -1,11 +1,11 @@
-//! The arguments that the copying kernels have in common.
+//! The arguments that kernels have in common.
 
 use super::region::{Region, VECTOR_BYTES};
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Divisor {
-    value: usize,
+    pub value: usize,
     reciprocal: usize,
 }
 

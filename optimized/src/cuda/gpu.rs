@@ -17,6 +17,7 @@ pub struct Gpu {
     pub(super) host: Kernels,
     pub(super) poison: Option<u8>,
     pub(super) has_wide_offsets: bool,
+    pub(super) least_blocks: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +70,13 @@ impl Gpu {
         Self { has_wide_offsets, ..self }
     }
 
+    /// For tests: spreads arithmetic over about this many blocks however small its input is, so
+    /// that short rows take the paths of giant ones.
+    #[must_use]
+    pub fn with_least_blocks(self, blocks: usize) -> Self {
+        Self { least_blocks: blocks.max(1), ..self }
+    }
+
     /// Waits for all that is queued on the stream.
     ///
     /// # Errors
@@ -78,7 +86,13 @@ impl Gpu {
     }
 
     fn of(device: Device) -> Self {
-        Self { device, host: Kernels::new(), poison: None, has_wide_offsets: false }
+        Self {
+            device,
+            host: Kernels::new(),
+            poison: None,
+            has_wide_offsets: false,
+            least_blocks: 1,
+        }
     }
 
     pub(super) fn driver(&self) -> Option<&Driver> {

@@ -15,7 +15,8 @@ use super::stream_order::{Access, BufferGuard};
 use crate::memory::{ByteLoan, zeroed};
 
 /// As in `cuda/common.cuh`.
-const BLOCK_THREADS: u32 = 256;
+pub const WARP_THREADS: usize = 32;
+pub const BLOCK_THREADS: usize = 256;
 pub const BLOCK_ITEMS: usize = 1024;
 
 /// Keeps alive every [`Region`] that it gives out, until the work queued on them is done.
@@ -167,10 +168,25 @@ impl<'a> Job<'a> {
     /// `args` must have the layout of the kernel's parameter, and describe accesses that stay
     /// within this job's regions, writing only those that it gave out for writing.
     pub unsafe fn launch<A>(&self, kernel: &str, items: usize, args: A) -> Result<()> {
-        let blocks = i32::try_from(items.div_ceil(BLOCK_ITEMS));
+        // SAFETY: by the caller's promises.
+        unsafe { self.launch_blocks(kernel, items.div_ceil(BLOCK_ITEMS), threads_for(items), args) }
+    }
+
+    /// Queues a kernel with this many blocks, each of `threads` threads.
+    ///
+    /// # Safety
+    /// As [`Self::launch`].
+    pub unsafe fn launch_blocks<A>(
+        &self,
+        kernel: &str,
+        blocks: usize,
+        threads: usize,
+        args: A,
+    ) -> Result<()> {
+        let blocks = i32::try_from(blocks);
         let grid = match blocks.map_err(|_| device_error("the work is too large for one grid"))? {
             0 => return Ok(()),
-            blocks => [blocks as u32, BLOCK_THREADS],
+            blocks => [blocks as u32, threads as u32],
         };
         // SAFETY: by the caller's promises.
         unsafe {
@@ -205,6 +221,11 @@ impl<'a> Job<'a> {
         let stream = stream.filter(|stream| stream.context() == buffer.home().context());
         stream.ok_or_else(|| device_error("a buffer belongs to another device or context"))
     }
+}
+
+/// The size of a block that is dealt up to this many items. It has no warp that would be idle.
+pub fn threads_for(items: usize) -> usize {
+    items.min(BLOCK_THREADS).next_multiple_of(WARP_THREADS)
 }
 
 fn host_pointer(region: Region) -> *mut u8 {

@@ -10,6 +10,7 @@ use super::gpu::Gpu;
 use super::job::Job;
 use super::operand::IndexInput;
 use super::region::Region;
+use crate::arithmetic::checks::Cover;
 use crate::partition::{Entry, Extent, Ordered, Stack, stack};
 
 /// As in `cuda/partition.cuh`.
@@ -38,7 +39,11 @@ impl DevicePartitions<'_> {
     }
 
     pub(super) fn innermost(&self) -> &Extent {
-        &self.levels[self.levels.len() - 1].extent
+        &self.innermost_level().extent
+    }
+
+    pub(super) fn innermost_level(&self) -> &DeviceLevel<'_> {
+        &self.levels[self.levels.len() - 1]
     }
 }
 
@@ -77,6 +82,19 @@ impl DeviceLevel<'_> {
             _ => Encoding::Starts,
         };
         Ok(Level { indices: job.read_indices(self.ascending.input())?, encoding, rows, items })
+    }
+
+    /// The row splits, which are made first if the level has another type.
+    pub fn splits_in<'a>(&'a self, job: &mut Job<'a>) -> Result<Indices> {
+        let level = self.read_in(job)?;
+        if let Some(splits) = level.splits() {
+            return Ok(splits);
+        }
+        let out = job.scratch(level.rows + 1)?;
+        let args = SplitsArgs { level, out: out.address };
+        // SAFETY: the level is valid, and `out` has room for its splits.
+        unsafe { job.launch("row_splits", level.rows + 1, args)? };
+        Ok(Indices::int64(out))
     }
 }
 
@@ -171,6 +189,12 @@ struct TotalsArgs {
     out: u64,
 }
 
+#[repr(C)]
+struct SplitsArgs {
+    level: Level,
+    out: u64,
+}
+
 impl Gpu {
     /// As [`Kernels::validate`](crate::Kernels::validate). It waits once, for all the levels.
     ///
@@ -192,6 +216,23 @@ impl Gpu {
         self.read_levels(&levels.iter().map(|&level| (RowSplits, level)).collect::<Vec<_>>(), None)
     }
 
+    /// As [`Self::validate_splits`], with the errors of the arithmetic over rows.
+    pub(super) fn validate_offsets<'a>(
+        &self,
+        given: IndexInput<'a>,
+        cover: Cover,
+    ) -> Result<DeviceLevel<'a>> {
+        let levels = [(RowSplits, self.ascending(RowSplits, given)?)];
+        let (survey, [(kind, ascending)]) = (self.survey(&levels)?[0], levels);
+        if survey.is_disordered {
+            return Err(cover.disorder(self.fetch_indices(given)?));
+        }
+        cover.check_ends((given.count > 0).then_some((survey.first, survey.last)))?;
+        let entry = Entry { position: 0, kind, count: given.count };
+        let extent = Extent { entry, rows: given.count - 1, items: cover.size };
+        Ok(DeviceLevel { extent, ascending, survey })
+    }
+
     fn read_levels<'a>(
         &self,
         partitions: &[(PartitionType, IndexInput<'a>)],
@@ -205,7 +246,7 @@ impl Gpu {
         let read = |entry: Entry, rows| {
             let survey = surveys[entry.position];
             if survey.is_disordered {
-                return Err(self.explain(entry, partitions[entry.position].1)?);
+                return Err(entry.disorder(self.fetch_indices(partitions[entry.position].1)?));
             }
             let extent = Extent::new(entry, rows, [survey.first, survey.last])?;
             let (_, ascending) = unread.next().ok_or(Error::NoLevels)?;
@@ -258,14 +299,12 @@ impl Gpu {
 
     /// The device only detects disorder. To word the error, the level is copied to the host.
     #[cold]
-    fn explain(&self, entry: Entry, given: IndexInput) -> Result<Error> {
-        self.run(|job| {
+    fn fetch_indices(&self, given: IndexInput) -> Result<Box<dyn Iterator<Item = i64>>> {
+        self.run::<Box<dyn Iterator<Item = i64>>>(|job| {
             let region = job.read(given.bytes)?;
             Ok(match given.index_type {
-                IndexType::Int32 => {
-                    entry.disorder(job.fetch::<i32>(region)?.into_iter().map(i64::from))
-                }
-                IndexType::Int64 => entry.disorder(job.fetch(region)?.into_iter()),
+                IndexType::Int32 => Box::new(job.fetch::<i32>(region)?.into_iter().map(i64::from)),
+                IndexType::Int64 => Box::new(job.fetch(region)?.into_iter()),
             })
         })
     }

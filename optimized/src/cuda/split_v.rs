@@ -6,7 +6,7 @@ use jagcheck_types::{Element, Result};
 
 use super::arguments::Divisor;
 use super::gpu::Gpu;
-use super::job::{BLOCK_ITEMS, Job};
+use super::job::{BLOCK_ITEMS, Job, threads_for};
 use super::operand::{Input, Output};
 use super::region::{Region, vector_count};
 use super::tensor::DeviceTensor;
@@ -93,7 +93,9 @@ impl Job<'_> {
             let args =
                 SplitArgs { matrix, stride: matrix.bytes / rows, piece_count: outs.len(), pieces };
             // SAFETY: the columns of the pieces add up to the stride, and each has `rows` rows.
-            unsafe { self.launch(&kernel, bands * outs.len() * BLOCK_ITEMS, args)? };
+            unsafe {
+                self.launch_blocks(&kernel, bands * outs.len(), threads_for(most_vectors), args)?
+            };
         }
         Ok(())
     }
