@@ -119,3 +119,29 @@ impl Default for Registry {
 pub fn names() -> impl Iterator<Item = &'static str> {
     BUILT_IN.names()
 }
+
+#[cfg(test)]
+mod tests {
+    use jagcheck_types::Grade;
+
+    use super::arithmetic::Arithmetic;
+    use super::*;
+    use crate::spec::tensors::{count, gather};
+
+    /// Whether the laws of some input object to the ranges of its values in reverse order.
+    fn objects<A: Arithmetic>() -> bool {
+        A::small_inputs().iter().any(|input| {
+            let mut operands = input.operands();
+            let values = &operands.tensors[0];
+            let mut reversed = (0..count(values)).rev();
+            operands.tensors[0] = gather(values, values.shape(), &mut reversed);
+            input.own_laws(&input.with(operands).under(Grade::Strict).unwrap()).is_err()
+        })
+    }
+
+    #[test]
+    fn the_laws_that_relate_two_ops_of_arithmetic_can_fail() {
+        assert!(objects::<RowReduce>() && objects::<RowCumsum>());
+        assert!(objects::<RowMatmul>() && objects::<RowContract>());
+    }
+}

@@ -24,6 +24,7 @@ fn check(compiler: &str, example: &str, edits: &[(&str, &str)], flags: &str) -> 
         .args([&in_crate("../include"), &file])
         .arg("-o")
         .arg(&library)
+        .arg("-lm")
         .status();
     assert!(built.unwrap().success());
     let arguments = ["check", "--seed", "0", "--library", library.to_str().unwrap()];
@@ -99,6 +100,29 @@ fn each_kind_of_fault_in_a_library_is_found() {
         let flags = format!("--small --fail-fast --op {}", title.split(' ').next().unwrap());
         let Outcome { status, out, .. } = check("cc", "correct", &[(old, new)], &flags);
         assert!(status == 1 && out.contains(title) && out.contains("replay --library "), "{out}");
+    }
+}
+
+#[test]
+fn the_arithmetic_example_conforms_on_valid_and_invalid_input() {
+    let Outcome { status, out, .. } = check("cc", "arithmetic", &[], "--cases 300 --classes");
+    let table = out.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(status == 0 && table.matches(" 300 ok").count() == 6, "{out}");
+    assert!(out.contains("  invalid:"), "{out}");
+}
+
+#[test]
+fn faults_in_a_librarys_arithmetic_are_found() {
+    let faults = [
+        ("expf(x[i * width] - max)", "expf(x[i * width] - 0 * max)", "row_softmax", "wrong value"),
+        ("last = position;", "last = position + 1;", "attention", "FAILED"),
+        ("if (end < start) return 0;", "(void)start;", "row_reduce", "FAILED"),
+        ("at < end * width; at++", "at <= end * width; at++", "row_cumsum", "out of bounds"),
+    ];
+    for (old, new, op, words) in faults {
+        let flags = format!("--small --fail-fast --op {op}");
+        let Outcome { status, out, .. } = check("cc", "arithmetic", &[(old, new)], &flags);
+        assert!(status == 1 && out.contains(words), "{out}");
     }
 }
 

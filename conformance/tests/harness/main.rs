@@ -1,5 +1,6 @@
 //! Tests of the harness and its command.
 
+mod arithmetic;
 mod blame;
 mod capabilities;
 mod cli;

@@ -160,6 +160,16 @@ fn a_name_must_be_free_and_plain() {
 }
 
 #[test]
+fn an_op_keeps_a_name_that_a_later_release_gave_to_a_built_in_one() {
+    let named = || Argmax("attention".into());
+    assert!(Registry::default().add(named()).is_ok());
+    let report = check_of(&[], 50).run(&mut [&mut kernel(named(), last_largest)]).unwrap();
+    report.assert_conformed();
+    let ours = report.ops.iter().find(|it| it.op == "attention").unwrap();
+    assert_eq!(ours.tallies[0].passed, 50);
+}
+
+#[test]
 fn a_target_that_keeps_the_default_capabilities_is_not_sent_a_new_op() {
     let mut old = crate::finding::Custom("old", |case: &jagcheck::Case, _: &Memory| {
         assert_ne!(case.call.op(), "argmax");

@@ -76,6 +76,8 @@ fn failure_reports() {
         ("accepted", "only the outer splits are compared"),
         ("long_row", "a last block of exactly 1,024 rows is skipped"),
         ("nest", "a tuple comes back as a list"),
+        ("narrow_sum", "the sum is kept in the tensors' dtype"),
+        ("causal_mask", "the causal mask is aligned at the start"),
     ];
     for (name, mistake) in mistakes {
         let mut target = fault(mistake);
