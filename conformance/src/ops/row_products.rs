@@ -151,7 +151,8 @@ const LONG_SIZES: usize = 4;
 /// The lengths of the rows, k and m.
 fn draw_sizes(source: &mut Source) -> (Vec<usize>, usize, usize) {
     let inner = Extent { short: 4, most: [4097; 2], ..Extent::INNER };
-    let extents = [Extent::ROWS, Extent::LENGTH, inner, Extent::INNER, Extent::LENGTH];
+    let extents =
+        [Extent::ROWS, Extent::LENGTH.summed(), inner.summed(), Extent::INNER, Extent::LENGTH];
     let [rows, longest, k, m, typical] =
         source.extents(extents, |[rows, longest, k, m, typical]| {
             // An element that has to be drawn and sent costs about as much as 2 terms.

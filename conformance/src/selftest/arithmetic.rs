@@ -88,6 +88,7 @@ const ATTENTION: &[(Mistake, &str)] = &[
     (CausalOffByOne, "a causal query also sees the next key"),
     (StartAligned, "the causal mask is aligned at the start"),
     (WindowOffByOne, "the window is one key short"),
+    (WindowSkipsTile, "a tile is skipped if the window has only its last key"),
     (HeadModulo, "head i reads key head i mod g"),
     (UsualScale, "the scale is always one over the root of d"),
     (NoKeyDivides, "a query with no key divides 0 by 0"),

@@ -132,7 +132,8 @@ fn cell(tensor: &AnyTensor, position: usize) -> String {
 /// Every choice of conventions at this grade and at each looser one, but those that make no
 /// difference to the input. None comes before one that changes only some of what it does.
 ///
-/// A loose grade would pass most faults in a long row, so conventions come before it.
+/// The more that a rule allows, the less it explains. So conventions that fix an answer come first,
+/// then those that leave one open, and grades last.
 fn alternatives(input: &dyn Ranged, rules: Rules) -> Vec<Rules> {
     let mut all = vec![rules];
     macro_rules! vary {
@@ -149,11 +150,11 @@ fn alternatives(input: &dyn Ranged, rules: Rules) -> Vec<Rules> {
         )*};
     }
     vary! {
-        no_key in NoKey::ALL;
         causal_alignment in CausalAlignment::ALL;
-        nan_in_max in NanInMax::ALL;
         empty_mean in EmptyMean::ALL;
         empty_max in EmptyMax::ALL;
+        no_key in NoKey::ALL;
+        nan_in_max in NanInMax::ALL;
         grade in Grade::ALL.iter().filter(|&&it| it > rules.grade);
     }
     all

@@ -73,7 +73,10 @@ fn exponentials(scores: &[Estimate], precision: &Precision) -> Vec<Exponential> 
             return Exponential { value: 1.0.into(), above: 0.0, below: 0.0 };
         }
         let error = score.bound + DISTANCE_ROUNDINGS * (register + term) * distance + exp_error;
-        let (value, most) = (power.exp(), (power.nearest() + error).exp());
+        // float64 is truth enough for the other dtypes, and much quicker.
+        let value =
+            if register > f64::EPSILON { power.nearest().exp().into() } else { power.exp() };
+        let most = (power.nearest() + error).exp();
         let least = (power.nearest() - error - overshoot).exp();
         let underflow = floor.underflow(least, f64::INFINITY) * overshoot.exp();
         let lost = -(-error).exp_m1();

@@ -29,7 +29,7 @@ pub fn draw(source: &mut Source, dtype: DType, purpose: Use) -> (AnyTensor, Vec<
     let has_inner_axes = source.long_size_at(2).is_some() || source.one_in(2);
     // An exponential costs about as much as 8 terms.
     let cost = if purpose == Use::Softmax { 8 } else { 2 };
-    let extents = [Extent::ROWS, Extent::LENGTH, Extent::INNER, Extent::LENGTH];
+    let extents = [Extent::ROWS, Extent::LENGTH.summed(), Extent::INNER, Extent::LENGTH];
     let [rows, longest, width, typical] =
         source.extents(extents, |[rows, longest, width, typical]| {
             cost * items(rows, longest, typical) * if has_inner_axes { width } else { 1 }

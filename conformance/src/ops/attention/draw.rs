@@ -27,7 +27,10 @@ struct Sizes {
 }
 
 pub fn draw(source: &mut Source) -> (Operands, AttentionOptions) {
-    let (dtype, sizes) = (source.number_dtype(false), sizes(source));
+    let dtype = source.number_dtype(false);
+    let is_aimed = (0..LONG_SIZES).any(|place| source.long_size_at(place).is_some());
+    let is_tiled = !is_aimed && !source.is_small() && source.one_in(12);
+    let sizes = if is_tiled { several_tiles(source) } else { sizes(source) };
     let Sizes { ref queries, ref keys, heads, key_heads, d, e } = sizes;
     let longest = keys.iter().copied().max().unwrap_or(0);
     let options = options(source, d, longest);
@@ -41,6 +44,15 @@ pub fn draw(source: &mut Source) -> (Operands, AttentionOptions) {
     (Operands { tensors, offsets, index_dtype: source.index_type() }, options)
 }
 
+/// A row with more than a tile of both queries and keys, where a kernel decides which tiles a mask
+/// lets it skip. All else is small, to pay for it.
+fn several_tiles(source: &mut Source) -> Sizes {
+    let keys = source.past_a_block(&[32, 64, 64, 128]);
+    let queries = if source.one_in(2) { source.within(keys / 2..=keys + 20) } else { keys };
+    let (before, [d, e]) = (source.below(4), [(); 2].map(|()| source.within(1..=2)));
+    Sizes { queries: vec![before, queries], keys: vec![before, keys], heads: 1, key_heads: 1, d, e }
+}
+
 fn sizes(source: &mut Source) -> Sizes {
     // With one list of lengths for both, the aim at the keys is an aim at the queries too.
     let is_self = source.long_size_at(1).is_none()
@@ -50,7 +62,8 @@ fn sizes(source: &mut Source) -> Sizes {
     let query_length = Extent { most: [1025; 2], ..length };
     let rows = Extent { short: 3, most: [257, 1025], ..Extent::ROWS };
     let head_size = Extent { short: 4, most: [257, 513], ..Extent::INNER };
-    let extents = [length, query_length, rows, head_size, head_size, query_length];
+    let key_length = Extent { is_summed: !is_self, ..length };
+    let extents = [key_length, query_length, rows, head_size, head_size, query_length];
 
     // Heads multiply all the work, so a case with a long size has few.
     let is_long = (0..LONG_SIZES).any(|place| source.long_size_at(place) > Some(72));
@@ -85,6 +98,7 @@ fn options(source: &mut Source, d: usize, keys: usize) -> AttentionOptions {
         false => source.pick(&[usual, usual, 1.0, 0.3, 0.125, 2.0]),
     };
     let window = match source.below(12) {
+        4..7 if keys > 32 => Some(source.within(0..=keys)),
         0..7 => None,
         7 | 8 => Some(source.within(0..=4)),
         9 => Some(source.within(0..=keys + 1)),

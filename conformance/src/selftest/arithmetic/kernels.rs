@@ -268,5 +268,7 @@ fn seen(m: &Machine, op: &Attention, query: usize, queries: usize, keys: usize) 
     let position = query as i64 + shift;
     let window = op.window.map(|it| it as i64 - i64::from(m.makes(WindowOffByOne) && it > 0));
     let end = position + 1 + i64::from(m.makes(CausalOffByOne));
-    window.map_or(0, |window| position - window)..if op.causal { end } else { keys as i64 }
+    let start = window.map_or(0, |window| position - window);
+    let skips = m.makes(WindowSkipsTile) && window > Some(64) && start % 64 == 63;
+    start + i64::from(skips)..if op.causal { end } else { keys as i64 }
 }

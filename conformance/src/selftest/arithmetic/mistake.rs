@@ -38,4 +38,5 @@ pub enum Mistake {
     StartAligned,
     UsualScale,
     WindowOffByOne,
+    WindowSkipsTile,
 }

@@ -16,12 +16,20 @@ pub struct Extent {
     pub most: [usize; 2],
     /// Whether 0 is a corner case of it. The length of a row is not, and gets its zeros later.
     pub can_be_zero: bool,
+    /// Whether a kernel carries a result from block to block along it.
+    pub is_summed: bool,
 }
 
 impl Extent {
-    pub const ROWS: Self = Self { short: 4, most: [1025, 65_537], can_be_zero: true };
-    pub const LENGTH: Self = Self { short: 6, most: [4097, 65_537], can_be_zero: false };
-    pub const INNER: Self = Self { short: 3, most: [1025, 4097], can_be_zero: true };
+    pub const ROWS: Self =
+        Self { short: 4, most: [1025, 65_537], can_be_zero: true, is_summed: false };
+    pub const LENGTH: Self =
+        Self { short: 6, most: [4097, 65_537], can_be_zero: false, is_summed: false };
+    pub const INNER: Self = Self { short: 3, most: [1025, 4097], ..Self::ROWS };
+
+    pub const fn summed(self) -> Self {
+        Self { is_summed: true, ..self }
+    }
 }
 
 impl Source<'_> {
@@ -39,6 +47,11 @@ impl Source<'_> {
         let mut sizes = extents.map(|it| 1 + self.within(1..=it.short) % it.short);
 
         let aimed = (0..N).find_map(|place| Some((place, self.long_size_at(place)?)));
+        let summed: Vec<_> = (0..N).filter(|&place| extents[place].is_summed).collect();
+        let aimed = aimed.or_else(|| {
+            let is_deep = !summed.is_empty() && !self.is_small() && self.one_in(8);
+            is_deep.then(|| (self.pick(&summed), self.past_a_block(&[64, 128, 256, 512, 1024])))
+        });
         if let Some((place, size)) = aimed {
             sizes[place] = if size <= most[place] { size } else { self.block_edge(most[place]) };
             for other in (0..N).rev().filter(|&other| other != place) {
@@ -81,6 +94,12 @@ impl Source<'_> {
     pub(crate) fn block_edge(&mut self, most: usize) -> usize {
         let blocks: Vec<_> = BLOCKS.into_iter().filter(|&block| block < most).collect();
         self.pick(&blocks) + self.pick(&[1, 0, 2]) - 1
+    }
+
+    /// Enough for one of these blocks, and some or all of a second.
+    pub(crate) fn past_a_block(&mut self, blocks: &[usize]) -> usize {
+        let block = self.pick(blocks);
+        block + self.within(1..=block + 1)
     }
 
     /// The lengths of rows, of which one is the `longest` and the rest are at most `typical`.

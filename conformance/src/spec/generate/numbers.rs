@@ -154,7 +154,8 @@ impl Source<'_> {
             }
             _ => {
                 let (lead, place) = (log_uniform(&mut bulk, 3.0, 200.0).min(reach), self.below(4));
-                let lead = if self.one_in(6) { -lead } else { lead };
+                let lead =
+                    self.pick(&[lead, lead, lead, -lead, reach.min(120.0), reach.min(120.0)]);
                 scores.change_rows(|items| add(items[spot(&mut bulk, place, items.len())], lead));
             }
         }
