@@ -27,6 +27,8 @@ pub struct Profile {
     pub(crate) counts_elements: bool,
     pub(crate) has_padding_options: bool,
     pub(crate) is_random: bool,
+    /// It takes only integers and floats, and does not keep their bits.
+    pub(crate) is_arithmetic: bool,
     /// It is newer than the first release, so a user's op may have its name, and then replaces it.
     pub(crate) yields_its_name: bool,
     /// The classes that its shrinking moves towards, besides those of every op.
@@ -55,6 +57,7 @@ impl Default for Profile {
             counts_elements: false,
             has_padding_options: false,
             is_random: false,
+            is_arithmetic: false,
             yields_its_name: false,
             plain_classes: &["dtype:int32"],
         }

@@ -121,6 +121,7 @@ impl<A: Arithmetic> Op for BuiltIn<A> {
         Profile {
             long_sizes: A::LONG_SIZES,
             classes: classes::NAMES,
+            is_arithmetic: true,
             yields_its_name: true,
             plain_classes: &["dtype:float32", "last-row-empty", "reduction:sum"],
             ..Profile::default()

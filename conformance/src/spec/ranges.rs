@@ -94,7 +94,7 @@ pub fn judge(ranges: &Bounded, actual: &Value) -> Result<(), Finding> {
     let Cell { low, high, .. } = cells[first];
     // Adding 0 takes the sign from a zero, which is not judged.
     let ends = write_floats(actual.dtype(), &[2], [low + 0.0, high + 0.0].into_iter());
-    let [low, high] = [0, 1].map(|end| element_text(&ends, end));
+    let [low, high] = [0, 1].map(|end| number_text(&ends, end));
     let range = if low == high { low } else { format!("from {low} to {high}") };
     let others = match wrong.count() {
         0 => String::new(),
@@ -126,7 +126,16 @@ pub fn require_same_bits(ranges: &Bounded, first: &Answer, second: &Answer) -> R
 }
 
 fn cell(tensor: &AnyTensor, position: usize) -> String {
-    format!("cell {:?} is {}", unravel(position, tensor.shape()), element_text(tensor, position))
+    format!("cell {:?} is {}", unravel(position, tensor.shape()), number_text(tensor, position))
+}
+
+/// The bits of a NaN are not judged, and so are not shown.
+fn number_text(tensor: &AnyTensor, position: usize) -> String {
+    if read_floats(tensor)[position].is_nan() {
+        "NaN".into()
+    } else {
+        element_text(tensor, position)
+    }
 }
 
 /// Every choice of conventions at this grade and at each looser one, but those that make no

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use jagcheck_types::DType;
+
 use crate::model::capabilities::Capabilities;
 use crate::model::profile::Profile;
 use crate::spec::entry::Entry;
@@ -15,11 +17,16 @@ impl Capabilities {
         let (had, lacked): (Vec<_>, Vec<_>) =
             asked.iter().partition(|entry| self.has_op(entry.name));
         let has = |trait_of: fn(&Profile) -> bool| had.iter().any(|entry| trait_of(&entry.profile));
-        let (has_shapes, has_tensors) = (has(|it| it.infers_shapes), has(|it| !it.infers_shapes));
+        let has_shapes = has(|it| it.infers_shapes);
+        let keeps_bits = has(|it| !it.infers_shapes && !it.is_arithmetic);
         let has_other_shapes = has(|it| it.infers_shapes && !it.always_has_names);
         let pads = has(|it| it.has_padding_options);
 
-        let all = Self::default();
+        let mut all = Self::default();
+        if has(|it| it.is_arithmetic) && !keeps_bits {
+            use DType::{Bool, Complex64, Complex128, String};
+            all.dtypes.retain(|it| !matches!(it, Bool | Complex64 | Complex128 | String));
+        }
         let lists = [
             match lacked.len() {
                 count if count > MAX_OPS_LISTED => Some(format!("{count} other ops")),
@@ -37,7 +44,7 @@ impl Capabilities {
             (self.loose_inference && has_shapes, "how much inference finds, beyond being sound"),
             (self.own_random && has(|it| it.is_random), "the pool's exact draws"),
             (!self.padding_options && pads, "left sides and width options (padding_options)"),
-            (!self.exact_bits && has_tensors, "NaN payloads and binary strings (exact_bits)"),
+            (!self.exact_bits && keeps_bits, "NaN payloads and binary strings (exact_bits)"),
             (!self.named_sizes && has_other_shapes, "names outside split_v_shape (named_sizes)"),
             (!self.corner_cases, "corner cases (corner_cases)"),
             (self.limits.is_none(), "input past a size limit"),

@@ -351,15 +351,15 @@ seeded_faults! {
     [];
     a_missing_barrier_between_warps_is_caught:
         "__syncthreads();\n        typename Rows::State before" => "typename Rows::State before",
-        "--op row_cumsum", "row_cumsum on cuda: wrong answer";
+        "--op row_cumsum", ", but must be";
     #[ignore = "each takes a compilation"]
     a_missing_barrier_after_the_loads_is_caught:
         "mark_ends();\n        __syncthreads();" => "mark_ends();",
-        "--op row_reduce", "row_reduce on cuda: wrong answer";
+        "--op row_reduce", ", but must be";
     #[ignore = "each takes a compilation"]
     a_missing_barrier_before_shared_memory_is_reused_is_caught:
         "__syncthreads();\n    scan.put_back();" => "scan.put_back();",
-        "--op row_softmax", "row_softmax on cuda: wrong answer";
+        "--op row_softmax", ", but must be";
     #[ignore = "each takes a compilation"]
     a_barrier_that_some_threads_skip_is_caught:
         "if (has_column) load_cells();" => "if (!has_column) return;\n        load_cells();",
@@ -367,5 +367,5 @@ seeded_faults! {
     #[ignore = "each takes a compilation"]
     a_shuffle_from_below_the_warp_is_caught:
         "if (own_lane() >= distance) own =" => "own =",
-        "--op row_cumsum", "row_cumsum on cuda: wrong answer";
+        "--op row_cumsum", ", but must be";
 }
