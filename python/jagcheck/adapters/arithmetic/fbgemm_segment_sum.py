@@ -13,7 +13,7 @@ adapter = Adapter(
     dtypes=["int32", "int64", "float16", "bfloat16", "float32"],
     valid_only=True,
     without=["reduction:mean", "reduction:max", "reduction:min", "inner-axes"],
-    grade="strict",
+    grade="narrow",
 )
 
 

@@ -5,13 +5,14 @@ from typing import Any
 import jax
 import numpy as np
 
-from ...adapter import Adapter, Array, Unsupported
+from ...adapter import Adapter, Array
 from ._jax import run
-from ._rows import FLOATS, longest, occupied, padded
+from ._rows import longest, occupied, padded
 
 adapter = Adapter(
     "jax-attention",
-    dtypes=FLOATS,
+    # Compiled for the processor, its products refuse float16.
+    dtypes=["bfloat16", "float32", "float64"],
     index_dtypes=["int32"],
     valid_only=True,
     grade="strict",
@@ -31,8 +32,10 @@ def attention(
     causal: bool,
     window: int | None,
 ) -> Any:
-    if k.shape != v.shape:
-        raise Unsupported("keys and values of different sizes")
+    def batch(values: Array, offsets: Array) -> Array:
+        # It takes only keys and values of one size, and zeros add nothing to a product.
+        spare = max(k.shape[2], v.shape[2]) - values.shape[2]
+        return padded(np.pad(values, [(0, 0), (0, 0), (0, spare)]), offsets)
 
     def attend(*rows: Any) -> Any:
         return jax.nn.dot_product_attention(
@@ -44,5 +47,5 @@ def attention(
             local_window_size=None if window is None else (window, longest(k_offsets)),
         )
 
-    attended = run(attend, padded(q, q_offsets), padded(k, k_offsets), padded(v, k_offsets))
-    return attended[occupied(q_offsets)]
+    attended = run(attend, batch(q, q_offsets), batch(k, k_offsets), batch(v, k_offsets))
+    return attended[occupied(q_offsets)][..., : v.shape[2]]

@@ -18,7 +18,7 @@ ALONG_ROWS = lax.RaggedDotDimensionNumbers(
 
 @adapter.op
 def row_matmul(values: Array, offsets: Array, weights: Array) -> Array:
-    return run(partial(lax.ragged_dot), values, weights, np.diff(offsets))
+    return run(lax.ragged_dot, values, weights, np.diff(offsets))
 
 
 @adapter.op

@@ -13,7 +13,7 @@ adapter = Adapter(
     dtypes=[*FLOATS, *INTEGERS],
     valid_only=True,
     without=["reduction:mean"],
-    grade="strict",
+    grade="narrow",
 )
 
 

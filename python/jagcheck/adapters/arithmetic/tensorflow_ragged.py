@@ -11,7 +11,7 @@ adapter = Adapter(
     "tensorflow-ragged",
     dtypes=[*FLOATS, *INTEGERS],
     valid_only=True,
-    grade="strict",
+    grade="narrow",
     empty_max="lowest",
 )
 

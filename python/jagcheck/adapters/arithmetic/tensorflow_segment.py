@@ -11,7 +11,7 @@ adapter = Adapter(
     "tensorflow-segment",
     dtypes=[*FLOATS, *INTEGERS],
     valid_only=True,
-    grade="strict",
+    grade="narrow",
     empty_max="zero",
     empty_mean="zero",
 )

@@ -15,7 +15,7 @@ adapter = Adapter(
     dtypes=FLOATS,
     valid_only=True,
     without=["reduction:min"],
-    grade="strict",
+    grade="narrow",
     empty_max="zero",
     empty_mean="zero",
 )

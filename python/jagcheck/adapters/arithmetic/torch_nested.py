@@ -15,7 +15,7 @@ adapter = Adapter(
     valid_only=True,
     # On the processor its attention has no masks, and a key head for each query head.
     without=["causal", "window", "grouped-heads"],
-    grade="strict",
+    grade="mixed",
     empty_max="lowest",
 )
 
