@@ -12,20 +12,40 @@ import tempfile
 from importlib.resources import files
 from pathlib import Path
 
+TENSORFLOW = ["tensorflow-cpu==2.22.0"]
 TORCH = ["torch==2.14.1", "ml_dtypes"]
+FBGEMM = [*TORCH, "fbgemm-gpu-cpu==1.9.0"]
+AWKWARD = ["awkward==2.15.1"]
+JAX = ["jax==0.10.2"]
 
 # For each target: the adapter with its arguments, and the arguments of each `pip install`.
-TARGETS = {
-    "tensorflow": (
-        ["tensorflow"],
-        [["tensorflow-cpu==2.22.0"], ["--no-deps", "tensorflow-gan==2.1.0"]],
-    ),
+STRUCTURE = {
+    "tensorflow": (["tensorflow"], [TENSORFLOW, ["--no-deps", "tensorflow-gan==2.1.0"]]),
     "torch-jagged": (["torch", "jagged"], [TORCH]),
     "torch-strided": (["torch", "strided"], [TORCH]),
-    "fbgemm": (["fbgemm"], [[*TORCH, "fbgemm-gpu-cpu==1.9.0"]]),
-    "awkward": (["awkward"], [["awkward==2.15.1"]]),
+    "fbgemm": (["fbgemm"], [FBGEMM]),
+    "awkward": (["awkward"], [AWKWARD]),
     "onnx": (["onnx"], [["onnx==1.24.0"]]),
 }
+ARITHMETIC = {
+    name: (["arithmetic", name], [requirements])
+    for name, requirements in [
+        ("torch-segment-reduce", TORCH),
+        ("torch-embedding-bag", TORCH),
+        ("torch-nested", TORCH),
+        ("torch-grouped-mm", TORCH),
+        ("torch-attention", TORCH),
+        ("fbgemm-jagged", FBGEMM),
+        ("fbgemm-segment-sum", FBGEMM),
+        ("tensorflow-segment", TENSORFLOW),
+        ("tensorflow-ragged", TENSORFLOW),
+        ("jax-segment", JAX),
+        ("jax-ragged-dot", JAX),
+        ("jax-attention", JAX),
+        ("awkward-reducers", AWKWARD),
+    ]
+}
+TARGETS = STRUCTURE | ARITHMETIC
 
 
 def differences_still_show(target: str, flags: list[str]) -> bool:
@@ -53,9 +73,14 @@ def is_as_documented(target: str, check_flags: list[str]) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--target", action="append", choices=TARGETS, help="by default all")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument(
+        "--target", action="append", choices=TARGETS, help="by default all but those of arithmetic"
+    )
+    which.add_argument("--arithmetic", action="store_true", help="all the targets of arithmetic")
     arguments, check_flags = parser.parse_known_args()
-    changed = [it for it in arguments.target or TARGETS if not is_as_documented(it, check_flags)]
+    targets = arguments.target or (ARITHMETIC if arguments.arithmetic else STRUCTURE)
+    changed = [it for it in targets if not is_as_documented(it, check_flags)]
     if changed:
         sys.exit(f"Not as docs/conformance.md has it: {', '.join(changed)}")
 

@@ -109,13 +109,15 @@ impl Judge {
         // A target that draws its own random numbers is not meant to repeat itself.
         let is_random = case.call.0.profile().is_random && capabilities.own_random;
         self.run(*target, identity, case, (second, 0x5a), |answer| {
-            let result = truth.judge(&case.call, answer, capabilities).and_then(|()| {
-                let Some((ranges, earlier)) = ranges.zip(earlier) else { return Ok(()) };
-                let repetition = require_same_bits(&ranges, &earlier, answer);
-                scrutiny.count_repeat(repetition.is_ok());
-                repetition
-                    .or_else(|finding| if capabilities.repeatable { Err(finding) } else { Ok(()) })
-            });
+            let mut result = truth.judge(&case.call, answer, capabilities);
+            if let Some((ranges, earlier)) = ranges.zip(earlier) {
+                let same_bits =
+                    result.clone().and_then(|()| require_same_bits(&ranges, &earlier, answer));
+                scrutiny.count_repeat(same_bits.is_ok());
+                if capabilities.repeatable {
+                    result = same_bits;
+                }
+            }
             result.map_err(|finding| match is_random {
                 true => finding,
                 false => Symptom::Unrepeatable.with(format!("on a second run, {}", finding.detail)),

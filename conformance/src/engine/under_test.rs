@@ -125,7 +125,9 @@ impl<'a> UnderTest<'a> {
         actual: Option<Box<Answer>>,
         truth: &Truth,
     ) -> Failure {
-        let review = actual.as_ref().filter(|_| finding.symptom == Symptom::WrongValue);
+        let is_about_values =
+            matches!(finding.symptom, Symptom::WrongValue | Symptom::Unrepeatable);
+        let review = actual.as_ref().filter(|_| is_about_values);
         let review = review.and_then(|it| truth.review(&case.call, it, self.capabilities.rules()));
         let failure = Failure::new(&self.identity, case, finding, actual.map(|it| *it), truth);
         match review {

@@ -17,7 +17,7 @@ pub struct Scrutiny {
     pub unjudged: u64,
     /// Cases that it got right twice, with the same bits.
     pub repeated: u64,
-    /// Cases that it got right twice, with other bits.
+    /// Cases that it got right, and then answered with other bits.
     pub varied: u64,
 }
 

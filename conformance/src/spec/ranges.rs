@@ -61,11 +61,13 @@ impl Ranges {
         known[position].1.clone()
     }
 
+    /// `None` unless the answer has the right form, and a cell out of range.
     pub fn review(&self, input: &dyn Ranged, answer: &Answer, rules: Rules) -> Option<Review> {
         let Answer::Ok(value @ Value::Tensor(actual)) = answer else { return None };
+        let ranges = self.under(input, rules);
+        judge(&ranges, value).err().filter(|it| it.symptom == Symptom::WrongValue)?;
         let passes = |other: &Rules| judge(&self.under(input, *other), value).is_ok();
         let other = alternatives(input, rules).into_iter().find(passes).unwrap_or(rules);
-        let ranges = self.under(input, rules);
         let correct = |(cell, it): (&Cell, f64)| if cell.allows(it) { it } else { cell.value };
         let corrected = match ranges.cells() {
             [] => ranges.nearest().clone(),

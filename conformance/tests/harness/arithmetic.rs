@@ -183,6 +183,17 @@ fn changing_bits_are_reported_and_fail_only_a_target_that_claims_to_repeat() {
 }
 
 #[test]
+fn a_second_answer_out_of_range_is_reviewed_like_a_first() {
+    let case = reduce("max", vector("float32", json!([0.5])), &[0, 1, 1]);
+    // The script starts from its second answer.
+    let answers = [json!([0.5, 0]), json!([0.5, "-inf"])].map(|it| vector("float32", it));
+    let report = judge(&case, &answers, |_| {});
+    assert_eq!(report.failures[0].symptom, Symptom::Unrepeatable);
+    assert_eq!(report.failures[0].would_pass_with["empty_max"], "zero");
+    assert!(report.to_string().contains("Its bits changed in 1 of 1 reruns"), "{report}");
+}
+
+#[test]
 fn a_stored_answer_out_of_range_fails_the_reference() {
     let mut case = reduce("sum", vector("float32", json!([0.5, 0.5])), &[0, 2]);
     case["expect"] = json!({"ok": vector("float32", json!([1.001]))});
