@@ -133,10 +133,9 @@ fn cell(tensor: &AnyTensor, position: usize) -> String {
 
 /// The bits of a NaN are not judged, and so are not shown.
 fn number_text(tensor: &AnyTensor, position: usize) -> String {
-    if read_floats(tensor)[position].is_nan() {
-        "NaN".into()
-    } else {
-        element_text(tensor, position)
+    match read_floats(tensor)[position] {
+        number if number.is_finite() => element_text(tensor, position),
+        number => number.to_string(),
     }
 }
 
