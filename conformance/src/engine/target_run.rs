@@ -23,6 +23,8 @@ use crate::targets::target::Target;
 pub struct TargetRun<'a> {
     pub under_test: UnderTest<'a>,
     pub restarts: Restarts,
+    /// The time spent on shrinking failures that a reported one already explained.
+    pub reshrinking: Duration,
     ops: HashMap<&'static str, OpRecord>,
     /// For each op, the first reason that the target gave for leaving a case out.
     declined: BTreeMap<&'static str, String>,
@@ -58,8 +60,17 @@ impl<'a> TargetRun<'a> {
             warnings
                 .push(format!("{name} asks to be without {complaint}, so that leaves nothing out"));
         }
-        let (restarts, ops, declined, missed_huge, has_disowned_an_op) = Default::default();
-        Ok(Self { under_test, restarts, ops, declined, missed_huge, has_disowned_an_op })
+        let (restarts, reshrinking, ops, declined, missed_huge, has_disowned_an_op) =
+            Default::default();
+        Ok(Self {
+            under_test,
+            restarts,
+            reshrinking,
+            ops,
+            declined,
+            missed_huge,
+            has_disowned_an_op,
+        })
     }
 
     pub fn wants(&self, op: &str) -> bool {

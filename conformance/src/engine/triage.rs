@@ -1,5 +1,7 @@
 //! Deciding which failures are worth investigating, and entering each in the report.
 
+use std::time::{Duration, Instant};
+
 use crate::engine::history::CaseAt;
 use crate::engine::investigate::Investigation;
 use crate::engine::judge::Judge;
@@ -13,6 +15,9 @@ use crate::targets::target::Exit;
 
 /// One bug can fail most cases. Past this many of one symptom, the rest are only counted.
 const MAX_SHRUNK_PER_SYMPTOM: u64 = 6;
+
+/// Shrinking a known failure again seldom shows a second bug, so a slow target is soon spared it.
+const MAX_RESHRINKING: Duration = Duration::from_secs(20);
 
 /// Past this many groups, a failure that fits none is reported as it is.
 const MAX_SHRUNK_GROUPS: usize = 100;
@@ -31,7 +36,8 @@ pub struct Triage<'a, 't> {
 impl Triage<'_, '_> {
     /// For a generated case.
     pub fn shrink_and_group(&mut self, mut failure: Failure) {
-        if !self.is_worth_shrinking(&failure) {
+        let is_known = self.watch.ledger().report.failures.iter().any(|it| it.explains(&failure));
+        if !self.is_worth_shrinking(&failure, is_known) {
             return self.watch.ledger().group(failure, false);
         }
         let (op, recurs) = (failure.case.call.op(), self.watch.ledger().recurs(&failure));
@@ -40,7 +46,11 @@ impl Triage<'_, '_> {
             failure.repeats = if recurs { Repeats::NotAlways } else { Repeats::Untried };
             return self.watch.ledger().group(failure, false);
         }
+        let start = Instant::now();
         let failure = self.investigate(failure);
+        if is_known {
+            self.target.reshrinking += start.elapsed();
+        }
         if !failure.needs_history() {
             let classes = failure.unusual_classes().cloned().collect();
             self.target.restarts.note(op, classes, failure.symptom, false);
@@ -101,11 +111,12 @@ impl Triage<'_, '_> {
         None
     }
 
-    fn is_worth_shrinking(&self, failure: &Failure) -> bool {
+    fn is_worth_shrinking(&self, failure: &Failure, is_known: bool) -> bool {
         let groups = &self.watch.ledger().report.failures;
         let seen: u64 = groups.iter().filter(|it| it.is_like(failure)).map(|it| it.count).sum();
-        (seen < MAX_SHRUNK_PER_SYMPTOM && !failure.symptom.is_breakdown())
-            || (groups.len() < MAX_SHRUNK_GROUPS && !groups.iter().any(|it| it.explains(failure)))
+        let is_cheap = !failure.symptom.is_breakdown() && self.target.reshrinking < MAX_RESHRINKING;
+        (seen < MAX_SHRUNK_PER_SYMPTOM && is_cheap)
+            || (groups.len() < MAX_SHRUNK_GROUPS && !is_known)
     }
 
     fn investigate(&mut self, failure: Failure) -> Failure {
