@@ -3,6 +3,7 @@
 
 use crate::engine::settings::Check;
 use crate::engine::tables::{self, Row};
+use crate::model::call::Call;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::Case;
 use crate::spec::entry::Entry;
@@ -15,6 +16,9 @@ use crate::spec::truth::Truth;
 const MAX_DRAWS: u64 = 64;
 const AIMED_DRAWS: u64 = 4;
 
+/// A target that takes none of this many small cases of arithmetic is held to take none at all.
+const PROBES: u64 = 1024;
+
 /// The cases of one op, within some capabilities.
 pub struct Plan<'a> {
     pub entry: &'a Entry,
@@ -22,13 +26,21 @@ pub struct Plan<'a> {
     capabilities: &'a Capabilities,
     /// Odd numbers go through these once.
     tables: Vec<Row>,
+    /// No case is within the capabilities, as for a softmax on a target that has only integers.
+    /// A target in Rust is offered every op, and should not wait for a costly search in each case.
+    is_hopeless: bool,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(entry: &'a Entry, check: &'a Check, capabilities: &'a Capabilities) -> Self {
         let places = if check.small { 0 } else { entry.profile.long_sizes };
         let tables = tables::rows(entry.exhaustive().len(), places, check.seed);
-        Self { entry, check, capabilities, tables }
+        let plan = Self { entry, check, capabilities, tables, is_hopeless: false };
+        let is_taken = |number| {
+            let case = plan.case_of(number, plan.generate(&plan.bytes(number, 0), Aim::Small), &[]);
+            capabilities.admits(&case.call, &Truth::of(&case, &check.limits))
+        };
+        Self { is_hopeless: entry.profile.is_arithmetic && !(0..PROBES).any(is_taken), ..plan }
     }
 
     /// The first draw that is within the capabilities, or failing that, the last.
@@ -37,6 +49,9 @@ impl<'a> Plan<'a> {
             let truth = Truth::of(&case, &self.check.limits);
             (case, truth)
         };
+        if self.is_hopeless {
+            return judged(self.case_of(number, self.generate(&[], Aim::Small), &[]));
+        }
         let is_admitted = |(case, truth): &(Case, _)| self.capabilities.admits(&case.call, truth);
         // Real data keeps its dtype and depth, so there is little to gain by drawing it again.
         let draws = if self.data().is_some() { AIMED_DRAWS } else { MAX_DRAWS };
@@ -44,18 +59,25 @@ impl<'a> Plan<'a> {
         first.unwrap_or_else(|| judged(self.draw(number, draws)))
     }
 
-    fn draw(&self, number: u64, draw: u64) -> Case {
+    fn bytes(&self, number: u64, draw: u64) -> [u8; RANDOM_BYTES] {
         let mut bytes = [0; RANDOM_BYTES];
         let mix = |seed, word| fastrand::Rng::with_seed(seed ^ word).u64(..);
         let words = self.entry.name.bytes().map(u64::from).chain([number]).chain(1..=draw);
         fastrand::Rng::with_seed(words.fold(self.check.seed, mix)).fill(&mut bytes);
+        bytes
+    }
+
+    fn generate(&self, bytes: &[u8], aim: Aim) -> Call {
+        self.entry.op.generate(&mut Source::new(bytes, aim, self.capabilities))
+    }
+
+    fn draw(&self, number: u64, draw: u64) -> Case {
+        let bytes = self.bytes(number, draw);
         let (setup_bytes, bytes) = bytes.split_at(8);
 
         // With no bytes, every choice is the plainest.
-        let generate = |is_plain, aim| {
-            let bytes = if is_plain && draw == 0 { &[] } else { bytes };
-            self.entry.op.generate(&mut Source::new(bytes, aim, self.capabilities))
-        };
+        let generate =
+            |is_plain, aim| self.generate(if is_plain && draw == 0 { &[] } else { bytes }, aim);
         let exhaustive = self.entry.exhaustive();
         let anything =
             || generate(false, if self.check.small { Aim::Small } else { Aim::Anything });
@@ -79,6 +101,10 @@ impl<'a> Plan<'a> {
                 }
                 (None, _) => anything(),
             };
+        self.case_of(number, call, setup_bytes)
+    }
+
+    fn case_of(&self, number: u64, call: Call, setup_bytes: &[u8]) -> Case {
         let id = format!("{}/seed-{}/{number}", self.entry.name, self.check.seed);
         Case::new(id, call, Source::new(setup_bytes, Aim::Anything, self.capabilities).setup())
     }
@@ -103,5 +129,15 @@ mod tests {
             let rows = Plan::new(entry, &check, &capabilities).tables.len() as u64;
             assert!((1..=check.cases_per_op() / 2).contains(&rows), "{} has {rows}", entry.name);
         }
+    }
+
+    #[test]
+    fn no_search_is_made_for_arithmetic_that_a_target_cannot_take() {
+        let (check, mut capabilities) = (Check::default(), Capabilities::default());
+        capabilities.dtypes = vec![jagcheck_types::DType::Int32];
+        capabilities.valid_only = true;
+        let plans = check.registry.entries().iter().map(|it| Plan::new(it, &check, &capabilities));
+        let hopeless: Vec<_> = plans.filter(|it| it.is_hopeless).map(|it| it.entry.name).collect();
+        assert_eq!(hopeless, ["row_softmax", "row_matmul", "row_contract", "attention"]);
     }
 }

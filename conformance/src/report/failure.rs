@@ -159,7 +159,10 @@ impl Failure {
         }
         let is_in = |class: &String| other.classes.contains(class);
         let is_shared = |class| is_in(class) || (is_dtype(class) && self.also_in.iter().any(is_in));
-        self.unusual_classes().all(is_shared) && self.is_like(other)
+        // Lost precision shrinks to many forms, and a grade or a convention names its cause better.
+        let has_same_advice =
+            !self.would_pass_with.is_empty() && self.would_pass_with == other.would_pass_with;
+        (has_same_advice || self.unusual_classes().all(is_shared)) && self.is_like(other)
     }
 
     /// Whether two shrunk cases differ in nothing unusual but their dtype.

@@ -2,16 +2,14 @@
 //! explain it.
 
 use jagcheck::{
-    Answer, AnyTensor, Capabilities, Case, CausalAlignment, DType, EmptyMax, EmptyMean, Grade,
-    Implementation, Limits, Memory, NanInMax, NoKey, Report, Symptom, Target, Verdict, selftest,
+    Answer, AnyTensor, Capabilities, Case, CausalAlignment, DType, EmptyMax, EmptyMean, Failure,
+    Grade, Implementation, Limits, Memory, NanInMax, NoKey, Report, Symptom, Target, Verdict,
+    selftest,
 };
 use serde_json::{Value as Json, json};
 
-use crate::check_of;
-use crate::finding::{Custom, right};
-
-const OPS: [&str; 6] =
-    ["row_reduce", "row_softmax", "row_cumsum", "row_matmul", "row_contract", "attention"];
+use crate::finding::{Custom, fault, right};
+use crate::{ARITHMETIC_OPS, check_of};
 
 /// Gives these answers in turn, whatever it is asked.
 struct Scripted {
@@ -60,7 +58,7 @@ fn attend(queries: usize, values: &[f32]) -> Json {
 
 fn judge(case: &Json, answers: &[Json], declare: impl Fn(&mut Capabilities)) -> Report {
     let mut capabilities = Capabilities::default();
-    capabilities.ops = OPS.map(Into::into).into();
+    capabilities.ops = ARITHMETIC_OPS.map(Into::into).into();
     declare(&mut capabilities);
     let answers = answers.iter().map(|it| serde_json::from_str(&it.to_string()).unwrap()).collect();
     let cases = [Case::parse(&case.to_string(), &Limits::DEFAULT).unwrap()];
@@ -83,13 +81,23 @@ fn assert_explained(case: Json, answer: Json, words: &str, declare: fn(&mut Capa
 
 #[test]
 fn sound_styles_raise_no_alarm() {
-    selftest::run_sound(&check_of(&OPS, 300)).unwrap().assert_conformed();
+    selftest::run_sound(&check_of(&ARITHMETIC_OPS, 300)).unwrap().assert_conformed();
 }
 
 #[test]
 #[ignore = "takes a minute"]
 fn sound_styles_raise_no_alarm_in_a_default_run() {
-    selftest::run_sound(&check_of(&OPS, 6000)).unwrap().assert_conformed();
+    selftest::run_sound(&check_of(&ARITHMETIC_OPS, 6000)).unwrap().assert_conformed();
+}
+
+#[test]
+fn a_narrow_accumulator_is_reported_once_whatever_its_inputs() {
+    let mut target = fault("the sum is kept in the tensors' dtype");
+    let report = check_of(&["row_reduce"], 1000).run(&mut [&mut target]).unwrap();
+    let is_narrow =
+        |it: &&Failure| it.would_pass_with.get("grade").is_some_and(|it| it == "narrow");
+    let counts: Vec<_> = report.failures.iter().filter(is_narrow).map(|it| it.count).collect();
+    assert!(matches!(counts[..], [count] if count >= 20), "{report}");
 }
 
 #[test]
@@ -230,7 +238,7 @@ fn an_unwritten_float_shows_though_the_right_answer_is_near_zero() {
 #[test]
 fn a_target_with_the_default_capabilities_gets_no_arithmetic() {
     let mut older = Custom("older", |case: &Case, _: &Memory| {
-        assert!(!OPS.contains(&case.call.op()));
+        assert!(!ARITHMETIC_OPS.contains(&case.call.op()));
         right(case)
     });
     check_of(&[], 4).run(&mut [&mut older]).unwrap().assert_conformed();
@@ -247,7 +255,7 @@ fn most_cells_are_judged() {
 
         fn capabilities(&self) -> Capabilities {
             let mut capabilities = Capabilities::default();
-            capabilities.ops = OPS.map(Into::into).into();
+            capabilities.ops = ARITHMETIC_OPS.map(Into::into).into();
             capabilities.dtypes = vec![DType::Float16];
             (capabilities.valid_only, capabilities.corner_cases) = (true, false);
             capabilities
@@ -259,7 +267,7 @@ fn most_cells_are_judged() {
     }
 
     // float16 overflows soonest, and so has the most rows that cannot be judged.
-    for op in OPS {
+    for op in ARITHMETIC_OPS {
         let report = check_of(&[op], 300).run(&mut [&mut Right]).unwrap();
         let cells = report.scrutiny["right"];
         assert!(cells.exact > 0 && cells.exact + cells.bounded > 3 * cells.unjudged, "{report}");

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use jagcheck::selftest::{self, Fault};
-use jagcheck::{Answer, Backend, Case, ExpectedFailure, Limits, Memory, Symptom, Target, Verdict};
+use jagcheck::{
+    Answer, Backend, Capabilities, Case, ExpectedFailure, Limits, Memory, Symptom, Target, Verdict,
+};
 
-use crate::check_of;
+use crate::{ARITHMETIC_OPS, check_of};
 
 /// A target from a closure.
 pub struct Custom<F>(pub &'static str, pub F);
@@ -47,10 +49,11 @@ fn the_faulty_kernel_for_an_overhang_keeps_up_with_a_long_window() {
 
 #[test]
 fn no_input_class_goes_missing() {
-    let mut check = check_of(&[], 0);
-    check.cases = None;
-    let report = check.run(&mut []).unwrap();
-    let lines = report.ops.iter().map(|op| {
+    let lines = Capabilities::default().ops.into_iter().map(|op| {
+        let mut check = check_of(&[&op], 0);
+        // Arithmetic is slow to draw, and must reach its classes early in a default run.
+        check.cases = ARITHMETIC_OPS.contains(&&*op).then_some(1000);
+        let op = &check.run(&mut []).unwrap().ops[0];
         format!("{}: {}", op.op, op.classes.keys().cloned().collect::<Vec<_>>().join(" "))
     });
     let seen: Vec<_> = lines.collect();

@@ -21,3 +21,6 @@ mod support;
 mod verdict;
 
 use self::support::{check_of, in_crate, on_every_backend, stored};
+
+const ARITHMETIC_OPS: [&str; 6] =
+    ["row_reduce", "row_softmax", "row_cumsum", "row_matmul", "row_contract", "attention"];

@@ -10,7 +10,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use crate::support::{check_of, on_every_backend, stored};
 
 macro_rules! systems {
-    ($($system:ident)*) => {$(
+    ($($(#[$if_long:meta])? $system:ident)*) => {$(
         mod $system {
             fn subject() -> super::Subject {
                 super::Subject::named(stringify!($system)).unwrap()
@@ -43,6 +43,7 @@ macro_rules! systems {
             }
 
             #[test]
+            $(#[$if_long])?
             fn whole_default_run() {
                 super::whole_default_run(subject());
             }
@@ -50,7 +51,13 @@ macro_rules! systems {
     )*};
 }
 
-systems!(shape split_v ragged_to_dense variant tensor_pool frame arithmetic);
+systems!(shape split_v ragged_to_dense variant tensor_pool frame #[ignore = "takes a minute"] arithmetic);
+
+#[test]
+fn the_start_of_a_default_run_of_arithmetic() {
+    let check = check_of(&Subject::named("arithmetic").unwrap().ops(), 1000);
+    on_every_backend(&check, |targets| check.run(targets)).assert_conformed();
+}
 
 fn stored_cases(subject: Subject) {
     let check = check_of(&subject.ops(), 0);
