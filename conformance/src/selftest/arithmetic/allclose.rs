@@ -79,14 +79,14 @@ fn draw(op: &str, dtype: DType, number: usize, random: &mut Rng) -> Option<Call>
             call(RowContract { a: values, b: tensor(&[n, 16]), offsets, index_dtype })
         }
         "attention" => call(Attention {
-            q: tensor(&[n, if number % 5 == 0 { 4 } else { 2 }, 16]),
+            q: tensor(&[n, if number.is_multiple_of(5) { 4 } else { 2 }, 16]),
             k: tensor(&[n, 2, 16]),
             v: tensor(&[n, 2, 16]),
             q_offsets: offsets.clone(),
             k_offsets: offsets,
             index_dtype,
             scale: 0.25,
-            causal: number % 4 != 0,
+            causal: !number.is_multiple_of(4),
             window: (number % 4 == 1).then_some(16),
         }),
         _ => None,
