@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use jagcheck::selftest::{self, Fault};
-use jagcheck::{
-    Answer, Backend, Capabilities, Case, ExpectedFailure, Limits, Memory, Symptom, Target, Verdict,
-};
+use jagcheck::{Answer, Backend, Case, ExpectedFailure, Limits, Memory, Symptom, Target, Verdict};
 
 use crate::{ARITHMETIC_OPS, check_of};
 
@@ -49,10 +47,10 @@ fn the_faulty_kernel_for_an_overhang_keeps_up_with_a_long_window() {
 
 #[test]
 fn no_input_class_goes_missing() {
-    let lines = Capabilities::default().ops.into_iter().map(|op| {
-        let mut check = check_of(&[&op], 0);
-        // Arithmetic is slow to draw, and must reach its classes early in a default run.
-        check.cases = ARITHMETIC_OPS.contains(&&*op).then_some(1000);
+    let lines = jagcheck::ops::names().map(|op| {
+        let mut check = check_of(&[op], 0);
+        // Arithmetic is slow to draw, and must reach its classes in half of a default run.
+        check.cases = ARITHMETIC_OPS.contains(&op).then_some(3000);
         let op = &check.run(&mut []).unwrap().ops[0];
         format!("{}: {}", op.op, op.classes.keys().cloned().collect::<Vec<_>>().join(" "))
     });
