@@ -3,13 +3,16 @@
 //! It knows no op by name, and no kind of target.
 
 pub mod check;
+pub mod examine;
 pub mod gaps;
 pub mod history;
 pub mod investigate;
 pub mod judge;
+pub mod outcome;
 pub mod plan;
 pub mod restarts;
 pub mod run;
+pub mod runner;
 pub mod sequence;
 pub mod settings;
 pub mod shard;

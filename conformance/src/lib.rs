@@ -55,6 +55,8 @@ mod spec;
 mod data;
 pub mod ops;
 
+pub mod rowwise;
+
 mod targets;
 
 mod report;
@@ -63,6 +65,8 @@ mod engine;
 
 #[cfg(feature = "cli")]
 pub mod cli;
+#[doc(hidden)]
+pub mod embed;
 pub mod fuzz;
 pub mod kit;
 pub mod selftest;

@@ -2,7 +2,7 @@
 //!
 //! Rows lie end to end along the first axis, and `offsets` says where each starts and the last
 //! ends. For each cell, a function gives the real result and a bound on the error that correct
-//! arithmetic can have, in any order of summation. `docs/arithmetic.md` derives the bounds.
+//! arithmetic can have, in any order of summation. `docs/bounds.md` derives the bounds.
 //!
 //! ```
 //! use jagcheck_reference::arithmetic::row_reduce;
@@ -23,6 +23,7 @@ mod bounded;
 mod check;
 mod estimate;
 mod format;
+mod gradients;
 mod integers;
 mod precision;
 mod products;
@@ -34,6 +35,8 @@ pub use attention::attention;
 pub use bounded::{Bounded, Cell};
 #[doc(hidden)]
 pub use format::{Format, read_floats, write_floats};
+#[doc(hidden)]
+pub use gradients::{attention_gradients, row_softmax_gradient};
 #[doc(hidden)]
 pub use precision::are_alike;
 pub use products::{row_contract, row_matmul};

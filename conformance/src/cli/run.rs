@@ -78,7 +78,7 @@ pub fn random_seed() -> u64 {
 }
 
 fn outputs(run: &RunArguments, failures: Option<PathBuf>) -> Outputs {
-    Outputs { failures, json: run.json.clone(), junit: run.junit.clone() }
+    Outputs { failures, json: run.json.clone(), junit: run.junit.clone(), extension: None }
 }
 
 /// A folder that nobody asked for is no reason to refuse a run.

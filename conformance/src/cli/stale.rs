@@ -14,6 +14,7 @@ use crate::report::save::Outputs;
 pub fn outputs(command_line: &[OsString]) -> Outputs {
     let report = |flag, mark| value_of(flag, command_line).filter(|path| is_free(path, mark));
     Outputs {
+        extension: None,
         failures: None,
         json: report("--json", "{\n  \"seed\": "),
         junit: report("--junit", "<testsuites name=\"jagcheck\""),

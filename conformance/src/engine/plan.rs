@@ -15,6 +15,7 @@ use crate::spec::truth::Truth;
 /// keep to a size that the target may never take.
 const MAX_DRAWS: u64 = 64;
 const AIMED_DRAWS: u64 = 4;
+const AIMED_TURNS: u64 = 16;
 
 /// A target that takes none of this many small cases of arithmetic is held to take none at all.
 const PROBES: u64 = 1024;
@@ -37,7 +38,8 @@ impl<'a> Plan<'a> {
         let tables = tables::rows(entry.exhaustive().len(), places, check.seed);
         let plan = Self { entry, check, capabilities, tables, is_hopeless: false };
         let is_taken = |number| {
-            let case = plan.case_of(number, plan.generate(&plan.bytes(number, 0), Aim::Small), &[]);
+            let case =
+                plan.case_of(number, plan.generate(&plan.bytes(number, 0), Aim::Small, None), &[]);
             capabilities.admits(&case.call, &Truth::of(&case, &check.limits))
         };
         Self { is_hopeless: entry.profile.is_arithmetic && !(0..PROBES).any(is_taken), ..plan }
@@ -50,7 +52,7 @@ impl<'a> Plan<'a> {
             (case, truth)
         };
         if self.is_hopeless {
-            return judged(self.case_of(number, self.generate(&[], Aim::Small), &[]));
+            return judged(self.case_of(number, self.generate(&[], Aim::Small, None), &[]));
         }
         let is_admitted = |(case, truth): &(Case, _)| self.capabilities.admits(&case.call, truth);
         // Real data keeps its dtype and depth, so there is little to gain by drawing it again.
@@ -67,8 +69,10 @@ impl<'a> Plan<'a> {
         bytes
     }
 
-    fn generate(&self, bytes: &[u8], aim: Aim) -> Call {
-        self.entry.op.generate(&mut Source::new(bytes, aim, self.capabilities))
+    fn generate(&self, bytes: &[u8], aim: Aim, turn: Option<u64>) -> Call {
+        let mut source = Source::new(bytes, aim, self.capabilities);
+        source.turn = turn;
+        self.entry.op.generate(&mut source)
     }
 
     fn draw(&self, number: u64, draw: u64) -> Case {
@@ -76,8 +80,10 @@ impl<'a> Plan<'a> {
         let (setup_bytes, bytes) = bytes.split_at(8);
 
         // With no bytes, every choice is the plainest.
-        let generate =
-            |is_plain, aim| self.generate(if is_plain && draw == 0 { &[] } else { bytes }, aim);
+        let generate = |is_plain, aim| {
+            let bytes = if is_plain && draw == 0 { &[] } else { bytes };
+            self.generate(bytes, aim, (draw < AIMED_TURNS).then_some(number))
+        };
         let exhaustive = self.entry.exhaustive();
         let anything =
             || generate(false, if self.check.small { Aim::Small } else { Aim::Anything });

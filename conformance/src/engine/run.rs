@@ -6,7 +6,8 @@ use std::time::Instant;
 
 use crate::engine::gaps;
 use crate::engine::history::CaseAt;
-use crate::engine::judge::{Judge, Outcome};
+use crate::engine::judge::Judge;
+use crate::engine::outcome::Outcome;
 use crate::engine::plan::Plan;
 use crate::engine::settings::Check;
 use crate::engine::target_run::TargetRun;
@@ -104,7 +105,15 @@ impl<'a> Run<'a> {
         let plans: Vec<_> = entries.map(|entry| Plan::new(entry, check, &capabilities)).collect();
         let (ops, cases) = (plans.len() as u64, check.cases_per_op());
         let draw = |position: u64| plans[(position % ops) as usize].case(position / ops);
-        let case_at = &|position| draw(position).0;
+        // Saved cases run first, but have the last positions, so that they move no other.
+        let saved = check.embedding.as_ref().map_or(&[][..], |it| &it.saved);
+        let saved_at = |position| saved.get(usize::try_from(u64::MAX - position).ok()?).cloned();
+        let case_at = &|position| saved_at(position).unwrap_or_else(|| draw(position).0);
+        for (case, position) in saved.iter().zip((0..=u64::MAX).rev()) {
+            if !self.must_stop() {
+                self.judge_stored(case, position, case_at);
+            }
+        }
 
         let numbers = check.shard.numbers().take_while(|&number| number < cases && ops > 0);
         for position in numbers.flat_map(|number| number * ops..(number + 1) * ops) {
@@ -131,15 +140,18 @@ impl<'a> Run<'a> {
     pub fn replay(mut self, cases: &[Case]) -> Report {
         let case_at = &|position| cases[position as usize].clone();
         for (case, position) in cases.iter().zip(0..) {
-            if !self.entries.iter().any(|entry| entry.name == case.call.op()) {
-                continue;
-            }
-            let truth = Truth::of(case, &self.check.limits);
-            for (target, failure) in self.judge_all(case, &truth, position) {
-                self.triage(target, case_at).confirm_and_add(failure);
+            if self.entries.iter().any(|entry| entry.name == case.call.op()) {
+                self.judge_stored(case, position, case_at);
             }
         }
         self.finish(None, case_at)
+    }
+
+    fn judge_stored(&mut self, case: &Case, position: u64, case_at: CaseAt) {
+        let truth = Truth::of(case, &self.check.limits);
+        for (target, failure) in self.judge_all(case, &truth, position) {
+            Triage { may_shrink: false, ..self.triage(target, case_at) }.confirm_and_add(failure);
+        }
     }
 
     /// What to draw cases within. If the targets differ, each skips what it does not take.
@@ -159,6 +171,7 @@ impl<'a> Run<'a> {
         let is_lost = |it: &mut TargetRun| it.under_test.loss().is_some();
         !has_work
             || self.has_failed_fast()
+            || self.targets.iter().any(|it| it.under_test.target.is_halted())
             || (!self.targets.is_empty() && self.targets.iter_mut().all(is_lost))
     }
 
@@ -199,8 +212,8 @@ impl<'a> Run<'a> {
                 if target.excuse(self.check, op, &truth.classes, finding.symptom, report));
             let op = report.op_mut(op);
             op.tallies[index].count(&outcome, is_excused);
-            if let (Outcome::Failed(finding, actual), false) = (outcome, is_excused) {
-                let failure = target.under_test.failure(case.clone(), finding, actual, truth);
+            if let (Outcome::Failed(finding, seen), false) = (outcome, is_excused) {
+                let failure = target.under_test.failure(case.clone(), finding, *seen, truth);
                 failures.push((index, Failure { found_after: op.cases, ..failure }));
             }
         }

@@ -8,6 +8,7 @@ use jagcheck_types::Limits;
 
 use crate::data::column::Column;
 use crate::engine::shard::Shard;
+use crate::model::case::Case;
 use crate::model::error::HarnessError;
 use crate::model::expected::ExpectedFailure;
 use crate::report::save::Outputs;
@@ -68,6 +69,14 @@ pub struct Check {
     pub registry: Registry,
     /// The command that replays a saved case, if this is run from one.
     pub(crate) command: Option<OsString>,
+    pub(crate) embedding: Option<Embedding>,
+}
+
+/// A run inside a test in another language. Its `time` does not cut a shrink short.
+#[derive(Clone, Debug)]
+pub struct Embedding {
+    /// Cases that failed in earlier runs, to be tried first.
+    pub saved: Vec<Case>,
 }
 
 impl Default for Check {
@@ -89,6 +98,7 @@ impl Default for Check {
             outputs: Outputs::default(),
             registry: Registry::default(),
             command: None,
+            embedding: None,
         }
     }
 }

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use jagcheck_types::{Error, Limits};
 
-use crate::engine::judge::{Judge, Outcome};
+use crate::engine::judge::Judge;
+use crate::engine::outcome::{Outcome, Seen};
 use crate::engine::settings::Check;
 use crate::engine::under_test::UnderTest;
 use crate::model::answer::Answer;
@@ -69,8 +70,8 @@ impl<'a, 't> Trials<'a, 't> {
     /// The target's failure on `case`, of whatever kind.
     pub fn failure_on(&mut self, case: &Case, truth: &Truth) -> Option<Failure> {
         match self.judge.judge(self.target, case, truth, None) {
-            Outcome::Failed(finding, actual) => {
-                Some(self.target.failure(case.clone(), finding, actual, truth))
+            Outcome::Failed(finding, seen) => {
+                Some(self.target.failure(case.clone(), finding, *seen, truth))
             }
             _ => None,
         }
@@ -79,7 +80,7 @@ impl<'a, 't> Trials<'a, 't> {
     /// The target's failure to end well, put down to its last case.
     pub fn failure_at_exit(&mut self, last: &Case, truth: &Truth) -> Option<Failure> {
         let Exit::Bad(finding) = self.target.finish() else { return None };
-        Some(self.target.failure(last.clone(), finding, None, truth))
+        Some(self.target.failure(last.clone(), finding, Seen::default(), truth))
     }
 
     pub fn is_excused(&self, case: &Case, truth: &Truth, symptom: Symptom) -> bool {
@@ -114,8 +115,13 @@ impl<'a, 't> Trials<'a, 't> {
         let bounds = Bounds::of(&case, &self.check.limits);
         // Two steps can undo each other, such as numbering all the inputs and numbering one alone.
         let (hasher, mut taken) = (RandomState::new(), HashSet::new());
+        // An examination takes many slow calls, so steps that have just failed wait for their turn.
+        let (takes_turns, mut turn) = (case.call.0.profile().examines, 0);
         'steps: loop {
-            for candidate in simpler_cases(&case) {
+            let mut candidates: Vec<_> = simpler_cases(&case).into_iter().enumerate().collect();
+            let first = if takes_turns { turn.min(candidates.len()) } else { 0 };
+            candidates.rotate_left(first);
+            for (number, candidate) in candidates {
                 if !self.has_time(patience) {
                     break;
                 }
@@ -125,7 +131,7 @@ impl<'a, 't> Trials<'a, 't> {
                     && fails(self, &candidate, &truth)
                     && taken.insert(hash())
                 {
-                    case = candidate;
+                    (case, turn) = (candidate, number);
                     continue 'steps;
                 }
             }

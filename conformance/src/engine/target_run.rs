@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::engine::judge::{Judge, Outcome};
+use crate::engine::judge::Judge;
+use crate::engine::outcome::Outcome;
 use crate::engine::restarts::Restarts;
 use crate::engine::settings::Check;
 use crate::engine::under_test::UnderTest;
@@ -127,9 +128,11 @@ impl<'a> TargetRun<'a> {
         self.missed_huge |= !is_taken;
         let UnderTest { target, identity, .. } = under_test;
         (!target.is_reference()).then(|| match is_taken {
-            true => judge.run(*target, identity, &huge.input, (Placement::Allocated, 0), |it| {
-                huge.verify(it)
-            }),
+            true => {
+                judge.runner.run(*target, identity, &huge.input, (Placement::Allocated, 0), |it| {
+                    huge.verify(it)
+                })
+            }
             false => Outcome::NotAsked,
         })
     }

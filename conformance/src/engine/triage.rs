@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use crate::engine::history::CaseAt;
 use crate::engine::investigate::Investigation;
 use crate::engine::judge::Judge;
+use crate::engine::outcome::Seen;
 use crate::engine::settings::Check;
 use crate::engine::shrink::Trials;
 use crate::engine::target_run::TargetRun;
@@ -98,7 +99,7 @@ impl Triage<'_, '_> {
             (Exit::Clean, _) => {}
             (Exit::Bad(finding), Some(last)) => {
                 let truth = Truth::of(&last, &self.check.limits);
-                return Some(under_test.failure(last, finding, None, &truth));
+                return Some(under_test.failure(last, finding, Seen::default(), &truth));
             }
             (Exit::Bad(finding), None) => {
                 let error = format!("{name} got no case, and {}\n{}", finding.detail, finding.stderr);

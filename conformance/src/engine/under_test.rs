@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use jagcheck_types::Limits;
 
 use crate::engine::history::History;
+use crate::engine::outcome::Seen;
 use crate::engine::settings::Check;
-use crate::model::answer::Answer;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::Case;
 use crate::model::finding::{Finding, Symptom};
@@ -48,12 +48,14 @@ impl<'a> UnderTest<'a> {
         let replay = command
             .filter(|_| !flags.is_empty())
             .map(|command| [vec![command, "replay".into()], flags, flags_of(check)].concat());
-        let total = check.time.map(|time| time.saturating_add(check.timeout.unwrap_or_default()));
+        let time = check.time.filter(|_| check.embedding.is_none());
+        let total = time.map(|time| time.saturating_add(check.timeout.unwrap_or_default()));
         Self {
             identity: Arc::new(Identity {
                 name: target.name().into(),
                 replay: replay.unwrap_or_default(),
                 is_isolated,
+                is_embedded: check.embedding.is_some(),
             }),
             capabilities: target.capabilities(),
             timeout: check.timeout,
@@ -80,7 +82,10 @@ impl<'a> UnderTest<'a> {
     /// Whether the deadline is so near, within half a timeout, that nothing more should start.
     pub fn is_out_of_time(&self) -> bool {
         let margin = self.timeout.unwrap_or_default() / 2;
-        self.deadline.is_some_and(|it| it.saturating_duration_since(Instant::now()) <= margin)
+        self.target.is_halted()
+            || self
+                .deadline
+                .is_some_and(|it| it.saturating_duration_since(Instant::now()) <= margin)
     }
 
     /// Why its process could not be started again, if it could not.
@@ -122,14 +127,18 @@ impl<'a> UnderTest<'a> {
         &self,
         case: Case,
         finding: Finding,
-        actual: Option<Box<Answer>>,
+        Seen { actual, evidence, culprit }: Seen,
         truth: &Truth,
     ) -> Failure {
+        if case.call.0.profile().examines {
+            let case = Case { call: culprit.unwrap_or(case.call), ..case };
+            return Failure::examined(&self.identity, case, finding, actual, evidence);
+        }
         let is_about_values =
             matches!(finding.symptom, Symptom::WrongValue | Symptom::Unrepeatable);
         let review = actual.as_ref().filter(|_| is_about_values);
         let review = review.and_then(|it| truth.review(&case.call, it, self.capabilities.rules()));
-        let failure = Failure::new(&self.identity, case, finding, actual.map(|it| *it), truth);
+        let failure = Failure::new(&self.identity, case, finding, actual, truth);
         match review {
             Some(Review { corrected, would_pass_with }) => {
                 Failure { corrected: Some(corrected), would_pass_with, ..failure }

@@ -1,6 +1,6 @@
 //! Reporting every run in progress when a hang, a crash or an interrupt ends the process.
 
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Once, Weak};
 use std::time::{Duration, Instant};
 
 use crate::model::case::Case;
@@ -8,6 +8,7 @@ use crate::model::finding::Symptom;
 use crate::report::failure::{Failure, Identity};
 use crate::report::ledger::Ledger;
 use crate::report::summary::Report;
+use crate::traps::mutex::lock;
 use crate::traps::signals::{self, Listener, Origin};
 
 const PATROL_INTERVAL: Duration = Duration::from_millis(20);
@@ -148,8 +149,4 @@ fn patrol() {
             _ => signals::exit_now(1),
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

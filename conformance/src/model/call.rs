@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use crate::model::answer::Value;
 use crate::model::capabilities::Capabilities;
 use crate::model::classes::Classes;
+use crate::model::examination::{Examinee, Stop, Terms};
 use crate::model::finding::Finding;
 use crate::model::profile::Profile;
 use crate::model::ranged::Ranged;
@@ -78,4 +79,8 @@ pub(crate) trait AnyCall: Debug + Send + Sync {
     fn shapes(&self) -> Vec<&Shape>;
     fn sketch(&self) -> Option<String>;
     fn ranged(&self) -> Option<&dyn Ranged>;
+    fn lines(&self) -> Option<Vec<(String, String)>>;
+    fn examine(&self, terms: Terms, target: &mut dyn Examinee) -> Result<(), Stop>;
+    /// The same op, with another input of its type.
+    fn with(&self, input: &dyn Any) -> Call;
 }

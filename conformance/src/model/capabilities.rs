@@ -110,6 +110,9 @@ pub struct Capabilities {
     /// Whether a case's [`Setup`](crate::Setup) reaches it at all.
     #[serde(skip)]
     pub(crate) has_setup: bool,
+    /// All that a setup tells it is on which side of a buffer to put the guard page.
+    #[serde(skip)]
+    pub(crate) has_only_guards: bool,
 }
 
 impl Default for Capabilities {
@@ -138,6 +141,7 @@ impl Default for Capabilities {
             corner_cases: true,
             limits: None,
             has_setup: true,
+            has_only_guards: false,
         }
     }
 }

@@ -41,6 +41,12 @@ pub enum Symptom {
     Garbled,
     /// The target's process ended with a status other than 0, once its input was closed.
     BadExit,
+    /// A cell depends on memory that nothing had written.
+    Unwritten,
+    /// A row's answer changes with the layout, or with the other rows.
+    Inconsistent,
+    /// The results are right, but a gradient is not.
+    WrongGradient,
 }
 
 impl fmt::Display for Symptom {

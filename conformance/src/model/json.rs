@@ -104,6 +104,28 @@ fn brackets(json: &str) -> impl Iterator<Item = (usize, u8)> {
     })
 }
 
+/// A value that parses from and prints as its name.
+pub mod by_name {
+    use std::fmt::Display;
+    use std::str::FromStr;
+
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(
+        value: &impl Display,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(value)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+        deserializer: D,
+    ) -> Result<T, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
+    }
+}
+
 /// A float in the form of a tensor's element, so that it can be `"nan"`.
 pub mod float {
     use jagcheck_types::json::JsonElement;

@@ -52,7 +52,7 @@ impl Attention {
         AttentionOptions::new(self.scale).with_causal(self.causal).with_window(self.window)
     }
 
-    fn of(operands: Operands, options: AttentionOptions) -> Self {
+    pub(crate) fn of(operands: Operands, options: AttentionOptions) -> Self {
         let ([q, k, v], [q_offsets, k_offsets], index_dtype) = operands.into_parts();
         let AttentionOptions { scale, causal, window, .. } = options;
         Self { q, k, v, q_offsets, k_offsets, index_dtype, scale, causal, window }

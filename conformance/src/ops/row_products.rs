@@ -65,10 +65,7 @@ impl Arithmetic for RowMatmul {
 
     fn draw(source: &mut Source) -> Self {
         let (dtype, (lengths, k, m)) = (source.number_dtype(false), draw_sizes(source));
-        let (n, rows) = (lengths.iter().sum(), lengths.len());
-        let [left, right] = source.factors(dtype, [(&lengths, k), (&vec![k; rows], m)], k);
-        let [values, weights] =
-            source.float_tensors(dtype, [(left, vec![n, k]), (right, vec![rows, k, m])]);
+        let [values, weights] = matmul_tensors(source, dtype, &lengths, [k, m]);
         Self { values, offsets: offsets_of(&lengths), index_dtype: source.index_type(), weights }
     }
 
@@ -119,9 +116,7 @@ impl Arithmetic for RowContract {
 
     fn draw(source: &mut Source) -> Self {
         let (dtype, (lengths, k, m)) = (source.number_dtype(false), draw_sizes(source));
-        let (n, longest) = (lengths.iter().sum(), lengths.iter().copied().max().unwrap_or(0));
-        let [left, right] = source.factors(dtype, [(&lengths, k), (&lengths, m)], longest);
-        let [a, b] = source.float_tensors(dtype, [(left, vec![n, k]), (right, vec![n, m])]);
+        let [a, b] = contract_tensors(source, dtype, &lengths, [k, m]);
         Self { a, b, offsets: offsets_of(&lengths), index_dtype: source.index_type() }
     }
 
@@ -143,6 +138,28 @@ impl Arithmetic for RowContract {
         let holds = overlap(ranges.cells(), (0..ranges.cells().len()).map(mirror));
         require(holds, "swapping the two sides transposes each answer")
     }
+}
+
+pub fn matmul_tensors(
+    source: &mut Source,
+    dtype: DType,
+    lengths: &[usize],
+    [k, m]: [usize; 2],
+) -> [AnyTensor; 2] {
+    let (n, rows) = (lengths.iter().sum(), lengths.len());
+    let [left, right] = source.factors(dtype, [(lengths, k), (&vec![k; rows], m)], k);
+    source.float_tensors(dtype, [(left, vec![n, k]), (right, vec![rows, k, m])])
+}
+
+pub fn contract_tensors(
+    source: &mut Source,
+    dtype: DType,
+    lengths: &[usize],
+    [k, m]: [usize; 2],
+) -> [AnyTensor; 2] {
+    let (n, longest) = (lengths.iter().sum(), lengths.iter().copied().max().unwrap_or(0));
+    let [left, right] = source.factors(dtype, [(lengths, k), (lengths, m)], longest);
+    source.float_tensors(dtype, [(left, vec![n, k]), (right, vec![n, m])])
 }
 
 /// The rows, the longest row, k and m.

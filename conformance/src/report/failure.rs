@@ -12,6 +12,7 @@ use crate::model::answer::Answer;
 use crate::model::case::Case;
 use crate::model::classes::{Classes, is_plain};
 use crate::model::escape::printable;
+use crate::model::examination::Evidence;
 use crate::model::finding::{Finding, Symptom};
 use crate::report::wording::wording;
 use crate::spec::truth::Truth;
@@ -55,6 +56,11 @@ pub struct Failure {
     #[serde(skip)]
     pub(crate) corrected: Option<AnyTensor>,
     #[serde(skip)]
+    pub(crate) evidence: Option<Box<Evidence>>,
+    /// More lines for the end of its text, each with its label.
+    #[serde(skip)]
+    pub(crate) notes: Vec<(String, String)>,
+    #[serde(skip)]
     pub(crate) identity: Arc<Identity>,
 }
 
@@ -80,6 +86,8 @@ pub struct Identity {
     /// The command that runs a saved case on it, but for the file. Empty if there is none.
     pub replay: Vec<OsString>,
     pub is_isolated: bool,
+    /// It is checked from a test in another language.
+    pub is_embedded: bool,
 }
 
 impl Failure {
@@ -94,6 +102,21 @@ impl Failure {
         let expect = (finding.symptom != Symptom::BrokenLaw).then(|| truth.expected.clone());
         let classes = truth.classes.0.iter().map(ToString::to_string).collect();
         Self { actual, classes, ..Self::unshrunk(target, Case { expect, ..case }, finding) }
+    }
+
+    /// A failure that an op's own examination has found. Its case has no one right answer.
+    pub(crate) fn examined(
+        target: &Arc<Identity>,
+        case: Case,
+        finding: Finding,
+        actual: Option<Answer>,
+        evidence: Option<Box<Evidence>>,
+    ) -> Self {
+        let classes = Classes::of(&case, None).0.iter().map(ToString::to_string).collect();
+        let shown = evidence.as_ref().map(|it| (it.corrected.clone(), it.would_pass_with.clone()));
+        let (corrected, would_pass_with) = shown.unwrap_or_default();
+        let bare = Self::unshrunk(target, case, finding);
+        Self { actual, classes, corrected, would_pass_with, evidence, ..bare }
     }
 
     /// A failure for which the reference cannot be run, or need not be.
@@ -121,6 +144,8 @@ impl Failure {
             also_in: Vec::new(),
             would_pass_with: BTreeMap::new(),
             corrected: None,
+            evidence: None,
+            notes: Vec::new(),
             identity: target.clone(),
         }
     }

@@ -64,7 +64,8 @@ impl fmt::Display for Failure {
             line(f, "also in", &self.also_in.join(", "))?;
         }
         self.saved.as_ref().map_or(Ok(()), |path| self.write_replay(f, path))?;
-        self.write_test(f)
+        self.notes.iter().try_for_each(|(label, text)| line(f, label, text))?;
+        if self.identity.is_embedded { Ok(()) } else { self.write_test(f) }
     }
 }
 
@@ -121,9 +122,9 @@ impl Failure {
         // Cells that are within their range should not look like differences.
         let corrected = self.corrected.clone().map(|it| Answer::Ok(it.into()));
         let expected = corrected.as_ref().or(self.case.expect.as_ref());
-        let [expected, actual] = [expected, self.actual.as_ref()].map(|it| it.map(shown));
-        let are_results =
-            matches!((&self.case.expect, &self.actual), (Some(Answer::Ok(_)), Some(Answer::Ok(_))));
+        let answers = [expected, self.actual.as_ref()];
+        let are_results = matches!(answers, [Some(Answer::Ok(_)), Some(Answer::Ok(_))]);
+        let [expected, actual] = answers.map(|it| it.map(shown));
         let difference =
             expected.as_ref().zip(actual.as_ref()).filter(|(a, b)| are_results && a != b);
         let difference =

@@ -125,8 +125,8 @@ impl Ledger {
         let lines: String = failure.cases().map(|case| format!("{case}\n")).collect();
         let mut hasher = DefaultHasher::new();
         lines.hash(&mut hasher);
-        let path =
-            folder.join(format!("{}-{:08x}.jsonl", failure.case.call.op(), hasher.finish() as u32));
+        let (op, extension) = (failure.case.call.op(), self.outputs.extension.unwrap_or("jsonl"));
+        let path = folder.join(format!("{op}-{:08x}.{extension}", hasher.finish() as u32));
         if !path.exists() {
             self.created.insert(path.clone());
         }

@@ -21,6 +21,8 @@ pub struct Outputs {
     pub json: Option<PathBuf>,
     /// The report as JUnit XML.
     pub junit: Option<PathBuf>,
+    /// That of a failure's file, if `replay` is to pass it over.
+    pub(crate) extension: Option<&'static str>,
 }
 
 impl Outputs {
@@ -31,7 +33,7 @@ impl Outputs {
         run: impl FnOnce() -> Result<Report, HarnessError>,
     ) -> Result<Report, HarnessError> {
         let file = |path: &Option<PathBuf>| path.clone().filter(|path| !is_stream(path));
-        let files = Self { failures: None, json: file(&self.json), junit: file(&self.junit) };
+        let files = Self { json: file(&self.json), junit: file(&self.junit), ..Self::default() };
         let mut unfinished =
             Report { interrupted: true, ..Report::of_errors(vec![UNFINISHED.into()]) };
         unfinished.write(&files);

@@ -12,6 +12,7 @@ use crate::model::answer::Value;
 use crate::model::call::{AnyCall, Call};
 use crate::model::capabilities::Capabilities;
 use crate::model::classes::Classes;
+use crate::model::examination::{Examinee, Stop, Terms};
 use crate::model::finding::Finding;
 use crate::model::json;
 use crate::model::profile::Profile;
@@ -189,5 +190,17 @@ impl<O: Op> AnyCall for Bound<O> {
 
     fn ranged(&self) -> Option<&dyn Ranged> {
         self.named.op.ranged(&self.input)
+    }
+
+    fn lines(&self) -> Option<Vec<(String, String)>> {
+        self.named.op.lines(&self.input)
+    }
+
+    fn examine(&self, terms: Terms, target: &mut dyn Examinee) -> Result<(), Stop> {
+        self.named.op.examine(&self.input, terms, target)
+    }
+
+    fn with(&self, input: &dyn Any) -> Call {
+        self.named.call(input.downcast_ref::<O::Input>().expect("it is the op's own type").clone())
     }
 }

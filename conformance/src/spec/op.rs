@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::model::answer::Value;
 use crate::model::capabilities::Capabilities;
 use crate::model::classes::Classes;
+use crate::model::examination::{Examinee, Stop, Terms};
 use crate::model::finding::Finding;
 use crate::model::profile::Profile;
 use crate::model::ranged::Ranged;
@@ -117,6 +118,18 @@ pub trait Op: Send + Sync + 'static {
     #[doc(hidden)]
     fn ranged<'a>(&self, _: &'a Self::Input) -> Option<&'a dyn Ranged> {
         None
+    }
+
+    /// The arguments as a report shows them, in place of their JSON.
+    #[doc(hidden)]
+    fn lines(&self, _: &Self::Input) -> Option<Vec<(String, String)>> {
+        None
+    }
+
+    /// Judges a target on one input, if the profile says that it does.
+    #[doc(hidden)]
+    fn examine(&self, _: &Self::Input, _: Terms, _: &mut dyn Examinee) -> Result<(), Stop> {
+        Err(Stop::NoAnswer)
     }
 
     /// An input whose answer has more than 2^31 cells.

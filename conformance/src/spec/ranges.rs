@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::iter::zip;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use jagcheck_reference::arithmetic::{Bounded, Cell, read_floats, write_floats};
 use jagcheck_types::{
@@ -14,7 +14,8 @@ use crate::model::finding::{Finding, Symptom};
 use crate::model::ranged::Ranged;
 use crate::spec::compare::{compare_exactly, same};
 use crate::spec::render::element_text;
-use crate::spec::tensors::unravel;
+use crate::spec::tensors::{gather, unravel};
+use crate::traps::mutex::lock;
 
 /// The ranges of one valid input, under each set of rules that has been asked for.
 pub struct Ranges {
@@ -52,7 +53,7 @@ impl Ranges {
         if rules == Rules::default() {
             return self.usual.clone();
         }
-        let mut known = self.others.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.others);
         let position = known.iter().position(|it| it.0 == rules).unwrap_or_else(|| {
             let ranges = input.ranges(rules, &self.limits).expect("no rule makes an input invalid");
             known.push((rules, ranges.into()));
@@ -68,16 +69,21 @@ impl Ranges {
         judge(&ranges, value).err().filter(|it| it.symptom == Symptom::WrongValue)?;
         let passes = |other: &Rules| judge(&self.under(input, *other), value).is_ok();
         let other = alternatives(input, rules).into_iter().find(passes).unwrap_or(rules);
-        let correct = |(cell, it): (&Cell, f64)| if cell.allows(it) { it } else { cell.value };
-        let corrected = match ranges.cells() {
-            [] => ranges.nearest().clone(),
-            cells => {
-                let numbers = zip(cells, read_floats(actual)).map(correct);
-                write_floats(actual.dtype(), actual.shape(), numbers)
-            }
-        };
+        let corrected = corrected(&ranges, actual);
         let changes = zip(settings(rules), settings(other)).filter(|(own, other)| own != other);
         Some(Review { corrected, would_pass_with: changes.map(|(_, other)| other).collect() })
+    }
+}
+
+/// The answer with each wrong cell replaced by the real result.
+pub fn corrected(ranges: &Bounded, actual: &AnyTensor) -> AnyTensor {
+    let correct = |(cell, it): (&Cell, f64)| if cell.allows(it) { it } else { cell.value };
+    match ranges.cells() {
+        [] => ranges.nearest().clone(),
+        cells => {
+            let numbers = zip(cells, read_floats(actual)).map(correct);
+            write_floats(actual.dtype(), actual.shape(), numbers)
+        }
     }
 }
 
@@ -127,15 +133,15 @@ pub fn require_same_bits(ranges: &Bounded, first: &Answer, second: &Answer) -> R
     }
 }
 
-fn cell(tensor: &AnyTensor, position: usize) -> String {
+pub fn cell(tensor: &AnyTensor, position: usize) -> String {
     format!("cell {:?} is {}", unravel(position, tensor.shape()), number_text(tensor, position))
 }
 
 /// The bits of a NaN are not judged, and so are not shown.
-fn number_text(tensor: &AnyTensor, position: usize) -> String {
-    match read_floats(tensor)[position] {
-        number if number.is_finite() => element_text(tensor, position),
-        number => number.to_string(),
+pub fn number_text(tensor: &AnyTensor, position: usize) -> String {
+    match read_floats(&gather(tensor, &[], &mut (position..=position)))[..] {
+        [number] if !number.is_finite() => number.to_string(),
+        _ => element_text(tensor, position),
     }
 }
 

@@ -161,6 +161,9 @@ pub fn arguments(call: &Call) -> Vec<(String, String)> {
             .or_else(|_| parse_deep::<Vec<T>>(json).map(Into::into))
             .ok()
     }
+    if let Some(lines) = call.0.lines() {
+        return lines;
+    }
     let json = call.0.to_json();
     let whole = |_| BTreeMap::from([("input".to_owned(), &*json)]);
     let fields: BTreeMap<String, &RawValue> = parse_deep(json.get()).unwrap_or_else(whole);

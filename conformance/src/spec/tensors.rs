@@ -5,6 +5,7 @@ use std::ops::Range;
 use jagcheck_types::{AnyTensor, ByteString, DType, Element, Tensor, with_element, with_view};
 use serde_json::value::RawValue;
 
+use crate::model::layout::Layout;
 use crate::spec::bits::BitLayout;
 
 pub fn count(tensor: &AnyTensor) -> usize {
@@ -82,6 +83,19 @@ pub fn gather(
     })
 }
 
+/// As [`gather`], with the scalar `filler` where there is no position.
+pub fn gather_or(
+    tensor: &AnyTensor,
+    shape: &[usize],
+    positions: &mut dyn Iterator<Item = Option<usize>>,
+    filler: &AnyTensor,
+) -> AnyTensor {
+    with_element!(tensor.dtype(), T => {
+        let [data, filler] = [tensor, filler].map(|it| it.view::<T>().expect("one dtype").data());
+        shaped(shape, positions.map(|at| at.map_or(&filler[0], |at| &data[at])).cloned().collect())
+    })
+}
+
 /// Each element as a tensor of its own.
 pub fn scalars(tensor: &AnyTensor) -> impl Iterator<Item = AnyTensor> {
     (0..count(tensor)).map(|at| gather(tensor, &[], &mut (at..=at)))
@@ -94,11 +108,32 @@ pub fn reshaped(tensor: &AnyTensor, shape: &[usize]) -> AnyTensor {
 
 /// The tensor without these indices of `axis`.
 pub fn without(tensor: &AnyTensor, axis: usize, removed: Range<usize>) -> AnyTensor {
+    take(tensor, axis, &[0..removed.start, removed.end..tensor.shape()[axis]])
+}
+
+/// These runs of the indices of `axis`, one after another.
+pub fn take(tensor: &AnyTensor, axis: usize, runs: &[Range<usize>]) -> AnyTensor {
     let mut shape = tensor.shape().to_vec();
-    let (size, inner) = (shape[axis], shape[axis + 1..].iter().product::<usize>());
-    shape[axis] -= removed.len();
-    let mut kept = (0..count(tensor)).filter(|at| !removed.contains(&(at / inner % size)));
-    gather(tensor, &shape, &mut kept)
+    shape[axis] = runs.iter().map(Range::len).sum();
+    if count(tensor) == 0 {
+        return zeros(tensor.dtype(), &shape);
+    }
+    let inner = shape[axis + 1..].iter().product::<usize>();
+    with_view!(tensor, view => {
+        let mut data = Vec::with_capacity(shape.iter().product());
+        for block in view.data().chunks(tensor.shape()[axis] * inner) {
+            runs.iter().for_each(|it| data.extend_from_slice(&block[it.start * inner..it.end * inner]));
+        }
+        shaped(&shape, data)
+    })
+}
+
+/// The tensor with the axis after `axis` and that one in each other's place.
+pub fn transposed(tensor: &AnyTensor, axis: usize) -> AnyTensor {
+    let mut shape = tensor.shape().to_vec();
+    shape.swap(axis, axis + 1);
+    let places = Layout::Transposed(axis).strides(&shape).places(&shape);
+    gather(tensor, &shape, &mut places.into_iter())
 }
 
 /// The tensor with the indices of `axis` in the opposite order.

@@ -35,6 +35,8 @@ impl Truth {
         let ranges = case.call.0.ranged().map(|input| Ranges::of(input, limits));
         let result = match &ranges {
             Some(Ok(ranges)) => Ok(ranges.usual().nearest().clone().into()),
+            // Such an op runs its reference only when it examines a target.
+            _ if case.call.0.profile().examines => Ok(Value::List(Vec::new())),
             _ => case.call.reference(limits),
         };
         // A stored answer that is out of range is compared exactly, as any stored answer is.

@@ -43,6 +43,12 @@ pub trait Target {
         None
     }
 
+    /// Whether its caller wants the run to end at once.
+    #[doc(hidden)]
+    fn is_halted(&self) -> bool {
+        false
+    }
+
     /// The reference cannot be compared with itself, so it is judged by laws instead.
     #[doc(hidden)]
     fn is_reference(&self) -> bool {

@@ -10,6 +10,8 @@ use jagcheck_types::{DType, Element, IndexType, Indices, Result, Splits};
 use crate::model::case::Placement;
 use crate::model::finding::{Finding, Symptom};
 use crate::traps::arena::Arena;
+use crate::traps::fenced::{Fenced, Ground};
+use crate::traps::guards::PAGE_BYTES;
 
 /// Canaries catch stray writes this far from a buffer. It is also room for any misalignment.
 const CANARY_BYTES: usize = 256;
@@ -32,9 +34,7 @@ pub struct Memory {
 
 #[derive(Debug)]
 struct Loan {
-    arena: Arena,
-    start: usize,
-    length: usize,
+    fenced: Fenced,
     /// What an input held when it was lent.
     original: Option<Vec<u8>>,
 }
@@ -94,10 +94,8 @@ impl Memory {
 
     /// Whether these bytes are exactly one of the buffers with traps around them.
     pub(crate) fn has_lent(&self, address: usize, length: usize) -> bool {
-        self.loans
-            .borrow()
-            .iter()
-            .any(|loan| (loan.arena.address() + loan.start, loan.length) == (address, length))
+        let is_it = |it: std::ops::Range<usize>| (it.start, it.len()) == (address, length);
+        self.loans.borrow().iter().any(|loan| is_it(loan.fenced.addresses()))
     }
 
     /// Sets how the next buffers are lent. Two runs with different poison show a cell that was
@@ -111,8 +109,8 @@ impl Memory {
         self.heap.get_mut().clear();
         let mut finding = None;
         for mut loan in self.loans.get_mut().drain(..) {
-            finding = finding.or(loan.inspect(!self.poison));
-            self.spare.get_mut().push(loan.arena);
+            finding = finding.or(loan.inspect());
+            self.spare.get_mut().extend(loan.fenced.take_arena());
         }
         finding
     }
@@ -135,8 +133,9 @@ impl Memory {
         let capacity = length.checked_add(3 * CANARY_BYTES)?;
         let mut spare = self.spare.borrow_mut();
         let reusable = spare.iter().rposition(|arena| arena.capacity() >= capacity);
-        let mut arena =
-            reusable.map(|at| spare.swap_remove(at)).or_else(|| Arena::new(capacity))?;
+        let arena = reusable
+            .map(|at| spare.swap_remove(at))
+            .or_else(|| Arena::new(capacity, PAGE_BYTES))?;
         let mut loans = self.loans.borrow_mut();
         let start = match self.placement {
             Placement::GuardAfter => arena.capacity() - length,
@@ -147,41 +146,27 @@ impl Memory {
             }
             _ => 0,
         };
-        let (before, buffer, after) = surroundings(arena.bytes(), start, length);
-        before.fill(!self.poison);
-        after.fill(!self.poison);
+        let (ground, canary) = (Ground::Guarded(arena), [!self.poison; 2]);
+        let mut fenced = Fenced::new(ground, start..start + length, CANARY_BYTES, canary);
+        let buffer = fenced.bytes();
         match original {
             Some(bytes) => buffer.copy_from_slice(bytes),
             None => buffer.fill(self.poison_for::<T>()),
         }
         let place = buffer.as_mut_ptr().cast();
-        loans.push(Loan { arena, start, length, original: original.map(<[u8]>::to_vec) });
+        loans.push(Loan { fenced, original: original.map(<[u8]>::to_vec) });
         Some(place)
     }
 }
 
 impl Loan {
-    fn inspect(&mut self, canary: u8) -> Option<Finding> {
+    fn inspect(&mut self) -> Option<Finding> {
         let role = if self.original.is_some() { "an input" } else { "an output" };
-        let [touched_before, touched_after] = self.arena.take_guard_touches();
-        let (before, buffer, after) = surroundings(self.arena.bytes(), self.start, self.length);
-        let is_spoiled = |canaries: &[u8]| canaries != &[canary; CANARY_BYTES][..canaries.len()];
-        if touched_after || is_spoiled(after) {
-            Some(Symptom::OutOfBounds.with(format!("it reached past the end of {role}")))
-        } else if touched_before || is_spoiled(before) {
-            Some(Symptom::OutOfBounds.with(format!("it reached before the start of {role}")))
-        } else if self.original.as_deref().is_some_and(|original| original != buffer) {
-            Some(Symptom::InputChanged.with("it wrote to an input"))
-        } else {
-            None
+        if let Some(stray) = self.fenced.take_stray() {
+            let side = if stray.offset < 0 { "before the start" } else { "past the end" };
+            return Some(Symptom::OutOfBounds.with(format!("it reached {side} of {role}")));
         }
+        let is_changed = self.original.as_deref().is_some_and(|it| it != self.fenced.bytes());
+        is_changed.then(|| Symptom::InputChanged.with("it wrote to an input"))
     }
-}
-
-/// The canaries before a buffer, the buffer, and the canaries after it.
-fn surroundings(all: &mut [u8], start: usize, length: usize) -> (&mut [u8], &mut [u8], &mut [u8]) {
-    let (before, rest) = all.split_at_mut(start);
-    let (buffer, after) = rest.split_at_mut(length);
-    let near = after.len().min(CANARY_BYTES);
-    (&mut before[start.saturating_sub(CANARY_BYTES)..], buffer, &mut after[..near])
 }

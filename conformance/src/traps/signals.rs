@@ -5,11 +5,12 @@
 use std::cell::Cell;
 use std::ptr::{null, with_exposed_provenance_mut};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use libc::{SIG_DFL, SIG_IGN, c_int, c_void, sigaction, siginfo_t};
 
 use crate::traps::guards;
+use crate::traps::mutex::lock;
 
 const FATAL: [(c_int, &str); 6] = [
     (libc::SIGSEGV, "SIGSEGV"),
@@ -62,7 +63,7 @@ pub struct Listener(());
 impl Listener {
     pub fn new() -> Self {
         catch_fatal();
-        let mut count = LISTENERS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut count = lock(&LISTENERS);
         *count += 1;
         LISTENING.store(std::process::id(), SeqCst);
         swap_interrupt_handlers(SIG_DFL, on_interrupt as *const () as usize);
@@ -72,7 +73,7 @@ impl Listener {
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        let mut count = LISTENERS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut count = lock(&LISTENERS);
         *count -= 1;
         if *count == 0 {
             swap_interrupt_handlers(on_interrupt as *const () as usize, SIG_DFL);
@@ -94,6 +95,26 @@ pub fn name(signal: c_int) -> &'static str {
 /// Installs the handler of fatal signals, once. Those that are not ours act as they did.
 pub fn catch_fatal() {
     PREVIOUS.get_or_init(|| FATAL.map(|(signal, _)| (catch(signal), AtomicBool::new(false))));
+}
+
+/// While it lives, touches of guards reach our handler, even if another has since displaced it.
+#[derive(Debug)]
+pub struct Precedence([(c_int, sigaction); 2]);
+
+impl Precedence {
+    pub fn take() -> Self {
+        catch_fatal();
+        Self([libc::SIGSEGV, libc::SIGBUS].map(|signal| (signal, catch(signal))))
+    }
+}
+
+impl Drop for Precedence {
+    fn drop(&mut self) {
+        for (signal, action) in &self.0 {
+            // SAFETY: the system gave us this action for this signal.
+            unsafe { sigaction(*signal, action, std::ptr::null_mut()) };
+        }
+    }
 }
 
 /// Ends the process at once: destructors and exit handlers may need what a stuck thread holds.

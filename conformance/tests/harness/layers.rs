@@ -5,17 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::in_crate;
 
 /// Each may use only those before it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 16] = [
     "model",
     "traps",
     "spec",
     "data",
     "ops",
+    "rowwise",
     "targets",
     "report",
     "engine",
     "shortcuts",
     "kit",
+    "embed",
     "fuzz",
     "strategy",
     "selftest",

@@ -60,10 +60,10 @@ pub fn attention(
     })
 }
 
-struct Attention {
-    options: AttentionOptions,
-    rules: Rules,
-    precision: Precision,
+pub(super) struct Attention {
+    pub options: AttentionOptions,
+    pub rules: Rules,
+    pub precision: Precision,
 }
 
 impl Attention {
@@ -93,7 +93,7 @@ impl Attention {
         answer
     }
 
-    fn stays_finite(&self, q: ArrayView3<f64>, k: ArrayView3<f64>, v: ArrayView3<f64>) -> bool {
+    pub fn stays_finite(&self, q: ArrayView3<f64>, k: ArrayView3<f64>, v: ArrayView3<f64>) -> bool {
         let (keys, _, d) = k.dim();
         let [q, k, v] = [largest_size(q), largest_size(k), largest_size(v)];
         // The scale may come first or last, with log2(e) folded into it.
@@ -102,7 +102,7 @@ impl Attention {
     }
 
     /// The keys that a query sees.
-    fn seen(&self, query: usize, queries: usize, keys: usize) -> Range<usize> {
+    pub fn seen(&self, query: usize, queries: usize, keys: usize) -> Range<usize> {
         let position = match self.rules.causal_alignment {
             CausalAlignment::Start => query as i128,
             _ => query as i128 + keys as i128 - queries as i128,
@@ -114,7 +114,7 @@ impl Attention {
     }
 
     /// The weights as factors of the second product, which any grade may round to the dtype.
-    fn weights(&self, query: ArrayView1<f64>, keys: ArrayView2<f64>) -> Vec<Weight> {
+    pub fn weights(&self, query: ArrayView1<f64>, keys: ArrayView2<f64>) -> Vec<Weight> {
         let Precision { tensor, register, operand, .. } = self.precision;
         let scores: Vec<_> = keys.rows().into_iter().map(|key| self.score(query, key)).collect();
         // A kernel that splits the keys joins the parts by their rounded log-sum-exp, which at
@@ -128,7 +128,7 @@ impl Attention {
         weights
     }
 
-    fn score(&self, query: ArrayView1<f64>, key: ArrayView1<f64>) -> Estimate {
+    pub fn score(&self, query: ArrayView1<f64>, key: ArrayView1<f64>) -> Estimate {
         let Precision { tensor, accumulator, operand, .. } = self.precision;
         let scale = self.options.scale.abs();
         let (mut sum, mut magnitude, mut underflow) = (Real::default(), 0.0, 0.0);
@@ -147,7 +147,7 @@ impl Attention {
         Estimate { value: sum * self.options.scale, bound }
     }
 
-    fn average(&self, weights: &[Weight], values: ArrayView1<Estimate>) -> Estimate {
+    pub fn average(&self, weights: &[Weight], values: ArrayView1<Estimate>) -> Estimate {
         let pairs = || weights.iter().zip(values.iter().copied());
         let sum = self.precision.dot(pairs().map(|(weight, value)| (weight.estimate, value)));
         // Weight that only moves between keys costs a value's distance from the average, where the

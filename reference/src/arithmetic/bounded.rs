@@ -24,8 +24,17 @@ impl Bounded {
         &self.cells
     }
 
-    pub(super) fn exact(nearest: AnyTensor) -> Self {
+    /// Only this tensor is right.
+    #[doc(hidden)]
+    pub fn exact(nearest: AnyTensor) -> Self {
         Self { nearest, cells: Vec::new() }
+    }
+
+    /// From each cell's value and bound, in a float dtype.
+    #[doc(hidden)]
+    pub fn around(dtype: DType, shape: &[usize], cells: impl Iterator<Item = (f64, f64)>) -> Self {
+        let estimates = cells.map(|(value, bound)| Estimate { value: value.into(), bound });
+        Self::of_estimates((dtype, shape), estimates)
     }
 
     /// Joins the estimates for each of `rows`.
@@ -36,13 +45,20 @@ impl Bounded {
         estimate: impl FnMut(Row) -> Estimates,
     ) -> Result<Self> {
         with_element!(dtype, T => check_limits::<T>(shape, limits))?;
+        Ok(Self::of_estimates((dtype, shape), rows.into_iter().flat_map(estimate)))
+    }
+
+    fn of_estimates(
+        (dtype, shape): (DType, &[usize]),
+        estimates: impl Iterator<Item = Estimate>,
+    ) -> Self {
         let format = Format::of(dtype).expect("the dtype was checked");
         let mut cells = Vec::new();
         // An answer with no cells can still have an axis that is too long to walk.
         if !shape.contains(&0) {
-            cells.extend(rows.into_iter().flat_map(estimate).map(|it| Cell::new(it, format)));
+            cells.extend(estimates.map(|it| Cell::new(it, format)));
         }
-        Ok(Self { nearest: write_floats(dtype, shape, cells.iter().map(|it| it.value)), cells })
+        Self { nearest: write_floats(dtype, shape, cells.iter().map(|it| it.value)), cells }
     }
 }
 

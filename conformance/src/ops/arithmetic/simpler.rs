@@ -67,7 +67,7 @@ impl Operands {
     }
 }
 
-fn as_float32(tensor: &AnyTensor) -> Option<AnyTensor> {
+pub fn as_float32(tensor: &AnyTensor) -> Option<AnyTensor> {
     let numbers = match read_integers(tensor) {
         Some(integers) => integers.into_iter().map(|it| it as f64).collect(),
         None => Format::of(tensor.dtype()).map(|_| read_floats(tensor))?,
@@ -118,7 +118,7 @@ fn plainer_numbers(tensor: &AnyTensor) -> Vec<AnyTensor> {
 }
 
 /// About how hard the numbers are to read.
-fn complexity(numbers: &[f64]) -> usize {
+pub fn complexity(numbers: &[f64]) -> usize {
     let of_one = |&number: &f64| match number {
         _ if !number.is_finite() => 1000,
         _ if number.to_bits() == 0 => 0,

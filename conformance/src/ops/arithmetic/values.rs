@@ -42,15 +42,24 @@ pub fn draw(source: &mut Source, dtype: DType, purpose: Use) -> (AnyTensor, Vec<
         }
         (true, _) => vec![width],
     };
-    let (shape, width) = ([&[lengths.iter().sum()], &inner[..]].concat(), inner.iter().product());
+    (in_rows(source, (dtype, purpose), (&lengths, longest), &inner), offsets_of(&lengths))
+}
 
-    let values = if Format::of(dtype).is_none() {
+/// Values for rows of these lengths, none of which is above `longest`.
+pub fn in_rows(
+    source: &mut Source,
+    (dtype, purpose): (DType, Use),
+    (lengths, longest): (&[usize], usize),
+    inner: &[usize],
+) -> AnyTensor {
+    let (shape, width) = ([&[lengths.iter().sum()], inner].concat(), inner.iter().product());
+    if Format::of(dtype).is_none() {
         integers(source, dtype, &shape, (purpose == Use::Sum).then_some(longest))
     } else {
         let mut numbers = match purpose {
-            Use::Sum => source.terms(dtype, &lengths, width, longest),
-            Use::Max | Use::Min if source.one_in(3) => source.terms(dtype, &lengths, width, 1),
-            _ => source.scores(dtype, &lengths, width, f64::MAX),
+            Use::Sum => source.terms(dtype, lengths, width, longest),
+            Use::Max | Use::Min if source.one_in(3) => source.terms(dtype, lengths, width, 1),
+            _ => source.scores(dtype, lengths, width, f64::MAX),
         };
         if purpose != Use::Sum && source.one_in(4) {
             source.mask(&mut numbers, f64::NEG_INFINITY);
@@ -60,8 +69,7 @@ pub fn draw(source: &mut Source, dtype: DType, purpose: Use) -> (AnyTensor, Vec<
         }
         let [values] = source.float_tensors(dtype, [(numbers, shape)]);
         values
-    };
-    (values, offsets_of(&lengths))
+    }
 }
 
 /// Unless the target takes corner cases, no sum of `summed` of them overflows.

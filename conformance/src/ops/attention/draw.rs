@@ -1,7 +1,7 @@
 //! Drawing a valid case of attention.
 
 use jagcheck_reference::arithmetic::Format;
-use jagcheck_types::{AttentionOptions, DType};
+use jagcheck_types::{AnyTensor, AttentionOptions, DType};
 
 use crate::ops::arithmetic::operands::{Operands, offsets_of};
 use crate::spec::generate::extents::Extent;
@@ -17,13 +17,13 @@ pub const MAX_MODEST_WINDOW: usize = 1 << 20;
 /// A row with more has too many scores to have as many queries.
 const MAX_SELF_ATTENDING: usize = 257;
 
-struct Sizes {
-    queries: Vec<usize>,
-    keys: Vec<usize>,
-    heads: usize,
-    key_heads: usize,
-    d: usize,
-    e: usize,
+pub struct Sizes {
+    pub queries: Vec<usize>,
+    pub keys: Vec<usize>,
+    pub heads: usize,
+    pub key_heads: usize,
+    pub d: usize,
+    pub e: usize,
 }
 
 pub fn draw(source: &mut Source) -> (Operands, AttentionOptions) {
@@ -31,17 +31,21 @@ pub fn draw(source: &mut Source) -> (Operands, AttentionOptions) {
     let is_aimed = (0..LONG_SIZES).any(|place| source.long_size_at(place).is_some());
     let is_tiled = !is_aimed && !source.is_small() && source.one_in(12);
     let sizes = if is_tiled { several_tiles(source) } else { sizes(source) };
-    let Sizes { ref queries, ref keys, heads, key_heads, d, e } = sizes;
-    let longest = keys.iter().copied().max().unwrap_or(0);
-    let options = options(source, d, longest);
+    let options = options(source, sizes.d, sizes.keys.iter().copied().max().unwrap_or(0));
+    let tensors = tensors(source, dtype, &sizes, options.scale).into();
+    let offsets = vec![offsets_of(&sizes.queries), offsets_of(&sizes.keys)];
+    (Operands { tensors, offsets, index_dtype: source.index_type() }, options)
+}
 
-    let [q, k] = queries_and_keys(source, dtype, &sizes, options.scale);
+/// The queries, the keys and the values.
+pub fn tensors(source: &mut Source, dtype: DType, sizes: &Sizes, scale: f64) -> [AnyTensor; 3] {
+    let Sizes { ref queries, ref keys, heads, key_heads, d, e } = *sizes;
+    let longest = keys.iter().copied().max().unwrap_or(0);
+    let [q, k] = queries_and_keys(source, dtype, sizes, scale);
     let v = source.terms(dtype, keys, key_heads * e, longest.max(1 << 12));
     let (nq, nk) = (queries.iter().sum(), keys.iter().sum());
     let all = [(q, vec![nq, heads, d]), (k, vec![nk, key_heads, d]), (v, vec![nk, key_heads, e])];
-    let tensors = source.float_tensors(dtype, all).into();
-    let offsets = vec![offsets_of(queries), offsets_of(keys)];
-    (Operands { tensors, offsets, index_dtype: source.index_type() }, options)
+    source.float_tensors(dtype, all)
 }
 
 /// A row with more than a tile of both queries and keys, where a kernel decides which tiles a mask
@@ -90,7 +94,7 @@ fn sizes(source: &mut Source) -> Sizes {
     Sizes { queries: query_lengths, keys: key_lengths, heads, key_heads, d, e }
 }
 
-fn options(source: &mut Source, d: usize, keys: usize) -> AttentionOptions {
+pub fn options(source: &mut Source, d: usize, keys: usize) -> AttentionOptions {
     let usual = 1.0 / (d.max(1) as f64).sqrt();
     let has_corners = source.capabilities().corner_cases;
     let scale = match has_corners && source.one_in(32) {

@@ -55,13 +55,22 @@ pub struct Source<'a> {
     pub(super) bytes: Unstructured<'a>,
     pub(super) aim: Aim<'a>,
     pub(super) long_size: Option<LongSize>,
+    /// The number of the case in a run, for an op that plans its own sizes.
+    pub(crate) turn: Option<u64>,
     /// Choices stay within these where that is easy, so that few cases have to be drawn again.
     pub(crate) capabilities: &'a Capabilities,
 }
 
 impl<'a> Source<'a> {
     pub(crate) fn new(bytes: &'a [u8], aim: Aim<'a>, capabilities: &'a Capabilities) -> Self {
-        Self { bytes: Unstructured::new(bytes), aim, long_size: None, capabilities }
+        Self { bytes: Unstructured::new(bytes), aim, long_size: None, turn: None, capabilities }
+    }
+
+    /// Draws one part from bytes of its own, so that any number of parts can be drawn.
+    pub(crate) fn apart<T>(&mut self, draw: impl FnOnce(&mut Source) -> T) -> T {
+        let mut bytes = [0; RANDOM_BYTES];
+        self.bulk().fill(&mut bytes);
+        draw(&mut Source::new(&bytes, self.aim, self.capabilities))
     }
 
     /// What the target takes. An input outside it is drawn again.
@@ -206,6 +215,11 @@ impl<'a> Source<'a> {
     pub(crate) fn setup(&mut self) -> Setup {
         if !self.capabilities.has_setup {
             return Setup::default();
+        }
+        if self.capabilities.has_only_guards {
+            let placement =
+                if self.one_in(5) { Placement::GuardBefore } else { Placement::Allocated };
+            return Setup { placement, ..Setup::default() };
         }
         let placement = match self.below(5) {
             0 => Placement::Allocated,

@@ -5,11 +5,12 @@ use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, fmt, mem, thread};
 
 use crate::targets::program::stderr::Stderr;
+use crate::traps::mutex::lock;
 
 /// Leads the process group and kills it once its input closes, which happens however we end.
 const KEEPER: &str = "read _; kill -s KILL 0";
@@ -174,10 +175,6 @@ impl fmt::Display for Silence {
 fn drain(mut pipe: impl Read, mut take: impl FnMut(&[u8]) -> bool) {
     let mut buffer = vec![0; 64 << 10];
     while matches!(pipe.read(&mut buffer), Ok(count @ 1..) if take(&buffer[..count])) {}
-}
-
-fn lock(stderr: &Mutex<Stderr>) -> MutexGuard<'_, Stderr> {
-    stderr.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn within<T>(wait: Duration, mut poll: impl FnMut() -> Option<T>) -> Option<T> {

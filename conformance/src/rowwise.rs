@@ -1,0 +1,42 @@
+//! Any op whose rows are independent, from a description of its arguments.
+//!
+//! A [`RowOp`] draws, shrinks and judges its own cases. With a reference for one row, each result
+//! must be as near to it as rounding allows. With none, a kernel must still agree with itself: a
+//! row alone, or beside rows of NaN, must give what it gave in the batch.
+//!
+//! This kernel centres each row, but on the mean of all of them:
+//!
+//! ```should_panic
+//! use jagcheck::rowwise::{Role, RowOp};
+//! use jagcheck::{AnyTensor, Kernel};
+//!
+//! let op = RowOp::new("centre", [("x", Role::packed(&["n"]))], [Role::packed(&["n"])])?;
+//! jagcheck::test(&mut Kernel::new("mine", op, |batch, memory| {
+//!     let x = memory.input(batch.tensor("x").view::<f32>()?.data());
+//!     let mean = x.iter().sum::<f32>() / x.len() as f32;
+//!     Ok(vec![AnyTensor::from(x.iter().map(|it| it - mean).collect::<Vec<_>>())])
+//! }));
+//! # Ok::<(), jagcheck::HarnessError>(())
+//! ```
+
+pub(crate) mod answers;
+pub(crate) mod batch;
+pub(crate) mod built_in;
+pub(crate) mod consistency;
+pub(crate) mod describe;
+pub(crate) mod draw;
+pub(crate) mod edit;
+pub(crate) mod gradients;
+pub(crate) mod op;
+pub(crate) mod per_row;
+pub(crate) mod role;
+pub(crate) mod scope;
+pub(crate) mod signature;
+pub(crate) mod simpler;
+pub(crate) mod sizes;
+pub(crate) mod tolerance;
+
+pub use self::batch::Batch;
+pub use self::op::RowOp;
+pub use self::role::Role;
+pub use self::scope::Scope;

@@ -1,0 +1,103 @@
+//! Drawing the values of an op that is only described, and the layouts of any.
+
+use jagcheck_reference::arithmetic::Format;
+use jagcheck_types::{AnyTensor, DType};
+
+use crate::model::layout::Layout;
+use crate::rowwise::batch::Batch;
+use crate::rowwise::edit::{broadcast, tensor_of};
+use crate::rowwise::role::Role;
+use crate::rowwise::scope::Scope;
+use crate::rowwise::signature::Signature;
+use crate::spec::bits::{highest_integer, is_signed};
+use crate::spec::generate::source::Source;
+
+/// Enough for e to a score to leave float32, while the square of twice it still fits float16.
+const SCORE_REACH: f64 = 120.0;
+const LARGEST_WHOLE: f64 = 9.0;
+
+/// `has_scores` says whether it may hold numbers that are large, or that outweigh their row.
+pub fn values(source: &mut Source, role: &Role, batch: &Batch, has_scores: bool) -> AnyTensor {
+    let (dtype, shape) = (role.dtype_in(batch), role.shape_in(batch));
+    let (count, mut bulk) = (shape.iter().product(), source.bulk());
+    if let Some(below) = &role.below {
+        let (last, style) = (below.size_in(batch).max(1) - 1, source.below(4));
+        let index = |_| match style {
+            0 => last * bulk.usize(..2),
+            1 => bulk.usize(..=last.min(2)),
+            _ => bulk.usize(..=last),
+        };
+        return tensor_of(dtype, &shape, (0..count).map(index).map(|it| it as f64));
+    }
+    let Some(format) = Format::of(dtype) else {
+        let [low, high] = integer_range(dtype, role.within);
+        return tensor_of(dtype, &shape, (0..count).map(|_| bulk.i64(low..=high.max(low)) as f64));
+    };
+    let mut numbers = match (source.below(8), role.ragged_axis()) {
+        (0..2, _) => source.wholes(dtype, &[count], 1, LARGEST_WHOLE),
+        (2..4, Some(axis)) if has_scores => {
+            source.scores(dtype, &batch.lengths[axis], shape[1..].iter().product(), SCORE_REACH)
+        }
+        _ => source.fractions(&[count], 1),
+    };
+    let Some([low, high]) = role.within else {
+        return tensor_of(dtype, &shape, numbers.elements().map(|it| *it));
+    };
+    // A gate near its top carries a state from block to block.
+    let share = source.pick(&[[0.0, 1.0], [0.0, 1.0], [0.98, 1.0], [0.0, 0.02]]);
+    let inside = |number: &mut f64| {
+        let number = format.round(match (low.is_finite(), high.is_finite()) {
+            (true, true) => low + (high - low) * (share[0] + (share[1] - share[0]) * bulk.f64()),
+            (true, false) => low + number.abs(),
+            (false, true) => high - number.abs(),
+            (false, false) => *number,
+        });
+        // Rounding can carry a number past an end.
+        let number = number.clamp(-format.largest, format.largest);
+        number + format.gap_at(number) * (f64::from(number < low) - f64::from(number > high))
+    };
+    tensor_of(dtype, &shape, numbers.elements().map(inside))
+}
+
+fn integer_range(dtype: DType, within: Option<[f64; 2]>) -> [i64; 2] {
+    let highest = highest_integer(dtype).unwrap_or(1).min(1 << 53) as f64;
+    let lowest = if is_signed(dtype) { -highest } else { 0.0 };
+    let [low, high] = within.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
+    let low = if low.is_finite() { low } else { (high - LARGEST_WHOLE).min(-LARGEST_WHOLE) };
+    let high = if high.is_finite() { high } else { (low + LARGEST_WHOLE).max(LARGEST_WHOLE) };
+    [low.ceil().max(lowest) as i64, high.floor().min(highest) as i64]
+}
+
+/// Gives some tensors another layout, and the packed ones spare rows, as far as the scope allows.
+pub fn layouts(source: &mut Source, signature: &Signature, scope: &Scope, batch: &mut Batch) {
+    // The first case should fail only if the kernel is wrong on the plainest input.
+    if source.turn == Some(0) {
+        return;
+    }
+    let is_strided = source.one_in(2);
+    for (position, (name, role)) in signature.inputs().into_iter().enumerate() {
+        let tensor = batch.tensor(&name);
+        let rank = tensor.shape().len();
+        let mut layouts =
+            vec![Layout::Sliced, Layout::Stepped, Layout::Broadcast(Some(source.below(rank)))];
+        layouts.extend([Layout::Transposed(source.below(rank.saturating_sub(1))); 2]);
+        let is_upstream = position >= signature.arguments.len();
+        layouts.extend([Layout::Broadcast(None); 2].into_iter().filter(|_| is_upstream));
+        layouts.extend([Layout::Far; 4].into_iter().filter(|_| scope.has_far_strides));
+        layouts.retain(|it| it.suits(tensor.shape()));
+        let may_vary = if is_upstream { scope.has_strided_upstream } else { scope.is_strided };
+        if is_strided
+            && may_vary
+            && role.below.is_none()
+            && !layouts.is_empty()
+            && !source.one_in(4)
+        {
+            let layout = source.pick(&layouts);
+            batch.tensors.insert(name.clone(), broadcast(layout, tensor));
+            batch.layouts.insert(name, layout);
+        }
+    }
+    if scope.has_spare_rows && source.one_in(2) {
+        batch.spare_rows = source.pick(&[1, 2, 5, 70]);
+    }
+}

@@ -1,0 +1,240 @@
+//! Judging a batch by a reference for one row.
+
+use std::iter::{repeat_n, zip};
+use std::ops::Range;
+
+use fastrand::Rng;
+use jagcheck_reference::arithmetic::{Bounded, Format, read_floats};
+use jagcheck_types::{AnyTensor, DType, Grade};
+
+use crate::model::examination::{Examinee, Stop};
+use crate::model::finding::{Finding, Symptom};
+use crate::rowwise::answers::{require_within, wrong_cells};
+use crate::rowwise::batch::Batch;
+use crate::rowwise::edit::{numbers_of, tensor_of};
+use crate::rowwise::role::Role;
+use crate::rowwise::signature::Signature;
+use crate::rowwise::tolerance::{SHAKEN_RUNS, Scale, largest, shaken, terms_in, unit_format};
+use crate::spec::bits::read_integers;
+use crate::spec::tensors::{count, from_lanes, gather, zeros};
+
+/// From one row's arguments and upstream gradients to its results and gradients, or why not.
+///
+/// Floats come as float64, and other numbers as int64. The flag asks it to compute in float32.
+pub type Reference = dyn Fn(&[AnyTensor], bool) -> Result<Vec<AnyTensor>, String> + Send + Sync;
+
+/// The reference's answer for each row of a batch.
+pub struct RowAnswers<'a> {
+    reference: &'a Reference,
+    signature: &'a Signature,
+    batch: &'a Batch,
+    grade: Grade,
+    inputs: Vec<(String, Role)>,
+    results: Vec<(String, &'a Role)>,
+    /// `None` for a row with an input that is not finite.
+    rows: Vec<Option<Row>>,
+}
+
+struct Row {
+    inputs: Vec<AnyTensor>,
+    results: Vec<AnyTensor>,
+    /// For each result. It costs many runs, so it is measured only for a row that needs it.
+    spreads: Option<Vec<f64>>,
+}
+
+impl<'a> RowAnswers<'a> {
+    pub fn new(
+        reference: &'a Reference,
+        (signature, batch): (&'a Signature, &'a Batch),
+        grade: Grade,
+    ) -> Result<Self, Finding> {
+        let (inputs, results) = (signature.inputs(), signature.results());
+        let mut answers =
+            Self { reference, signature, batch, grade, inputs, results, rows: Vec::new() };
+        let wide =
+            |(name, role): &(String, Role)| (widened(batch.tensor(name)), role.parts_in(batch));
+        let tensors: Vec<_> = answers.inputs.iter().map(wide).collect();
+        for row in 0..batch.rows() {
+            let inputs = zip(&answers.inputs, &tensors).map(|((_, role), (tensor, parts))| {
+                if role.is_shared() {
+                    return tensor.clone();
+                }
+                gather(tensor, &role.row_shape_in(batch, row), &mut parts[row].clone())
+            });
+            let inputs: Vec<_> = inputs.collect();
+            let is_finite = inputs.iter().all(|it| largest(&read_floats(it)).is_finite());
+            let results = is_finite.then(|| answers.run(row, &inputs, false)).transpose()?;
+            answers.rows.push(results.map(|results| Row { inputs, results, spreads: None }));
+        }
+        Ok(answers)
+    }
+
+    /// The real results, rounded once. A row that is not judged has NaN or 0.
+    pub fn nearest(&self) -> Vec<AnyTensor> {
+        let nearest = |(result, (_, role)): (usize, &(String, &Role))| {
+            let blank = zeros(role.dtype_in(self.batch), &role.shape_in(self.batch));
+            self.ranges(result, &blank).nearest().clone()
+        };
+        self.results.iter().enumerate().map(nearest).collect()
+    }
+
+    pub fn judge(&mut self, actual: &[AnyTensor], target: &mut dyn Examinee) -> Result<(), Stop> {
+        for (result, actual) in actual.iter().enumerate() {
+            let mut ranges = self.ranges(result, actual);
+            let wrong = wrong_cells(&ranges, actual);
+            if !wrong.is_empty() && Format::of(actual.dtype()).is_some() {
+                let has_wrong = |part: &Range<usize>| {
+                    wrong
+                        .get(wrong.partition_point(|&it| it < part.start))
+                        .is_some_and(|it| part.contains(it))
+                };
+                for (row, part) in self.results[result].1.parts_in(self.batch).iter().enumerate() {
+                    if has_wrong(part) {
+                        self.measure_spreads(row)?;
+                    }
+                }
+                ranges = self.ranges(result, actual);
+            }
+            target.count(ranges.cells());
+            require_within((self.signature, result), &ranges, actual)?;
+        }
+        Ok(())
+    }
+
+    fn run(
+        &self,
+        row: usize,
+        inputs: &[AnyTensor],
+        is_narrow: bool,
+    ) -> Result<Vec<AnyTensor>, Finding> {
+        let shapes: Vec<_> =
+            self.results.iter().map(|it| it.1.row_shape_in(self.batch, row)).collect();
+        // Many references cannot take an empty row, and here it has nothing to say.
+        if shapes[..self.signature.returns.len()].iter().all(|shape| shape.contains(&0)) {
+            return Ok(shapes.iter().map(|shape| zeros(DType::Float64, shape)).collect());
+        }
+        let broken = |flaw: String| {
+            let given = zip(&self.signature.arguments, inputs);
+            let given: Vec<_> =
+                given.map(|((name, _), it)| format!("{name} of shape {:?}", it.shape())).collect();
+            Symptom::BrokenLaw.with(format!("Given {}, the reference {flaw}", given.join(" and ")))
+        };
+        let results = (self.reference)(inputs, is_narrow).map_err(broken)?;
+        for (((name, role), shape), result) in zip(zip(&self.results, &shapes), &results) {
+            if result.shape() != shape {
+                let axes: Vec<_> = role.axes.iter().map(ToString::to_string).collect();
+                return Err(broken(format!(
+                    "gave {name} the shape {:?}. But its role has the axes [{}], so one row's must be \
+                     {shape:?}. Change returns, or the reference.",
+                    result.shape(),
+                    axes.join(", ")
+                )));
+            }
+            let dtype = role.dtype_in(self.batch);
+            if Format::of(dtype).is_none() && read_floats(result).iter().any(|it| it.fract() != 0.0)
+            {
+                return Err(broken(format!(
+                    "gave fractions in {name}, whose dtype is {dtype}. Change the dtype in returns, or the reference."
+                )));
+            }
+        }
+        match [results.len(), shapes.len()] {
+            [given, due] if given != due => Err(broken(format!(
+                "gave {given} results, but returns has {due}. Change returns, or the reference."
+            ))),
+            _ => Ok(results),
+        }
+    }
+
+    fn measure_spreads(&mut self, row: usize) -> Result<(), Finding> {
+        let Some(own) = self.rows[row].as_ref().filter(|it| it.spreads.is_none()) else {
+            return Ok(());
+        };
+        let (mut spreads, mut rng) = (vec![0.0; own.results.len()], Rng::with_seed(0));
+        let is_narrow = self.results.iter().any(|it| it.1.dtype_in(self.batch) != DType::Float64);
+        for _ in 0..SHAKEN_RUNS {
+            let shake = |((_, role), input): (&(String, Role), &AnyTensor)| {
+                let Some(format) = unit_format(role.dtype_in(self.batch), self.grade) else {
+                    return input.clone();
+                };
+                tensor_of(DType::Float64, input.shape(), shaken(input, role, format, &mut rng))
+            };
+            let inputs: Vec<_> = zip(&self.inputs, &own.inputs).map(shake).collect();
+            for (spread, (real, moved)) in
+                zip(&mut spreads, zip(&own.results, self.run(row, &inputs, is_narrow)?))
+            {
+                let moves: Vec<_> =
+                    zip(numbers_of(real), numbers_of(&moved)).map(|(a, b)| a - b).collect();
+                *spread = largest(&moves).max(*spread);
+            }
+        }
+        self.rows[row].iter_mut().for_each(|it| it.spreads = Some(spreads.clone()));
+        Ok(())
+    }
+
+    /// Integers are exact, so in a row that is not judged, they are to be as in `actual`.
+    fn ranges(&self, result: usize, actual: &AnyTensor) -> Bounded {
+        let (role, dtype, shape) = (self.results[result].1, actual.dtype(), actual.shape());
+        let rows = zip(&self.rows, role.parts_in(self.batch)).enumerate();
+        let Some(format) = unit_format(dtype, self.grade) else {
+            let own = whole_numbers(actual);
+            let mut all = rows.flat_map(|(_, (row, part))| match row {
+                Some(row) => whole_numbers(&row.results[result]),
+                None => own[part].to_vec(),
+            });
+            return Bounded::exact(from_lanes(dtype, shape, &mut || all.next().unwrap_or(0)));
+        };
+        let cells = rows.map(|(number, (row, part))| {
+            let Some(row) = row else { return (vec![f64::NAN; part.len()], f64::INFINITY) };
+            let numbers = numbers_of(&row.results[result]);
+            let largest = largest(&numbers).max(self.least_scale(row, result));
+            let terms = terms_in(&self.signature.arguments, self.batch, number);
+            let spread = row.spreads.as_ref().map(|it| it[result]);
+            let allowance = Scale { format, largest, terms }.allowance(spread);
+            (numbers, if largest + allowance <= format.largest { allowance } else { f64::INFINITY })
+        });
+        if !role.is_shared() {
+            let cells = cells.flat_map(|(numbers, bound)| zip(numbers, std::iter::repeat(bound)));
+            return Bounded::around(dtype, shape, cells);
+        }
+        // The gradient of a shared argument is the sum of each row's, in any order.
+        let (mut sums, mut bound, mut ceiling) = (vec![0.0; count(actual)], 0.0, 0.0);
+        for (numbers, allowance) in cells {
+            zip(&mut sums, &numbers).for_each(|(sum, number)| *sum += number);
+            (bound, ceiling) = (bound + allowance, ceiling + largest(&numbers));
+        }
+        let items = self.batch.lengths.values().flatten().sum::<usize>();
+        bound += items as f64 * format.epsilon.min(f32::EPSILON.into()) * ceiling;
+        let bound = if ceiling + bound <= format.largest { bound } else { f64::INFINITY };
+        Bounded::around(dtype, shape, zip(sums, repeat_n(bound, count(actual))))
+    }
+
+    /// A gradient that cancels to 0 still has the rounding of the stored results that it came from.
+    fn least_scale(&self, row: &Row, result: usize) -> f64 {
+        let Some(gradient) = result.checked_sub(self.signature.returns.len()) else { return 0.0 };
+        let size = |tensor: &AnyTensor| largest(&read_floats(tensor));
+        let upstream =
+            zip(self.signature.upstream(), &row.inputs[self.signature.arguments.len()..]);
+        let products = upstream.map(|((at, ..), upstream)| size(upstream) * size(&row.results[at]));
+        let argument = size(&row.inputs[self.signature.differentiated[gradient]]);
+        largest(&products.collect::<Vec<_>>()) / if argument > 0.0 { argument } else { 1.0 }
+    }
+}
+
+/// As float64 or int64. A bool stays one.
+fn widened(tensor: &AnyTensor) -> AnyTensor {
+    match (tensor.dtype(), Format::of(tensor.dtype())) {
+        (DType::Bool, _) => tensor.clone(),
+        (_, Some(_)) => tensor_of(DType::Float64, tensor.shape(), read_floats(tensor)),
+        (_, None) => {
+            let mut all = whole_numbers(tensor).into_iter();
+            from_lanes(DType::Int64, tensor.shape(), &mut || all.next().unwrap_or(0))
+        }
+    }
+}
+
+/// The low 64 bits of each.
+fn whole_numbers(tensor: &AnyTensor) -> Vec<u64> {
+    let of_floats = || numbers_of(tensor).into_iter().map(|it| it as i128).collect();
+    read_integers(tensor).unwrap_or_else(of_floats).into_iter().map(|it| it as u64).collect()
+}

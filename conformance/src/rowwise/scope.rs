@@ -1,0 +1,185 @@
+//! The inputs that a kernel of a row-wise op is to get.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use jagcheck_types::{DType, IndexType};
+
+use crate::rowwise::batch::Batch;
+use crate::rowwise::signature::{Signature, is_real};
+
+/// The most that each size is, unless the scope or its blocks say more.
+const MOST_ROWS: usize = 1025;
+const MOST_LENGTH: usize = 4097;
+const MOST_SIZE: usize = 1025;
+
+/// No size that a scope names may be above this.
+const LIMIT: usize = 1 << 24;
+
+/// Which inputs a [`RowOp`](crate::rowwise::RowOp) draws. Start from the default and set fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Scope {
+    /// Each case has one of these, in every tensor whose role has none of its own. By default,
+    /// float32.
+    pub dtypes: Vec<DType>,
+    /// The widths of indices; by default, both.
+    pub index_dtypes: Vec<IndexType>,
+    /// How many rows a case can have; by default, from 1 to 1,025.
+    pub rows: Option<RangeInclusive<usize>>,
+    /// How long a row can be; by default, from 0 to 4,097.
+    pub lengths: Option<RangeInclusive<usize>>,
+    /// The only values of some sizes, by name.
+    pub only: BTreeMap<String, Vec<usize>>,
+    /// The kernel's tile sizes, whose edges are tried first.
+    pub blocks: Vec<usize>,
+
+    /// The shapes that `…` can be, where `None` is any size.
+    pub(crate) inner: Vec<Vec<Option<usize>>>,
+    /// The options that are drawn, each with its only values if it has some.
+    pub(crate) options: BTreeMap<String, Option<Vec<serde_json::Value>>>,
+    pub(crate) is_strided: bool,
+    /// Upstream gradients come from the framework, whatever the kernel asks of its arguments.
+    pub(crate) has_strided_upstream: bool,
+    pub(crate) has_far_strides: bool,
+    pub(crate) has_spare_rows: bool,
+    /// The only values of every other size, where each new one is a compilation.
+    pub(crate) few_sizes: Option<Vec<usize>>,
+}
+
+impl Default for Scope {
+    fn default() -> Self {
+        Self {
+            dtypes: vec![DType::Float32],
+            index_dtypes: vec![IndexType::Int64, IndexType::Int32],
+            rows: None,
+            lengths: None,
+            only: BTreeMap::new(),
+            blocks: Vec::new(),
+            inner: vec![vec![None], vec![], vec![None, None]],
+            options: BTreeMap::new(),
+            is_strided: false,
+            has_strided_upstream: false,
+            has_far_strides: false,
+            has_spare_rows: false,
+            few_sizes: None,
+        }
+    }
+}
+
+/// The values that one size can have. There is at least one.
+#[derive(Clone, Debug)]
+pub enum Domain {
+    Range(RangeInclusive<usize>),
+    List(Vec<usize>),
+}
+
+impl Domain {
+    pub fn contains(&self, size: usize) -> bool {
+        self.nearest(size) == size
+    }
+
+    pub fn nearest(&self, size: usize) -> usize {
+        match self {
+            Self::Range(range) => size.clamp(*range.start(), *range.end()),
+            Self::List(all) => {
+                all.iter().copied().min_by_key(|it| it.abs_diff(size)).unwrap_or(size)
+            }
+        }
+    }
+}
+
+impl Scope {
+    pub(crate) fn rows_domain(&self) -> Domain {
+        self.domain("rows", &self.rows, 1, MOST_ROWS)
+    }
+
+    pub(crate) fn length_domain(&self, axis: &str) -> Domain {
+        self.domain(axis, &self.lengths, 0, MOST_LENGTH)
+    }
+
+    pub(crate) fn size_domain(&self, name: &str) -> Domain {
+        match &self.few_sizes {
+            Some(few) if !self.only.contains_key(name) => Domain::List(few.clone()),
+            _ => self.domain(name, &None, 1, MOST_SIZE),
+        }
+    }
+
+    pub(crate) fn inner_domain(&self, size: Option<usize>) -> Domain {
+        size.map_or_else(|| self.size_domain(""), |size| Domain::List(vec![size]))
+    }
+
+    fn domain(
+        &self,
+        name: &str,
+        range: &Option<RangeInclusive<usize>>,
+        least: usize,
+        most: usize,
+    ) -> Domain {
+        let most = self.blocks.iter().map(|block| 2 * block + 1).fold(most, usize::max);
+        let range = || Domain::Range(range.clone().unwrap_or(least..=most));
+        self.only.get(name).cloned().map_or_else(range, Domain::List)
+    }
+
+    /// Says what to change, unless it has inputs for this signature.
+    pub(crate) fn validate(&self, signature: &Signature) -> Result<(), String> {
+        let lists = [
+            ("dtypes", self.dtypes.len()),
+            ("index_dtypes", self.index_dtypes.len()),
+            ("inner", self.inner.len()),
+        ];
+        let only = self.only.iter().map(|(name, values)| (&**name, values.len()));
+        if let Some((name, _)) = lists.into_iter().chain(only).find(|(_, count)| *count == 0) {
+            return Err(format!("the list for {name} is empty, so no case can be drawn"));
+        } else if let Some(dtype) = self.dtypes.iter().find(|&&it| !is_real(it)) {
+            return Err(format!("dtypes has {dtype}; each must be a float, an integer or bool"));
+        }
+        for (name, range) in [("rows", &self.rows), ("lengths", &self.lengths)] {
+            if range.as_ref().is_some_and(|it| it.is_empty() || *it.start() > LIMIT) {
+                return Err(format!("{name} must be the least, up to {LIMIT}, and then the most"));
+            }
+        }
+        let known = [signature.sizes(), signature.ragged_axes(), vec!["rows"]].concat();
+        if let Some(name) = self.only.keys().find(|it| !known.contains(&&***it)) {
+            return Err(format!("only has {name:?}, but the op's sizes are {known:?}"));
+        }
+        let inner = self.inner.iter().flatten().flatten();
+        let mut sizes = self.only.values().flatten().chain(&self.blocks).chain(inner);
+        if self.blocks.contains(&0) || sizes.any(|&size| size > LIMIT) {
+            return Err(format!("a block must be at least 1, and no size may be above {LIMIT}"));
+        }
+        Ok(())
+    }
+
+    /// Whether it has all but the tensors of a batch.
+    pub(crate) fn contains(&self, signature: &Signature, batch: &Batch) -> bool {
+        let (ragged, sizes) = (signature.ragged_axes(), signature.sizes());
+        let has_lengths = |axis: &&str| {
+            let domain = self.length_domain(axis);
+            batch.lengths.get(*axis).is_some_and(|lengths| {
+                lengths.len() == batch.rows() && lengths.iter().all(|&it| domain.contains(it))
+            })
+        };
+        let has_size = |name: &&str| {
+            batch.sizes.get(*name).is_some_and(|&size| self.size_domain(name).contains(size))
+        };
+        let has_inner = |shape: &Vec<Option<usize>>| {
+            let mut pairs = shape.iter().zip(&batch.inner);
+            shape.len() == batch.inner.len()
+                && pairs.all(|(&size, &actual)| self.inner_domain(size).contains(actual))
+        };
+        let has_option = |(name, value)| {
+            self.options[name].as_ref().is_none_or(|allowed: &Vec<_>| allowed.contains(value))
+        };
+        self.dtypes.contains(&batch.dtype)
+            && self.index_dtypes.contains(&batch.index_dtype)
+            && self.rows_domain().contains(batch.rows())
+            && (ragged.len(), sizes.len()) == (batch.lengths.len(), batch.sizes.len())
+            && ragged.iter().all(has_lengths)
+            && sizes.iter().all(has_size)
+            && (!signature.has_inner_axes() || self.inner.iter().any(has_inner))
+            && self.options.keys().eq(batch.options.keys())
+            && batch.options.iter().all(has_option)
+            && batch.spare_rows <= if self.has_spare_rows { MOST_LENGTH } else { 0 }
+    }
+}

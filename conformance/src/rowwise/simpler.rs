@@ -1,0 +1,171 @@
+//! The steps that make a batch simpler. Each may cost a slow call, so there are few.
+
+use std::ops::Range;
+
+use jagcheck_types::{AnyTensor, DType, IndexType};
+
+use crate::ops::arithmetic::simpler::complexity;
+use crate::rowwise::batch::Batch;
+use crate::rowwise::edit::{Editor, like, numbers_of, tensor_of};
+use crate::rowwise::scope::{Domain, Scope};
+use crate::spec::simplify::smaller;
+
+/// With more rows, only the longest and the last are shortened one by one.
+const FEW_ROWS: usize = 6;
+/// A tensor of more elements is made plainer only as a whole, or row by row.
+const FEW_ELEMENTS: usize = 12;
+
+/// Boldest step first. Some may lie outside the scope.
+pub fn simpler(editor: Editor, scope: &Scope) -> Vec<Batch> {
+    let steps = [
+        conditions(editor),
+        fewer_rows(editor, scope),
+        thinner(editor, scope),
+        shorter(editor, scope),
+        plainer(editor),
+    ];
+    // An empty tensor may have a null address, where no guard page would stop a stray access.
+    let has_items =
+        |batch: &Batch| batch.lengths.values().filter(|it| it.iter().any(|&it| it > 0)).count();
+    let mut all: Vec<Batch> = Vec::new();
+    for step in steps.into_iter().flatten() {
+        if step != *editor.batch
+            && has_items(&step) == has_items(editor.batch)
+            && !all.contains(&step)
+        {
+            all.push(step);
+        }
+    }
+    all
+}
+
+fn conditions(editor: Editor) -> Vec<Batch> {
+    let batch = editor.batch;
+    let mut steps =
+        vec![editor.plain(), Batch { spare_rows: batch.spare_rows.min(1), ..batch.clone() }];
+    steps.push(Batch { spare_rows: 0, ..batch.clone() });
+    for name in batch.layouts.keys() {
+        steps.push(batch.clone());
+        steps.last_mut().into_iter().for_each(|it| _ = it.layouts.remove(name));
+    }
+    // A fault that shows in float32 too is not one of precision.
+    let widened = editor.tensors(|role, tensor| {
+        let follows = role.dtype.is_none() && role.below.is_none();
+        follows.then(|| tensor_of(DType::Float32, tensor.shape(), numbers_of(tensor)))
+    });
+    steps.push(Batch { dtype: DType::Float32, ..widened });
+    steps.push(editor.settled(Batch { index_dtype: IndexType::Int64, ..batch.clone() }));
+    steps
+}
+
+fn fewer_rows(editor: Editor, scope: &Scope) -> Vec<Batch> {
+    let rows = editor.batch.rows();
+    let alone = notable_rows(editor.batch).into_iter().map(|row| vec![row]);
+    let runs = parts(rows, &scope.rows_domain()).into_iter().map(Vec::from_iter);
+    let others = |row| (0..rows).filter(|&it| it != row).collect::<Vec<_>>();
+    let all_but_one = (0..rows).filter(|_| (2..=2 * FEW_ROWS).contains(&rows)).map(others);
+    alone.chain(runs).chain(all_but_one).map(|rows| editor.rows(&rows)).collect()
+}
+
+fn thinner(editor: Editor, scope: &Scope) -> Vec<Batch> {
+    let (batch, mut steps) = (editor.batch, Vec::new());
+    // Sizes that depend on each other may only be able to fall together.
+    steps.push(batch.sizes.iter().fold(batch.clone(), |batch, (name, &size)| {
+        Editor { batch: &batch, ..editor }
+            .size(name, 0..scope.size_domain(name).nearest(1).min(size))
+    }));
+    for (position, &size) in batch.inner.iter().enumerate() {
+        steps.push(editor.inner(position, None));
+        let allowed = scope.inner.iter().filter_map(|shape| shape.get(position));
+        let kept = allowed.flat_map(|&it| parts(size, &scope.inner_domain(it)));
+        steps.extend(kept.map(|kept| editor.inner(position, Some(kept))));
+    }
+    for (name, &size) in &batch.sizes {
+        let kept = parts(size, &scope.size_domain(name)).into_iter();
+        steps.extend(kept.map(|kept| editor.size(name, kept)));
+    }
+    steps
+}
+
+fn shorter(editor: Editor, scope: &Scope) -> Vec<Batch> {
+    let (batch, axes) = (editor.batch, editor.signature.ragged_axes());
+    // Axes that are alike are also cut together, and so stay alike.
+    let are_alike = axes.iter().all(|it| batch.lengths[*it] == batch.lengths[axes[0]]);
+    let groups =
+        (are_alike && axes.len() > 1).then_some(&axes[..]).into_iter().chain(axes.chunks(1));
+    let mut steps = Vec::new();
+    for group in groups {
+        let (lengths, domain) = (&batch.lengths[group[0]], scope.length_domain(group[0]));
+        steps.push(editor.items(group, |_, length| 0..length.min(domain.nearest(1))));
+        for row in notable_rows(batch) {
+            steps.extend(parts(lengths[row], &domain).into_iter().map(|kept| {
+                editor.items(group, |at, length| if at == row { kept.clone() } else { 0..length })
+            }));
+        }
+    }
+    steps
+}
+
+fn plainer(editor: Editor) -> Vec<Batch> {
+    let mut steps = Vec::new();
+    for (name, role) in editor.signature.inputs() {
+        let tensor = editor.batch.tensor(&name);
+        let numbers = numbers_of(tensor);
+        let mut runs = vec![0..numbers.len()];
+        if numbers.len() <= FEW_ELEMENTS {
+            runs.extend((0..numbers.len()).map(|at| at..at + 1));
+        } else if editor.batch.rows() <= FEW_ROWS {
+            runs.extend(role.parts_in(editor.batch));
+        }
+        runs.dedup();
+        for plainer in runs.into_iter().flat_map(|run| plainer_run(tensor, &numbers, run)) {
+            let mut batch = editor.batch.clone();
+            batch.tensors.insert(name.clone(), plainer);
+            // Indices that wrap could undo the step.
+            let settled = editor.settled(batch.clone());
+            steps.extend((settled.tensors == batch.tensors).then_some(settled));
+        }
+    }
+    steps
+}
+
+/// Each is less complex than the tensor, so these steps end.
+fn plainer_run(tensor: &AnyTensor, numbers: &[f64], run: Range<usize>) -> Vec<AnyTensor> {
+    let changes: [fn(usize, f64) -> f64; 5] = [
+        |_, _| 1.0,
+        |at, _| (at % 9 + 1) as f64,
+        |_, _| 0.5,
+        |_, number| number.round() + 0.0,
+        |_, number| (number * 16.0).round() / 16.0 + 0.0,
+    ];
+    let changed = |change: fn(usize, f64) -> f64| {
+        let all = numbers.iter().enumerate();
+        like(tensor, all.map(|(at, &it)| if run.contains(&at) { change(at, it) } else { it }))
+    };
+    let before = complexity(numbers);
+    changes.into_iter().map(changed).filter(|it| complexity(&numbers_of(it)) < before).collect()
+}
+
+fn notable_rows(batch: &Batch) -> Vec<usize> {
+    let rows = batch.rows();
+    let longest = (0..rows).max_by_key(|&row| batch.lengths.values().map(|it| it[row]).max());
+    let others = (0..rows).rev().take(if rows <= FEW_ROWS { rows } else { 1 });
+    longest.into_iter().chain(others.filter(|&row| Some(row) != longest)).collect()
+}
+
+/// What to keep of `size` things: a start of each smaller size, the second half, or all but the first.
+fn parts(size: usize, domain: &Domain) -> Vec<Range<usize>> {
+    let sizes = match domain {
+        Domain::List(all) => all.clone(),
+        Domain::Range(_) => {
+            [1].into_iter().chain(smaller(size as i64)).map(|it| it as usize).collect()
+        }
+    };
+    let mut sizes: Vec<_> =
+        sizes.into_iter().map(|it| domain.nearest(it)).filter(|&it| it < size).collect();
+    sizes.sort_unstable();
+    sizes.dedup();
+    let ends = [size.div_ceil(2), size.saturating_sub(1)].into_iter();
+    let ends = ends.filter(|&it| (1..size).contains(&it) && domain.contains(it));
+    sizes.into_iter().map(|it| 0..it).chain(ends.map(|it| size - it..size)).collect()
+}

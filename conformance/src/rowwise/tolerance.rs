@@ -1,0 +1,66 @@
+//! How far a right result can be from the real one, for an op whose steps are not known.
+//!
+//! `docs/bounds.md` gives the reasons.
+
+use fastrand::Rng;
+use jagcheck_reference::arithmetic::{Format, read_floats};
+use jagcheck_types::{AnyTensor, DType, Grade};
+
+use crate::rowwise::batch::Batch;
+use crate::rowwise::role::Role;
+
+const UNITS: f64 = 4.0;
+const SPREADS: f64 = 8.0;
+pub const SHAKEN_RUNS: usize = 8;
+
+/// The format whose units count for a dtype, if it is a float.
+pub fn unit_format(dtype: DType, grade: Grade) -> Option<Format> {
+    if dtype == DType::Float32 && grade >= Grade::Tf32 {
+        Some(Format::TF32)
+    } else {
+        Format::of(dtype)
+    }
+}
+
+/// One row of one result.
+#[derive(Clone, Copy)]
+pub struct Scale {
+    pub format: Format,
+    /// The size of its largest cell.
+    pub largest: f64,
+    /// The most terms that a sum in it is likely to have.
+    pub terms: usize,
+}
+
+impl Scale {
+    /// `spread` is how far the row moves when its inputs are shaken, once that has been measured.
+    pub fn allowance(self, spread: Option<f64>) -> f64 {
+        let Self { format, largest, terms } = self;
+        let units = UNITS * format.gap_at(largest) + format.least_normal;
+        let Some(spread) = spread else { return units };
+        // The kernel may add one term at a time, where the reference adds in pairs.
+        let (epsilon, terms) = (format.epsilon.min(f32::EPSILON.into()), terms as f64);
+        let order = epsilon * (terms * largest + terms.sqrt() * spread / format.epsilon);
+        units + SPREADS * spread + order
+    }
+}
+
+/// The longest axis of one row's arguments.
+pub fn terms_in(arguments: &[(String, Role)], batch: &Batch, row: usize) -> usize {
+    arguments.iter().flat_map(|(_, role)| role.row_shape_in(batch, row)).max().unwrap_or(1)
+}
+
+/// The largest size among the numbers, or infinity if one is NaN.
+pub fn largest(numbers: &[f64]) -> f64 {
+    numbers.iter().map(|it| if it.is_nan() { f64::INFINITY } else { it.abs() }).fold(0.0, f64::max)
+}
+
+/// The numbers of a float tensor, each moved up or down by a unit of `format`, within its role.
+pub fn shaken(tensor: &AnyTensor, role: &Role, format: Format, rng: &mut Rng) -> Vec<f64> {
+    let [low, high] = role.within.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
+    let shake = |number: f64| {
+        let step = if rng.bool() { format.gap_at(number) } else { -format.gap_at(number) };
+        Some(number + step).filter(|it| (low..=high).contains(it)).unwrap_or(number)
+    };
+    read_floats(tensor).into_iter().map(shake).collect()
+}
