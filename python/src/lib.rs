@@ -13,6 +13,7 @@ mod lists;
 mod operations;
 mod pool;
 mod shapes;
+mod testing;
 mod to_dense;
 mod workers;
 
@@ -35,6 +36,8 @@ mod _native {
     use crate::shapes::{
         broadcast, compatible, concat, dense_shape, join, merge, refines, split_shapes,
     };
+    #[pymodule_export]
+    use crate::testing::{Harness, Loan, Traps};
     #[pymodule_export]
     use crate::to_dense::to_dense;
 

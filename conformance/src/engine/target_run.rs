@@ -192,7 +192,11 @@ impl<'a> TargetRun<'a> {
     /// Adds what is left to say of this target to the report.
     pub fn conclude(&mut self, asked: &[Arc<Entry>], report: &mut Report) {
         let (name, loss) = (self.under_test.name().to_owned(), self.under_test.loss());
-        let mut what = self.under_test.capabilities.untested(asked);
+        // A test in another language says what its own keywords leave out.
+        let mut what = match self.under_test.identity.is_embedded {
+            true => Vec::new(),
+            false => self.under_test.capabilities.untested(asked),
+        };
         what.extend(self.restarts.untested());
         what.extend(self.missed_huge.then(|| "answers of more than 2^31 cells".into()));
         let declined = self.declined.iter().filter(|(_, reason)| Some(*reason) != loss.as_ref());

@@ -23,13 +23,13 @@ pub trait Examinee {
 }
 
 /// What the target is held to.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Terms {
     pub rules: Rules,
     pub is_repeatable: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Traps {
     /// The case's own placement, and a poison that is NaN.
     Usual,
@@ -38,6 +38,7 @@ pub enum Traps {
 }
 
 /// Why a target did not pass.
+#[derive(Debug)]
 pub enum Stop {
     /// It sprang a trap, broke down, refused or declined.
     NoAnswer,

@@ -53,7 +53,8 @@ impl Signature {
     }
 
     pub fn ragged_axes(&self) -> Vec<&str> {
-        distinct(self.arguments.iter().filter_map(|(_, role)| role.ragged_axis()))
+        let roles = self.arguments.iter().map(|it| &it.1).chain(&self.returns);
+        distinct(roles.filter_map(Role::ragged_axis))
     }
 
     pub fn sizes(&self) -> Vec<&str> {

@@ -1,0 +1,74 @@
+//! What the harness needs from the other language.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use jagcheck_types::AnyTensor;
+use serde::{Deserialize, Serialize};
+
+use crate::model::finding::{Finding, Symptom};
+use crate::traps::lender::{Buffer, Lender};
+
+/// JSON, in which each tensor has the number of its buffer.
+#[derive(Debug)]
+pub struct Parcel {
+    /// The text.
+    pub json: String,
+    /// The buffers.
+    pub buffers: Vec<Buffer>,
+}
+
+/// What came of one call.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    /// The results, and then the gradients.
+    Results(Vec<AnyTensor>),
+    /// It raised an error. The first line says which, and the rest where.
+    Refused(String),
+    /// It does not cover this input.
+    Declined(String),
+    /// It went wrong in this way.
+    Failed(Symptom, String),
+    /// The test is at fault, and not the kernel.
+    Misuse(String),
+}
+
+/// The kernel and the reference, and the process that they are in.
+pub trait Host: Send + Sync {
+    /// Calls the kernel, which takes any new memory from `lender`. With the reply comes the place
+    /// in its source that touched a guard, if that is known.
+    fn call(&self, launch: Parcel, lender: Arc<Mutex<Lender>>) -> (Reply, Option<String>);
+
+    /// Calls the reference for one row, in float32 if `is_narrow`.
+    ///
+    /// # Errors
+    /// With what it did instead, as the end of a sentence.
+    fn reference(&self, row: &[AnyTensor], is_narrow: bool) -> Result<Vec<AnyTensor>, String>;
+
+    /// Starts a worker, in which [`Harness::serve`](crate::embed::Harness::serve) gets each request.
+    ///
+    /// # Errors
+    /// With the reason why it cannot.
+    fn start_worker(&self) -> Result<(), String>;
+
+    /// The worker's answer.
+    ///
+    /// # Errors
+    /// If it crashed, or took longer than `wait`. It has then been stopped.
+    fn ask_worker(&self, request: &str, wait: Option<Duration>) -> Result<String, Finding>;
+
+    /// Ends the worker.
+    fn stop_worker(&self);
+
+    /// Writes a script that shows a failure, and gives the command that runs it.
+    ///
+    /// # Errors
+    /// With the reason why it cannot.
+    fn write_script(&self, exhibit: Parcel) -> Result<String, String>;
+
+    /// Shows text at once, past any capture. It must work while another thread has crashed.
+    fn tell(&self, text: &str);
+
+    /// Whether the run is to end at once, as after an interrupt.
+    fn is_halted(&self) -> bool;
+}

@@ -1,0 +1,137 @@
+//! A batch as the arguments of one call, in lent memory.
+
+use std::iter::repeat_n;
+
+use jagcheck_reference::arithmetic::Format;
+use jagcheck_types::AnyTensor;
+use serde_json::{Map, Value, json};
+
+use crate::embed::binding::{Binding, RowsForm, Supply};
+use crate::embed::host::Parcel;
+use crate::model::layout::Layout;
+use crate::rowwise::batch::Batch;
+use crate::rowwise::edit::{broadcast, tensor_of};
+use crate::rowwise::op::RowOp;
+use crate::rowwise::role::{Role, dtype_of};
+use crate::spec::tensors::{count, gather_or};
+use crate::traps::lender::{Buffer, Lender, View};
+
+/// What spare rows hold where NaN cannot be.
+const SPARE_INTEGER: f64 = 77.0;
+
+/// Gathers the buffers of a [`Parcel`]. Each method gives `None` if memory runs out.
+pub struct Packer<'a> {
+    lender: &'a mut Lender,
+    buffers: Vec<Buffer>,
+}
+
+impl<'a> Packer<'a> {
+    pub fn new(lender: &'a mut Lender) -> Self {
+        Self { lender, buffers: Vec::new() }
+    }
+
+    pub fn seal(self, json: &Value) -> Parcel {
+        Parcel { json: json.to_string(), buffers: self.buffers }
+    }
+
+    pub fn launch(&mut self, op: &RowOp, binding: &Binding, batch: &Batch) -> Option<Value> {
+        let signature = &op.signature;
+        let (mut tensors, mut numbers, mut outputs) = (Map::new(), Map::new(), Vec::new());
+        for (name, supply) in &binding.0 {
+            let key = name.clone();
+            match supply {
+                Supply::Tensor(at) => {
+                    tensors.insert(key, self.argument(name, &signature.arguments[*at].1, batch)?)
+                }
+                Supply::Option => {
+                    numbers.extend(batch.options.get(name).map(|it| (key, it.clone())));
+                    continue;
+                }
+                Supply::Width(axis) => numbers.insert(key, axis.size_in(batch).into()),
+                Supply::Rows(RowsForm::MaxLength, axis) => numbers
+                    .insert(key, batch.lengths[axis].iter().max().copied().unwrap_or(0).into()),
+                Supply::Rows(form, axis) => tensors.insert(
+                    key,
+                    self.input(name, &indices(*form, batch, axis), Layout::Contiguous)?,
+                ),
+                Supply::Out => {
+                    let all = signature.returns.iter().map(|role| self.output(role, batch));
+                    outputs = all.collect::<Option<_>>()?;
+                    continue;
+                }
+            };
+        }
+        let mut upstream = Vec::new();
+        for (result, name, _) in signature.upstream() {
+            upstream.push((result, self.input(&name, batch.tensor(&name), batch.layout(&name))?));
+        }
+        let differentiated = signature.differentiated.iter().map(|&at| &signature.arguments[at].0);
+        Some(json!({
+            "tensors": tensors,
+            "numbers": numbers,
+            "outputs": outputs,
+            "results": signature.returns.len(),
+            "upstream": upstream,
+            "differentiated": differentiated.collect::<Vec<_>>(),
+        }))
+    }
+
+    pub fn input(&mut self, name: &str, tensor: &AnyTensor, layout: Layout) -> Option<Value> {
+        self.lender.input(name, tensor, layout).map(|view| self.describe(view))
+    }
+
+    fn argument(&mut self, name: &str, role: &Role, batch: &Batch) -> Option<Value> {
+        let (tensor, layout) = (batch.tensor(name), batch.layout(name));
+        let shape = with_spare_rows(role, batch);
+        if shape == tensor.shape() {
+            return self.input(name, tensor, layout);
+        }
+        let junk = match (Format::of(tensor.dtype()), &role.below) {
+            (Some(_), _) => f64::NAN,
+            (None, Some(_)) => 0.0,
+            (None, None) => {
+                role.within.map_or(SPARE_INTEGER, |[low, high]| SPARE_INTEGER.clamp(low, high))
+            }
+        };
+        let own = count(tensor);
+        let mut positions = (0..shape.iter().product()).map(|at| (at < own).then_some(at));
+        let longer =
+            gather_or(tensor, &shape, &mut positions, &tensor_of(tensor.dtype(), &[], [junk]));
+        let layout = if layout.suits(&shape) { layout } else { Layout::Contiguous };
+        self.input(name, &broadcast(layout, &longer), layout)
+    }
+
+    fn output(&mut self, role: &Role, batch: &Batch) -> Option<Value> {
+        let view = self.lender.output("out", role.dtype_in(batch), &with_spare_rows(role, batch));
+        view.map(|view| self.describe(view))
+    }
+
+    fn describe(&mut self, View { buffer, dtype, shape, strides }: View) -> Value {
+        self.buffers.push(buffer);
+        json!({
+            "buffer": self.buffers.len() - 1,
+            "dtype": dtype.to_string(),
+            "shape": shape,
+            "strides": strides.steps,
+            "offset": strides.offset,
+        })
+    }
+}
+
+fn with_spare_rows(role: &Role, batch: &Batch) -> Vec<usize> {
+    let mut shape = role.shape_in(batch);
+    if role.ragged_axis().is_some() {
+        shape[0] += batch.spare_rows;
+    }
+    shape
+}
+
+fn indices(form: RowsForm, batch: &Batch, axis: &str) -> AnyTensor {
+    let lengths = batch.lengths[axis].iter().copied();
+    let all: Vec<usize> = match form {
+        RowsForm::Offsets => batch.offsets(axis).into_iter().map(|it| it as usize).collect(),
+        RowsForm::RowIds => lengths.enumerate().flat_map(|(row, it)| repeat_n(row, it)).collect(),
+        _ => lengths.collect(),
+    };
+    tensor_of(dtype_of(batch.index_dtype), &[all.len()], all.iter().map(|&it| it as f64))
+}

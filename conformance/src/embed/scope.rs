@@ -1,0 +1,172 @@
+//! Narrowing an op to the inputs that its kernel is to get.
+
+use std::collections::BTreeMap;
+
+use jagcheck_reference::arithmetic::Format;
+use jagcheck_types::DType;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::embed::binding::{Binding, Parameter, tells_keys_apart};
+use crate::embed::request::{Described, Request, dtype_named};
+use crate::rowwise::built_in::Kind;
+use crate::rowwise::role::Axis;
+use crate::rowwise::scope::Scope;
+use crate::rowwise::signature::Signature;
+
+/// On a device each new size may be a compilation. These, and one past each block, are all.
+const FEW_SIZES: [usize; 6] = [1, 2, 16, 33, 64, 80];
+const FEW_HEADS: [usize; 3] = [1, 2, 4];
+
+type Only = BTreeMap<String, Value>;
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Gradients {
+    All(bool),
+    Of(Vec<String>),
+}
+
+/// Ties the axes that the kernel cannot tell apart, and finds its parameters and its inputs.
+pub fn narrow(op: &mut Described, request: &Request) -> Result<(Binding, Scope), String> {
+    let parameters: Vec<Parameter> = request.given("parameters")?;
+    let mut only: Only =
+        request.get("only", "a dict from names of sizes or options to lists")?.unwrap_or_default();
+    tie(op, &parameters, &mut only)?;
+    let binding = Binding::new(&op.signature, op.kind, &parameters)?;
+    op.signature.differentiated = differentiated(&op.signature, &binding, request)?;
+
+    let mut scope = Scope { dtypes: dtypes(op, request)?, ..Scope::default() };
+    let wanted = "a list with int32, int64 or both";
+    scope.index_dtypes = request.get("index_dtypes", wanted)?.unwrap_or(scope.index_dtypes);
+    let range = |name| request.get(name, "a pair of whole numbers: the least and the most");
+    let range = |name| range(name).map(|it| it.map(|[least, most]: [usize; 2]| least..=most));
+    (scope.rows, scope.lengths) = (range("rows")?, range("lengths")?);
+    scope.blocks = request.get("blocks", "a list of whole numbers")?.unwrap_or_default();
+    if let Some(inner) = request.get("inner", "a list of shapes, as [(), (80,)]")? {
+        if !op.signature.has_inner_axes() {
+            let sizes = op.signature.sizes().join(", ");
+            return Err(format!(
+                "inner is given, but this op names all its sizes; give only a list for any of {sizes}"
+            ));
+        }
+        scope.inner = inner;
+    }
+    if let Some(kind) = op.kind {
+        scope.options = options(kind, &binding, &mut only)?;
+    }
+    for (name, sizes) in only {
+        let parsed = Deserialize::deserialize(&sizes);
+        let complaint = |_| {
+            format!(
+                "only has {sizes} for {name:?}, which is no option of this op; a size takes a list of whole numbers"
+            )
+        };
+        scope.only.insert(name.clone(), parsed.map_err(complaint)?);
+    }
+
+    let has_layouts = request.flag("has_layouts")?;
+    scope.is_strided = has_layouts && !request.flag("contiguous")?;
+    scope.has_strided_upstream = has_layouts;
+    scope.has_far_strides = scope.is_strided && request.flag("huge")?;
+    scope.has_spare_rows = request.flag("spare_rows")?;
+    if request.flag("is_on_device")? {
+        let past_blocks = scope.blocks.iter().map(|it| it.saturating_add(1));
+        scope.few_sizes = Some(FEW_SIZES.into_iter().chain(past_blocks).collect());
+        let sizes = op.signature.sizes();
+        for name in op.kind.map_or(&[][..], Kind::counts).iter().filter(|it| sizes.contains(it)) {
+            scope.only.entry((*name).into()).or_insert(FEW_HEADS.into());
+        }
+    }
+    Ok((binding, scope))
+}
+
+fn tie(op: &mut Described, parameters: &[Parameter], only: &mut Only) -> Result<(), String> {
+    let (signature, size) = (&mut op.signature, |name: &str| Axis::Size(name.into()));
+    for (name, other) in only.extract_if(.., |_, it| it.is_string()).collect::<Vec<_>>() {
+        let (other, sizes) = (other.as_str().unwrap_or_default(), signature.sizes());
+        if !sizes.contains(&&*name) || !sizes.contains(&other) {
+            return Err(format!(
+                "only has {other:?} for {name:?}; give it a list, or to make two sizes equal, name two of {sizes:?}"
+            ));
+        }
+        signature.tie(&size(&name), &size(other));
+    }
+    let names = |name: &str| parameters.iter().any(|it| it.name == name);
+    match op.kind {
+        Some(Kind::Attention) if !tells_keys_apart(parameters) => {
+            signature.tie(&Axis::Ragged("nk".into()), &Axis::Ragged("nq".into()));
+        }
+        Some(Kind::Pad) if !names("width") && !names("out") && !only.contains_key("width") => {
+            signature.tie(&size("width"), &Axis::Longest);
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn differentiated(
+    signature: &Signature,
+    binding: &Binding,
+    request: &Request,
+) -> Result<Vec<usize>, String> {
+    let arguments = signature.arguments.iter().enumerate();
+    let floats = arguments.filter(|(_, (name, role))| role.can_be_float() && binding.names(name));
+    let floats: Vec<_> = floats.map(|(at, (name, _))| (at, name)).collect();
+    let names = match request.get("gradients", "True, or a list of names of arguments")? {
+        None | Some(Gradients::All(false)) => return Ok(Vec::new()),
+        Some(Gradients::All(true)) => floats.iter().map(|it| it.1.clone()).collect(),
+        Some(Gradients::Of(names)) => names,
+    };
+    if let Some(name) = names.iter().find(|name| floats.iter().all(|it| it.1 != *name)) {
+        return Err(format!("gradients has {name:?}, which is no float argument of the kernel"));
+    } else if names.is_empty() || !signature.returns.iter().any(|it| it.can_be_float()) {
+        return Err("gradients needs a float argument and a float result".into());
+    }
+    Ok(floats.into_iter().filter(|it| names.contains(it.1)).map(|it| it.0).collect())
+}
+
+fn dtypes(op: &Described, request: &Request) -> Result<Vec<DType>, String> {
+    let has_gradients = !op.signature.differentiated.is_empty();
+    let asked: Option<Vec<String>> = request.get("dtypes", "a list of dtypes")?;
+    let mut names = asked.clone().map_or_else(|| request.given("usual_floats"), Ok)?;
+    if asked.is_none() && matches!(op.kind, Some(Kind::Pad | Kind::Unpad)) && !has_gradients {
+        names.extend(request.given::<Vec<String>>("usual_integers")?);
+    }
+    let dtypes = names.iter().map(|it| dtype_named(it)).collect::<Result<Vec<_>, _>>()?;
+    for &dtype in &dtypes {
+        if op.kind.is_some_and(|kind| !kind.takes_dtype(dtype)) {
+            return Err(format!("{} takes no {dtype}; leave it out of dtypes", op.name));
+        } else if has_gradients && Format::of(dtype).is_none() {
+            return Err(format!("{dtype} has no gradients; leave it out of dtypes"));
+        }
+    }
+    Ok(dtypes)
+}
+
+/// Takes the options out of `only`. One that the kernel does not name can have a single value.
+fn options(
+    kind: Kind,
+    binding: &Binding,
+    only: &mut Only,
+) -> Result<BTreeMap<String, Option<Vec<Value>>>, String> {
+    let mut options = BTreeMap::new();
+    for (name, _) in kind.options() {
+        let Some(given) = only.remove(name) else {
+            options.extend(binding.names(name).then(|| (name.into(), None)));
+            continue;
+        };
+        let is_valid = |all: &&Vec<_>| all.iter().all(|it| Kind::is_option_value(name, it));
+        let values = given.as_array().filter(|it| !it.is_empty()).filter(is_valid);
+        let values = values.ok_or(format!(
+            "only has {given} for {name}; give it a list of values that {name} can have"
+        ))?;
+        if values.len() > 1 && !binding.names(name) {
+            return Err(format!(
+                "only has several values for {name}, but the kernel has no parameter of that name; add one, or keep one value"
+            ));
+        }
+        options.insert(name.into(), Some(values.clone()));
+    }
+    Ok(options)
+}

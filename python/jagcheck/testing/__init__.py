@@ -1,0 +1,30 @@
+"""Check a kernel over ragged rows with one call in a test.
+
+    from jagcheck.testing import check
+
+    def test_softmax():
+        check(my_softmax, "row_softmax", framework="torch")  # my_softmax(values, offsets)
+
+`Op` describes an op of your own, and `bench` times a kernel once it conforms.
+"""
+
+from ..adapter import Unsupported
+from ._bench import Timings, bench
+from ._check import check
+from ._op import Indices, Op, Packed, PerRow, Shared
+from ._report import Failure, Nonconformance, Report
+
+__all__ = [
+    "Failure",
+    "Indices",
+    "Nonconformance",
+    "Op",
+    "Packed",
+    "PerRow",
+    "Report",
+    "Shared",
+    "Timings",
+    "Unsupported",
+    "bench",
+    "check",
+]

@@ -1,0 +1,88 @@
+"""What the harness needs of a library of tensors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from ..._native import Loan, Traps
+from .._launch import Form
+
+Plain = tuple[str, Sequence[int], bytes]
+"""A tensor as its dtype's name, its shape and its elements in row-major order."""
+
+Work = Callable[[dict[int, Any]], list[Any]]
+"""From the lent tensors, by the number of their buffer, to the results."""
+
+
+class Framework(ABC):
+    name: str
+    device: str | None = None
+    floats: Sequence[str] = ("float32", "float16", "bfloat16")
+    """The dtypes of a check that names none."""
+    index_dtypes: Sequence[str] = ("int64", "int32")
+    has_layouts = True
+    is_on_device = False
+    can_fork = True
+
+    def require(self, dtypes: list[str], has_gradients: bool) -> None:
+        """Raises ValueError unless it has these."""
+
+    def untested(self) -> list[str]:
+        return []
+
+    def timing_notes(self) -> list[str]:
+        return []
+
+    def environment(self) -> dict[str, str]:
+        """The variables that another process needs, to run a kernel as this one does."""
+        return {}
+
+    @abstractmethod
+    def tensor(self, loans: Sequence[Loan], form: Form) -> Any:
+        """The lent tensor, or a copy of it on the device."""
+
+    def trapped(
+        self, work: Work, forms: list[Form], loans: Sequence[Loan], traps: Traps
+    ) -> list[Any]:
+        """Does `work`, with the traps around what it is lent and what it allocates."""
+        return work({form["buffer"]: self.tensor(loans, form) for form in forms})
+
+    def with_gradients(
+        self,
+        function: Callable[..., list[Any]],
+        inputs: list[Any],
+        upstream: list[tuple[int, Any]],
+    ) -> list[Any]:
+        """The results, and then the gradient of each input unless a result has a wrong shape.
+
+        A result may have spare rows, which its upstream gradient lacks.
+        """
+        raise NotImplementedError
+
+    def in_float64(self) -> AbstractContextManager[object]:
+        """Where a reference runs."""
+        return nullcontext()
+
+    @abstractmethod
+    def from_array(self, array: Any) -> Any:
+        """An argument for a reference."""
+
+    @abstractmethod
+    def plain(self, result: Any) -> Plain | None:
+        """None if it is no tensor."""
+
+    def wait_for(self, results: Any) -> None:
+        """Returns once the device has computed them."""
+
+
+def fits(result: Any, upstream: Any) -> bool:
+    """Whether the result has the shape of its upstream gradient, but for any spare rows."""
+    shape, wanted = getattr(result, "shape", None), upstream.shape
+    if shape is None or len(shape) != len(wanted):
+        return False
+    return bool(shape[1:] == wanted[1:] and shape[:1] >= wanted[:1])
+
+
+def without_spare_rows(result: Any, upstream: Any) -> Any:
+    return result if result.shape == upstream.shape else result[: len(upstream)]

@@ -1,0 +1,54 @@
+"""Kernels that take NumPy arrays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._native import Loan, Traps
+from .._launch import Form, array_in
+from .base import Framework, Plain, Work
+
+
+class NumPy(Framework):
+    name = "numpy"
+    floats = ("float32", "float16")
+
+    def __init__(self, device: object) -> None:
+        if device not in (None, "cpu"):
+            raise ValueError(f'NumPy has no device {device!r}; say framework="torch" or "jax"')
+
+    def require(self, dtypes: list[str], has_gradients: bool) -> None:
+        if has_gradients:
+            raise ValueError('NumPy has no gradients; say framework="torch" or "jax"')
+
+    def tensor(self, loans: Sequence[Loan], form: Form) -> Any:
+        return array_in(loans, form, dtype_named(form["dtype"]))
+
+    def trapped(
+        self, work: Work, forms: list[Form], loans: Sequence[Loan], traps: Traps
+    ) -> list[Any]:
+        tensors = {form["buffer"]: self.tensor(loans, form) for form in forms}
+        return traps.around_numpy(lambda: work(tensors))
+
+    def from_array(self, array: Any) -> Any:
+        return array
+
+    def plain(self, result: Any) -> Plain | None:
+        return plain_array(result)
+
+
+def dtype_named(name: str) -> Any:
+    if name == "bfloat16":
+        import ml_dtypes
+
+        return ml_dtypes.bfloat16
+    return np.dtype(name)
+
+
+def plain_array(result: Any) -> Plain | None:
+    if not hasattr(result, "__array__") and not isinstance(result, int | float):
+        return None
+    array = np.asarray(result)
+    native = array if array.dtype.isnative else array.byteswap()
+    return array.dtype.name, array.shape, native.tobytes()

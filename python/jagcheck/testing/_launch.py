@@ -1,0 +1,62 @@
+"""One call of a kernel, as the harness describes it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypedDict
+
+import numpy as np
+
+from .._native import Loan
+
+
+class Form(TypedDict):
+    """A tensor in a buffer. The strides and the offset count elements."""
+
+    buffer: int
+    dtype: str
+    shape: list[int]
+    strides: list[int]
+    offset: int
+
+
+class Launch(TypedDict):
+    tensors: dict[str, Form]
+    numbers: dict[str, Any]
+    outputs: list[Form]
+    """What `out` is to hold, if the kernel names it."""
+    results: int
+    upstream: list[tuple[int, Form]]
+    """The gradient that comes back for each of some results."""
+    differentiated: list[str]
+
+
+class Misuse(Exception):
+    """The test is at fault, and not the kernel."""
+
+
+def forms_of(launch: Launch) -> list[Form]:
+    return [*launch["tensors"].values(), *launch["outputs"], *(it for _, it in launch["upstream"])]
+
+
+def numbers_of(launch: Launch) -> dict[str, Any]:
+    """The arguments that are no tensors. JSON holds a padding that is not finite as text."""
+    numbers = launch["numbers"]
+    is_text = isinstance(numbers.get("padding"), str)
+    return numbers | {"padding": float(numbers["padding"])} if is_text else numbers
+
+
+def arguments_of(launch: Launch, tensor: Callable[[Form], Any]) -> dict[str, Any]:
+    arguments = {name: tensor(form) for name, form in launch["tensors"].items()}
+    if outputs := [tensor(form) for form in launch["outputs"]]:
+        arguments["out"] = outputs[0] if len(outputs) == 1 else tuple(outputs)
+    return arguments | numbers_of(launch)
+
+
+def listed(results: Any) -> list[Any]:
+    return list(results) if isinstance(results, tuple | list) else [results]
+
+
+def array_in(loans: Sequence[Loan], form: Form, dtype: Any) -> Any:
+    """The tensor as a NumPy array of `dtype`, with no copy."""
+    loan, size = loans[form["buffer"]], np.dtype(dtype).itemsize
+    start, strides = loan.start + form["offset"] * size, [it * size for it in form["strides"]]
+    return np.ndarray(form["shape"], dtype, np.asarray(loan), start, strides)

@@ -1,0 +1,93 @@
+"""Calls the reference of a user's op on one row."""
+
+import bdb
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..adapter import stacks
+from ._frameworks import Framework, Plain
+from ._launch import listed
+
+
+class Reference:
+    def __init__(
+        self, function: Callable[..., Any], names: list[str], framework: Framework
+    ) -> None:
+        self._function, self._names, self._framework = function, names, framework
+        self._keywords = _keywords_of(function, names)
+
+    def call(
+        self, row: list[Plain], is_narrow: bool, differentiated: tuple[list[int], list[int]]
+    ) -> list[Plain] | str:
+        """The results and the gradients, or what it did instead, as the end of a sentence.
+
+        `differentiated` has the positions of the arguments and of the results that have gradients.
+        """
+        try:
+            with np.errstate(all="ignore"), self._framework.in_float64():
+                results = self._results(row, is_narrow, *differentiated)
+                plain = [self._framework.plain(it) for it in results]
+        except bdb.BdbQuit:
+            raise
+        except Exception as error:  # noqa: BLE001 - it is reported as the test's own fault.
+            if is_narrow:
+                # It may hold float64 constants, which some libraries will not mix with float32.
+                return self.call(row, False, differentiated)
+            summary, _, trace = stacks.of_exception(error).partition("\n")
+            return (
+                f"raised {summary}. Mend it, or leave such rows out with lengths=, only= or a "
+                f"role's within=.\n{trace}"
+            )
+        if None in plain:
+            kind = type(results[plain.index(None)]).__name__
+            return f"returned a {kind}. It must return a tensor for each role in returns."
+        return [it for it in plain if it]
+
+    def _results(
+        self, row: list[Plain], is_narrow: bool, arguments: list[int], results: list[int]
+    ) -> list[Any]:
+        def tensor(dtype: str, shape: Any, data: bytes) -> Any:
+            own = "float32" if is_narrow and dtype == "float64" else dtype
+            return self._framework.from_array(np.frombuffer(data, dtype).reshape(shape).astype(own))
+
+        tensors = [tensor(*it) for it in row]
+
+        def forward(*inputs: Any) -> list[Any]:
+            replaced = dict(zip(arguments, inputs))
+            given = {name: replaced.get(at, tensors[at]) for at, name in enumerate(self._names)}
+            if self._keywords is None:
+                return listed(self._function(*given.values()))
+            return listed(self._function(**{name: given[name] for name in self._keywords}))
+
+        if not arguments:
+            return forward()
+        upstream = list(zip(results, tensors[len(self._names) :]))
+        return self._framework.with_gradients(forward, [tensors[at] for at in arguments], upstream)
+
+
+def _keywords_of(function: Callable[..., Any], names: list[str]) -> list[str] | None:
+    """The arguments that it names, or None if it has other names and takes them in order."""
+    try:
+        signature = inspect.signature(function)
+    except ValueError:
+        return None
+    named = [name for name in names if name in signature.parameters]
+    if named and _can_bind(signature, **dict.fromkeys(named)):
+        return named
+    if _can_bind(signature, *names):
+        return None
+    raise TypeError(
+        f"the reference takes {signature}, but it gets one row of {', '.join(names)} and nothing "
+        "else; give any other parameter a default"
+    )
+
+
+def _can_bind(signature: inspect.Signature, /, *args: object, **kwargs: object) -> bool:
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True

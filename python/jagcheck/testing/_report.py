@@ -1,0 +1,65 @@
+"""What a check found."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A shrunk case that the kernel got wrong."""
+
+    symptom: str
+    """Its kind, such as "wrong_value" or "out_of_bounds"."""
+    detail: str
+    classes: list[str]
+    """Its input classes, by which `expected_failures` and `without` can name it."""
+    saved: Path | None
+    """The case, which the next run tries first."""
+    script: Path | None
+    """A program that shows the fault without jagcheck."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """The result of a check. `str` gives it as pytest shows it."""
+
+    cases: int
+    """How many were judged."""
+    seconds: float
+    classes: dict[str, int]
+    """How many cases were in each input class."""
+    untested: list[str]
+    failure: Failure | None
+    text: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Nonconformance(AssertionError):
+    """A kernel got a case wrong."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.report = report
+
+    def __str__(self) -> str:
+        return f"\n{self.report}"
+
+
+def report_from(data: dict[str, Any], text: str, script: Path | None) -> Report:
+    failures = (
+        Failure(
+            it["symptom"], it["detail"], it["classes"], it["saved"] and Path(it["saved"]), script
+        )
+        for it in data["failures"]
+    )
+    return Report(
+        cases=sum(op["judged"] for op in data["ops"]),
+        seconds=data["seconds"],
+        classes={name: count for op in data["ops"] for name, count in op["classes"].items()},
+        untested=[what for it in data["untested"] for what in it["what"]],
+        failure=next(failures, None),
+        text=text,
+    )

@@ -1,0 +1,99 @@
+"""A kernel and the keywords of its check, as the JSON that the harness reads."""
+
+import functools
+import inspect
+import json
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ._frameworks import Framework
+from ._op import Op, dtype_name
+
+Kernel = Callable[..., Any]
+
+
+def request_for(
+    kernel: Kernel, op: str | Op, framework: Framework, keywords: dict[str, Any]
+) -> str:
+    if not callable(kernel):
+        raise TypeError(f"the kernel comes first and must be a function, not {kernel!r}")
+    if not isinstance(op, str | Op):
+        raise TypeError(f"the op must be a name or an Op, not {op!r}")
+    dtypes = {name: _dtype_names(name, keywords.get(name)) for name in ("dtypes", "index_dtypes")}
+    framework.require(
+        [name for names in dtypes.values() for name in names or []],
+        has_gradients=bool(keywords.get("gradients")),
+    )
+    request = {
+        **keywords,
+        "kernel": name_of(kernel),
+        "parameters": _parameters(kernel),
+        "op": op if isinstance(op, str) else op._form,
+        "dtypes": dtypes["dtypes"],
+        "index_dtypes": dtypes["index_dtypes"]
+        if dtypes["index_dtypes"] is not None
+        else framework.index_dtypes,
+        "usual_floats": framework.floats,
+        "usual_integers": framework.index_dtypes,
+        "has_layouts": framework.has_layouts,
+        "is_on_device": framework.is_on_device,
+        "untested": framework.untested(),
+    }
+    return json.dumps({name: _plain(name, value) for name, value in request.items()})
+
+
+def name_of(kernel: Kernel) -> str:
+    """Short, and safe as the name of a folder."""
+    while isinstance(kernel, functools.partial):
+        kernel = kernel.func
+    name = getattr(kernel, "__qualname__", type(kernel).__name__).replace(".<locals>", "")
+    return re.sub(r"[^\w.]", "", name).lstrip(".")[-100:] or "kernel"
+
+
+def _parameters(kernel: Kernel) -> list[dict[str, object]]:
+    # Calling a torch.nn.Module hides its parameters.
+    function = getattr(kernel, "forward", kernel)
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        raise TypeError(
+            f"{name_of(kernel)} does not tell its parameters; wrap it in a lambda that names them"
+        ) from None
+    for it in parameters:
+        if it.kind is it.POSITIONAL_ONLY and it.default is it.empty:
+            raise TypeError(
+                f"the kernel is called by keyword, but its parameter {it.name} is positional "
+                "only; wrap it in a lambda"
+            )
+    named = [it for it in parameters if it.kind in (it.POSITIONAL_OR_KEYWORD, it.KEYWORD_ONLY)]
+    return [{"name": it.name, "has_default": it.default is not it.empty} for it in named]
+
+
+def _dtype_names(keyword: str, dtypes: Any) -> list[str] | None:
+    if dtypes is None:
+        return None
+    if isinstance(dtypes, str | type) or not isinstance(dtypes, Iterable):
+        raise TypeError(f"{keyword} must be a list, as [{dtypes!r}]")
+    return [dtype_name(dtype) for dtype in dtypes]
+
+
+def _plain(keyword: str, value: Any) -> Any:
+    match value:
+        case np.generic() | np.ndarray():
+            return _plain(keyword, value.tolist())
+        case float() if not math.isfinite(value):
+            return str(value)
+        case None | int() | float() | str():
+            return value
+        case os.PathLike():
+            return os.fspath(value)
+        case Mapping():
+            return {key: _plain(keyword, item) for key, item in value.items()}
+        case list() | tuple() | range():
+            return [_plain(keyword, item) for item in value]
+    raise TypeError(f"{keyword} cannot hold {value!r}; use lists, numbers and strings")

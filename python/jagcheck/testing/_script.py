@@ -1,0 +1,173 @@
+"""A program that shows one failure, with only the framework and the user's function."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._native import Loan
+from . import _script_parts as parts
+from ._frameworks import Framework
+from ._launch import Form, Launch, array_in, forms_of, numbers_of
+from ._request import Kernel
+from ._source import Source
+
+_OWN_NAMES = (
+    *("inf", "nan", "memory", "tensor", "make", "run", "main", "cell", "Trapped", "trapped"),
+    *("POISON", "os"),
+)
+_POISONED = ("unwritten", "unrepeatable")
+_GUARDED = ("out_of_bounds", "crash")
+_FAR_STRIDE = 1 << 30
+
+
+def script_for(
+    kernel: Kernel, framework: Framework, exhibit: dict[str, Any], loans: Sequence[Loan]
+) -> str:
+    return _Script(kernel, framework, exhibit, loans).text()
+
+
+class _Script:
+    def __init__(
+        self, kernel: Kernel, framework: Framework, exhibit: dict[str, Any], loans: Sequence[Loan]
+    ) -> None:
+        self._framework, self._exhibit, self._loans = framework, exhibit, loans
+        self._parts = parts.BY_FRAMEWORK[framework.name]
+        self._source = Source(*_OWN_NAMES)
+        self._is_guarded = exhibit["symptom"] in _GUARDED and framework.has_layouts
+        self._is_guarded &= not framework.is_on_device
+        self._has_traps = self._is_guarded or exhibit["symptom"] in _POISONED
+        self._has_traps &= framework.has_layouts
+        for name, module in self._parts.modules():
+            self._source.bind(name, module)
+        self._kernel = self._source.name_for(kernel, getattr(kernel, "__name__", "kernel"))
+
+    def text(self) -> str:
+        exhibit, environment = self._exhibit, self._framework.environment()
+        # Comments, unlike a docstring, cannot be closed by what the kernel has said.
+        heading = [f"# {line}" for it in ("title", "detail") for line in exhibit[it].splitlines()]
+        if self._framework.is_on_device and exhibit["symptom"] == "out_of_bounds":
+            heading += parts.ON_DEVICE
+        settings = [f"os.environ[{name!r}] = {value!r}" for name, value in environment.items()]
+        start = [
+            *heading,
+            "",
+            *(["import os", *settings] if settings else []),
+            "from math import inf, nan",
+        ]
+        sections = ["\n".join(start) + "\n" + self._source.text().rstrip(), *self._helpers()]
+        sections += [self._run(), f"def main():\n{_indented(self._verdict())}", "main()"]
+        return "\n\n\n".join(it.strip("\n") for it in sections) + "\n"
+
+    def _launches(self) -> list[Launch]:
+        peer = (self._exhibit["cell"] or {}).get("peer")
+        return [*self._exhibit["launches"], *([peer["launch"]] if peer else [])]
+
+    def _helpers(self) -> list[str]:
+        forms = [form for launch in self._launches() for form in forms_of(launch)]
+        is_far = any(_FAR_STRIDE in form["strides"][:1] for form in forms)
+        is_before = "before the start" in self._exhibit["detail"]
+        memory = (
+            parts.guarded_memory(is_before, is_far) if self._is_guarded or is_far else parts.MEMORY
+        )
+        helpers = [memory] if self._framework.has_layouts else []
+        helpers += [self._parts.tensor] + ([self._parts.traps] if self._has_traps else [])
+        return [it.replace("DEVICE", repr(self._framework.device)) for it in helpers]
+
+    def _run(self) -> str:
+        launch = self._exhibit["launches"][-1]
+        call = f"{self._kernel}(**arguments)"
+        if launch["outputs"] and not launch["differentiated"]:
+            lines = [call, "results = arguments['out']"]
+        elif launch["outputs"]:
+            lines = [
+                f"results = {call}",
+                "results = arguments['out'] if results is None else results",
+            ]
+        else:
+            lines = [f"results = {call}"]
+        lines += ["return list(results) if isinstance(results, (tuple, list)) else [results]"]
+        decorator = "@trapped\n" if self._has_traps else ""
+        if not launch["differentiated"]:
+            return f"{decorator}def run(arguments):\n{_indented(lines)}"
+        backward = self._parts.backward.replace("NAMES", repr(launch["differentiated"]))
+        forward = f"def forward(arguments):\n{_indented(lines)}"
+        return f"{decorator}def run(arguments, upstream):\n{_indented([forward, '', backward])}"
+
+    def _verdict(self) -> list[str]:
+        exhibit = self._exhibit
+        *earlier, launch = exhibit["launches"]
+        lines = [f"run({self._arguments(it)})" for it in earlier]
+        call, cell = f"run({self._arguments(launch)})", exhibit["cell"]
+        if cell:
+            return lines + self._judge_cell(call, cell)
+        match exhibit["symptom"]:
+            case "input_changed":
+                return lines + self._judge_inputs(launch)
+            case "wrong_form":
+                forms = [(it["dtype"], tuple(it["shape"])) for it in exhibit["forms"]]
+                return [*lines, f"results = {call}", *parts.SAME_FORMS.format(forms).splitlines()]
+            case "unrepeatable":
+                runs = [f"first = {call}", f"second = {call}"]
+                return [*lines, *runs, *parts.SAME_BITS.splitlines()]
+            case "timeout":
+                limit = f"faulthandler.dump_traceback_later({exhibit['timeout']}, exit=True)"
+                return ["import faulthandler", limit, *lines, call]
+        return ["import faulthandler", "faulthandler.enable()", *lines, call]
+
+    def _judge_cell(self, call: str, cell: dict[str, Any]) -> list[str]:
+        def at(index: list[int]) -> str:
+            return f"[{cell['result']}][{tuple(index)}].item()"
+
+        lines = [f"cell = {call}{at(cell['index'])}"]
+        if "range" in cell:
+            low, high = self._numbers(cell["range"]).tolist()
+            if low != low:  # noqa: PLR0124 - it is NaN.
+                return [*lines, "assert cell != cell, f'the cell is {cell}, but must be NaN'"]
+            complaint = f"f'the cell is {{cell}}, but must be from {low} to {high}'"
+            return [*lines, f"assert {low} <= cell <= {high}, {complaint}"]
+        if peer := cell.get("peer"):
+            other = f"other = run({self._arguments(peer['launch'])}){at(peer['index'])}"
+            near = f"cell == other or abs(cell - other) <= {peer['allowance']}"
+            both_nan = "(cell != cell and other != other)"
+            complaint = "f'one cell is {cell}, and then {other}'"
+            poison = ["POISON[0] = 0x5A"] if self._has_traps else []
+            return [*lines, *poison, other, f"assert {near} or {both_nan}, {complaint}"]
+        return [*lines, "POISON[0] = 0x5A", f"other = {call}{at(cell['index'])}", parts.WRITTEN]
+
+    def _judge_inputs(self, launch: Launch) -> list[str]:
+        given = f"given = [{self._arguments(launch)}]"
+        return [given, *self._parts.same_inputs.format(list(launch["tensors"])).splitlines()]
+
+    def _arguments(self, launch: Launch) -> str:
+        items = [(name, self._tensor(form)) for name, form in launch["tensors"].items()]
+        items += [(name, repr(value)) for name, value in numbers_of(launch).items()]
+        if outputs := [f"tensor(None, {it['dtype']!r}, {it['shape']})" for it in launch["outputs"]]:
+            items += [("out", outputs[0] if len(outputs) == 1 else f"({', '.join(outputs)})")]
+        text = "{\n" + "".join(f"    {name!r}: {value},\n" for name, value in items) + "}"
+        if upstream := [f"    {at}: {self._tensor(form)},\n" for at, form in launch["upstream"]]:
+            text += ", {\n" + "".join(upstream) + "}"
+        return text
+
+    def _tensor(self, form: Form) -> str:
+        numbers, shape, strides = self._numbers(form), form["shape"], form["strides"]
+        # An axis that is broadcast has one slice in memory.
+        stored = numbers[tuple(slice(1 if stride == 0 else None) for stride in strides) + (...,)]
+        text = f"tensor({stored.tolist()}, {form['dtype']!r}, {shape}"
+        is_plain = numbers.size == 0 or (form["offset"] == 0 and strides == _row_major(shape))
+        return f"{text})" if is_plain else f"{text}, {strides}, {form['offset']})"
+
+    def _numbers(self, form: Form) -> Any:
+        if form["dtype"] != "bfloat16":
+            return array_in(self._loans, form, form["dtype"])
+        high_bits = array_in(self._loans, form, np.uint16).astype(np.uint32)
+        return np.asarray(high_bits << 16).view(np.float32)
+
+
+def _row_major(shape: list[int]) -> list[int]:
+    return [int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))]
+
+
+def _indented(lines: list[str]) -> str:
+    return textwrap.indent("\n".join(lines), "    ")

@@ -1,0 +1,187 @@
+"""The fixed text of a failure's script."""
+
+import importlib
+from types import ModuleType
+from typing import NamedTuple
+
+ON_DEVICE = [
+    "# A device has no guard pages. To see the access, run this under compute-sanitizer with",
+    "# PYTORCH_NO_CUDA_MEMORY_CACHING=1.",
+]
+
+MEMORY = """
+POISON = [0xFF]  # NaN in every float dtype.
+
+
+def memory(size):
+    return bytearray(POISON) * size
+"""
+
+_GUARDED_MEMORY = '''
+POISON = [0xFF]  # NaN in every float dtype.
+
+
+def memory(size):
+    """Bytes next to pages that cannot be touched, so that a stray access crashes."""
+    import ctypes, mmap
+
+    guard, room = 1 << {guard_bits}, size + -size % mmap.PAGESIZE
+    region = mmap.mmap(-1, guard + room + guard, mmap.MAP_PRIVATE{unreserved})
+    start = ctypes.addressof(ctypes.c_char.from_buffer(region))
+    for address in (start, start + guard + room):
+        ctypes.CDLL(None).mprotect(ctypes.c_void_p(address), ctypes.c_size_t(guard), 0)
+    view = memoryview(region)[{first} :][:size]
+    view[: 1 << 26] = bytes(POISON) * min(size, 1 << 26)
+    return view
+'''
+
+WRITTEN = "assert cell == other, f'the cell is {cell} or {other}, as fresh memory has it'"
+
+SAME_FORMS = """\
+forms = [(str(it.dtype).removeprefix("torch."), tuple(it.shape)) for it in results]
+wanted = {}
+assert forms == wanted, f"it gave {{forms}}, but must give {{wanted}}"\
+"""
+
+SAME_BITS = """\
+for a, b in zip(first, second):
+    assert repr(a.tolist()) == repr(b.tolist()), f"it gave {a}, and then {b}"\
+"""
+
+
+def guarded_memory(is_guard_before: bool, is_far: bool) -> str:
+    return _GUARDED_MEMORY.format(
+        guard_bits=34 if is_far else 26,
+        unreserved=" | 0x4000" if is_far else "",  # MAP_NORESERVE
+        first="guard" if is_guard_before else "guard + room - size",
+    )
+
+
+class Parts(NamedTuple):
+    imports: dict[str, str]
+    tensor: str
+    traps: str = ""
+    """A decorator, under which what the kernel allocates comes from `memory`."""
+    backward: str = ""
+    same_inputs: str = ""
+
+    def modules(self) -> list[tuple[str, ModuleType]]:
+        return [(name, importlib.import_module(it)) for name, it in self.imports.items()]
+
+
+_SAME_INPUTS = """\
+def contents():
+    return {{name: bytes(given[0][name].STORAGE) for name in {}}}
+
+before = contents()
+run(*given)
+changed = [name for name, after in contents().items() if after != before[name]]
+assert not changed, f"it wrote to {{changed}}"\
+"""
+
+_NUMPY = Parts(
+    imports={"np": "numpy"},
+    tensor="""
+def tensor(data, dtype, shape, strides=None, offset=0):
+    if dtype == "bfloat16":
+        import ml_dtypes
+    size = np.dtype(dtype).itemsize
+    strides = strides or [int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))]
+    span = 0 if 0 in shape else offset + 1 + sum((n - 1) * s for n, s in zip(shape, strides))
+    raw = np.frombuffer(memory(span * size), np.uint8)
+    view = np.ndarray(shape, dtype, raw, offset * size, [it * size for it in strides])
+    if data is not None and span:
+        view[...] = data
+    return view
+""",
+    traps="""
+def trapped(function):
+    def moved(allocate, is_written):
+        def allocating(*args, **kwargs):
+            made = allocate(*args, **kwargs)
+            if made.dtype.hasobject or not made.size:
+                return made
+            raw = np.frombuffer(memory(made.nbytes), np.uint8)
+            view = np.ndarray(made.shape, made.dtype, raw, 0, made.strides)
+            if is_written:
+                view[...] = made
+            return view
+
+        return allocating
+
+    for name in ("empty", "empty_like", "zeros", "zeros_like", "full", "full_like"):
+        original = getattr(np, name)
+        for names in (vars(np), globals()):
+            if names.get(name) is original:
+                names[name] = moved(original, "empty" not in name)
+    return function
+""",
+    same_inputs=_SAME_INPUTS.replace("STORAGE", "base"),
+)
+
+_TORCH = Parts(
+    imports={"torch": "torch"},
+    tensor="""
+def tensor(data, dtype, shape, strides=None, offset=0):
+    view = torch.empty(shape, dtype=getattr(torch, dtype), device=DEVICE)
+    if view.numel():
+        strides = strides or view.stride()
+        span = offset + 1 + sum((n - 1) * s for n, s in zip(shape, strides))
+        flat = torch.frombuffer(memory(span * view.element_size()), dtype=view.dtype).to(DEVICE)
+        if data is not None:
+            data = torch.tensor(data, dtype=view.dtype)
+            flat.as_strided(data.shape, strides, offset).copy_(data)
+        view.set_(flat.untyped_storage(), offset, shape, strides)
+    return view
+""",
+    traps='''
+class Trapped(torch.utils._python_dispatch.TorchDispatchMode):
+    """Takes what the kernel allocates from `memory`."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        if function.name() in torch._library.custom_ops.OPDEFS:
+            with self:
+                key = getattr(torch.DispatchKey, torch.device(DEVICE).type.upper())
+                return function._op_dk(key, *args, **(kwargs or {}))
+        made, name = function(*args, **(kwargs or {})), function.__name__.removeprefix("new_")
+        if not name.startswith(("empty", "zeros", "ones", "full", "clone", "_to_copy")):
+            return made
+        moved = tensor(None, str(made.dtype).removeprefix("torch."), made.shape, made.stride())
+        return moved if name.startswith("empty") else moved.copy_(made)
+
+
+def trapped(function):
+    def running(*args):
+        with Trapped():
+            return function(*args)
+
+    return running
+''',
+    backward="""\
+inputs = [arguments[name].requires_grad_() for name in NAMES]
+results = forward(arguments)
+linked = {at: it for at, it in upstream.items() if results[at].requires_grad}
+outputs = [results[at] if results[at].shape == it.shape else results[at][: len(it)] for at, it in linked.items()]
+gradients = torch.autograd.grad(outputs, inputs, list(linked.values()), allow_unused=True) if linked else [None] * len(inputs)
+return results + [torch.zeros_like(x) if it is None else it for x, it in zip(inputs, gradients)]\
+""",
+    same_inputs=_SAME_INPUTS.replace("STORAGE", "untyped_storage().tolist()"),
+)
+
+_JAX = Parts(
+    imports={"jax": "jax"},
+    tensor="""
+def tensor(data, dtype, shape):
+    return jax.device_put(jax.numpy.array(data, dtype).reshape(shape), jax.devices(DEVICE)[0])
+""",
+    backward="""\
+def pulled(*inputs):
+    results = forward(arguments | dict(zip(NAMES, inputs)))
+    return [results[at][: len(it)] for at, it in upstream.items()], results
+
+_, pull, results = jax.vjp(pulled, *(arguments[name] for name in NAMES), has_aux=True)
+return [*results, *pull(list(upstream.values()))]\
+""",
+)
+
+BY_FRAMEWORK = {"numpy": _NUMPY, "torch": _TORCH, "jax": _JAX}

@@ -1,0 +1,97 @@
+"""Watches Triton's interpreter, to name the line of a stray access and to stop one that would crash.
+
+This rests on private names. Where a Triton lacks one, the traps work without that part.
+"""
+
+import ctypes
+import mmap
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._native import Traps
+from ..adapter import Unsupported
+
+_MS_ASYNC = 1
+_msync = ctypes.CDLL(None).msync
+_msync.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+
+_ACCESSES = {
+    "create_masked_load": ("read", 0, 1),
+    "create_masked_store": ("wrote", 0, 2),
+    "create_atomic_rmw": ("wrote", 1, 3),
+}
+"""What each does, and the positions of its pointers and its mask."""
+
+
+class Stray(BaseException):
+    """An access that would crash. The interpreter would wrap an ordinary exception."""
+
+
+class Watch:
+    def __init__(self, traps: Traps, is_arithmetic: bool) -> None:
+        self._traps, self._is_arithmetic = traps, is_arithmetic
+        self.site: str | None = None
+        """The line that first touched a guard."""
+
+    @contextmanager
+    def over_interpreter(self) -> Iterator[None]:
+        interpreter = sys.modules.get("triton.runtime.interpreter")
+        with ExitStack() as stack:
+
+            def wrap(owner: Any, name: str, wrapper: Callable[..., Any], *settings: Any) -> None:
+                if original := getattr(owner, name, None):
+                    setattr(owner, name, wrapper(original, *settings))
+                    stack.callback(setattr, owner, name, original)
+
+            wrap(interpreter, "_implicit_cvt", self._converting)
+            for name, settings in _ACCESSES.items() if interpreter else ():
+                wrap(
+                    getattr(interpreter, "InterpreterBuilder", None),
+                    name,
+                    self._accessing,
+                    *settings,
+                )
+            yield
+
+    def _converting(self, convert: Callable[..., Any]) -> Callable[..., Any]:
+        def converting(argument: Any) -> Any:
+            converted = convert(argument)
+            if hasattr(argument, "untyped_storage"):
+                if self._is_arithmetic and str(argument.dtype) == "torch.bfloat16":
+                    raise Unsupported("Triton's interpreter computes bfloat16 wrongly")
+                if argument.numel() == 0:
+                    # PyTorch gives it a null pointer, but its storage has the guards.
+                    converted.handle.data[...] = argument.untyped_storage().data_ptr()
+            return converted
+
+        return converting
+
+    def _accessing(
+        self, access: Callable[..., Any], verb: str, pointers_at: int, mask_at: int
+    ) -> Callable[..., Any]:
+        def accessing(builder: Any, *args: Any, **kwargs: Any) -> Any:
+            pointers, mask = args[pointers_at].data, args[mask_at].data
+            used = pointers[mask.astype(bool)] if pointers.shape == mask.shape else np.empty(0)
+            for address in (int(used.min()), int(used.max())) if used.size else ():
+                if _msync(address - address % mmap.PAGESIZE, 1, _MS_ASYNC) != 0:
+                    place = "an empty tensor" if address < 1 << 24 else "memory far from any tensor"
+                    raise Stray(f"it {verb} {place}, in {_kernel_line()}")
+            result = access(builder, *args, **kwargs)
+            if self.site is None and self._traps.has_touched_guard():
+                self.site = _kernel_line()
+            return result
+
+        return accessing
+
+
+def _kernel_line() -> str:
+    triton = str(Path(str(sys.modules["triton"].__file__).rpartition("__init__")[0]))
+    frames = traceback.extract_stack()
+    frame = next(it for it in frames[::-1] if not it.filename.startswith((triton + "/", __file__)))
+    return f"{Path(frame.filename).name}:{frame.lineno}: {frame.line}"

@@ -1,0 +1,135 @@
+//! `jagcheck.testing._host.Host` as the harness's host.
+
+use std::fs::File;
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use jagcheck::embed::{Host, Lender, Parcel, Reply};
+use jagcheck::{AnyTensor, Finding, Symptom};
+use pyo3::prelude::*;
+
+use crate::testing::traps::{Loan, Plain, Traps, lock, plain, tensor_from};
+
+const HALTED: &str = "the run was interrupted";
+
+pub struct PythonHost {
+    object: Py<PyAny>,
+    terminal: File,
+    /// What escaped a method, as KeyboardInterrupt does. It ends the run, and is raised again.
+    escaped: Mutex<Option<PyErr>>,
+}
+
+#[derive(FromPyObject)]
+enum TensorsOrText<'py> {
+    Text(String),
+    Tensors(Vec<Plain<'py>>),
+}
+
+#[derive(FromPyObject)]
+enum AnswerOrBreakdown {
+    Answer(String),
+    /// Whether it hung, what happened, and what it printed.
+    Breakdown(bool, String, String),
+}
+
+impl PythonHost {
+    pub fn new(object: Py<PyAny>, terminal: File) -> Self {
+        Self { object, terminal, escaped: Mutex::new(None) }
+    }
+
+    pub fn raise_what_escaped(&self) -> PyResult<()> {
+        lock(&self.escaped).take().map_or(Ok(()), Err)
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T, String> {
+        if self.is_halted() {
+            return Err(HALTED.into());
+        }
+        Python::attach(|py| work(self.object.bind(py))).map_err(|error| {
+            *lock(&self.escaped) = Some(error);
+            HALTED.into()
+        })
+    }
+}
+
+impl Host for PythonHost {
+    fn call(&self, launch: Parcel, lender: Arc<Mutex<Lender>>) -> (Reply, Option<String>) {
+        let outcome = self.with(|host| {
+            let (json, loans) = opened(launch);
+            let outcome = host.call_method1("call", (json, loans, Traps(lender)))?;
+            let (kind, content, site): (String, TensorsOrText, _) = outcome.extract()?;
+            let reply = match (&*kind, content) {
+                (_, TensorsOrText::Tensors(all)) => {
+                    let unread = |it| Reply::Failed(Symptom::WrongForm, format!("it gave {it}"));
+                    tensors_from(&all).map_or_else(unread, Reply::Results)
+                }
+                ("refused", TensorsOrText::Text(text)) => Reply::Refused(text),
+                ("declined", TensorsOrText::Text(text)) => Reply::Declined(text),
+                ("stray", TensorsOrText::Text(text)) => Reply::Failed(Symptom::OutOfBounds, text),
+                (_, TensorsOrText::Text(text)) => Reply::Misuse(text),
+            };
+            Ok((reply, site))
+        });
+        outcome.unwrap_or_else(|reason| (Reply::Declined(reason), None))
+    }
+
+    fn reference(&self, row: &[AnyTensor], is_narrow: bool) -> Result<Vec<AnyTensor>, String> {
+        self.with(|host| {
+            let row: Vec<_> = row.iter().map(|it| plain(host.py(), it)).collect();
+            Ok(match host.call_method1("reference", (row, is_narrow))?.extract()? {
+                TensorsOrText::Tensors(all) => {
+                    tensors_from(&all).map_err(|it| format!("gave {it}"))
+                }
+                TensorsOrText::Text(flaw) => Err(flaw),
+            })
+        })?
+    }
+
+    fn start_worker(&self) -> Result<(), String> {
+        let reason: Option<String> =
+            self.with(|host| host.call_method0("start_worker")?.extract())?;
+        reason.map_or(Ok(()), Err)
+    }
+
+    fn ask_worker(&self, request: &str, wait: Option<Duration>) -> Result<String, Finding> {
+        let arguments = (request, wait.map(|it| it.as_secs_f64()));
+        match self.with(|host| host.call_method1("ask_worker", arguments)?.extract()) {
+            Ok(AnswerOrBreakdown::Answer(answer)) => Ok(answer),
+            Ok(AnswerOrBreakdown::Breakdown(has_hung, detail, printed)) => {
+                let mut finding =
+                    if has_hung { Symptom::Timeout } else { Symptom::Crash }.with(detail);
+                finding.stderr = printed;
+                Err(finding)
+            }
+            Err(reason) => Err(Symptom::Crash.with(reason)),
+        }
+    }
+
+    fn stop_worker(&self) {
+        _ = self.with(|host| host.call_method0("stop_worker").map(drop));
+    }
+
+    fn write_script(&self, exhibit: Parcel) -> Result<String, String> {
+        let (is_written, text) =
+            self.with(|host| host.call_method1("write_script", opened(exhibit))?.extract())?;
+        if is_written { Ok(text) } else { Err(text) }
+    }
+
+    fn tell(&self, text: &str) {
+        // A closed terminal is no reason to end a run.
+        _ = (&self.terminal).write_all(text.as_bytes());
+    }
+
+    fn is_halted(&self) -> bool {
+        lock(&self.escaped).is_some()
+    }
+}
+
+pub fn opened(Parcel { json, buffers }: Parcel) -> (String, Vec<Loan>) {
+    (json, buffers.into_iter().map(Loan).collect())
+}
+
+fn tensors_from(all: &[Plain]) -> Result<Vec<AnyTensor>, String> {
+    all.iter().map(tensor_from).collect()
+}

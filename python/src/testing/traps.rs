@@ -1,0 +1,108 @@
+//! Memory with traps around it, as Python objects.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use jagcheck::embed::{Buffer, Fence, Layout, Lender, from_bytes};
+use jagcheck::{AnyTensor, DType};
+use pyo3::exceptions::{PyMemoryError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict};
+
+use crate::testing::numpy_memory;
+
+/// A tensor as its dtype's name, its shape and its elements in row-major order.
+pub type Plain<'py> = (String, Vec<usize>, Bound<'py, PyBytes>);
+
+/// A buffer. NumPy sees its bytes with the canaries around them, and it lies from `start` to `stop`.
+#[pyclass(frozen, module = "jagcheck._native")]
+pub struct Loan(pub Buffer);
+
+#[pymethods]
+impl Loan {
+    #[getter]
+    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (whole, interface) = (self.0.addresses_with_canaries(), PyDict::new(py));
+        interface.set_item("version", 3)?;
+        interface.set_item("typestr", "|u1")?;
+        interface.set_item("shape", (whole.len(),))?;
+        interface.set_item("data", (whole.start, false))?;
+        Ok(interface)
+    }
+
+    #[getter]
+    fn start(&self) -> usize {
+        self.0.addresses().start - self.0.addresses_with_canaries().start
+    }
+
+    #[getter]
+    fn stop(&self) -> usize {
+        self.start() + self.0.addresses().len()
+    }
+}
+
+/// The traps of one call.
+#[pyclass(frozen, module = "jagcheck._native")]
+pub struct Traps(pub Arc<Mutex<Lender>>);
+
+#[pymethods]
+impl Traps {
+    /// With a guard page after each buffer, and poison that is NaN.
+    #[new]
+    fn new() -> Self {
+        Self(Arc::new(Lender::new(Fence::GuardAfter, 0xff).into()))
+    }
+
+    /// A copy of a tensor, perhaps with a gap after each element, and its strides in elements.
+    fn lend(&self, name: &str, tensor: Plain, has_gaps: bool) -> PyResult<(Loan, Vec<usize>)> {
+        let tensor = tensor_from(&tensor).map_err(PyTypeError::new_err)?;
+        let is_stepped = has_gaps && Layout::Stepped.suits(tensor.shape());
+        let layout = if is_stepped { Layout::Stepped } else { Layout::Contiguous };
+        let view = lock(&self.0).input(name, &tensor, layout).ok_or_else(no_room)?;
+        Ok((Loan(view.buffer), view.strides.steps))
+    }
+
+    /// Memory that holds poison, or zeros.
+    fn allocate(
+        &self,
+        name: &str,
+        count: usize,
+        item_bytes: usize,
+        is_zeroed: bool,
+    ) -> PyResult<Loan> {
+        lock(&self.0).allocate(name, [count, item_bytes], is_zeroed).map(Loan).ok_or_else(no_room)
+    }
+
+    /// Calls `function`, during which each new NumPy array of this thread is allocated here.
+    fn around_numpy<'py>(&self, function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        numpy_memory::lend_during(function, self.0.clone())
+    }
+
+    fn has_touched_guard(&self) -> bool {
+        lock(&self.0).has_touched_guard()
+    }
+
+    /// The symptom and the detail of the first trap that was sprung. Call it once, at the end.
+    fn settle(&self) -> Option<(String, String)> {
+        let finding = lock(&self.0).settle()?;
+        Some((finding.symptom.to_string().replace(' ', "_"), finding.detail))
+    }
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Fails with the end of a sentence.
+pub fn tensor_from((dtype, shape, bytes): &Plain) -> Result<AnyTensor, String> {
+    let known = dtype.parse::<DType>().ok().and_then(|it| from_bytes(it, shape, bytes.as_bytes()));
+    known.ok_or_else(|| format!("a tensor of {dtype} that jagcheck cannot read"))
+}
+
+pub fn plain<'py>(py: Python<'py>, tensor: &AnyTensor) -> Plain<'py> {
+    let bytes = PyBytes::new(py, tensor.as_bytes().unwrap_or_default());
+    (tensor.dtype().to_string(), tensor.shape().into(), bytes)
+}
+
+fn no_room() -> PyErr {
+    PyMemoryError::new_err("there is no room for a tensor with its traps")
+}
