@@ -38,9 +38,9 @@ _OURS: dict[str, Kernel] = {
         jagcheck.attention(q, k, v, q_offsets, k_offsets, scale=scale, causal=causal, window=window)
     ),
     "pad": lambda values, offsets, width, padding=0: jagcheck.to_dense(
-        values, offsets, shape=(None, width, *values.shape[1:]), default=padding
+        values, [offsets], shape=(None, width, *values.shape[1:]), default=padding
     ),
-    "unpad": lambda dense, offsets: jagcheck.from_dense(dense, offsets),
+    "unpad": lambda dense, offsets: jagcheck.from_dense(dense, [offsets]),
 }
 
 

@@ -11,6 +11,7 @@ use crate::testing::host::{PythonHost, opened};
 use crate::testing::terminal;
 use crate::testing::traps::Loan;
 
+#[derive(Debug)]
 #[pyclass(frozen, module = "jagcheck._native")]
 pub struct Harness {
     harness: embed::Harness,

@@ -13,6 +13,7 @@ use crate::testing::traps::{Loan, Plain, Traps, lock, plain, tensor_from};
 
 const HALTED: &str = "the run was interrupted";
 
+#[derive(Debug)]
 pub struct PythonHost {
     object: Py<PyAny>,
     terminal: File,

@@ -14,6 +14,7 @@ use crate::testing::numpy_memory;
 pub type Plain<'py> = (String, Vec<usize>, Bound<'py, PyBytes>);
 
 /// A buffer. NumPy sees its bytes with the canaries around them, and it lies from `start` to `stop`.
+#[derive(Debug)]
 #[pyclass(frozen, module = "jagcheck._native")]
 pub struct Loan(pub Buffer);
 
@@ -41,6 +42,7 @@ impl Loan {
 }
 
 /// The traps of one call.
+#[derive(Debug)]
 #[pyclass(frozen, module = "jagcheck._native")]
 pub struct Traps(pub Arc<Mutex<Lender>>);
 

@@ -72,7 +72,7 @@ class TrappedAllocations(TorchDispatchMode):  # type: ignore[misc]
         if not types and self._is_custom_op(function):
             # The mode is off while it handles an op, but this one has a kernel inside.
             with self:
-                return function._op_dk(self._dispatch_key(), *args, **kwargs)
+                return function._op_dk(self._backend(), *args, **kwargs)
         name = function.__name__.partition(".")[0]
         if name == "resize_" and not types and not args[0].untyped_storage().resizable():
             tensor, storage = args[0], args[0].untyped_storage().clone()
@@ -101,7 +101,7 @@ class TrappedAllocations(TorchDispatchMode):  # type: ignore[misc]
             and made.numel() > 0
         )
 
-    def _dispatch_key(self) -> Any:
+    def _backend(self) -> Any:
         return getattr(torch.DispatchKey, self._memory.device.type.upper())
 
     def _is_custom_op(self, function: Any) -> bool:
