@@ -27,6 +27,9 @@ const DEVICE_CANARY_BYTES: usize = 64 << 10;
 /// Past this many live buffers in one call, more get only canaries.
 const MAX_GUARDED: usize = 256;
 
+/// The rest of a larger allocation is zero, since it is newly mapped.
+const MAX_POISONED_BYTES: usize = 4 * MAX_SPARE_CAPACITY;
+
 const MAX_SPARE_ARENAS: usize = 64;
 const MAX_SPARE_CAPACITY: usize = 16 << 20;
 
@@ -148,8 +151,13 @@ impl Lender {
             self.found = self.found.take().or(loan.inspect());
         }
         let length = count.checked_mul(item_bytes)?;
+        if length > MAX_POISONED_BYTES {
+            // A mapping can be had where the kernel's own allocator would have refused.
+            std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(length).ok()?;
+        }
         let buffer = self.lend(name, [length, item_bytes], self.nan(), false)?;
-        lock(&buffer.0.0).bytes().fill(if is_zeroed { 0 } else { self.poison });
+        let byte = if is_zeroed { 0 } else { self.poison };
+        lock(&buffer.0.0).bytes()[..length.min(MAX_POISONED_BYTES)].fill(byte);
         Some(buffer)
     }
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from . import command, loading, stacks, stdout
+from .trial import TrappedTrial, Trial
 from .values import DTYPES, Arguments, to_json
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,10 +20,17 @@ class Unsupported(Exception):
 
 
 class Adapter:
-    """Some ops, and the inputs that they take. The keywords are jagcheck's capabilities."""
+    """Some ops, and the inputs that they take. The other keywords are jagcheck's capabilities.
 
-    def __init__(self, name: str, **capabilities: Any) -> None:
+    With `traps`, each array ends at a guard page, and what NumPy or PyTorch allocates during a call
+    is guarded and poisoned. With `strided` too, each array of values has a gap after each element.
+    """
+
+    def __init__(
+        self, name: str, *, traps: bool = True, strided: bool = False, **capabilities: Any
+    ) -> None:
         self.name = name
+        self._has_traps, self._is_strided = traps, strided
         self._capabilities = {"dtypes": DTYPES, **capabilities}
         self._functions: dict[str, Callable[..., Any]] = {}
         self._made_in = sys._getframe(1).f_code.co_filename
@@ -80,16 +88,23 @@ class Adapter:
         def line(**answer: object) -> str:
             return json.dumps({"id": case["id"], **answer})
 
-        function, arguments = self._functions[case["op"]], Arguments(case["args"])
+        trial = TrappedTrial(self._is_strided) if self._has_traps else Trial()
+        answer = self._answer(case, trial)
+        if stray := trial.stray_access():
+            return line(failed={"symptom": "out_of_bounds", "detail": stray})
+        return line(**answer)
+
+    def _answer(self, case: dict[str, Any], trial: Trial) -> dict[str, object]:
+        function, arguments = self._functions[case["op"]], Arguments(case["args"], trial.place)
         try:
-            result = function(**arguments.by_name)
+            result = trial.run(lambda: function(**arguments.by_name))
         except Unsupported as reason:
-            return line(unsupported=str(reason))
+            return {"unsupported": str(reason)}
         except Exception as error:  # noqa: BLE001 - each library has its own for invalid input.
-            return line(error={"message": stacks.of_exception(error)})
+            return {"error": {"message": stacks.of_exception(error)}}
         if arguments.have_changed():
-            return line(failed={"symptom": "input_changed", "detail": "it wrote to an input"})
+            return {"failed": {"symptom": "input_changed", "detail": "it wrote to an input"}}
         try:
-            return line(ok=to_json(case["op"], result))
+            return {"ok": to_json(case["op"], result)}
         except (TypeError, AttributeError) as error:
-            return line(failed={"symptom": "wrong_form", "detail": f"its result: {error}"})
+            return {"failed": {"symptom": "wrong_form", "detail": f"its result: {error}"}}

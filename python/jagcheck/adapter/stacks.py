@@ -5,12 +5,16 @@ import re
 import traceback
 from pathlib import Path
 
-_KITS = tuple(f"{Path(__file__).parent.with_name(it)}{os.sep}" for it in ("adapter", "testing"))
+_PACKAGE = Path(__file__).parents[1]
+_KITS = (f"{_PACKAGE / 'adapter'}{os.sep}", f"{_PACKAGE / 'testing'}{os.sep}")
+_TRAPS = f"{_PACKAGE / '_traps'}{os.sep}"
+"""Frames of this folder can lie between the kernel's own."""
 
 
 def of_exception(error: Exception) -> str:
     """One line, by which refusals are grouped, and then the traceback."""
     trace = traceback.TracebackException.from_exception(error)
+    trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_TRAPS)]
     place = trace.stack[-1]
     trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_KITS)]
     text = " ".join(str(error).splitlines())
@@ -23,4 +27,5 @@ def of_exception(error: Exception) -> str:
 def of_crash(dump: str) -> str:
     """What `faulthandler` wrote, less the dozens of frames of the test runner."""
     kits = "|".join(map(re.escape, _KITS))
+    dump = re.sub(rf'(?m)^  File "{re.escape(_TRAPS)}.*\n', "", dump)
     return re.sub(rf'(?m)^  File "({kits}).*\n(  .*\n)*', "", dump)

@@ -1,5 +1,6 @@
 """The protocol's values as Python and NumPy hold them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -41,7 +42,11 @@ class Ragged:
 class Arguments:
     """The arguments of one case, which can tell afterwards whether they were written to."""
 
-    def __init__(self, fields: dict[str, Any]) -> None:
+    def __init__(
+        self, fields: dict[str, Any], place: Callable[[str, Array], Array] = lambda _, it: it
+    ) -> None:
+        """`place` gives the array to lend for one that belongs to the argument of some name."""
+        self._place, self._name = place, ""
         self._lent: list[tuple[Array, bytes]] = []
         self.by_name = self._fields(fields)
 
@@ -53,6 +58,7 @@ class Arguments:
             return self._lend(np.array(data, fields["index_dtype"]))
 
         def field(name: str, value: Any) -> Any:
+            self._name = name
             match name:
                 case "splits":
                     return [indices(level) for level in value]
@@ -88,6 +94,7 @@ class Arguments:
         return value
 
     def _lend(self, array: Array) -> Array:
+        array = self._place(self._name, array)
         self._lent.append((array, array.tobytes()))
         return array
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._native import Loan, Traps
+from .._traps import triton
 from ..adapter import Unsupported, stacks
-from . import _triton
 from ._frameworks import Framework, Plain
 from ._launch import Launch, Misuse, arguments_of, forms_of, listed
 from ._request import Kernel
@@ -28,27 +28,34 @@ class Caller:
         self._kernel, self._framework, self._is_arithmetic = kernel, framework, is_arithmetic
 
     def call(self, launch_json: str, loans: Sequence[Loan], traps: Traps) -> Outcome:
-        launch: Launch = json.loads(launch_json)
-        watch = _triton.Watch(traps, self._is_arithmetic)
+        watch = triton.Watch(traps)
+        kind, content = self._outcome(json.loads(launch_json), loans, traps, watch)
+        if watch.has_seen_bfloat16 and self._is_arithmetic:
+            return "declined", "Triton's interpreter computes bfloat16 wrongly", None
+        return kind, content, watch.site
+
+    def _outcome(
+        self, launch: Launch, loans: Sequence[Loan], traps: Traps, watch: triton.Watch
+    ) -> tuple[str, list[Plain] | str]:
         try:
             # The cases hold NaN and infinities on purpose.
             with np.errstate(all="ignore"), watch.over_interpreter():
                 results = self._framework.trapped(
                     lambda tensors: self._results(launch, tensors), forms_of(launch), loans, traps
                 )
-                return "results", [self._plain(it) for it in results], watch.site
-        except _triton.Stray as stray:
-            return "stray", str(stray), watch.site
+                return "results", [self._plain(it) for it in results]
+        except triton.Stray as stray:
+            return "stray", str(stray)
         except Unsupported as reason:
-            return "declined", str(reason), watch.site
+            return "declined", str(reason)
         except Misuse as misuse:
-            return "misuse", str(misuse), watch.site
+            return "misuse", str(misuse)
         except bdb.BdbQuit:
             raise
         except Exception as error:  # noqa: BLE001 - whatever it raises, the input was valid.
             if "0 active drivers" in str(error):
-                return "misuse", _NO_DRIVER, None
-            return "refused", stacks.of_exception(error), watch.site
+                return "misuse", _NO_DRIVER
+            return "refused", stacks.of_exception(error)
 
     def _results(self, launch: Launch, tensors: dict[int, Any]) -> list[Any]:
         arguments = arguments_of(launch, lambda form: tensors[form["buffer"]])

@@ -80,7 +80,7 @@ assert not changed, f"it wrote to {{changed}}"\
 """
 
 _NUMPY = Parts(
-    imports={"np": "numpy"},
+    imports={"sys": "sys", "np": "numpy"},
     tensor="""
 def tensor(data, dtype, shape, strides=None, offset=0):
     if dtype == "bfloat16":
@@ -111,7 +111,7 @@ def trapped(function):
 
     for name in ("empty", "empty_like", "zeros", "zeros_like", "full", "full_like"):
         original = getattr(np, name)
-        for names in (vars(np), globals()):
+        for names in [globals(), *(getattr(it, "__dict__", {}) for it in sys.modules.values())]:
             if names.get(name) is original:
                 names[name] = moved(original, "empty" not in name)
     return function

@@ -85,7 +85,7 @@ class Source:
                 return f"{self._expression(value.__self__)}.{value.__name__}"
             case _ if isinstance(value, ModuleType) or _importable(value) or _defined(value):
                 return self.name_for(value, getattr(_defined(value) or value, "__name__", ""))
-            case _ if _defined(type(value)) and not _importable(type(value)):
+            case _ if _is_users(type(value)) and hasattr(value, "__dict__"):
                 return self._instance(value)
         try:
             data = pickle.dumps(value)
@@ -149,26 +149,37 @@ class Source:
     def _note_folder(self, module: ModuleType) -> None:
         top = sys.modules[module.__name__.partition(".")[0]]
         places = getattr(top, "__path__", None) or [getattr(top, "__file__", None)]
-        if place := next(iter(places), None):
-            installed = (sysconfig.get_path(it) for it in ("stdlib", "purelib", "platlib"))
-            if not any(Path(place).is_relative_to(it) for it in installed):
-                self._folders[str(Path(place).absolute().parent)] = None
+        if (place := next(iter(places), None)) and not _is_installed(place):
+            self._folders[str(Path(place).absolute().parent)] = None
 
 
 def _defined(value: Any) -> Any:
     """The function or class whose source, with its decorators, gives this value; or None."""
     if inspect.isclass(value):
         return value
-    for _ in range(20):
-        if inspect.ismethod(value):
-            return None
-        # Triton and torch.library keep it under names of their own.
-        held = (getattr(value, "__dict__", {}).get(it) for it in ("__wrapped__", "fn", "_init_fn"))
-        inner = next(filter(None, held), None) if not _is_users(type(value)) else None
-        if inner is None:
-            break
-        value = inner
-    return value if inspect.isfunction(value) else None
+    if inspect.ismethod(value) or _is_users(type(value)):
+        return None
+    # Triton and torch.library keep it under names of their own.
+    held = (getattr(value, "__dict__", {}).get(it) for it in ("__wrapped__", "fn", "_init_fn"))
+    inner = next((_defined(it) for it in held if callable(it)), None)
+    if not inspect.isfunction(value):
+        return inner if inspect.isfunction(inner) else None
+    if not inspect.isfunction(inner):
+        return value
+    # A library's wrapper, such as a compiler's, is taken to keep the meaning.
+    is_library = _is_installed(value.__code__.co_filename)
+    return inner if is_library or _is_made_by_decorators(value, inner) else value
+
+
+def _is_made_by_decorators(value: object, function: Any) -> bool:
+    if "<locals>" not in function.__qualname__:
+        return function.__globals__.get(function.__name__) is value
+    return bool(getattr(_node_of(function), "decorator_list", None))
+
+
+def _is_installed(path: str) -> bool:
+    folders = (sysconfig.get_path(it) for it in ("stdlib", "purelib", "platlib"))
+    return any(Path(path).is_relative_to(it) for it in folders)
 
 
 def _is_users(kind: type) -> bool:
@@ -206,7 +217,7 @@ def _node_of(defined: Any) -> ast.stmt | ast.Lambda:
     except (OSError, TypeError) as error:
         raise Uncopyable(f"the source of {defined.__name__} cannot be read") from error
     nodes = list(ast.walk(ast.parse("".join(lines))))
-    if defined.__name__ != "<lambda>":
+    if inspect.isclass(defined) or defined.__code__.co_name != "<lambda>":
         for node in nodes:
             if isinstance(node, ast.FunctionDef | ast.ClassDef) and first_line + 1 in (
                 it.lineno for it in (node, *node.decorator_list)

@@ -2,6 +2,7 @@
 
 import ctypes
 import time
+from itertools import pairwise
 
 import numpy as np
 from numpy import empty_like
@@ -9,7 +10,7 @@ from numpy import empty_like
 
 def cumsum(values, offsets):
     out = empty_like(values)
-    for start, end in zip(offsets, offsets[1:]):
+    for start, end in pairwise(offsets):
         out[start:end] = values[start:end].cumsum(0, np.float64)
     return out
 

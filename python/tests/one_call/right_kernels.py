@@ -69,7 +69,8 @@ def norm(x, gain, row_ids, lengths):
     def mean(items):
         return (scatter_sum(items, row_ids, lengths) / lengths[:, None].clamp(min=1))[row_ids]
 
-    centred = x.float() - mean(x.float())
+    wide = x.float()
+    centred = wide - mean(wide)
     return (centred * (mean(centred * centred) + 1e-3).rsqrt() * gain.float()).to(x)
 
 

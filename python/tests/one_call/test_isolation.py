@@ -33,7 +33,7 @@ def test_a_segfault_is_shrunk(either_worker, require_shown):
 def test_a_hang_is_shrunk(either_worker, require_shown):
     report = report_on(hanging_cumsum, timeout=0.5)
     assert report.failure.symptom == "timeout" and "in hanging_cumsum" in str(report)
-    assert "of shape [0]" in str(report) and "[0, 0, 0, 0]" in str(report)
+    assert "float32 [[], [1.0], []]" in str(report)
     require_shown(report.failure)
 
 

@@ -158,13 +158,14 @@ def test_nothing_is_written_without_a_folder(tmp_path):
 
 def test_expected_failures_go_by_class_and_symptom(tmp_path):
     entry = {"classes": ["length>32"], "symptoms": ["unwritten"], "reason": "one block"}
-    report = check(short_cumsum, "row_cumsum", expected_failures=[entry], cases=30)
+    scope = {"lengths": (0, 100), "cases": 30}
+    report = check(short_cumsum, "row_cumsum", expected_failures=[entry], **scope)
     assert "Excused by row_cumsum" in str(report)
     file = tmp_path / "expected.jsonl"
     file.write_text(json.dumps(entry | {"op": "row_cumsum"}))
-    assert check(short_cumsum, "row_cumsum", expected_failures=file, cases=30).cases == 30
+    assert check(short_cumsum, "row_cumsum", expected_failures=file, **scope).cases == 30
     other = entry | {"symptoms": ["crash"]}
-    assert failure_of(short_cumsum, "row_cumsum", expected_failures=[other]).failure
+    assert failure_of(short_cumsum, "row_cumsum", expected_failures=[other], **scope).failure
 
 
 def test_without_leaves_a_class_out():

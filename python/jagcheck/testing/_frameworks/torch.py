@@ -7,11 +7,11 @@ from typing import Any
 import torch
 
 from ..._native import Loan, Traps
+from ..._traps.torch import Memory, TrappedAllocations
 from ...adapter import forking
 from .._launch import Form
 from .base import Framework, Plain, Work, fits, without_spare_rows
 from .numpy import plain_array
-from .torch_memory import Memory, TrappedAllocations
 
 
 class Torch(Framework):
@@ -44,13 +44,13 @@ class Torch(Framework):
         return {"TRITON_INTERPRET": "1"} if _is_triton_interpreted() else {}
 
     def tensor(self, loans: Sequence[Loan], form: Form) -> Any:
-        return Memory(self._device, self.is_on_device).lent(loans, form)
+        return _lent(Memory(self._device, self.is_on_device), loans, form)
 
     def trapped(
         self, work: Work, forms: list[Form], loans: Sequence[Loan], traps: Traps
     ) -> list[Any]:
         memory = Memory(self._device, self.is_on_device)
-        tensors = {form["buffer"]: memory.lent(loans, form) for form in forms}
+        tensors = {form["buffer"]: _lent(memory, loans, form) for form in forms}
         with TrappedAllocations(memory, traps):
             results = work(tensors)
         memory.copy_back()
@@ -94,6 +94,11 @@ class Torch(Framework):
     def wait_for(self, results: Any) -> None:
         if self.is_on_device:
             torch.get_device_module(self._device).synchronize()
+
+
+def _lent(memory: Memory, loans: Sequence[Loan], form: Form) -> Any:
+    loan, dtype = loans[form["buffer"]], getattr(torch, form["dtype"])
+    return memory.tensor(loan, dtype, form["offset"], form["shape"], form["strides"])
 
 
 def _is_triton_interpreted() -> bool:

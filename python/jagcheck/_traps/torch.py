@@ -1,14 +1,12 @@
 """PyTorch tensors in the harness's memory: those that a kernel is lent, and those that it makes."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ..._native import Loan, Traps
-from .._launch import Form
+from .._native import Loan, Traps
 
 _UNWRITTEN = {
     *("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
@@ -25,12 +23,6 @@ class Memory:
     def __init__(self, device: Any, is_copied: bool) -> None:
         self.device, self._is_copied = device, is_copied
         self._copies: list[tuple[Any, Any]] = []
-
-    def lent(self, loans: Sequence[Loan], form: Form) -> Any:
-        dtype = getattr(torch, form["dtype"])
-        return self.tensor(
-            loans[form["buffer"]], dtype, form["offset"], form["shape"], form["strides"]
-        )
 
     def tensor(self, loan: Loan, dtype: Any, *offset_shape_and_strides: Any) -> Any:
         whole = torch.from_numpy(np.asarray(loan))

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from .._native import Traps
-from ..adapter import Unsupported
 
 _MS_ASYNC = 1
 _msync = ctypes.CDLL(None).msync
@@ -34,8 +33,9 @@ class Stray(BaseException):
 
 
 class Watch:
-    def __init__(self, traps: Traps, is_arithmetic: bool) -> None:
-        self._traps, self._is_arithmetic = traps, is_arithmetic
+    def __init__(self, traps: Traps) -> None:
+        self._traps = traps
+        self.has_seen_bfloat16 = False
         self.site: str | None = None
         """The line that first touched a guard."""
 
@@ -63,8 +63,7 @@ class Watch:
         def converting(argument: Any) -> Any:
             converted = convert(argument)
             if hasattr(argument, "untyped_storage"):
-                if self._is_arithmetic and str(argument.dtype) == "torch.bfloat16":
-                    raise Unsupported("Triton's interpreter computes bfloat16 wrongly")
+                self.has_seen_bfloat16 |= str(argument.dtype) == "torch.bfloat16"
                 if argument.numel() == 0:
                     # PyTorch gives it a null pointer, but its storage has the guards.
                     converted.handle.data[...] = argument.untyped_storage().data_ptr()

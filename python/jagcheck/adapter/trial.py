@@ -1,0 +1,62 @@
+"""One call of an adapter's function, with or without traps."""
+
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from .._native import Traps
+from .._traps import triton
+from .values import Array
+
+_INDICES = ("splits", "partitions", "offsets", "q_offsets", "k_offsets")
+
+
+class Trial:
+    def place(self, name: str, array: Array) -> Array:
+        return array
+
+    def run(self, function: Callable[[], Any]) -> Any:
+        return function()
+
+    def stray_access(self) -> str | None:
+        """Call it once, at the end."""
+        return None
+
+
+class TrappedTrial(Trial):
+    def __init__(self, is_strided: bool) -> None:
+        self._traps, self._is_strided = Traps(), is_strided
+        self._watch = triton.Watch(self._traps)
+        self._wild_access: str | None = None
+
+    def place(self, name: str, array: Array) -> Array:
+        if array.dtype.hasobject or array.size == 0:
+            return array
+        plain = array.dtype.name, array.shape, array.tobytes()
+        loan, strides = self._traps.lend(name, plain, self._is_strided and name not in _INDICES)
+        strides = [it * array.itemsize for it in strides]
+        return np.ndarray(array.shape, array.dtype, np.asarray(loan), loan.start, strides)
+
+    def run(self, function: Callable[[], Any]) -> Any:
+        try:
+            with self._watch.over_interpreter(), self._around_torch():
+                return self._traps.around_numpy(function)
+        except triton.Stray as stray:
+            self._wild_access = str(stray)
+            return None
+
+    def stray_access(self) -> str | None:
+        symptom, detail = self._traps.settle() or (None, "")
+        if symptom != "out_of_bounds":
+            return self._wild_access
+        return f"{detail}, in {self._watch.site}" if self._watch.site else detail
+
+    def _around_torch(self) -> AbstractContextManager[object]:
+        if "torch" not in sys.modules:
+            return nullcontext()
+        from .._traps.torch import Memory, TrappedAllocations
+
+        return TrappedAllocations(Memory(sys.modules["torch"].device("cpu"), False), self._traps)
