@@ -7,7 +7,8 @@ use crate::model::finding::Symptom;
 use crate::report::failure::Failure;
 use crate::rowwise::batch::Batch;
 use crate::rowwise::built_in::Kind;
-use crate::rowwise::op::{Meaning, RowOp};
+use crate::rowwise::judge::Meaning;
+use crate::rowwise::op::RowOp;
 
 /// The most that each size has been, in a call that was answered.
 #[derive(Default)]

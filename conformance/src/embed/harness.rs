@@ -20,7 +20,8 @@ use crate::model::escape::printable;
 use crate::model::finding::Symptom;
 use crate::report::failure::Failure;
 use crate::report::summary::{Report, Untested};
-use crate::rowwise::op::{Meaning, RowOp};
+use crate::rowwise::judge::Meaning;
+use crate::rowwise::op::RowOp;
 use crate::spec::op::Op;
 use crate::traps::lender::{Fence, Lender};
 

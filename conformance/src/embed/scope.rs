@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::embed::binding::{Binding, Parameter, tells_keys_apart};
 use crate::embed::request::{Described, Request, dtype_named};
 use crate::rowwise::built_in::Kind;
+use crate::rowwise::options::is_option_value;
 use crate::rowwise::role::Axis;
 use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::Signature;
@@ -156,7 +157,7 @@ fn options(
             options.extend(binding.names(name).then(|| (name.into(), None)));
             continue;
         };
-        let is_valid = |all: &&Vec<_>| all.iter().all(|it| Kind::is_option_value(name, it));
+        let is_valid = |all: &&Vec<_>| all.iter().all(|it| is_option_value(name, it));
         let values = given.as_array().filter(|it| !it.is_empty()).filter(is_valid);
         let values = values.ok_or(format!(
             "only has {given} for {name}; give it a list of values that {name} can have"

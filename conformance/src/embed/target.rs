@@ -13,7 +13,7 @@ use crate::embed::launch::Packer;
 use crate::model::answer::Answer;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::{Case, Placement};
-use crate::model::finding::Symptom;
+use crate::model::finding::{Finding, Symptom};
 use crate::rowwise::batch::Batch;
 use crate::rowwise::op::RowOp;
 use crate::targets::target::{Exit, Isolated, Target, Terms, Timing};
@@ -44,6 +44,12 @@ pub struct Receipt {
     has_lacked_guards: bool,
 }
 
+impl Receipt {
+    fn declined(reason: String) -> Self {
+        Self { reply: Reply::Declined(reason), has_lacked_guards: false }
+    }
+}
+
 impl BoundKernel {
     /// Calls it here, inside the traps.
     pub fn call(&self, order: &Order) -> Receipt {
@@ -56,8 +62,7 @@ impl BoundKernel {
         let mut packer = Packer::new(&mut lender);
         let launch = packer.launch(&self.op, &self.binding, &order.batch);
         let Some(launch) = launch.map(|it| packer.seal(&it)) else {
-            let reply = Reply::Declined("there was no memory for its tensors".into());
-            return Receipt { reply, has_lacked_guards: false };
+            return Receipt::declined("there was no memory for its tensors".into());
         };
         let lender = Arc::new(Mutex::new(lender));
         let (reply, site) = self.host.call(launch, lender.clone());
@@ -105,7 +110,7 @@ impl Target for Embedded<'_> {
         let receipt = match self.worker.as_mut().map(|worker| worker.ask(&order)) {
             None => self.kernel.call(&order),
             Some(Ok(receipt)) => receipt,
-            Some(Err(answer)) => return answer,
+            Some(Err(finding)) => return Answer::Failed(finding),
         };
         self.has_lacked_guards |= receipt.has_lacked_guards;
         match receipt.reply {
@@ -135,7 +140,7 @@ impl Target for Embedded<'_> {
 
 struct Worker<'a> {
     host: &'a dyn Host,
-    /// If it has started, it has had a request.
+    /// It starts only when there is a request, so one that runs is not fresh.
     is_running: bool,
     loss: Option<String>,
     terms: Terms,
@@ -148,10 +153,11 @@ impl<'a> Worker<'a> {
         Self { host, is_running, loss, terms, timing }
     }
 
-    fn ask(&mut self, order: &Order) -> Result<Receipt, Answer> {
-        let is_first = !self.is_running;
-        if is_first {
-            self.start().map_err(Answer::Unsupported)?;
+    fn ask(&mut self, order: &Order) -> Result<Receipt, Finding> {
+        if !self.is_running
+            && let Err(loss) = self.start()
+        {
+            return Ok(Receipt::declined(loss));
         }
         let request = serde_json::to_string(order).expect("an order has string keys");
         let started = Instant::now();
@@ -163,7 +169,7 @@ impl<'a> Worker<'a> {
         answer.and_then(|it| serde_json::from_str(&it).map_err(garbled)).map_err(|finding| {
             self.refresh();
             self.timing.lost += started.elapsed();
-            Answer::Failed(finding)
+            finding
         })
     }
 

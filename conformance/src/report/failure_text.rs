@@ -48,11 +48,11 @@ impl fmt::Display for Failure {
         if (1..=MAX_EARLIER_CASES_SHOWN).contains(&self.preceded_by.len()) {
             for (case, number) in zip(self.cases(), 1..) {
                 line(f, &format!("call {number}"), case.call.op())?;
-                write_arguments(f, case)?;
+                self.write_arguments(f, case)?;
                 writeln!(f)?;
             }
         } else {
-            write_arguments(f, &self.case)?;
+            self.write_arguments(f, &self.case)?;
             writeln!(f)?;
         }
         self.write_answers(f)?;
@@ -111,6 +111,16 @@ impl Failure {
             }
             _ => return None,
         })
+    }
+
+    fn write_arguments(&self, f: &mut fmt::Formatter<'_>, case: &Case) -> fmt::Result {
+        for (name, text) in render::arguments(&case.call) {
+            line(f, &name, &excerpt(&text, 0))?;
+        }
+        if case.setup == Setup::default() || self.identity.is_embedded {
+            return Ok(());
+        }
+        line(f, "setup", &serde_json::to_string(&case.setup).map_err(|_| fmt::Error)?)
     }
 
     fn write_answers(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -182,16 +192,6 @@ impl Failure {
         line(f, "", &format!("    jagcheck::assert_conforms(&mut {target}, case);"))?;
         line(f, "", "}")
     }
-}
-
-fn write_arguments(f: &mut fmt::Formatter<'_>, case: &Case) -> fmt::Result {
-    for (name, text) in render::arguments(&case.call) {
-        line(f, &name, &excerpt(&text, 0))?;
-    }
-    if case.setup == Setup::default() {
-        return Ok(());
-    }
-    line(f, "setup", &serde_json::to_string(&case.setup).map_err(|_| fmt::Error)?)
 }
 
 /// A long text without the logging that came before a crash.

@@ -31,6 +31,12 @@ pub fn results(
             *tensor = only(tensor, 0, 0..shape[0]);
         }
         same(Symptom::WrongForm, &format!("the shape of {name}"), &shape[..], tensor.shape())?;
+        // No payload is judged, and that of poison would only puzzle a reader.
+        let floats = read_floats(tensor);
+        if floats.iter().any(|it| it.is_nan()) {
+            let plain = floats.into_iter().map(|it| if it.is_nan() { f64::NAN } else { it });
+            *tensor = write_floats(tensor.dtype(), tensor.shape(), plain);
+        }
         let (expected, actual) = (role.dtype_in(batch), tensor.dtype());
         if expected != actual {
             let detail = format!("the dtype of {name} is {actual}, not {expected}");

@@ -8,7 +8,9 @@ use jagcheck_types::{AnyTensor, Indices, Limits, Reduction, Result, Rules};
 
 use crate::ops::arithmetic::operands::offsets_of;
 use crate::rowwise::batch::Batch;
-use crate::rowwise::built_in::{Kind, attention_options, exactly, padded, reduction, unpadded};
+use crate::rowwise::built_in::Kind;
+use crate::rowwise::options::{attention_options, reduction};
+use crate::rowwise::padding::{exactly, padded, unpadded};
 use crate::rowwise::signature::Signature;
 use crate::spec::tensors::{reversed, transposed, zeros};
 

@@ -3,25 +3,22 @@
 use std::fmt;
 use std::sync::Arc;
 
-use jagcheck_types::{AnyTensor, Error, Limits, Result, Rules};
+use jagcheck_types::{AnyTensor, Error, Limits, Result};
 
-use crate::model::answer::Answer;
 use crate::model::capabilities::Capabilities;
 use crate::model::classes::Classes;
 use crate::model::error::HarnessError;
-use crate::model::examination::{Examinee, Stop, Terms, Traps};
-use crate::model::finding::Symptom;
+use crate::model::examination::{Examinee, Stop, Terms};
 use crate::model::layout::Layout;
 use crate::model::profile::Profile;
-use crate::rowwise::answers::{about, follows_poison, require_within, results, unwritten};
 use crate::rowwise::batch::Batch;
 use crate::rowwise::built_in::Kind;
-use crate::rowwise::consistency::SelfComparison;
 use crate::rowwise::describe;
 use crate::rowwise::draw;
 use crate::rowwise::edit::{Editor, can_hold, numbers_of};
-use crate::rowwise::gradients;
-use crate::rowwise::per_row::{Reference, RowAnswers};
+use crate::rowwise::judge::{Meaning, judge};
+use crate::rowwise::options::simpler_options;
+use crate::rowwise::per_row::RowAnswers;
 use crate::rowwise::role::Role;
 use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::Signature;
@@ -29,7 +26,6 @@ use crate::rowwise::simpler;
 use crate::rowwise::sizes::Planner;
 use crate::spec::generate::source::Source;
 use crate::spec::op::Op;
-use crate::spec::ranges::Ranges;
 use crate::spec::tensors::zeros;
 
 /// An op whose rows are independent. Its input is a [`Batch`], and its answer has a tensor for
@@ -43,14 +39,6 @@ pub struct RowOp {
     pub(crate) meaning: Meaning,
     pub(crate) scope: Scope,
     planner: Planner,
-}
-
-/// What says which answers are right.
-#[derive(Clone)]
-pub enum Meaning {
-    BuiltIn(Kind),
-    Reference(Arc<Reference>),
-    Unknown,
 }
 
 impl RowOp {
@@ -138,39 +126,6 @@ impl RowOp {
             && batch.tensors.len() == inputs.len()
             && inputs.iter().enumerate().all(has_input)
             && self.kind().is_none_or(|kind| kind.is_valid((signature, batch)))
-    }
-
-    fn judge_built_in(
-        &self,
-        kind: Kind,
-        batch: &Batch,
-        actual: &[AnyTensor],
-        (rules, target): (Rules, &mut dyn Examinee),
-    ) -> Result<(), Stop> {
-        let (signature, input) = (&self.signature, (&self.signature, batch));
-        let broken =
-            |error: Error| Symptom::BrokenLaw.with(format!("The reference failed: {error}"));
-        let call = kind.arithmetic(input);
-        let ranged = call.as_ref().and_then(|it| it.0.ranged());
-        let forward = match ranged {
-            Some(ranged) => ranged.ranges(rules, &Limits::DEFAULT).map_err(broken)?,
-            None => kind.copied(input),
-        };
-        target.count(forward.cells());
-        let mut verdict = require_within((signature, 0), &forward, &actual[0]);
-        if let (Err(Stop::Wrong(_, Some(evidence))), Some(ranged)) = (&mut verdict, ranged) {
-            let answer = Answer::Ok(actual[0].clone().into());
-            let review = Ranges::of(ranged, &Limits::DEFAULT)
-                .map_err(broken)?
-                .review(ranged, &answer, rules);
-            evidence.would_pass_with = review.map(|it| it.would_pass_with).unwrap_or_default();
-        }
-        let ([_, first, ..], Ok(())) = (actual, &verdict) else { return verdict };
-        let all = gradients::ranges(kind, input, (&forward, first), rules).map_err(broken)?;
-        signature.differentiated.iter().zip(1..).try_for_each(|(&argument, result)| {
-            target.count(all[argument].cells());
-            require_within((signature, result), &all[argument], &actual[result])
-        })
     }
 }
 
@@ -265,7 +220,7 @@ impl Op for RowOp {
 
     fn simpler(&self, batch: &Batch) -> Vec<Batch> {
         let mut steps = simpler::simpler(Editor { signature: &self.signature, batch }, &self.scope);
-        steps.extend(Kind::simpler_options(batch));
+        steps.extend(simpler_options(batch));
         steps
     }
 
@@ -288,44 +243,7 @@ impl Op for RowOp {
     }
 
     fn examine(&self, batch: &Batch, terms: Terms, target: &mut dyn Examinee) -> Result<(), Stop> {
-        let (signature, input, grade) =
-            (&self.signature, (&self.signature, batch), terms.rules.grade);
-        // A reference that is at fault should say so before the kernel is blamed.
-        let mut rows = match &self.meaning {
-            Meaning::Reference(reference) => Some(RowAnswers::new(&**reference, input, grade)?),
-            _ => None,
-        };
-        let actual = results(target, input, Traps::Usual)?;
-        let verdict = match (self.kind(), &mut rows) {
-            (Some(kind), _) => self.judge_built_in(kind, batch, &actual, (terms.rules, target)),
-            (_, Some(rows)) => rows.judge(&actual, target),
-            _ => SelfComparison::new(Editor { signature, batch }, grade, target, &actual)
-                .judge(|it| self.takes(it)),
-        };
-        match verdict {
-            // Other traps may show the cause: a stray access, or memory that nothing wrote.
-            Err(Stop::Wrong(finding, Some(mut evidence))) if evidence.corrected.is_some() => {
-                let again = &results(target, input, Traps::Other)?[evidence.result];
-                if !follows_poison([&evidence.actual, again], evidence.position) {
-                    return Err(Stop::Wrong(finding, Some(evidence)));
-                }
-                evidence.would_pass_with.clear();
-                Err(Stop::Wrong(unwritten(signature, &evidence), Some(evidence)))
-            }
-            Ok(()) if terms.is_repeatable => {
-                let again = results(target, input, Traps::Other)?;
-                let bits = |it: &AnyTensor| {
-                    numbers_of(it).into_iter().map(|it| (!it.is_nan()).then(|| it.to_bits()))
-                };
-                let changed = actual.iter().zip(&again).position(|(a, b)| !bits(a).eq(bits(b)));
-                let detail =
-                    "a second run gave other bits, though the kernel claims to be repeatable";
-                changed.map_or(Ok(()), |at| {
-                    Err(about(signature, at, Symptom::Unrepeatable, detail).into())
-                })
-            }
-            verdict => verdict,
-        }
+        judge(&self.meaning, (&self.signature, batch), |it| self.takes(it), terms, target)
     }
 }
 

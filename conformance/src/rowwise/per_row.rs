@@ -175,16 +175,16 @@ impl<'a> RowAnswers<'a> {
     /// Integers are exact, so in a row that is not judged, they are to be as in `actual`.
     fn ranges(&self, result: usize, actual: &AnyTensor) -> Bounded {
         let (role, dtype, shape) = (self.results[result].1, actual.dtype(), actual.shape());
-        let rows = zip(&self.rows, role.parts_in(self.batch)).enumerate();
+        let rows = zip(&self.rows, role.parts_in(self.batch));
         let Some(format) = unit_format(dtype, self.grade) else {
             let own = whole_numbers(actual);
-            let mut all = rows.flat_map(|(_, (row, part))| match row {
+            let mut all = rows.flat_map(|(row, part)| match row {
                 Some(row) => whole_numbers(&row.results[result]),
                 None => own[part].to_vec(),
             });
             return Bounded::exact(from_lanes(dtype, shape, &mut || all.next().unwrap_or(0)));
         };
-        let cells = rows.map(|(number, (row, part))| {
+        let cells = rows.enumerate().map(|(number, (row, part))| {
             let Some(row) = row else { return (vec![f64::NAN; part.len()], f64::INFINITY) };
             let numbers = numbers_of(&row.results[result]);
             let largest = largest(&numbers).max(self.least_scale(row, result));

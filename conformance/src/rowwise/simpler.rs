@@ -111,7 +111,7 @@ fn plainer(editor: Editor) -> Vec<Batch> {
     for (name, role) in editor.signature.inputs() {
         let tensor = editor.batch.tensor(&name);
         let numbers = numbers_of(tensor);
-        let mut runs = vec![0..numbers.len()];
+        let mut runs = Vec::from_iter(std::iter::once(0..numbers.len()));
         if numbers.len() <= FEW_ELEMENTS {
             runs.extend((0..numbers.len()).map(|at| at..at + 1));
         } else if editor.batch.rows() <= FEW_ROWS {

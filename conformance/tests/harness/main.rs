@@ -14,6 +14,7 @@ mod layers;
 mod library;
 mod own_op;
 mod program;
+mod rowwise;
 mod snapshots;
 mod strategy;
 #[path = "../support/mod.rs"]

@@ -64,7 +64,7 @@ class TrappedAllocations(TorchDispatchMode):  # type: ignore[misc]
         if not types and self._is_custom_op(function):
             # The mode is off while it handles an op, but this one has a kernel inside.
             with self:
-                return function._op_dk(self._backend(), *args, **kwargs)
+                return function.redispatch(self._backend(), *args, **kwargs)
         name = function.__name__.partition(".")[0]
         if name == "resize_" and not types and not args[0].untyped_storage().resizable():
             tensor, storage = args[0], args[0].untyped_storage().clone()
@@ -94,7 +94,7 @@ class TrappedAllocations(TorchDispatchMode):  # type: ignore[misc]
         )
 
     def _backend(self) -> Any:
-        return getattr(torch.DispatchKey, self._memory.device.type.upper())
+        return torch.DispatchKeySet(getattr(torch.DispatchKey, self._memory.device.type.upper()))
 
     def _is_custom_op(self, function: Any) -> bool:
         return function.namespace != "aten" and function.name() in torch._library.custom_ops.OPDEFS

@@ -4,7 +4,9 @@ This rests on private names. Where a Triton lacks one, the traps work without th
 """
 
 import ctypes
+import gc
 import mmap
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -26,6 +28,15 @@ _ACCESSES = {
     "create_atomic_rmw": ("wrote", 1, 3),
 }
 """What each does, and the positions of its pointers and its mask."""
+
+
+def is_interpreted() -> bool:
+    return os.environ.get("TRITON_INTERPRET", "").lower() in ("1", "true", "on", "yes", "y")
+
+
+def has_autotuned_kernels() -> bool:
+    autotuner = getattr(sys.modules.get("triton.runtime.autotuner"), "Autotuner", None)
+    return autotuner is not None and any(type(it) is autotuner for it in gc.get_referrers(autotuner))
 
 
 class Stray(BaseException):
@@ -57,6 +68,10 @@ class Watch:
                     self._accessing,
                     *settings,
                 )
+            if is_interpreted():
+                autotuner = getattr(sys.modules.get("triton.runtime.autotuner"), "Autotuner", None)
+                # Timing needs a GPU. With a tie, it takes its first configuration.
+                wrap(autotuner, "_bench", lambda _: lambda *_, **__: [0.0])
             yield
 
     def _converting(self, convert: Callable[..., Any]) -> Callable[..., Any]:

@@ -17,10 +17,7 @@ from ._request import Kernel
 Outcome = tuple[str, list[Plain] | str, str | None]
 """Its kind, the results or a message, and the line that touched a guard."""
 
-_NO_DRIVER = (
-    "Triton found no GPU. To use its interpreter, set TRITON_INTERPRET=1 before triton is imported, "
-    "and call the kernel without triton.autotune"
-)
+_NO_DRIVER = "Triton found no GPU. For its interpreter, set TRITON_INTERPRET=1 before importing it"
 
 
 class Caller:

@@ -54,6 +54,7 @@ class _Script:
             *heading,
             "",
             *(["import os", *settings] if settings else []),
+            *self._framework.preamble(),
             "from math import inf, nan",
         ]
         sections = ["\n".join(start) + "\n" + self._source.text().rstrip(), *self._helpers()]

@@ -142,7 +142,7 @@ class Trapped(torch.utils._python_dispatch.TorchDispatchMode):
         if function.name() in torch._library.custom_ops.OPDEFS:
             with self:
                 key = getattr(torch.DispatchKey, torch.device(DEVICE).type.upper())
-                return function._op_dk(key, *args, **(kwargs or {}))
+                return function.redispatch(torch.DispatchKeySet(key), *args, **(kwargs or {}))
         made, name = function(*args, **(kwargs or {})), function.__name__.removeprefix("new_")
         if not name.startswith(("empty", "zeros", "ones", "full", "clone", "_to_copy")):
             return made

@@ -38,6 +38,10 @@ class Framework(ABC):
         """The variables that another process needs, to run a kernel as this one does."""
         return {}
 
+    def preamble(self) -> list[str]:
+        """The lines that a script needs besides."""
+        return []
+
     @abstractmethod
     def tensor(self, loans: Sequence[Loan], form: Form) -> Any:
         """The lent tensor, or a copy of it on the device."""

@@ -1,17 +1,22 @@
 """Kernels that take PyTorch tensors, as those in Triton do."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from ..._native import Loan, Traps
+from ..._traps import triton
 from ..._traps.torch import Memory, TrappedAllocations
 from ...adapter import forking
 from .._launch import Form
 from .base import Framework, Plain, Work, fits, without_spare_rows
 from .numpy import plain_array
+
+_SKIP_AUTOTUNE = [
+    "import triton",
+    "triton.runtime.Autotuner._bench = lambda *_, **__: [0.0]  # It takes its first configuration.",
+]
 
 
 class Torch(Framework):
@@ -25,23 +30,27 @@ class Torch(Framework):
         self.device = str(self._device)
         self.is_on_device = self._device.type != "cpu"
         self.can_fork = not self.is_on_device and not forking.has_started_cuda()
-        if _is_triton_interpreted():
+        if triton.is_interpreted():
             self.floats = ("float32", "float16")
 
     def untested(self) -> list[str]:
         gaps = {
-            "bfloat16 in Triton's interpreter, which computes it wrongly": _is_triton_interpreted(),
+            "bfloat16 in Triton's interpreter, which computes it wrongly": triton.is_interpreted(),
+            "any configuration of triton.autotune but the first": _is_autotune_skipped(),
             "reads outside a tensor, since a device has no guard pages": self.is_on_device,
         }
         return [what for what, is_gap in gaps.items() if is_gap]
 
     def timing_notes(self) -> list[str]:
-        if _is_triton_interpreted():
+        if triton.is_interpreted():
             return ["Triton is interpreted, so its time says nothing of its time on a GPU."]
         return [] if self.is_on_device else [f"PyTorch had {torch.get_num_threads()} threads."]
 
     def environment(self) -> dict[str, str]:
-        return {"TRITON_INTERPRET": "1"} if _is_triton_interpreted() else {}
+        return {"TRITON_INTERPRET": "1"} if triton.is_interpreted() else {}
+
+    def preamble(self) -> list[str]:
+        return _SKIP_AUTOTUNE if _is_autotune_skipped() else []
 
     def tensor(self, loans: Sequence[Loan], form: Form) -> Any:
         return _lent(Memory(self._device, self.is_on_device), loans, form)
@@ -96,10 +105,10 @@ class Torch(Framework):
             torch.get_device_module(self._device).synchronize()
 
 
+def _is_autotune_skipped() -> bool:
+    return triton.is_interpreted() and triton.has_autotuned_kernels()
+
+
 def _lent(memory: Memory, loans: Sequence[Loan], form: Form) -> Any:
     loan, dtype = loans[form["buffer"]], getattr(torch, form["dtype"])
     return memory.tensor(loan, dtype, form["offset"], form["shape"], form["strides"])
-
-
-def _is_triton_interpreted() -> bool:
-    return os.environ.get("TRITON_INTERPRET", "").lower() in ("1", "true", "on", "yes", "y")
