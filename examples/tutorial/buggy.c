@@ -1,4 +1,4 @@
-/* The padding kernel of docs/tutorial.md. buggy.c has two bugs, and fixed.c has none. */
+/* The padding kernel of docs/c-tutorial.md. buggy.c has two bugs, and fixed.c has none. */
 #include "jagcheck.h"
 
 /* Copies each row of `values` to a row of `out`, and pads it with `fill`. */

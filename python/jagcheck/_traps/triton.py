@@ -36,7 +36,9 @@ def is_interpreted() -> bool:
 
 def has_autotuned_kernels() -> bool:
     autotuner = getattr(sys.modules.get("triton.runtime.autotuner"), "Autotuner", None)
-    return autotuner is not None and any(type(it) is autotuner for it in gc.get_referrers(autotuner))
+    return autotuner is not None and any(
+        type(it) is autotuner for it in gc.get_referrers(autotuner)
+    )
 
 
 class Stray(BaseException):

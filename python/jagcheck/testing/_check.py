@@ -3,6 +3,7 @@
 import faulthandler
 import json
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -123,7 +124,9 @@ def check(
     if not faulthandler.is_enabled():
         # The harness passes a worker's crash on to the handler that it first finds.
         faulthandler.enable(_terminal.descriptor)
-    with closing(Host(kernel, op, tensors, request)) as host:
+    with closing(Host(kernel, op, tensors, request)) as host, warnings.catch_warnings():
+        # The cases hold NaN and infinities on purpose.
+        warnings.simplefilter("ignore", RuntimeWarning)
         verdict, text, data = host.harness.run()
     report = report_from(json.loads(data), text, host.script)
     if verdict == _FAILED:

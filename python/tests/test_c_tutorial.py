@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/tutorial.md").read_text()
+PAGE = (ROOT / "docs/c-tutorial.md").read_text()
 CHECK = ["check", "--library", "pad.so", "--seed", "0", "--cases", "100"]
 
 
