@@ -27,7 +27,7 @@ def test_a_read_past_an_argument_is_named_unless_traps_are_off():
         ctypes.string_at(offsets.ctypes.data + offsets.nbytes, 1)
         return jagcheck.row_cumsum(values, offsets)
 
-    with pytest.raises(AssertionError, match=r"it read past the end of offsets, at index \[1\]"):
+    with pytest.raises(AssertionError, match=r"it read past the end of offsets, at index \[2\]"):
         check(kernel)
     check(kernel, traps=False)
 
@@ -43,6 +43,16 @@ def test_fresh_memory_is_nan(library):
 
     with pytest.raises(AssertionError, match="is NaN"):
         check(kernel)
+
+
+def test_the_traps_keep_the_sign_of_a_zero_that_pytorch_is_given():
+    torch = pytest.importorskip("torch")
+
+    def kernel(values, offsets):
+        assert torch.constant_pad_nd(torch.ones(1), (1, 0), -0.0)[0].signbit()
+        return jagcheck.row_cumsum(values, offsets)
+
+    check(kernel)
 
 
 def test_strided_arrays_come_only_when_asked_for():

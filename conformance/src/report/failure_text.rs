@@ -57,7 +57,9 @@ impl fmt::Display for Failure {
         }
         self.write_answers(f)?;
         write_log(f, "stderr", from_crash_heading(&self.stderr), STDERR_LINES)?;
-        writeln!(f)?;
+        if !self.identity.is_embedded || self.actual.is_some() || !self.stderr.is_empty() {
+            writeln!(f)?;
+        }
         line(f, "case", &self.case.id.to_string())?;
         line(f, "classes", &self.classes.join(" "))?;
         if !self.also_in.is_empty() {

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .._native import Loan, Traps
@@ -38,14 +39,60 @@ class Memory:
             original.copy_(copy)
 
 
-class TrappedAllocations(TorchDispatchMode):  # type: ignore[misc]
-    """Moves each tensor that the kernel allocates between guards. An empty one gets poison."""
+class Allocator:
+    """Moves each tensor that a kernel allocates between guards. An empty one gets poison."""
+
+    def __init__(self, memory: Memory, traps: Traps) -> None:
+        self.memory, self._traps = memory, traps
+
+    def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        name = getattr(function, "__name__", "").partition(".")[0]
+        if name == "resize_" and type(args[0]) is torch.Tensor:
+            _make_resizable(args[0])
+        made = function(*args, **kwargs)
+        is_allocation = (name in _UNWRITTEN or name in _WRITTEN) and "out" not in kwargs
+        if not is_allocation or kwargs.get("pin_memory") or not self._is_ordinary(made):
+            return made
+        size = made.element_size()
+        label = f"a tensor of shape {list(made.shape)} from {name.lstrip('_')}"
+        loan = self._traps.allocate(label, made.untyped_storage().nbytes() // size, size, False)
+        moved = self.memory.tensor(loan, made.dtype, 0, made.shape, made.stride())
+        return moved if name in _UNWRITTEN else moved.copy_(made)
+
+    def _is_ordinary(self, made: Any) -> bool:
+        # An op may grow a tensor of no elements, which ours would not allow.
+        return bool(
+            type(made) is torch.Tensor
+            and made.layout == torch.strided
+            and not (made.is_nested or made.is_quantized or made.requires_grad)
+            and made.device == self.memory.device
+            and made.numel() > 0
+        )
+
+
+class AllocatingInPython(TorchFunctionMode):  # type: ignore[misc]
+    """Sees only the calls that the kernel's own Python makes, and keeps every bit of them."""
+
+    def __init__(self, allocator: Allocator) -> None:
+        super().__init__()
+        self._allocator = allocator
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if torch.compiler.is_compiling():
+            return function(*args, **kwargs or {})
+        return self._allocator.call(function, args, kwargs or {})
+
+
+class AllocatingEverywhere(TorchDispatchMode):  # type: ignore[misc]
+    """Also sees backward passes and custom ops. An argument of -0.0 may become its default, 0."""
 
     supports_higher_order_operators = True
 
-    def __init__(self, memory: Memory, traps: Traps) -> None:
+    def __init__(self, allocator: Allocator) -> None:
         super().__init__()
-        self._memory, self._traps = memory, traps
+        self._allocator = allocator
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -60,41 +107,15 @@ class TrappedAllocations(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        kwargs = kwargs or {}
-        if not types and self._is_custom_op(function):
-            # The mode is off while it handles an op, but this one has a kernel inside.
-            with self:
-                return function.redispatch(self._backend(), *args, **kwargs)
-        name = function.__name__.partition(".")[0]
-        if name == "resize_" and not types and not args[0].untyped_storage().resizable():
-            tensor, storage = args[0], args[0].untyped_storage().clone()
-            tensor.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
-        made = function(*args, **kwargs)
-        is_allocation = name in _UNWRITTEN or name in _WRITTEN
-        if is_allocation and self._is_ordinary(made) and not kwargs.get("pin_memory"):
-            return made if "out" in kwargs else self._moved(made, name)
-        return made
+        if types or function.name() not in torch._library.custom_ops.OPDEFS:
+            return self._allocator.call(function, args, kwargs or {})
+        backend = getattr(torch.DispatchKey, self._allocator.memory.device.type.upper())
+        # The mode is off while it handles an op, but this one has a kernel inside.
+        with self:
+            return function.redispatch(torch.DispatchKeySet(backend), *args, **kwargs or {})
 
-    def _moved(self, made: Any, name: str) -> Any:
-        size = made.element_size()
-        count = made.untyped_storage().nbytes() // size
-        label = f"a tensor of shape {list(made.shape)} from {name.lstrip('_')}"
-        loan = self._traps.allocate(label, count, size, False)
-        moved = self._memory.tensor(loan, made.dtype, 0, made.shape, made.stride())
-        return moved if name in _UNWRITTEN else moved.copy_(made)
 
-    def _is_ordinary(self, made: Any) -> bool:
-        # An op may grow a tensor of no elements, which ours would not allow.
-        return bool(
-            type(made) is torch.Tensor
-            and made.layout == torch.strided
-            and not (made.is_nested or made.is_quantized)
-            and made.device == self._memory.device
-            and made.numel() > 0
-        )
-
-    def _backend(self) -> Any:
-        return torch.DispatchKeySet(getattr(torch.DispatchKey, self._memory.device.type.upper()))
-
-    def _is_custom_op(self, function: Any) -> bool:
-        return function.namespace != "aten" and function.name() in torch._library.custom_ops.OPDEFS
+def _make_resizable(tensor: Any) -> None:
+    storage = tensor.untyped_storage()
+    if not storage.resizable():
+        tensor.set_(storage.clone(), tensor.storage_offset(), tensor.shape, tensor.stride())

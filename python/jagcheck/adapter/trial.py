@@ -57,6 +57,7 @@ class TrappedTrial(Trial):
     def _around_torch(self) -> AbstractContextManager[object]:
         if "torch" not in sys.modules:
             return nullcontext()
-        from .._traps.torch import Memory, TrappedAllocations
+        from .._traps.torch import AllocatingInPython, Allocator, Memory
 
-        return TrappedAllocations(Memory(sys.modules["torch"].device("cpu"), False), self._traps)
+        memory = Memory(sys.modules["torch"].device("cpu"), is_copied=False)
+        return AllocatingInPython(Allocator(memory, self._traps))

@@ -10,10 +10,10 @@ from .._native import Harness, Loan, Traps
 from ._caller import Caller, Outcome
 from ._frameworks import Framework, Plain
 from ._op import Op
+from ._origins import Uncopyable
 from ._reference import Reference
 from ._request import Kernel
 from ._script import script_for
-from ._source import Uncopyable
 from ._worker import Breakdown, Recipe, Worker
 
 

@@ -24,8 +24,9 @@ from typing import NamedTuple
 
 from ..adapter import forking, stacks
 from ._frameworks import Framework
+from ._origins import Uncopyable
 from ._request import Kernel
-from ._source import Source, Uncopyable
+from ._source import Source
 
 Serve = Callable[[str], str]
 

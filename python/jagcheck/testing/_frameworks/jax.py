@@ -58,7 +58,7 @@ class Jax(Framework):
         return [*results, *pull([it.astype(to.dtype) for (_, it), to in zip(upstream, outputs)])]
 
     def in_float64(self) -> AbstractContextManager[object]:
-        enable_x64 = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
+        enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
         context: AbstractContextManager[object] = enable_x64(True)
         return context
 

@@ -7,7 +7,7 @@ import torch
 
 from ..._native import Loan, Traps
 from ..._traps import triton
-from ..._traps.torch import Memory, TrappedAllocations
+from ..._traps.torch import AllocatingEverywhere, Allocator, Memory
 from ...adapter import forking
 from .._launch import Form
 from .base import Framework, Plain, Work, fits, without_spare_rows
@@ -60,7 +60,7 @@ class Torch(Framework):
     ) -> list[Any]:
         memory = Memory(self._device, self.is_on_device)
         tensors = {form["buffer"]: _lent(memory, loans, form) for form in forms}
-        with TrappedAllocations(memory, traps):
+        with AllocatingEverywhere(Allocator(memory, traps)):
             results = work(tensors)
         memory.copy_back()
         return results
