@@ -33,6 +33,7 @@ pub(crate) mod op;
 pub(crate) mod options;
 pub(crate) mod padding;
 pub(crate) mod per_row;
+pub(crate) mod probes;
 pub(crate) mod role;
 pub(crate) mod scope;
 pub(crate) mod signature;

@@ -92,7 +92,10 @@ pub fn hints(op: &RowOp, failure: &Failure) -> Vec<&'static str> {
     let all = [
         (has("strided"), "if it takes only contiguous tensors, say contiguous=True"),
         (has("cut"), "if it takes no row longer than the width, say without=[\"cut\"]"),
-        (has_empty_row && failure.symptom != Symptom::OutOfBounds, "if it takes no empty row, say so with lengths=(1, …)"),
+        (
+            has_empty_row && failure.symptom != Symptom::OutOfBounds,
+            "if it takes no empty row, say so with lengths=(1, …)",
+        ),
         (
             is_refused && op.signature.has_inner_axes() && op.scope.inner.len() > 1,
             "if it takes only some shapes of item, list them, as in inner=[(), (None,), (4, 64)]",

@@ -6,6 +6,7 @@ use jagcheck_types::{AnyTensor, DType};
 use crate::model::layout::Layout;
 use crate::rowwise::batch::Batch;
 use crate::rowwise::edit::{broadcast, tensor_of};
+use crate::rowwise::probes::Probe;
 use crate::rowwise::role::Role;
 use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::Signature;
@@ -69,35 +70,47 @@ fn integer_range(dtype: DType, within: Option<[f64; 2]>) -> [i64; 2] {
 }
 
 /// Gives some tensors another layout, and the packed ones spare rows, as far as the scope allows.
-pub fn layouts(source: &mut Source, signature: &Signature, scope: &Scope, batch: &mut Batch) {
+pub fn layouts(
+    source: &mut Source,
+    (signature, scope): (&Signature, &Scope),
+    probe: Option<Probe>,
+    batch: &mut Batch,
+) {
     // The first case should fail only if the kernel is wrong on the plainest input.
     if source.turn == Some(0) {
         return;
     }
     let is_strided = source.one_in(2);
     for (position, (name, role)) in signature.inputs().into_iter().enumerate() {
-        let tensor = batch.tensor(&name);
-        let rank = tensor.shape().len();
-        let mut layouts =
-            vec![Layout::Sliced, Layout::Stepped, Layout::Broadcast(Some(source.below(rank)))];
-        layouts.extend([Layout::Transposed(source.below(rank.saturating_sub(1))); 2]);
-        let is_upstream = position >= signature.arguments.len();
-        layouts.extend([Layout::Broadcast(None); 2].into_iter().filter(|_| is_upstream));
-        layouts.extend([Layout::Far; 4].into_iter().filter(|_| scope.has_far_strides));
-        layouts.retain(|it| it.suits(tensor.shape()));
+        let (tensor, is_upstream) = (batch.tensor(&name), position >= signature.arguments.len());
+        let layout = match probe {
+            Some(probe) => probe.layout(position).filter(|it| it.suits(tensor.shape())),
+            None if !is_strided || source.one_in(4) => None,
+            None => any_layout(source, tensor.shape(), is_upstream, scope),
+        };
         let may_vary = if is_upstream { scope.has_strided_upstream } else { scope.is_strided };
-        if is_strided
-            && may_vary
-            && role.below.is_none()
-            && !layouts.is_empty()
-            && !source.one_in(4)
-        {
-            let layout = source.pick(&layouts);
+        if let Some(layout) = layout.filter(|_| may_vary && role.below.is_none()) {
             batch.tensors.insert(name.clone(), broadcast(layout, tensor));
             batch.layouts.insert(name, layout);
         }
     }
-    if scope.has_spare_rows && source.one_in(2) {
+    if scope.has_spare_rows && probe.map_or(source.one_in(2), |it| it == Probe::SpareRows) {
         batch.spare_rows = source.pick(&[1, 2, 5, 70]);
     }
+}
+
+fn any_layout(
+    source: &mut Source,
+    shape: &[usize],
+    is_upstream: bool,
+    scope: &Scope,
+) -> Option<Layout> {
+    let rank = shape.len();
+    let mut all =
+        vec![Layout::Sliced, Layout::Stepped, Layout::Broadcast(Some(source.below(rank)))];
+    all.extend([Layout::Transposed(source.below(rank.saturating_sub(1))); 2]);
+    all.extend([Layout::Broadcast(None); 2].into_iter().filter(|_| is_upstream));
+    all.extend([Layout::Far; 4].into_iter().filter(|_| scope.has_far_strides));
+    all.retain(|it| it.suits(shape));
+    (!all.is_empty()).then(|| source.pick(&all))
 }

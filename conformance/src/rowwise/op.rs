@@ -19,6 +19,7 @@ use crate::rowwise::edit::{Editor, can_hold, numbers_of};
 use crate::rowwise::judge::{Meaning, judge};
 use crate::rowwise::options::simpler_options;
 use crate::rowwise::per_row::RowAnswers;
+use crate::rowwise::probes::Probe;
 use crate::rowwise::role::Role;
 use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::Signature;
@@ -165,7 +166,7 @@ impl Op for RowOp {
             layouts,
             spare_rows,
         };
-        self.planner.draw(source, &mut batch);
+        let probe = self.planner.draw(source, &mut batch);
 
         let mut tensors = Vec::new();
         if let Some(kind) = self.kind() {
@@ -186,11 +187,17 @@ impl Op for RowOp {
             );
         }
         batch.tensors = inputs.into_iter().map(|it| it.0).zip(tensors).collect();
-        if matches!(self.meaning, Meaning::Reference(_)) && batch.rows() > 1 && source.one_in(4) {
-            let parity = source.below(2);
+        let nan_parity = match (&self.meaning, probe) {
+            // With no reference, NaN comes in the variations of each case.
+            (Meaning::Unknown, _) => None,
+            (_, Some(Probe::Nan(parity))) => Some(parity),
+            (Meaning::Reference(_), None) => source.one_in(4).then(|| source.below(2)),
+            _ => None,
+        };
+        if let Some(parity) = nan_parity.filter(|_| batch.rows() > 1) {
             batch = Editor { signature, batch: &batch }.nan_in(|row| row % 2 == parity);
         }
-        draw::layouts(source, signature, scope, &mut batch);
+        draw::layouts(source, (signature, scope), probe, &mut batch);
         batch
     }
 

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use crate::rowwise::batch::Batch;
+use crate::rowwise::probes::Probe;
 use crate::rowwise::role::Axis;
 use crate::rowwise::scope::{Domain, Scope};
 use crate::rowwise::signature::Signature;
@@ -69,6 +70,7 @@ pub struct Planner {
     aims: Vec<Aim>,
     /// How many of the aims are at the kernel's own blocks.
     urgent: usize,
+    probes: Vec<Probe>,
 }
 
 impl Planner {
@@ -79,7 +81,9 @@ impl Planner {
         counts: &'static [&'static str],
     ) -> Result<Self, String> {
         let (signature, scope) = (signature.clone(), scope.clone());
-        let mut planner = Self { signature, scope, terms, counts, aims: Vec::new(), urgent: 0 };
+        let probes = Probe::all(&scope, !signature.differentiated.is_empty());
+        let mut planner =
+            Self { signature, scope, terms, counts, aims: Vec::new(), urgent: 0, probes };
         if planner.work(&planner.least(planner.widest_inner())) > MOST_WORK {
             return Err(
                 "even the smallest case is too large to check; lower the least sizes".into()
@@ -89,10 +93,44 @@ impl Planner {
         Ok(planner)
     }
 
-    /// Fills in the lengths, the sizes and the inner shape.
-    pub fn draw(&self, source: &mut Source, batch: &mut Batch) {
-        let is_small = source.is_small() || source.turn.is_some_and(|it| it < SMALL_TURNS);
-        let aim = source.turn.filter(|_| !is_small).and_then(|turn| self.aim_at(turn));
+    /// Fills in the lengths, the sizes and the inner shape. Says which probe the case is, if any.
+    pub fn draw(&self, source: &mut Source, batch: &mut Batch) -> Option<Probe> {
+        // The probes come after the kernel's own blocks and the commonest edge.
+        let past_edges = |turn: u64| turn.checked_sub(SMALL_TURNS + self.urgent as u64 + 2);
+        let later = source.turn.and_then(past_edges);
+        let probe = later.and_then(|it| self.probes.get(it as usize)).copied();
+        let skipped = later.map_or(0, |_| self.probes.len() as u64);
+        match probe {
+            Some(probe) => self.fill_probe(probe, batch),
+            None => self.draw_at(source.turn.map(|it| it - skipped), source, batch),
+        }
+        probe
+    }
+
+    /// Neighbouring sizes differ, and heads come in groups.
+    fn fill_probe(&self, probe: Probe, batch: &mut Batch) {
+        let rows = self.scope.rows_domain().nearest(probe.lengths(true).len());
+        for (at, (place, domain, _)) in self.least(self.widest_inner()).0.into_iter().enumerate() {
+            match place {
+                Place::Longest(axis) => {
+                    let lengths = probe.lengths(batch.lengths.is_empty()).iter().cycle().take(rows);
+                    batch.lengths.insert(axis, lengths.map(|&it| domain.nearest(it)).collect());
+                }
+                Place::Size(name) => {
+                    let count = self.counts.iter().position(|it| *it == name);
+                    batch
+                        .sizes
+                        .insert(name, domain.nearest(count.map_or(2 + at % 2, |it| 4 >> it)));
+                }
+                Place::Inner(_) => batch.inner.push(domain.nearest(2 + at % 2)),
+                Place::Rows | Place::Typical => {}
+            }
+        }
+    }
+
+    fn draw_at(&self, turn: Option<u64>, source: &mut Source, batch: &mut Batch) {
+        let is_small = source.is_small() || turn.is_some_and(|it| it < SMALL_TURNS);
+        let aim = turn.filter(|_| !is_small).and_then(|turn| self.aim_at(turn));
         let mut inner = &source.pick(&self.scope.inner.iter().collect::<Vec<_>>())[..];
         if aim.is_some() && self.widest_inner().contains(&None) {
             inner = self.widest_inner();
@@ -158,6 +196,8 @@ impl Planner {
         // With 0, no row has an item.
         let bounds = self.scope.lengths.clone().map(|it| [*it.start(), *it.end()]);
         self.aim_across(BLOCKS[0] + 1, SINGLE_WORK);
+        // It is a whole number of most blocks.
+        self.aim_across(BLOCKS[1], SINGLE_WORK);
         bounds.unwrap_or([0; 2]).into_iter().for_each(|size| self.aim_at_lengths(size));
         for (place, domain, _) in self.least(self.widest_inner()).0 {
             let Domain::List(sizes) = domain else { continue };
