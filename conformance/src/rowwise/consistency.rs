@@ -17,6 +17,10 @@ use crate::rowwise::tolerance::{SHAKEN_RUNS, Scale, largest, shaken, terms_in, u
 use crate::spec::ranges::{cell, number_text};
 use crate::spec::tensors::elements;
 
+/// Noise would widen its own allowance. Unlike sensitivity, it does not grow with the shake, so a
+/// second run is held to the spread of a shake of this many units, divided by them.
+const WIDE_SHAKE: u8 = 64;
+
 /// Another input, in which some rows must give what they gave.
 struct Variation {
     /// How it differs, as the end of a sentence.
@@ -32,8 +36,8 @@ pub struct SelfComparison<'a> {
     grade: Grade,
     target: &'a mut dyn Examinee,
     first: &'a [AnyTensor],
-    /// The results for the plain batch, and then for shaken copies of it. Empty until needed.
-    shaken: Vec<Vec<Vec<f64>>>,
+    /// By the units of the shake: the results for the plain batch, and then for shaken copies of it.
+    shaken: BTreeMap<u8, Vec<Vec<Vec<f64>>>>,
 }
 
 impl<'a> SelfComparison<'a> {
@@ -43,7 +47,7 @@ impl<'a> SelfComparison<'a> {
         target: &'a mut dyn Examinee,
         first: &'a [AnyTensor],
     ) -> Self {
-        Self { editor, grade, target, first, shaken: Vec::new() }
+        Self { editor, grade, target, first, shaken: BTreeMap::new() }
     }
 
     /// `takes` says whether the kernel may be given an input.
@@ -105,7 +109,9 @@ impl<'a> SelfComparison<'a> {
                 allowance = scale.allowance(None);
                 unequal.retain(|it| distance(it) > allowance);
                 if !unequal.is_empty() && unequal.iter().all(|it| distance(it).is_finite()) {
-                    allowance = scale.allowance(Some(self.spread(result, parts[0][row].clone())?));
+                    let units = if variation.traps == Traps::Other { WIDE_SHAKE } else { 1 };
+                    allowance =
+                        scale.allowance(Some(self.spread(result, parts[0][row].clone(), units)?));
                 }
                 unequal.retain(|it| distance(it) > allowance);
             }
@@ -116,22 +122,23 @@ impl<'a> SelfComparison<'a> {
         Ok(())
     }
 
-    /// How far these cells move when the kernel's inputs are shaken.
-    fn spread(&mut self, result: usize, cells: Range<usize>) -> Result<f64, Stop> {
+    /// How far these cells move when the kernel's inputs are shaken, for each of so many units.
+    fn spread(&mut self, result: usize, cells: Range<usize>, units: u8) -> Result<f64, Stop> {
         let (plain, mut rng) = (self.editor.plain(), Rng::with_seed(0));
-        while self.shaken.len() <= SHAKEN_RUNS {
+        let runs = self.shaken.entry(units).or_default();
+        while runs.len() <= SHAKEN_RUNS {
             let batch = Editor { batch: &plain, ..self.editor }.tensors(|role, tensor| {
                 let format =
-                    unit_format(tensor.dtype(), self.grade).filter(|_| !self.shaken.is_empty())?;
-                Some(like(tensor, shaken(tensor, role, format, &mut rng)))
+                    unit_format(tensor.dtype(), self.grade).filter(|_| !runs.is_empty())?;
+                Some(like(tensor, shaken(tensor, role, (format, units), &mut rng)))
             });
             let all = results(self.target, (self.editor.signature, &batch), Traps::Usual)?;
-            self.shaken.push(all.iter().map(numbers_of).collect());
+            runs.push(all.iter().map(numbers_of).collect());
         }
-        let moves = self.shaken[1..].iter().flat_map(|run| {
-            cells.clone().map(|at| (run[result][at] - self.shaken[0][result][at]).abs())
-        });
-        Ok(moves.filter(|it| it.is_finite()).fold(0.0, f64::max))
+        let moves = runs[1..]
+            .iter()
+            .flat_map(|run| cells.clone().map(|at| (run[result][at] - runs[0][result][at]).abs()));
+        Ok(moves.filter(|it| it.is_finite()).fold(0.0, f64::max) / f64::from(units))
     }
 
     fn failure(

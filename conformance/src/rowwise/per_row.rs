@@ -157,7 +157,7 @@ impl<'a> RowAnswers<'a> {
                 let Some(format) = unit_format(role.dtype_in(self.batch), self.grade) else {
                     return input.clone();
                 };
-                tensor_of(DType::Float64, input.shape(), shaken(input, role, format, &mut rng))
+                tensor_of(DType::Float64, input.shape(), shaken(input, role, (format, 1), &mut rng))
             };
             let inputs: Vec<_> = zip(&self.inputs, &own.inputs).map(shake).collect();
             for (spread, (real, moved)) in

@@ -55,11 +55,16 @@ pub fn largest(numbers: &[f64]) -> f64 {
     numbers.iter().map(|it| if it.is_nan() { f64::INFINITY } else { it.abs() }).fold(0.0, f64::max)
 }
 
-/// The numbers of a float tensor, each moved up or down by a unit of `format`, within its role.
-pub fn shaken(tensor: &AnyTensor, role: &Role, format: Format, rng: &mut Rng) -> Vec<f64> {
+/// The numbers of a float tensor, each moved up or down by units of `format`, within its role.
+pub fn shaken(
+    tensor: &AnyTensor,
+    role: &Role,
+    (format, units): (Format, u8),
+    rng: &mut Rng,
+) -> Vec<f64> {
     let [low, high] = role.within.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
     let shake = |number: f64| {
-        let step = if rng.bool() { format.gap_at(number) } else { -format.gap_at(number) };
+        let step = f64::from(units) * format.gap_at(number) * if rng.bool() { 1.0 } else { -1.0 };
         Some(number + step).filter(|it| (low..=high).contains(it)).unwrap_or(number)
     };
     read_floats(tensor).into_iter().map(shake).collect()

@@ -181,6 +181,21 @@ def test_a_looser_grade_is_named_and_then_passes():
     assert check(narrow, "row_cumsum", grade="narrow", cases=60).failure is None
 
 
+def test_with_no_reference_noise_is_a_fault_but_the_order_of_a_sum_is_not():
+    op, random = Op({"x": Packed("n")}, PerRow()), np.random.default_rng(0)
+
+    def shuffled_sum(x, row_ids, lengths):
+        sums, order = np.zeros(len(lengths), np.float32), random.permutation(len(x))
+        np.add.at(sums, row_ids[order], x[order])
+        return sums.astype(x.dtype)
+
+    def noisy_sum(x, row_ids, lengths):
+        return shuffled_sum(x, row_ids, lengths) * (1 + random.random() / 100)
+
+    assert check(shuffled_sum, op, cases=300).cases == 300
+    assert failure_of(noisy_sum, op).failure.symptom == "unrepeatable"
+
+
 def test_a_run_that_judged_too_little_gives_no_verdict():
     def declining(values, offsets):
         raise Unsupported("not today")
