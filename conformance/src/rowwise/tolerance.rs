@@ -40,7 +40,7 @@ impl Scale {
         let Some(spread) = spread else { return units };
         // The kernel may add one term at a time, where the reference adds in pairs.
         let (epsilon, terms) = (format.epsilon.min(f32::EPSILON.into()), terms as f64);
-        let order = epsilon * (terms * largest + terms.sqrt() * spread / format.epsilon);
+        let order = terms * epsilon * (largest + spread / format.epsilon);
         units + SPREADS * spread + order
     }
 }

@@ -14,7 +14,7 @@ _UNWRITTEN = {
 }
 _WRITTEN = {
     *("zeros", "zeros_like", "new_zeros", "ones", "ones_like", "new_ones"),
-    *("full", "full_like", "new_full", "clone", "_to_copy"),
+    *("full", "full_like", "new_full", "clone"),
 }
 
 
@@ -31,7 +31,8 @@ class Memory:
             self._copies.append((whole, whole.to(self.device, copy=True)))
             whole = self._copies[-1][1]
         storage = whole.untyped_storage()[loan.start : loan.stop]
-        return whole.new_empty(0, dtype=dtype).set_(storage, *offset_shape_and_strides)
+        tensor = torch.empty(0, dtype=dtype, device=self.device)
+        return tensor.set_(storage, *offset_shape_and_strides)
 
     def copy_back(self) -> None:
         """Lets the harness see what the kernel did to each copy."""
@@ -50,11 +51,12 @@ class Allocator:
         if name == "resize_" and type(args[0]) is torch.Tensor:
             _make_resizable(args[0])
         made = function(*args, **kwargs)
-        is_allocation = (name in _UNWRITTEN or name in _WRITTEN) and "out" not in kwargs
-        if not is_allocation or kwargs.get("pin_memory") or not self._is_ordinary(made):
+        if name not in _UNWRITTEN and name not in _WRITTEN:
+            return made
+        if "out" in kwargs or kwargs.get("pin_memory") or not self._is_ordinary(made):
             return made
         size = made.element_size()
-        label = f"a tensor of shape {list(made.shape)} from {name.lstrip('_')}"
+        label = f"a tensor of shape {list(made.shape)} from {name}"
         loan = self._traps.allocate(label, made.untyped_storage().nbytes() // size, size, False)
         moved = self.memory.tensor(loan, made.dtype, 0, made.shape, made.stride())
         return moved if name in _UNWRITTEN else moved.copy_(made)

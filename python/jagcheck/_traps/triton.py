@@ -55,6 +55,9 @@ class Watch:
     @contextmanager
     def over_interpreter(self) -> Iterator[None]:
         interpreter = sys.modules.get("triton.runtime.interpreter")
+        if interpreter is None:
+            yield
+            return
         with ExitStack() as stack:
 
             def wrap(owner: Any, name: str, wrapper: Callable[..., Any], *settings: Any) -> None:
@@ -63,7 +66,7 @@ class Watch:
                     stack.callback(setattr, owner, name, original)
 
             wrap(interpreter, "_implicit_cvt", self._converting)
-            for name, settings in _ACCESSES.items() if interpreter else ():
+            for name, settings in _ACCESSES.items():
                 wrap(
                     getattr(interpreter, "InterpreterBuilder", None),
                     name,

@@ -144,7 +144,7 @@ class Trapped(torch.utils._python_dispatch.TorchDispatchMode):
                 key = getattr(torch.DispatchKey, torch.device(DEVICE).type.upper())
                 return function.redispatch(torch.DispatchKeySet(key), *args, **(kwargs or {}))
         made, name = function(*args, **(kwargs or {})), function.__name__.removeprefix("new_")
-        if not name.startswith(("empty", "zeros", "ones", "full", "clone", "_to_copy")):
+        if not name.startswith(("empty", "zeros", "ones", "full", "clone")):
             return made
         moved = tensor(None, str(made.dtype).removeprefix("torch."), made.shape, made.stride())
         return moved if name.startswith("empty") else moved.copy_(made)
