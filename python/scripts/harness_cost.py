@@ -61,7 +61,7 @@ def report(name: str, kernel: Callable[..., Any], op: str | Op, **keywords: Any)
 
 
 def main() -> None:
-    print("| Check | Calls a case | The kernel alone, µs | The rest, µs | The rest, isolated |")
+    print("| Check | Calls in a case | The kernel alone, µs | The rest, µs | When isolated |")
     report("Sum, NumPy", numpy_sum, "row_reduce", inner=[(4,)])
     report("Sum, PyTorch", torch_sum, "row_reduce", inner=[(4,)], framework="torch")
     with_reference, bare = Op({"x": ITEMS}, ITEMS, square), Op({"x": ITEMS}, ITEMS)

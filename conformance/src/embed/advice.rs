@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use jagcheck_types::DType;
+
 use crate::embed::binding::Binding;
 use crate::model::finding::Symptom;
 use crate::report::failure::Failure;
@@ -101,8 +103,8 @@ pub fn hints(op: &RowOp, failure: &Failure) -> Vec<&'static str> {
             "if it takes only some shapes of item, list them, as in inner=[(), (None,), (4, 64)]",
         ),
         (
-            !has("dtype:float32") && op.scope.dtypes.len() > 1 && is_refused,
-            "if it takes only some dtypes, list them in dtypes",
+            !has("dtype:float32") && op.scope.dtypes.contains(&DType::Float32),
+            "it shrank to a dtype other than float32; if it takes only some, list them in dtypes",
         ),
         (
             failure.symptom == Symptom::WrongForm && op.kind().is_none(),

@@ -121,3 +121,49 @@ def row_matmul(values, offsets, weights, fault=None):
     operands = values.contiguous(), offsets, weights.contiguous()
     _matmul[rows, triton.cdiv(m, BLOCK)](*operands, out, k, m, fault, BLOCK)
     return out
+
+
+@triton.jit
+def _attention(
+    q, k, v, out, q_offsets, k_offsets, scale, h, g, d,
+    CAUSAL: tl.constexpr, FAULT: tl.constexpr, BLOCK: tl.constexpr, D: tl.constexpr,
+):  # fmt: skip
+    row, head = tl.program_id(0), tl.program_id(1)
+    q_start, k_start = tl.load(q_offsets + row), tl.load(k_offsets + row)
+    queries, keys = tl.load(q_offsets + row + 1) - q_start, tl.load(k_offsets + row + 1) - k_start
+    own, depth = tl.program_id(2) * BLOCK + tl.arange(0, BLOCK), tl.arange(0, D)[None, :]
+    is_query = (own < queries)[:, None] & (depth < d)
+    q_places = ((q_start + own[:, None]) * h + head) * d + depth
+    queried = tl.load(q + q_places, is_query, 0.0)
+    most, total = tl.full([BLOCK], -float("inf"), tl.float32), tl.zeros([BLOCK], tl.float32)
+    sums = tl.zeros([BLOCK, D], tl.float32)
+    for first in range(0, keys, BLOCK):
+        others = first + tl.arange(0, BLOCK)
+        is_key = (others < keys)[:, None] & (depth < d)
+        k_places = ((k_start + others[:, None]) * g + head // (h // g)) * d + depth
+        keyed = tl.trans(tl.load(k + k_places, is_key, 0.0))
+        scores = tl.dot(queried, keyed, input_precision="ieee") * (scale * 1.4426950408889634)
+        is_seen = (others < keys)[None, :]
+        if CAUSAL:
+            is_seen &= others[None, :] <= own[:, None] + (keys - queries)
+        scores = tl.where(is_seen, scores, -float("inf"))
+        new_most = tl.maximum(most, tl.max(scores, 1))
+        shift = tl.where(new_most == -float("inf"), 0.0, new_most)
+        weights, kept = tl.exp2(scores - shift[:, None]), tl.exp2(most - shift)
+        valued = tl.load(v + k_places, is_key, 0.0)
+        if FAULT != "no rescale":
+            sums *= kept[:, None]
+        sums += tl.dot(weights.to(valued.dtype), valued, input_precision="ieee")
+        most, total = new_most, total * kept + tl.sum(weights, 1)
+    if FAULT != "no key":
+        total = tl.where(total == 0, 1.0, total)
+    tl.store(out + q_places, sums / total[:, None], is_query)
+
+
+def attention(q, k, v, q_offsets, k_offsets, q_max_length, scale, causal, fault=None):
+    (_, h, d), out, block = q.shape, q.new_empty(q.shape), 4 * BLOCK
+    grid = len(q_offsets) - 1, h, triton.cdiv(q_max_length, block)
+    tensors = q.contiguous(), k.contiguous(), v.contiguous(), out, q_offsets, k_offsets
+    depth = max(BLOCK, triton.next_power_of_2(d))
+    _attention[grid](*tensors, scale, h, k.shape[1], d, causal, fault, block, depth)
+    return out
