@@ -166,10 +166,9 @@ impl<'a> Worker<'a> {
             self.timing.slowest_answer = self.timing.slowest_answer.max(started.elapsed());
         }
         let garbled = |error: serde_json::Error| Symptom::Garbled.with(error.to_string());
-        answer.and_then(|it| serde_json::from_str(&it).map_err(garbled)).map_err(|finding| {
+        answer.and_then(|it| serde_json::from_str(&it).map_err(garbled)).inspect_err(|_| {
             self.refresh();
             self.timing.lost += started.elapsed();
-            finding
         })
     }
 
