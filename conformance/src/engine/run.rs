@@ -111,7 +111,8 @@ impl<'a> Run<'a> {
         let case_at = &|position| saved_at(position).unwrap_or_else(|| draw(position).0);
         for (case, position) in saved.iter().zip((0..=u64::MAX).rev()) {
             if !self.must_stop() {
-                self.judge_stored(case, position, case_at);
+                // It may now fail for another reason, which needs less of it.
+                self.judge_and_shrink((case, &Truth::of(case, &check.limits)), position, case_at);
             }
         }
 
@@ -125,9 +126,7 @@ impl<'a> Run<'a> {
             (self.progress)(time_used.max((position / ops) as f64 / cases as f64));
             if self.wants(plans[(position % ops) as usize].entry.name) {
                 let (case, truth) = draw(position);
-                for (target, failure) in self.judge_all(&case, &truth, position) {
-                    self.triage(target, case_at).shrink_and_group(failure);
-                }
+                self.judge_and_shrink((&case, &truth), position, case_at);
             }
         }
         if check.huge && check.shard.numbers().next() == Some(0) {
@@ -145,6 +144,12 @@ impl<'a> Run<'a> {
             }
         }
         self.finish(None, case_at)
+    }
+
+    fn judge_and_shrink(&mut self, (case, truth): (&Case, &Truth), position: u64, case_at: CaseAt) {
+        for (target, failure) in self.judge_all(case, truth, position) {
+            self.triage(target, case_at).shrink_and_group(failure);
+        }
     }
 
     fn judge_stored(&mut self, case: &Case, position: u64, case_at: CaseAt) {

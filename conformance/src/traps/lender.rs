@@ -75,6 +75,8 @@ pub struct Lender {
     loans: Vec<Loan>,
     /// What was found in buffers that the kernel has already dropped.
     found: Option<Finding>,
+    /// With this many loans, those that were dropped are ended. It keeps the cost linear.
+    next_sweep: usize,
     lacked_guards: bool,
     precedence: Option<Precedence>,
 }
@@ -94,7 +96,15 @@ impl Lender {
     /// Outputs and allocations start as bytes of `poison`.
     pub fn new(fence: Fence, poison: u8) -> Self {
         let precedence = Some(Precedence::take());
-        Self { fence, poison, loans: Vec::new(), found: None, lacked_guards: false, precedence }
+        Self {
+            fence,
+            poison,
+            loans: Vec::new(),
+            found: None,
+            next_sweep: 0,
+            lacked_guards: false,
+            precedence,
+        }
     }
 
     /// A copy of a tensor of numbers, which the kernel must not change. Gaps in it hold canaries.
@@ -147,8 +157,11 @@ impl Lender {
         is_zeroed: bool,
     ) -> Option<Buffer> {
         // A kernel may allocate in a loop.
-        for loan in self.loans.extract_if(.., |it| Arc::strong_count(&it.buffer.0) == 1) {
-            self.found = self.found.take().or(loan.inspect());
+        if self.loans.len() >= self.next_sweep {
+            for loan in self.loans.extract_if(.., |it| Arc::strong_count(&it.buffer.0) == 1) {
+                self.found = self.found.take().or(loan.inspect());
+            }
+            self.next_sweep = if self.loans.len() < MAX_GUARDED { 0 } else { 2 * self.loans.len() };
         }
         let length = count.checked_mul(item_bytes)?;
         if length > MAX_POISONED_BYTES {

@@ -21,10 +21,8 @@ from ._launch import arguments_of, listed
 from ._op import Op
 from ._request import Kernel, name_of, request_for
 
-_FIRST_ROWS = 4
 _GROWTH = 8
 _MOST_BYTES = 1 << 29
-_LEAST_RUNS = 3
 
 _OURS: dict[str, Kernel] = {
     "row_reduce": lambda values, offsets, reduction="sum": jagcheck.row_reduce(
@@ -45,7 +43,7 @@ _OURS: dict[str, Kernel] = {
 
 
 class Timing(NamedTuple):
-    """One workload. Each time is the least of several runs, in seconds."""
+    """One workload. Each time is the least of its runs, in seconds."""
 
     workload: str
     rows: int
@@ -141,7 +139,7 @@ class _Timer:
     def compare(
         self, workload: _workloads.Workload, timed: tuple[Kernel, Framework], ours: Kernel | None
     ) -> Timing:
-        rows = min(_FIRST_ROWS, workload.rows)
+        rows = 1
         while True:
             call = self._warm(workload.form(rows), *timed)
             more = min(rows * _GROWTH, workload.rows) / rows
@@ -178,9 +176,9 @@ class _Timer:
 
     @staticmethod
     def _least(run: Callable[[], object], seconds: float) -> float:
-        times: list[float] = []
         end = time.perf_counter() + seconds
-        while len(times) < _LEAST_RUNS or time.perf_counter() < end:
+        times = [_time(run)]
+        while time.perf_counter() < end:
             times.append(_time(run))
         return min(times)
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -55,9 +56,12 @@ class Host:
         exhibit = json.loads(exhibit_json)
         if exhibit["saved"] is None:
             return False, "the case was not saved"
-        path = Path(exhibit["saved"]).with_suffix(".py")
+        saved = Path(exhibit["saved"])
         try:
-            path.write_text(script_for(self._kernel, self._framework, exhibit, loans), "utf-8")
+            script = script_for(self._kernel, self._framework, exhibit, loans).encode()
+            # Kernels of one name, as in a parametrized test, can fail on the same case.
+            path = saved.with_name(f"{saved.stem.rpartition('-')[0]}-{zlib.crc32(script):08x}.py")
+            path.write_bytes(script)
         except (Uncopyable, OSError) as reason:
             return False, str(reason)
         self.script = path

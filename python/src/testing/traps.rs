@@ -96,7 +96,13 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Fails with the end of a sentence.
 pub fn tensor_from((dtype, shape, bytes): &Plain) -> Result<AnyTensor, String> {
-    let known = dtype.parse::<DType>().ok().and_then(|it| from_bytes(it, shape, bytes.as_bytes()));
+    let known = dtype.parse().ok().and_then(|dtype| match (dtype, bytes.as_bytes()) {
+        // Poison is no bool, but its low bit tells one poison from the other.
+        (DType::Bool, bytes) => {
+            from_bytes(dtype, shape, &Vec::from_iter(bytes.iter().map(|it| it & 1)))
+        }
+        (_, bytes) => from_bytes(dtype, shape, bytes),
+    });
     known.ok_or_else(|| format!("a tensor of {dtype} that jagcheck cannot read"))
 }
 

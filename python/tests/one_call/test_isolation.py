@@ -41,6 +41,18 @@ def test_a_worker_has_the_traps(either_worker):
     assert report_on(overrunning_cumsum, isolate=True).failure.symptom == "out_of_bounds"
 
 
+def test_a_fault_that_spoils_every_later_call_is_shrunk_in_new_workers():
+    """A CUDA context does that after an illegal address."""
+    spoiled = []
+
+    def kernel(values, offsets):
+        spoiled.extend([True] * (len(values) > 8))
+        assert not spoiled
+        return numpy_kernels.cumsum(values, offsets)
+
+    assert "of shape [9]" in str(report_on(kernel, isolate=True))
+
+
 def test_an_exit_is_a_crash():
     report = report_on(lambda values: sys.exit(3), isolate=True)
     assert report.failure.detail == "its process ended with status 3"

@@ -146,6 +146,21 @@ def test_a_saved_case_is_tried_first_unless_it_is_out_of_scope():
     assert check(short_cumsum, "row_cumsum", lengths=(0, 64), cases=5).cases == 5
 
 
+def test_a_saved_case_is_shrunk_for_a_new_fault_and_each_fault_keeps_its_script():
+    def kernel_with(fault):
+        return lambda values, offsets: fault(values, offsets)
+
+    first = failure_of(kernel_with(short_cumsum), "row_cumsum")
+    second = failure_of(kernel_with(lambda values, offsets: values), "row_cumsum", cases=1)
+    assert "[0, 65]" in str(first) and "[0, 2]" in str(second)
+    assert "short_cumsum" in first.failure.script.read_text()
+
+
+def test_an_unwritten_bool_is_named_as_such():
+    op = Op({"x": Packed("n")}, Packed("n", dtype=bool), lambda x: x > 0)
+    assert failure_of(lambda x: np.empty(len(x), bool), op).failure.symptom == "unwritten"
+
+
 def test_a_damaged_saved_case_is_a_warning():
     failure_of(short_cumsum, "row_cumsum").failure.saved.write_text("{")
     assert "a saved case was not tried" in str(check(short_cumsum, "row_cumsum", cases=1))

@@ -24,7 +24,7 @@ class Torch(Framework):
 
     def __init__(self, device: object) -> None:
         try:
-            self._device = torch.empty(0, device=device or "cpu").device
+            self._device = torch.empty(0, device="cpu" if device is None else device).device
         except (AssertionError, RuntimeError, TypeError) as error:
             raise ValueError(f"PyTorch cannot use the device {device!r}: {error}") from error
         self.device = str(self._device)
@@ -62,6 +62,7 @@ class Torch(Framework):
         tensors = {form["buffer"]: _lent(memory, loans, form) for form in forms}
         with AllocatingEverywhere(Allocator(memory, traps)):
             results = work(tensors)
+        self.wait_for(results)
         memory.copy_back()
         return results
 
@@ -102,7 +103,7 @@ class Torch(Framework):
 
     def wait_for(self, results: Any) -> None:
         if self.is_on_device:
-            torch.get_device_module(self._device).synchronize()
+            torch.get_device_module(self._device).synchronize(self._device)
 
 
 def _is_autotune_skipped() -> bool:
