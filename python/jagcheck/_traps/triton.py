@@ -66,13 +66,9 @@ class Watch:
                     stack.callback(setattr, owner, name, original)
 
             wrap(interpreter, "_implicit_cvt", self._converting)
+            builder = getattr(interpreter, "InterpreterBuilder", None)
             for name, settings in _ACCESSES.items():
-                wrap(
-                    getattr(interpreter, "InterpreterBuilder", None),
-                    name,
-                    self._accessing,
-                    *settings,
-                )
+                wrap(builder, name, self._accessing, *settings)
             if is_interpreted():
                 autotuner = getattr(sys.modules.get("triton.runtime.autotuner"), "Autotuner", None)
                 # Timing needs a GPU. With a tie, it takes its first configuration.
@@ -110,7 +106,6 @@ class Watch:
 
 
 def _kernel_line() -> str:
-    triton = str(Path(str(sys.modules["triton"].__file__).rpartition("__init__")[0]))
-    frames = traceback.extract_stack()
-    frame = next(it for it in frames[::-1] if not it.filename.startswith((triton + "/", __file__)))
+    inner = (sys.modules["triton"].__path__[0] + os.sep, __file__)
+    frame = next(it for it in traceback.extract_stack()[::-1] if not it.filename.startswith(inner))
     return f"{Path(frame.filename).name}:{frame.lineno}: {frame.line}"

@@ -1,5 +1,6 @@
 """A program that shows one failure, with only the framework and the user's function."""
 
+import builtins
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +16,9 @@ from ._source import Source
 
 _OWN_NAMES = (
     *("inf", "nan", "memory", "tensor", "make", "run", "main", "cell", "Trapped", "trapped"),
-    *("POISON", "os"),
+    *("POISON", "os", "arguments", "upstream", "forward", "results", "inputs", "outputs"),
+    *("linked", "gradients", "pulled", "pull"),
+    *dir(builtins),
 )
 _POISONED = ("unwritten", "unrepeatable")
 _GUARDED = ("out_of_bounds", "crash")

@@ -144,7 +144,8 @@ class Trapped(torch.utils._python_dispatch.TorchDispatchMode):
                 key = getattr(torch.DispatchKey, torch.device(DEVICE).type.upper())
                 return function.redispatch(torch.DispatchKeySet(key), *args, **(kwargs or {}))
         made, name = function(*args, **(kwargs or {})), function.__name__.removeprefix("new_")
-        if not name.startswith(("empty", "zeros", "ones", "full", "clone")):
+        is_new = name.startswith(("empty", "zeros", "ones", "full", "clone"))
+        if not is_new or type(made) is not torch.Tensor or not made.numel():
             return made
         moved = tensor(None, str(made.dtype).removeprefix("torch."), made.shape, made.stride())
         return moved if name.startswith("empty") else moved.copy_(made)
@@ -161,8 +162,13 @@ def trapped(function):
 inputs = [arguments[name].requires_grad_() for name in NAMES]
 results = forward(arguments)
 linked = {at: it for at, it in upstream.items() if results[at].requires_grad}
-outputs = [results[at] if results[at].shape == it.shape else results[at][: len(it)] for at, it in linked.items()]
-gradients = torch.autograd.grad(outputs, inputs, list(linked.values()), allow_unused=True) if linked else [None] * len(inputs)
+outputs = [
+    results[at] if results[at].shape == it.shape else results[at][: len(it)]
+    for at, it in linked.items()
+]
+gradients = [None] * len(inputs)
+if linked:
+    gradients = torch.autograd.grad(outputs, inputs, list(linked.values()), allow_unused=True)
 return results + [torch.zeros_like(x) if it is None else it for x, it in zip(inputs, gradients)]\
 """,
     same_inputs=_SAME_INPUTS.replace("STORAGE", "untyped_storage().tolist()"),

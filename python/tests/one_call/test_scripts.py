@@ -53,7 +53,12 @@ def twins(once=enclosing(1), twice=enclosing(2)):  # noqa: B008
     return lambda values, offsets: twice(once(values, offsets), np.arange(len(values) + 1))
 
 
+def sum(values, offsets):
+    return 2 * cumsum(values, offsets)
+
+
 KERNELS = {
+    "the name of a built-in": sum,
     "global": scaled,
     "closure": enclosing(2),
     "two closures of one name": twins(),
