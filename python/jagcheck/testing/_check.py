@@ -128,10 +128,14 @@ def check(
         # The cases hold NaN and infinities on purpose.
         warnings.simplefilter("ignore", RuntimeWarning)
         verdict, text, data = host.harness.run()
-    report = report_from(json.loads(data), text, host.script)
+    fields = json.loads(data)
+    report = report_from(fields, text, host.script)
     if verdict == _FAILED:
         raise Nonconformance(report)
     if verdict != _CONFORMED:
         raise RuntimeError(f"the check gave no verdict\n{report}")
     print(report, end="")
+    # pytest hides what a passing test prints.
+    for warning in fields["warnings"]:
+        warnings.warn(warning, stacklevel=2)
     return report

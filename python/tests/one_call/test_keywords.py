@@ -163,7 +163,8 @@ def test_an_unwritten_bool_is_named_as_such():
 
 def test_a_damaged_saved_case_is_a_warning():
     failure_of(short_cumsum, "row_cumsum").failure.saved.write_text("{")
-    assert "a saved case was not tried" in str(check(short_cumsum, "row_cumsum", cases=1))
+    with pytest.warns(UserWarning, match="a saved case was not tried"):
+        check(short_cumsum, "row_cumsum", cases=1)
 
 
 def test_nothing_is_written_without_a_folder(tmp_path):
