@@ -19,3 +19,4 @@ pub use self::host::{Host, Parcel, Reply};
 pub use crate::model::layout::Layout;
 pub use crate::spec::tensors::from_bytes;
 pub use crate::traps::lender::{Buffer, Fence, Lender, View};
+pub use crate::traps::mutex::lock;

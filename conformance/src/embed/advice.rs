@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use jagcheck_types::DType;
 
-use crate::embed::binding::Binding;
 use crate::model::finding::Symptom;
 use crate::report::failure::Failure;
 use crate::rowwise::batch::Batch;
@@ -44,7 +43,7 @@ impl Reach {
     }
 }
 
-pub fn untested(op: &RowOp, binding: &Binding, reach: &Reach, without: &[String]) -> Vec<String> {
+pub fn untested(op: &RowOp, reach: &Reach, without: &[String]) -> Vec<String> {
     let (scope, mut all) = (&op.scope, Vec::new());
     if matches!(op.meaning, Meaning::Unknown) {
         all.push("whether its values are right, since the op has no reference".into());
@@ -59,12 +58,12 @@ pub fn untested(op: &RowOp, binding: &Binding, reach: &Reach, without: &[String]
             Some(Some(only)) => {
                 all.push(format!("{name} other than {}", serde_json::Value::from(only.clone())))
             }
-            None if !binding.names(name) => {
+            None => {
                 let default =
                     if default.is_null() { "its default".into() } else { default.to_string() };
                 all.push(format!("{name} other than {default}, since the kernel does not name it"));
             }
-            _ => {}
+            Some(None) => {}
         }
     }
     all.extend(scope.only.iter().map(|(name, only)| format!("{name} other than {only:?}")));

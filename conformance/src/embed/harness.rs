@@ -75,7 +75,7 @@ impl Harness {
     /// # Errors
     /// With what to change, if the test is at fault and not the kernel.
     pub fn run(&self) -> Result<Report, String> {
-        let BoundKernel { op, binding, capabilities, name, .. } = &self.kernel;
+        let BoundKernel { op, capabilities, name, .. } = &self.kernel;
         let mut check = self.check.clone();
         let was_saved = settings::saved_files(op, &check);
         let warnings = settings::add_saved(op, &was_saved, &mut check);
@@ -93,7 +93,7 @@ impl Harness {
         }
         report.failures.iter_mut().for_each(|failure| self.annotate(failure));
 
-        let mut what = advice::untested(op, binding, &target.reach, &capabilities.without);
+        let mut what = advice::untested(op, &target.reach, &capabilities.without);
         what.extend(self.untested.iter().cloned());
         what.extend(report.untested.drain(..).flat_map(|it| it.what));
         if report.failures.is_empty() {

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::rowwise::batch::Batch;
 use crate::rowwise::edit::tensor_of;
 use crate::rowwise::op::RowOp;
+use crate::rowwise::options::attention_options;
 
 /// That of any size which a workload does not name.
 const USUAL_SIZE: usize = 128;
@@ -65,10 +66,9 @@ pub fn sample(op: &RowOp, workload: &Workload) -> Batch {
         spare_rows: 0,
     };
     // A kernel that names the scale expects a number.
-    if let Some(scale) =
-        batch.options.get_mut("scale").filter(|it| it.is_null() && scope.options["scale"].is_none())
-    {
-        *scale = (1.0 / (batch.sizes.get("d").copied().unwrap_or(USUAL_SIZE) as f64).sqrt()).into();
+    if scope.options.get("scale") == Some(&None) {
+        let d = batch.sizes.get("d").copied().unwrap_or(USUAL_SIZE);
+        batch.options.insert("scale".into(), attention_options(&batch, d).scale.into());
     }
     let mut rng = Rng::with_seed(0);
     for (name, role) in &signature.arguments {

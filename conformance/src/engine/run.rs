@@ -139,8 +139,12 @@ impl<'a> Run<'a> {
     pub fn replay(mut self, cases: &[Case]) -> Report {
         let case_at = &|position| cases[position as usize].clone();
         for (case, position) in cases.iter().zip(0..) {
-            if self.entries.iter().any(|entry| entry.name == case.call.op()) {
-                self.judge_stored(case, position, case_at);
+            if !self.entries.iter().any(|entry| entry.name == case.call.op()) {
+                continue;
+            }
+            let truth = Truth::of(case, &self.check.limits);
+            for (target, failure) in self.judge_all(case, &truth, position) {
+                self.triage(target, case_at).confirm_and_add(failure);
             }
         }
         self.finish(None, case_at)
@@ -149,13 +153,6 @@ impl<'a> Run<'a> {
     fn judge_and_shrink(&mut self, (case, truth): (&Case, &Truth), position: u64, case_at: CaseAt) {
         for (target, failure) in self.judge_all(case, truth, position) {
             self.triage(target, case_at).shrink_and_group(failure);
-        }
-    }
-
-    fn judge_stored(&mut self, case: &Case, position: u64, case_at: CaseAt) {
-        let truth = Truth::of(case, &self.check.limits);
-        for (target, failure) in self.judge_all(case, &truth, position) {
-            Triage { may_shrink: false, ..self.triage(target, case_at) }.confirm_and_add(failure);
         }
     }
 

@@ -124,16 +124,18 @@ impl<'a> SelfComparison<'a> {
 
     /// How far these cells move when the kernel's inputs are shaken, for each of so many units.
     fn spread(&mut self, result: usize, cells: Range<usize>, units: u8) -> Result<f64, Stop> {
-        let (plain, mut rng) = (self.editor.plain(), Rng::with_seed(0));
         let runs = self.shaken.entry(units).or_default();
-        while runs.len() <= SHAKEN_RUNS {
-            let batch = Editor { batch: &plain, ..self.editor }.tensors(|role, tensor| {
-                let format =
-                    unit_format(tensor.dtype(), self.grade).filter(|_| !runs.is_empty())?;
-                Some(like(tensor, shaken(tensor, role, (format, units), &mut rng)))
-            });
-            let all = results(self.target, (self.editor.signature, &batch), Traps::Usual)?;
-            runs.push(all.iter().map(numbers_of).collect());
+        if runs.is_empty() {
+            let (plain, mut rng) = (self.editor.plain(), Rng::with_seed(0));
+            for _ in 0..=SHAKEN_RUNS {
+                let batch = Editor { batch: &plain, ..self.editor }.tensors(|role, tensor| {
+                    let format =
+                        unit_format(tensor.dtype(), self.grade).filter(|_| !runs.is_empty())?;
+                    Some(like(tensor, shaken(tensor, role, (format, units), &mut rng)))
+                });
+                let all = results(self.target, (self.editor.signature, &batch), Traps::Usual)?;
+                runs.push(all.iter().map(numbers_of).collect());
+            }
         }
         let moves = runs[1..]
             .iter()
@@ -192,10 +194,9 @@ fn variations(editor: Editor) -> Vec<Variation> {
         variation(plain, editor.plain(), in_place(1, 0)),
     ];
     if count > 1 {
-        let longest = (0..count).max_by_key(|&row| batch.lengths.values().map(|it| it[row]).max());
         // The last row is furthest from the start, unless it is empty.
         let has_items = |&row: &usize| batch.lengths.values().any(|it| it[row] > 0);
-        let alone = (0..count).rfind(has_items).or(longest).unwrap_or(0);
+        let alone = (0..count).rfind(has_items).unwrap_or(count - 1);
         all.push(variation(
             &format!("when row {alone} is alone"),
             editor.rows(&[alone]),

@@ -68,6 +68,7 @@ pub fn ranges(
 fn of_reduction(batch: &Batch, (forward, actual): (&Bounded, &AnyTensor)) -> Bounded {
     let [values, upstream] = ["values", "grad_out"].map(|it| read_floats(batch.tensor(it)));
     let (given, width) = (read_floats(actual), batch.inner.iter().product::<usize>());
+    let reduction = reduction(batch);
     let format = Format::of(batch.dtype).expect("only floats have gradients");
     let (offsets, mut cells) = (batch.offsets("n"), vec![(f64::NAN, f64::INFINITY); values.len()]);
     for (at, (result, &upstream)) in forward.cells().iter().zip(&upstream).enumerate() {
@@ -78,7 +79,7 @@ fn of_reduction(batch: &Batch, (forward, actual): (&Bounded, &AnyTensor)) -> Bou
         }
         let error = |share: f64| MEAN_UNITS * format.gap_at(share);
         let mean = upstream / column.len() as f64;
-        match reduction(batch) {
+        match reduction {
             Reduction::Sum => column.iter().for_each(|&it| cells[it] = (upstream, 0.0)),
             Reduction::Mean => column.iter().for_each(|&it| cells[it] = (mean, error(mean))),
             Reduction::Max | Reduction::Min => {

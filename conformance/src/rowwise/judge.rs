@@ -25,6 +25,12 @@ pub enum Meaning {
     Unknown,
 }
 
+impl Meaning {
+    pub fn kind(&self) -> Option<Kind> {
+        if let Self::BuiltIn(kind) = self { Some(*kind) } else { None }
+    }
+}
+
 /// `takes` says whether the kernel may be given another input.
 pub fn judge(
     meaning: &Meaning,

@@ -86,7 +86,7 @@ impl RowOp {
         scope: Scope,
     ) -> Result<Self, String> {
         scope.validate(&signature)?;
-        let kind = if let Meaning::BuiltIn(kind) = meaning { Some(kind) } else { None };
+        let kind = meaning.kind();
         let planner = Planner::new(
             &signature,
             &scope,
@@ -97,7 +97,7 @@ impl RowOp {
     }
 
     pub(crate) fn kind(&self) -> Option<Kind> {
-        if let Meaning::BuiltIn(kind) = self.meaning { Some(kind) } else { None }
+        self.meaning.kind()
     }
 
     /// Whether a batch is valid, and within the scope. Other methods rely on that.

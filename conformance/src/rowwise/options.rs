@@ -40,11 +40,9 @@ pub fn simpler_options(batch: &Batch) -> Vec<Batch> {
                     .is_none_or(|(a, b)| a != b && (name != "window" || a < b))
         };
         for plainer in plainer.into_iter().take_while(is_plainer) {
-            steps.push(batch.clone());
-            steps
-                .last_mut()
-                .into_iter()
-                .for_each(|it| _ = it.options.insert(name.clone(), plainer.clone()));
+            let mut step = batch.clone();
+            step.options.insert(name.clone(), plainer);
+            steps.push(step);
         }
     }
     steps

@@ -45,8 +45,9 @@ fn conditions(editor: Editor) -> Vec<Batch> {
         vec![editor.plain(), Batch { spare_rows: batch.spare_rows.min(1), ..batch.clone() }];
     steps.push(Batch { spare_rows: 0, ..batch.clone() });
     for name in batch.layouts.keys() {
-        steps.push(batch.clone());
-        steps.last_mut().into_iter().for_each(|it| _ = it.layouts.remove(name));
+        let mut step = batch.clone();
+        step.layouts.remove(name);
+        steps.push(step);
     }
     // A fault that shows in float32 too is not one of precision.
     let widened = editor.tensors(|role, tensor| {

@@ -3,7 +3,7 @@
 use std::any::{Any, TypeId};
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use jagcheck_types::{Error, Limits, Result, Shape};
 use serde_json::value::RawValue;
@@ -21,6 +21,7 @@ use crate::spec::compare::Comparison;
 use crate::spec::generate::source::Source;
 use crate::spec::huge::Huge;
 use crate::spec::op::Op;
+use crate::traps::mutex::lock;
 
 /// An op's line in a registry.
 pub struct Entry {
@@ -83,7 +84,7 @@ impl<O: Op> Named<O> {
 /// Reports hold an op's name for good. Each distinct name is leaked once.
 fn intern(name: &str) -> &'static str {
     static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut names = lock(&NAMES);
     let interned = names.get(name).copied().unwrap_or_else(|| String::leak(name.into()));
     names.insert(interned);
     interned

@@ -5,11 +5,11 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use jagcheck::embed::{Host, Lender, Parcel, Reply};
+use jagcheck::embed::{Host, Lender, Parcel, Reply, lock};
 use jagcheck::{AnyTensor, Finding, Symptom};
 use pyo3::prelude::*;
 
-use crate::testing::traps::{Loan, Plain, Traps, lock, plain, tensor_from};
+use crate::testing::traps::{Loan, Plain, Traps, plain, tensor_from};
 
 const HALTED: &str = "the run was interrupted";
 

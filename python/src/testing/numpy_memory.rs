@@ -10,12 +10,11 @@ use std::ffi::c_void;
 use std::ptr::{null_mut, with_exposed_provenance_mut};
 use std::sync::{Arc, Mutex};
 
-use jagcheck::embed::{Buffer, Fence, Lender};
+use jagcheck::embed::{Buffer, Fence, Lender, lock};
 use pyo3::ffi::{PyCapsule_GetPointer, PyCapsule_New, PyObject};
 use pyo3::prelude::*;
 
 use crate::array::numpy;
-use crate::testing::traps::lock;
 
 /// The place of `PyDataMem_SetHandler` in NumPy's table of functions, since 1.22.
 const SET_HANDLER: usize = 304;

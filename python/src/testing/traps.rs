@@ -1,8 +1,8 @@
 //! Memory with traps around it, as Python objects.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use jagcheck::embed::{Buffer, Fence, Layout, Lender, from_bytes};
+use jagcheck::embed::{Buffer, Fence, Layout, Lender, from_bytes, lock};
 use jagcheck::{AnyTensor, DType};
 use pyo3::exceptions::{PyMemoryError, PyTypeError};
 use pyo3::prelude::*;
@@ -88,10 +88,6 @@ impl Traps {
         let finding = lock(&self.0).settle()?;
         Some((finding.symptom.to_string().replace(' ', "_"), finding.detail))
     }
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Fails with the end of a sentence.

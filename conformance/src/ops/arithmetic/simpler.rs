@@ -67,7 +67,7 @@ impl Operands {
     }
 }
 
-pub fn as_float32(tensor: &AnyTensor) -> Option<AnyTensor> {
+fn as_float32(tensor: &AnyTensor) -> Option<AnyTensor> {
     let numbers = match read_integers(tensor) {
         Some(integers) => integers.into_iter().map(|it| it as f64).collect(),
         None => Format::of(tensor.dtype()).map(|_| read_floats(tensor))?,
