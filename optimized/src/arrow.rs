@@ -18,16 +18,19 @@
 //! ```
 
 mod chunk;
+mod decode;
 mod items;
 mod pad;
 mod ranges;
 mod strings;
+mod tensors;
 
 pub use arrow_array;
 use arrow_array::Array;
 use jagcheck_types::{DType, Element, Error, Padding, RaggedVariant, Result, Tensor, with_element};
 
 use self::chunk::Chunk;
+pub use self::decode::decode;
 use crate::kernels::Kernels;
 use crate::memory;
 use crate::ragged_to_dense::padded_sizes;

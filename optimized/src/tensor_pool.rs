@@ -71,6 +71,12 @@ impl<L: Leaf, R: PoolRandom> TensorPool<L, R> {
         Ok(sample.clone())
     }
 
+    /// The [flattened](crate::nest::flatten) samples that it holds. Querying an empty pool with them,
+    /// in this order, makes no draw and leaves it holding the same.
+    pub fn stored(&self) -> impl ExactSizeIterator<Item = &[L]> {
+        self.entries.iter().map(Vec::as_slice)
+    }
+
     fn admit(&mut self, outline: &Outline<L>) -> Result<()> {
         let Some(earlier) = self.entries.last() else {
             self.marks = outline.marks.iter().map(Mark::to_static).collect();

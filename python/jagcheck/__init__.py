@@ -5,6 +5,7 @@
 """
 
 from jagcheck import shapes
+from jagcheck._collate import Collate
 from jagcheck._native import (
     TensorPool,
     __version__,
@@ -21,6 +22,7 @@ from jagcheck._native import (
 )
 
 __all__ = [
+    "Collate",
     "TensorPool",
     "__version__",
     "add",

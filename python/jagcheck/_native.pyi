@@ -2,7 +2,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, final, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Unpack
 
 class _ArrowArray(Protocol):
@@ -11,12 +11,20 @@ class _ArrowArray(Protocol):
 class _ArrowStream(Protocol):
     def __arrow_c_stream__(self) -> object: ...
 
+class _DLPack(Protocol):
+    def __dlpack__(self) -> object: ...
+
 _Array: TypeAlias = NDArray[Any]
+# A `torch.Tensor`, which cannot be named where PyTorch is not installed.
+_Tensor: TypeAlias = Any
 _Mask: TypeAlias = NDArray[np.bool_]
 _Lengths: TypeAlias = NDArray[np.int64]
-_Values: TypeAlias = ArrayLike | Sequence[Any] | _ArrowArray | _ArrowStream
-_Splits: TypeAlias = Iterable[ArrayLike]
+_Values: TypeAlias = ArrayLike | Iterable[Any] | _ArrowArray | _ArrowStream | _DLPack
+_Splits: TypeAlias = Iterable[_Values]
 _Side: TypeAlias = Literal["left", "right"]
+_NumPy: TypeAlias = Literal["numpy"]
+_Torch: TypeAlias = Literal["torch"]
+_Reduction: TypeAlias = Literal["sum", "mean", "max", "min"]
 _Shape: TypeAlias = tuple[int | str | None, ...] | None
 _ShapeLike: TypeAlias = Iterable[int | str | None] | None
 _Sample = TypeVar("_Sample")
@@ -25,12 +33,12 @@ _Result = TypeVar("_Result")
 class _Options(TypedDict, total=False):
     shape: _ShapeLike
     default: ArrayLike | None
-    out: _Array | None
-    dtype: DTypeLike | None
+    dtype: Any
+    ragged_rank: int | None
     pad_side: _Side
     cut_side: _Side
     max_width: int | None
-    width_multiple: int
+    width_multiple: int | None
     null_items: Literal["error", "default"]
     threads: int
 
@@ -41,6 +49,8 @@ def to_dense(
     values: _Values,
     splits: _Splits | None = None,
     *,
+    out: _Array | None = None,
+    framework: _NumPy = "numpy",
     return_mask: Literal[False] = False,
     return_lengths: Literal[False] = False,
     **options: Unpack[_Options],
@@ -50,6 +60,8 @@ def to_dense(
     values: _Values,
     splits: _Splits | None = None,
     *,
+    out: _Array | None = None,
+    framework: _NumPy = "numpy",
     return_mask: Literal[True],
     return_lengths: Literal[False] = False,
     **options: Unpack[_Options],
@@ -59,6 +71,8 @@ def to_dense(
     values: _Values,
     splits: _Splits | None = None,
     *,
+    out: _Array | None = None,
+    framework: _NumPy = "numpy",
     return_mask: Literal[False] = False,
     return_lengths: Literal[True],
     **options: Unpack[_Options],
@@ -68,49 +82,142 @@ def to_dense(
     values: _Values,
     splits: _Splits | None = None,
     *,
+    out: _Array | None = None,
+    framework: _NumPy = "numpy",
     return_mask: Literal[True],
     return_lengths: Literal[True],
     **options: Unpack[_Options],
 ) -> tuple[_Array, _Mask, _Lengths]: ...
+@overload
+def to_dense(
+    values: _Values,
+    splits: _Splits | None = None,
+    *,
+    out: _Tensor = None,
+    framework: _NumPy | _Torch = "numpy",
+    return_mask: bool = False,
+    return_lengths: bool = False,
+    **options: Unpack[_Options],
+) -> Any: ...
+@overload
 def from_dense(
-    dense: ArrayLike,
+    dense: _Values,
     splits: _Splits,
     *,
     pad_side: _Side = "right",
     cut_side: _Side = "right",
+    framework: _NumPy = "numpy",
     threads: int = 1,
 ) -> _Array: ...
-def split(
-    value: ArrayLike, sizes: Iterable[int], axis: int = 0, *, threads: int = 1
-) -> list[_Array]: ...
-def add(
-    inputs: Sequence[tuple[ArrayLike, _Splits]], *, threads: int = 1
-) -> tuple[_Array, list[_Array]]: ...
-def row_reduce(
-    values: ArrayLike,
-    offsets: ArrayLike,
-    reduction: Literal["sum", "mean", "max", "min"],
+@overload
+def from_dense(
+    dense: _Values,
+    splits: _Splits,
     *,
+    pad_side: _Side = "right",
+    cut_side: _Side = "right",
+    framework: _Torch,
+    threads: int = 1,
+) -> _Tensor: ...
+@overload
+def split(
+    value: _Values,
+    sizes: Iterable[int],
+    axis: int = 0,
+    *,
+    framework: _NumPy = "numpy",
+    threads: int = 1,
+) -> list[_Array]: ...
+@overload
+def split(
+    value: _Values, sizes: Iterable[int], axis: int = 0, *, framework: _Torch, threads: int = 1
+) -> list[_Tensor]: ...
+@overload
+def add(
+    inputs: Sequence[tuple[_Values, _Splits]], *, framework: _NumPy = "numpy", threads: int = 1
+) -> tuple[_Array, list[_Array]]: ...
+@overload
+def add(
+    inputs: Sequence[tuple[_Values, _Splits]], *, framework: _Torch, threads: int = 1
+) -> tuple[_Tensor, list[_Tensor]]: ...
+@overload
+def row_reduce(
+    values: _Values,
+    offsets: _Values,
+    reduction: _Reduction,
+    *,
+    framework: _NumPy = "numpy",
     threads: int = 1,
 ) -> _Array: ...
-def row_softmax(values: ArrayLike, offsets: ArrayLike, *, threads: int = 1) -> _Array: ...
-def row_cumsum(values: ArrayLike, offsets: ArrayLike, *, threads: int = 1) -> _Array: ...
-def row_matmul(
-    values: ArrayLike, offsets: ArrayLike, weights: ArrayLike, *, threads: int = 1
+@overload
+def row_reduce(
+    values: _Values, offsets: _Values, reduction: _Reduction, *, framework: _Torch, threads: int = 1
+) -> _Tensor: ...
+@overload
+def row_softmax(
+    values: _Values, offsets: _Values, *, framework: _NumPy = "numpy", threads: int = 1
 ) -> _Array: ...
-def row_contract(a: ArrayLike, b: ArrayLike, offsets: ArrayLike, *, threads: int = 1) -> _Array: ...
+@overload
+def row_softmax(
+    values: _Values, offsets: _Values, *, framework: _Torch, threads: int = 1
+) -> _Tensor: ...
+@overload
+def row_cumsum(
+    values: _Values, offsets: _Values, *, framework: _NumPy = "numpy", threads: int = 1
+) -> _Array: ...
+@overload
+def row_cumsum(
+    values: _Values, offsets: _Values, *, framework: _Torch, threads: int = 1
+) -> _Tensor: ...
+@overload
+def row_matmul(
+    values: _Values,
+    offsets: _Values,
+    weights: _Values,
+    *,
+    framework: _NumPy = "numpy",
+    threads: int = 1,
+) -> _Array: ...
+@overload
+def row_matmul(
+    values: _Values, offsets: _Values, weights: _Values, *, framework: _Torch, threads: int = 1
+) -> _Tensor: ...
+@overload
+def row_contract(
+    a: _Values, b: _Values, offsets: _Values, *, framework: _NumPy = "numpy", threads: int = 1
+) -> _Array: ...
+@overload
+def row_contract(
+    a: _Values, b: _Values, offsets: _Values, *, framework: _Torch, threads: int = 1
+) -> _Tensor: ...
+@overload
 def attention(
-    q: ArrayLike,
-    k: ArrayLike,
-    v: ArrayLike,
-    q_offsets: ArrayLike,
-    k_offsets: ArrayLike,
+    q: _Values,
+    k: _Values,
+    v: _Values,
+    q_offsets: _Values,
+    k_offsets: _Values,
     *,
     scale: float | None = None,
     causal: bool = False,
     window: int | None = None,
+    framework: _NumPy = "numpy",
     threads: int = 1,
 ) -> _Array: ...
+@overload
+def attention(
+    q: _Values,
+    k: _Values,
+    v: _Values,
+    q_offsets: _Values,
+    k_offsets: _Values,
+    *,
+    scale: float | None = None,
+    causal: bool = False,
+    window: int | None = None,
+    framework: _Torch,
+    threads: int = 1,
+) -> _Tensor: ...
 
 @final
 class TensorPool:
@@ -144,6 +251,11 @@ def dense_shape(
     default: _ShapeLike = None,
 ) -> _Shape: ...
 def run_command(command_line: Sequence[str]) -> int: ...
+
+# For Collate alone.
+
+def kind_of(column: list[Any]) -> Literal["rows", "numbers", "other"] | None: ...
+def pack(rows: _Values, **options: Any) -> tuple[Any, _Lengths]: ...
 
 # For jagcheck.testing and jagcheck.adapter alone.
 

@@ -1,14 +1,13 @@
 //! Reading the arguments that several functions share.
 
-use arrow_array::ArrayRef;
 use jagcheck_optimized::{Dim, Indices, PartitionType, RowPartition, Shape, Sides};
-use numpy::{PyArrayDescrMethods, PyUntypedArray};
+use numpy::PyArrayDescrMethods;
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::array::Array;
-use crate::arrow::{self, Imported};
+use crate::containers::plain_array;
 use crate::error::{Raised, Result};
 
 /// Python would call a number that is out of range an `OverflowError`.
@@ -29,6 +28,12 @@ pub fn count(argument: &'static str, value: i64) -> Result<usize> {
     let negative =
         jagcheck_optimized::Error::OutOfRange { argument, value, requirement: "at least 0" };
     Ok(usize::try_from(value).or(Err(negative))?)
+}
+
+pub fn positive(argument: &'static str, value: i64) -> Result<usize> {
+    let too_few =
+        jagcheck_optimized::Error::OutOfRange { argument, value, requirement: "at least 1" };
+    Ok(usize::try_from(value).ok().filter(|&it| it > 0).ok_or(too_few)?)
 }
 
 pub fn optional<T>(
@@ -61,34 +66,13 @@ pub fn sides(pad: &str, cut: &str) -> Result<Sides> {
     Ok(Sides { pad: pad.parse()?, cut: cut.parse()? })
 }
 
-/// Refuses values with gaps, which converting to a plain array would silently fill.
-pub fn plain_array<'py>(name: &str, values: &Bound<'py, PyAny>) -> Result<Array<'py>> {
-    if !values.is_exact_instance_of::<PyUntypedArray>() {
-        let is_masked =
-            values.py().import("numpy.ma")?.call_method1("is_masked", (values,))?.is_truthy()?;
-        let is_plain =
-            |chunk: &ArrayRef| chunk.logical_null_count() == 0 && !chunk.data_type().is_nested();
-        let column = match arrow::import(values)? {
-            Imported::Column(column) => Some(column),
-            Imported::Other(_) => None,
-        };
-        let chunks = column.as_ref().map_or(&[][..], |column| &column.chunks);
-        // Their own library converts them, and it follows their offsets unchecked.
-        chunks.iter().try_for_each(|chunk| chunk.to_data().validate_full())?;
-        if is_masked || !chunks.iter().all(is_plain) {
-            return Err(Raised::kind(format!("{name} must be flat, with no nulls and no mask")));
-        }
-    }
-    Array::read(values)
-}
-
 /// Levels of row splits, each a packed array of int32 or int64.
 pub struct Splits<'py>(pub Vec<Array<'py>>);
 
 impl<'py> Splits<'py> {
     pub fn read(levels: &Bound<'py, PyAny>) -> Result<Self> {
         let level = |level: PyResult<Bound<'py, PyAny>>| {
-            let level = Array::read(&level?)?;
+            let level = plain_array("splits", &level?)?;
             match level.shape().len() {
                 1 => index_array("splits", level),
                 _ => Err(Raised::kind(

@@ -6,9 +6,11 @@ use jagcheck_optimized::{
 use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 
-use crate::arguments::{count, index_array, indices, integer, optional_integer, plain_array};
-use crate::array::{Array, adopt, dtype_of};
+use crate::arguments::{count, index_array, indices, integer, optional_integer};
+use crate::array::{Array, adopt_as, dtype_of, name_of};
+use crate::containers::plain_array;
 use crate::error::{Raised, Result};
+use crate::framework::Framework;
 use crate::workers::Workers;
 
 type Answer<'py> = Result<Bound<'py, PyAny>>;
@@ -28,13 +30,14 @@ impl<'py, const N: usize> Operands<'py, N> {
         let arrays = arrays.collect::<Result<Vec<_>>>()?;
         let expected = arrays[0].dtype();
         if let Some(other) = arrays.iter().position(|it| !it.dtype().is_equiv_to(expected)) {
-            let (name, actual) = (given[other].0, arrays[other].dtype());
+            let (name, actual) = (given[other].0, name_of(arrays[other].dtype()));
+            let expected = name_of(expected);
             return Err(Raised::kind(format!("{name} has dtype {actual}, expected {expected}")));
         }
         let dtype = dtype_of(expected)
             .filter(|it| !matches!(it, DType::Bool | DType::Complex64 | DType::Complex128))
             .ok_or_else(|| {
-                Raised::kind(format!("{operation} does not support dtype {expected}"))
+                Raised::kind(format!("{operation} does not support dtype {}", name_of(expected)))
             })?;
         Ok(Self { arrays, dtype })
     }
@@ -45,8 +48,9 @@ impl<'py, const N: usize> Operands<'py, N> {
     }
 
     /// Runs `kernel`, which takes as long as moving `cost` bytes for each element of the first.
-    fn run<T: Element + numpy::Element>(
+    fn run<T: Element>(
         &self,
+        framework: Framework,
         threads: i64,
         cost: usize,
         kernel: impl FnOnce(Kernels, [TensorView<T>; N]) -> jagcheck_optimized::Result<Tensor<T>> + Send,
@@ -55,14 +59,15 @@ impl<'py, const N: usize> Operands<'py, N> {
         let views = views.collect::<Result<Vec<_>>>()?;
         let (py, bytes) = (self.arrays[0].py(), views[0].data().len().saturating_mul(cost));
         let views = std::array::from_fn(|position| views[position]);
-        Ok(adopt(py, Workers::new(threads)?.run(py, bytes, |kernels| kernel(kernels, views))?)?)
+        let result = Workers::new(threads)?.run(py, bytes, |kernels| kernel(kernels, views))?;
+        Ok(framework.export(adopt_as(self.arrays[0].dtype(), result)?)?)
     }
 }
 
 /// [`Operands::run`], with the type of their elements.
 macro_rules! run {
-    ($operands:ident, $threads:expr, $cost:expr, $kernel:expr) => {
-        with_element!(@arms $operands.dtype, T, $operands.run::<T>($threads, $cost, $kernel);
+    ($operands:ident, $framework:expr, $threads:expr, $cost:expr, $kernel:expr) => {
+        with_element!(@arms $operands.dtype, T, $operands.run::<T>($framework, $threads, $cost, $kernel);
             Int8 i8, Int16 i16, Int32 i32, Int64 i64, UInt8 u8, UInt16 u16, UInt32 u32, UInt64 u64,
             Float16 jagcheck_optimized::f16, BFloat16 jagcheck_optimized::bf16,
             Float32 f32, Float64 f64)
@@ -73,75 +78,96 @@ macro_rules! run {
 ///
 /// Row i is `values[offsets[i]:offsets[i + 1]]`. An empty row gives 0, NaN, -inf or +inf.
 #[pyfunction]
-#[pyo3(signature = (values, offsets, reduction, *, threads=1))]
+#[pyo3(
+    signature = (values, offsets, reduction, *, framework=Framework::NumPy, threads=1),
+    text_signature = "(values, offsets, reduction, *, framework='numpy', threads=1)"
+)]
 pub fn row_reduce<'py>(
     values: &Bound<'py, PyAny>,
     offsets: &Bound<'py, PyAny>,
     reduction: &str,
+    #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Answer<'py> {
     let operands = Operands::read("row_reduce", [("values", values)])?;
     let (reduction, offsets) = (reduction.parse()?, read_offsets("offsets", offsets)?);
     let offsets = indices(&offsets)?;
-    run!(operands, threads, 2, |it, [values]| it.row_reduce(values, offsets, reduction))
+    run!(operands, framework, threads, 2, |it, [values]| it.row_reduce(values, offsets, reduction))
 }
 
 /// The softmax of `values` [n, ...] along each row. An element of -inf gives 0.
 #[pyfunction]
-#[pyo3(signature = (values, offsets, *, threads=1))]
+#[pyo3(
+    signature = (values, offsets, *, framework=Framework::NumPy, threads=1),
+    text_signature = "(values, offsets, *, framework='numpy', threads=1)"
+)]
 pub fn row_softmax<'py>(
     values: &Bound<'py, PyAny>,
     offsets: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Answer<'py> {
     let operands = Operands::read("row_softmax", [("values", values)])?;
     let offsets = read_offsets("offsets", offsets)?;
     let offsets = indices(&offsets)?;
-    run!(operands, threads, 16, |it, [values]| it.row_softmax(values, offsets))
+    run!(operands, framework, threads, 16, |it, [values]| it.row_softmax(values, offsets))
 }
 
 /// The running sums of `values` [n, ...] along each row, each with its own item. Integers wrap.
 #[pyfunction]
-#[pyo3(signature = (values, offsets, *, threads=1))]
+#[pyo3(
+    signature = (values, offsets, *, framework=Framework::NumPy, threads=1),
+    text_signature = "(values, offsets, *, framework='numpy', threads=1)"
+)]
 pub fn row_cumsum<'py>(
     values: &Bound<'py, PyAny>,
     offsets: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Answer<'py> {
     let operands = Operands::read("row_cumsum", [("values", values)])?;
     let offsets = read_offsets("offsets", offsets)?;
     let offsets = indices(&offsets)?;
-    run!(operands, threads, 4, |it, [values]| it.row_cumsum(values, offsets))
+    run!(operands, framework, threads, 4, |it, [values]| it.row_cumsum(values, offsets))
 }
 
 /// Each row of `values` [n, k] times its matrix of `weights` [rows, k, m], as [n, m].
 #[pyfunction]
-#[pyo3(signature = (values, offsets, weights, *, threads=1))]
+#[pyo3(
+    signature = (values, offsets, weights, *, framework=Framework::NumPy, threads=1),
+    text_signature = "(values, offsets, weights, *, framework='numpy', threads=1)"
+)]
 pub fn row_matmul<'py>(
     values: &Bound<'py, PyAny>,
     offsets: &Bound<'py, PyAny>,
     weights: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Answer<'py> {
     let operands = Operands::read("row_matmul", [("values", values), ("weights", weights)])?;
     let offsets = read_offsets("offsets", offsets)?;
     let (offsets, cost) = (indices(&offsets)?, operands.last_size(1).div_ceil(PRODUCTS_PER_BYTE));
-    run!(operands, threads, cost, |it, [values, weights]| it.row_matmul(values, offsets, weights))
+    run!(operands, framework, threads, cost, |it, [values, weights]| it
+        .row_matmul(values, offsets, weights))
 }
 
 /// `a.T @ b` for each row of `a` [n, k] and `b` [n, m], as [rows, k, m].
 #[pyfunction]
-#[pyo3(signature = (a, b, offsets, *, threads=1))]
+#[pyo3(
+    signature = (a, b, offsets, *, framework=Framework::NumPy, threads=1),
+    text_signature = "(a, b, offsets, *, framework='numpy', threads=1)"
+)]
 pub fn row_contract<'py>(
     a: &Bound<'py, PyAny>,
     b: &Bound<'py, PyAny>,
     offsets: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Answer<'py> {
     let operands = Operands::read("row_contract", [("a", a), ("b", b)])?;
     let offsets = read_offsets("offsets", offsets)?;
     let (offsets, cost) = (indices(&offsets)?, operands.last_size(1).div_ceil(PRODUCTS_PER_BYTE));
-    run!(operands, threads, cost, |it, [a, b]| it.row_contract(a, b, offsets))
+    run!(operands, framework, threads, cost, |it, [a, b]| it.row_contract(a, b, offsets))
 }
 
 /// Attention of each row of `q` [nq, h, d] over that of `k` [nk, g, d] and `v` [nk, g, e].
@@ -150,7 +176,10 @@ pub fn row_contract<'py>(
 /// with its last key. With `causal` a query sees no later key, and with `window` only that many
 /// earlier ones. A query that sees no key gives 0.
 #[pyfunction]
-#[pyo3(signature = (q, k, v, q_offsets, k_offsets, *, scale=None, causal=false, window=None, threads=1))]
+#[pyo3(
+    signature = (q, k, v, q_offsets, k_offsets, *, scale=None, causal=false, window=None, framework=Framework::NumPy, threads=1),
+    text_signature = "(q, k, v, q_offsets, k_offsets, *, scale=None, causal=False, window=None, framework='numpy', threads=1)"
+)]
 #[expect(clippy::too_many_arguments, reason = "they are Python's")]
 pub fn attention<'py>(
     q: &Bound<'py, PyAny>,
@@ -161,6 +190,7 @@ pub fn attention<'py>(
     scale: Option<f64>,
     causal: bool,
     #[pyo3(from_py_with = optional_integer)] window: Option<i64>,
+    #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Answer<'py> {
     let operands = Operands::read("attention", [("q", q), ("k", k), ("v", v)])?;
@@ -171,7 +201,7 @@ pub fn attention<'py>(
     let options = AttentionOptions::new(scale).with_causal(causal).with_window(window);
     let keys = operands.arrays[1].shape().first().copied().unwrap_or(0);
     let cost = keys / k_offsets.len().max(1) + 1;
-    run!(operands, threads, cost, |it, [q, k, v]| it
+    run!(operands, framework, threads, cost, |it, [q, k, v]| it
         .attention(q, k, v, q_offsets, k_offsets, options))
 }
 

@@ -6,21 +6,28 @@
 //!
 //! As with NumPy's own functions, other libraries' threads must not write to an array during a call.
 
+mod borrowed;
 mod held;
 mod layout;
 mod loan;
 mod out;
 mod strided;
 
+use std::ops::Range;
+
 use jagcheck_optimized::{DType, Element, Tensor, with_element};
-use numpy::{PyArray1, PyArrayDescr, PyArrayDescrMethods, PyUntypedArray};
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyTuple;
+use pyo3::types::PySlice;
 
-pub use self::held::{Array, copy_rows};
+pub use self::borrowed::{adopt_as, borrowed};
+pub use self::held::{Array, peek};
 pub use self::layout::Layout;
 pub use self::out::Out;
+
+/// NumPy's limit.
+pub const MAX_RANK: usize = 64;
 
 /// An array that Python code may change at any time. Read it through [`Layout`] or [`Array`]: the
 /// shape that `PyUntypedArrayMethods` lends is freed when someone assigns to `.shape`.
@@ -49,8 +56,7 @@ pub fn dtype_of(descr: &Descr) -> Option<DType> {
         b'u' => &[UInt8, UInt16, UInt32, UInt64],
         b'f' => &[Float16, Float32, Float64],
         b'c' => &[Complex64, Complex128],
-        // ml_dtypes adds it.
-        _ if descr.to_string() == "bfloat16" => &[BFloat16],
+        b'V' if descr.alignment() == 2 && name_of(descr) == "bfloat16" => &[BFloat16],
         _ => &[],
     };
     candidates
@@ -59,11 +65,29 @@ pub fn dtype_of(descr: &Descr) -> Option<DType> {
         .find(|&it| with_element!(it, T => size_of::<T>()) == descr.itemsize())
 }
 
+/// The name of a dtype, or of the one that it stands in for.
+pub fn name_of(descr: &Descr) -> String {
+    let name = about_dtypes(descr, "name_of").and_then(|name| name.extract());
+    name.unwrap_or_else(|_| descr.to_string())
+}
+
+/// Refuses a dtype that only stands in for one that NumPy lacks.
+pub fn require_real(descr: &Descr) -> PyResult<()> {
+    if descr.has_fields() { about_dtypes(descr, "require_real").map(drop) } else { Ok(()) }
+}
+
+fn about_dtypes<'py>(descr: &Descr<'py>, function: &str) -> PyResult<Bound<'py, PyAny>> {
+    descr.py().import("jagcheck._containers.dtypes")?.call_method1(function, (descr,))
+}
+
+pub fn slice(py: Python<'_>, range: Range<usize>) -> Bound<'_, PySlice> {
+    PySlice::new(py, range.start as isize, range.end as isize, 1)
+}
+
 /// Hands a tensor to NumPy without copying it.
 pub fn adopt<T: Element + numpy::Element>(
     py: Python<'_>,
     tensor: Tensor<T>,
 ) -> PyResult<Bound<'_, PyAny>> {
-    let shape = PyTuple::new(py, tensor.shape())?;
-    PyArray1::from_vec(py, tensor.into_data()).call_method1("reshape", (shape,))
+    adopt_as(&numpy::dtype::<T>(py), tensor)
 }

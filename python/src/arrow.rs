@@ -2,17 +2,25 @@
 
 mod capsules;
 mod structure;
+mod to_numpy;
 
 use std::ops::Range;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, make_array, new_empty_array};
+use arrow_buffer::NullBuffer;
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
+use jagcheck_optimized::Error;
+use jagcheck_optimized::arrow::decode;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 
 use self::capsules::Stream;
+pub use self::to_numpy::text;
+use crate::array::numpy;
 use crate::claims::Claim;
-use crate::error::Result;
+use crate::error::{Raised, Result};
 
 pub enum Imported<'py> {
     Column(Column),
@@ -27,30 +35,76 @@ pub struct Column {
     pub chunks: Vec<ArrayRef>,
 }
 
+impl Column {
+    /// The whole of it as one NumPy array. See [`to_numpy::convert`] for `ragged_levels`.
+    pub fn to_numpy<'py>(
+        &self,
+        exporter: &Bound<'py, PyAny>,
+        ragged_levels: Option<usize>,
+    ) -> Result<Bound<'py, PyAny>> {
+        let py = exporter.py();
+        if !to_numpy::knows(item_type(self.chunks[0].data_type())) {
+            return self.by_own_library(exporter);
+        }
+        let filled = self.chunks.iter().filter(|chunk| !chunk.is_empty());
+        let convert = |chunk| to_numpy::convert(py, chunk, ragged_levels);
+        let mut chunks = filled.map(convert).collect::<Result<Vec<_>>>()?;
+        match chunks.len() {
+            0 => convert(&self.chunks[0]),
+            1 => Ok(chunks.remove(0)),
+            _ => Ok(numpy(py)?.getattr("ma")?.call_method1("concatenate", (chunks,))?),
+        }
+    }
+
+    /// For times, decimals and tables, which have no dtype of jagcheck's.
+    fn by_own_library<'py>(&self, exporter: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
+        // That library follows their offsets unchecked.
+        self.chunks.iter().try_for_each(|chunk| chunk.to_data().validate_full())?;
+        let mut columns =
+            self.chunks.iter().filter_map(|it| it.as_struct_opt()).flat_map(|it| it.columns());
+        if columns.any(|column| column.logical_null_count() > 0) {
+            return Err(Raised::kind("a table or a struct must have no nulls"));
+        } else if !exporter.hasattr("__array__")? {
+            return Err(Error::NotRagged { found: self.chunks[0].data_type().to_string() }.into());
+        }
+        let validity =
+            self.chunks.iter().flat_map(|chunk| (0..chunk.len()).map(|at| chunk.is_valid(at)));
+        let array = numpy(exporter.py())?.call_method1("asarray", (exporter,))?;
+        to_numpy::masked(array, Some(NullBuffer::from_iter(validity)))
+    }
+}
+
 pub fn import<'py>(object: &Bound<'py, PyAny>) -> Result<Imported<'py>> {
-    let chunks = if let Some(export) = object.getattr_opt("__arrow_c_array__")? {
+    if object.is_exact_instance_of::<PyList>() {
+        return Ok(Imported::Other(object.clone()));
+    }
+    let (field, chunks) = if let Some(export) = object.getattr_opt("__arrow_c_array__")? {
         let (schema, array): (Bound<PyAny>, Bound<PyAny>) = export.call0()?.extract()?;
-        vec![capsules::take_array(&schema, &array)?]
+        let (field, chunk) = capsules::take_array(&schema, &array)?;
+        (field, vec![chunk])
     } else if let Some(export) = object.getattr_opt("__arrow_c_stream__")? {
         let mut stream = Stream::take(&export.call0()?)?;
-        let data_type = stream.data_type()?;
+        let field = stream.field()?;
+        let data_type = field.data_type();
         // Polars gives items of the null type a buffer that the format forbids and arrow-rs refuses.
-        if item_type(&data_type).is_null() && object.hasattr("to_list")? {
+        if item_type(data_type).is_null() && object.hasattr("to_list")? {
             return Ok(Imported::Other(object.call_method0("to_list")?));
         }
         let mut chunks = Vec::new();
-        while let Some(chunk) = stream.next(&data_type)? {
+        while let Some(chunk) = stream.next(data_type)? {
             chunks.push(chunk);
         }
         if chunks.is_empty() {
-            chunks.push(structure::refusing_panics(|| Ok(new_empty_array(&data_type).to_data()))?);
+            chunks.push(structure::refusing_panics(|| Ok(new_empty_array(data_type).to_data()))?);
         }
-        chunks
+        (field, chunks)
     } else {
         return Ok(Imported::Other(object.clone()));
     };
     let claim = Claim::reading(chunks.iter().flat_map(extents))?;
-    let chunks = structure::refusing_panics(|| Ok(chunks.into_iter().map(make_array).collect()))?;
+    let chunks = structure::refusing_panics(|| {
+        chunks.into_iter().map(|it| Ok(decode(&field, &make_array(it))?)).collect()
+    })?;
     Ok(Imported::Column(Column { _claim: claim, chunks }))
 }
 

@@ -5,8 +5,9 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
+use jagcheck::embed::lock;
 use pyo3::prelude::*;
 use pyo3::types::IntoPyDict;
 use smallvec::SmallVec;
@@ -25,7 +26,7 @@ struct Claims {
 fn claims() -> MutexGuard<'static, Claims> {
     static CLAIMS: Mutex<Claims> =
         Mutex::new(Claims { count: 0, read: BTreeMap::new(), written: BTreeMap::new() });
-    CLAIMS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&CLAIMS)
 }
 
 impl Claims {

@@ -1,40 +1,49 @@
 //! Putting Python's values into a dtype without changing them.
-//!
-//! NumPy would wrap 300 into uint8, and cut 0.5 or `"abc"` short. Here only a float may change, by
-//! rounding to a float that is still finite and not zero.
 
-use jagcheck_optimized::{DType, bf16, f16};
 use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyFloat, PyInt, PyString};
 
 use crate::array::{self, Array, Descr, Out, numpy};
+use crate::containers::plain_array;
 use crate::error::{Raised, Result};
+use crate::number::{self, Conversion, Number};
 
-/// Writes single values as the bytes of one dtype.
+/// Writes values as the bytes of one dtype. `what` says whose a value is, if it has to be refused.
 pub struct Encoder<'py> {
     descr: Descr<'py>,
-    dtype: Option<DType>,
+    write_number: Option<number::Write>,
 }
 
 impl<'py> Encoder<'py> {
     pub fn new(descr: &Descr<'py>) -> Self {
-        Self { descr: descr.clone(), dtype: array::dtype_of(descr) }
+        Self { descr: descr.clone(), write_number: array::dtype_of(descr).map(number::writer) }
     }
 
-    /// `what` says whose value it is, if it has to be refused.
+    /// How arrays of dtype `from` are copied, unless that takes Python to go item by item.
+    pub fn conversion(&self, from: &Descr<'py>) -> Option<Conversion> {
+        match from.is_equiv_to(&self.descr) {
+            true => (!from.has_object()).then(|| Conversion::none(from.itemsize())),
+            false => {
+                Some(Conversion::between(array::dtype_of(from)?, array::dtype_of(&self.descr)?))
+            }
+        }
+    }
+
+    #[inline]
     pub fn write(
         &self,
         value: &Bound<PyAny>,
         out: &mut [u8],
         what: impl Fn() -> String,
     ) -> Result<()> {
-        let Some(dtype) = self.dtype else { return self.write_through_numpy(value, out, what) };
-        match Number::of(value) {
-            Some(number) => {
-                number.write(dtype, out).ok_or_else(|| Raised::value(self.refusal(value, what)))
-            }
-            None => Err(Raised::kind(self.refusal(value, what))),
+        let Some(write) = self.write_number else {
+            return self.write_through_numpy(value, out, what);
+        };
+        match number_in(value) {
+            Some(number) if write(number, out) => Ok(()),
+            Some(_) => Err(Raised::value(self.refusal(format!("{value:?}"), what))),
+            None => Err(Raised::kind(self.refusal(format!("{value:?}"), what))),
         }
     }
 
@@ -49,12 +58,19 @@ impl<'py> Encoder<'py> {
             self.write(given, out.bytes()?, what)?;
             return Ok(out.into_array());
         }
+        let mut given = given.clone();
         // Taking the bits keeps a NaN's payload.
         if given.hasattr("dtype")? {
-            let array = Array::read(given)?;
+            let array = plain_array(&what(), &given)?.packed()?;
             if array.dtype().is_equiv_to(&self.descr) {
-                return array.packed();
+                return Ok(array);
+            } else if let Some(conversion) = self.conversion(array.dtype()) {
+                let mut out = Out::new(array.shape(), &self.descr)?;
+                let written = conversion.write(array.bytes()?, out.bytes()?, 0);
+                written.map_err(|number| self.misfit(number, what))?;
+                return Ok(out.into_array());
             }
+            given = array.object()?.clone().into_any();
         }
         let items = Array::read(&numpy(given.py())?.call_method1("array", (given, "object"))?)?;
         let mut out = Out::new(items.shape(), &self.descr)?;
@@ -65,7 +81,11 @@ impl<'py> Encoder<'py> {
         Ok(out.into_array())
     }
 
-    /// For text of a fixed width, times, records and the other byte order.
+    pub fn misfit(&self, number: Number, what: impl Fn() -> String) -> Raised {
+        Raised::value(self.refusal(number.to_string(), what))
+    }
+
+    /// For text of a fixed width, times, records, 8-bit floats and the other byte order.
     fn write_through_numpy(
         &self,
         value: &Bound<PyAny>,
@@ -76,10 +96,11 @@ impl<'py> Encoder<'py> {
             out.fill(0);
             return Ok(());
         }
+        array::require_real(&self.descr)?;
         let is_same = |held: &Bound<PyAny>| {
             held.eq(value).unwrap_or(false) || held.ne(held).unwrap_or(false) && !value.is_none()
         };
-        let refuse = || Raised::value(self.refusal(value, &what));
+        let refuse = || Raised::value(self.refusal(format!("{value:?}"), &what));
         let held = numpy(value.py())?.call_method1("array", (value, &self.descr));
         let held = Array::read(&held.map_err(|_| refuse())?)?;
         if held.bytes()?.len() != out.len() || !is_same(held.object()?) {
@@ -89,8 +110,8 @@ impl<'py> Encoder<'py> {
         Ok(())
     }
 
-    fn refusal(&self, value: &Bound<PyAny>, what: impl Fn() -> String) -> String {
-        format!("{} is {:.60}, which {} cannot hold", what(), format!("{value:?}"), self.descr)
+    fn refusal(&self, value: String, what: impl Fn() -> String) -> String {
+        format!("{} is {value:.60}, which {} cannot hold", what(), array::name_of(&self.descr))
     }
 }
 
@@ -99,89 +120,20 @@ pub fn is_plain_zero(value: &Bound<PyAny>) -> bool {
     value.is_exact_instance_of::<PyInt>() && value.extract::<u8>().is_ok_and(|it| it == 0)
 }
 
-#[derive(Clone, Copy)]
-enum Number {
-    Whole(i128),
-    Float { real: f64, imaginary: f64 },
-}
-
-impl Number {
-    fn of(value: &Bound<PyAny>) -> Option<Self> {
-        let real = |real| Self::Float { real, imaginary: 0.0 };
-        if value.is_instance_of::<PyInt>() {
-            let wide = || value.extract().unwrap_or(i128::MAX);
-            Some(Self::Whole(value.extract::<i64>().map_or_else(|_| wide(), i128::from)))
-        } else if let Ok(float) = value.cast::<PyFloat>() {
-            Some(real(float.value()))
-        } else if let Ok(complex) = value.cast::<PyComplex>() {
-            Some(Self::Float { real: complex.real(), imaginary: complex.imag() })
-        } else if value.is_instance_of::<PyString>() {
-            None
-        } else {
-            // The scalars of NumPy and PyTorch.
-            let plain =
-                value.call_method0("item").ok().filter(|it| !it.get_type().is(value.get_type()))?;
-            Self::of(&plain)
-        }
-    }
-
-    fn write(self, dtype: DType, out: &mut [u8]) -> Option<()> {
-        match dtype {
-            DType::Bool => self.write_whole(0, 1, out),
-            DType::Int8 | DType::Int16 | DType::Int32 | DType::Int64 => {
-                let half = 1 << (8 * out.len() - 1);
-                self.write_whole(-half, half - 1, out)
-            }
-            DType::Float16 | DType::BFloat16 | DType::Float32 | DType::Float64 => {
-                self.real()?.write_float(dtype, out)
-            }
-            DType::Complex64 | DType::Complex128 => {
-                let part = if dtype == DType::Complex64 { DType::Float32 } else { DType::Float64 };
-                let (first, second) = out.split_at_mut(out.len() / 2);
-                let imaginary =
-                    if let Self::Float { imaginary, .. } = self { imaginary } else { 0.0 };
-                self.write_float(part, first)?;
-                Self::Float { real: imaginary, imaginary: 0.0 }.write_float(part, second)
-            }
-            _ => self.write_whole(0, (1 << (8 * out.len())) - 1, out),
-        }
-    }
-
-    fn real(self) -> Option<Self> {
-        Some(self).filter(|it| !matches!(it, Self::Float { imaginary, .. } if *imaginary != 0.0))
-    }
-
-    fn write_whole(self, least: i128, most: i128, out: &mut [u8]) -> Option<()> {
-        let whole = match self.real()? {
-            Self::Whole(whole) => whole,
-            Self::Float { real, .. } => (real.fract() == 0.0).then_some(real as i128)?,
-        };
-        (least..=most)
-            .contains(&whole)
-            .then(|| out.copy_from_slice(&whole.to_le_bytes()[..out.len()]))
-    }
-
-    /// Writes the real part.
-    fn write_float(self, dtype: DType, out: &mut [u8]) -> Option<()> {
-        let given = match self {
-            Self::Whole(whole) => whole as f64,
-            Self::Float { real, .. } => real,
-        };
-        let (held, bits): (f64, u64) = match dtype {
-            DType::Float16 => (f16::from_f64(given).into(), f16::from_f64(given).to_bits().into()),
-            DType::BFloat16 => {
-                (bf16::from_f64(given).into(), bf16::from_f64(given).to_bits().into())
-            }
-            DType::Float32 => ((given as f32).into(), (given as f32).to_bits().into()),
-            _ => (given, given.to_bits()),
-        };
-        let is_faithful = match self {
-            // The largest number stands for all that are larger.
-            Self::Whole(whole) => whole != i128::MAX && held as i128 == whole,
-            Self::Float { .. } => {
-                held.is_finite() == given.is_finite() && (held == 0.0) == (given == 0.0)
-            }
-        };
-        is_faithful.then(|| out.copy_from_slice(&bits.to_le_bytes()[..out.len()]))
+fn number_in(value: &Bound<PyAny>) -> Option<Number> {
+    if value.is_exact_instance_of::<PyInt>() || value.is_instance_of::<PyInt>() {
+        let wide = || value.extract().unwrap_or(i128::MAX);
+        Some(Number::Whole(value.extract::<i64>().map_or_else(|_| wide(), i128::from)))
+    } else if let Ok(float) = value.cast::<PyFloat>() {
+        Some(Number::real(float.value()))
+    } else if let Ok(complex) = value.cast::<PyComplex>() {
+        Some(Number::Float { real: complex.real(), imaginary: complex.imag() })
+    } else if value.is_instance_of::<PyString>() {
+        None
+    } else {
+        // The scalars of NumPy and PyTorch.
+        number_in(
+            &value.call_method0("item").ok().filter(|it| !it.get_type().is(value.get_type()))?,
+        )
     }
 }

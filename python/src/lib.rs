@@ -7,9 +7,13 @@ mod arithmetic;
 mod array;
 mod arrow;
 mod claims;
+mod collate;
+mod containers;
 mod error;
 mod exact;
+mod framework;
 mod lists;
+mod number;
 mod operations;
 mod pool;
 mod shapes;
@@ -29,6 +33,8 @@ mod _native {
         attention, row_contract, row_cumsum, row_matmul, row_reduce, row_softmax,
     };
     #[pymodule_export]
+    use crate::collate::kind_of;
+    #[pymodule_export]
     use crate::operations::{add, from_dense, split};
     #[pymodule_export]
     use crate::pool::TensorPool;
@@ -39,7 +45,7 @@ mod _native {
     #[pymodule_export]
     use crate::testing::{Harness, Loan, Traps};
     #[pymodule_export]
-    use crate::to_dense::to_dense;
+    use crate::to_dense::{pack, to_dense};
 
     #[pymodule_export]
     #[expect(non_upper_case_globals, reason = "it is Python's name")]

@@ -8,8 +8,10 @@ use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 
 use crate::arguments::{self, Splits, integer, integers};
-use crate::array::{self, Array, NdArray, Out, numpy};
+use crate::array::{self, Array, Out, numpy};
+use crate::containers::{Nulls, plain_array};
 use crate::error::{Raised, Result};
+use crate::framework::Framework;
 use crate::to_dense::empty_text;
 use crate::workers::Workers;
 
@@ -22,11 +24,11 @@ struct Movable<'py> {
 }
 
 impl<'py> Movable<'py> {
-    fn new(given: &Bound<'py, PyAny>) -> Result<Self> {
-        let (mut array, mut objects) = (Array::read(given)?.packed()?, None);
+    fn new(name: &str, given: &Bound<'py, PyAny>) -> Result<Self> {
+        let (mut array, mut objects) = (plain_array(name, given)?.packed()?, None);
         if array.dtype().has_object() {
             let numpy = numpy(given.py())?;
-            let zero = empty_text(&array)?
+            let zero = empty_text(&array, &Nulls::none())?
                 .map_or_else(|| 0_u8.into_pyobject(given.py()).map(Bound::into_any), Ok);
             objects = Some(numpy.call_method1(
                 "insert",
@@ -58,16 +60,20 @@ impl<'py> Movable<'py> {
 ///
 /// A value whose cell was cut off is zero.
 #[pyfunction]
-#[pyo3(signature = (dense, splits, *, pad_side="right", cut_side="right", threads=1))]
+#[pyo3(
+    signature = (dense, splits, *, pad_side="right", cut_side="right", framework=Framework::NumPy, threads=1),
+    text_signature = "(dense, splits, *, pad_side='right', cut_side='right', framework='numpy', threads=1)"
+)]
 pub fn from_dense<'py>(
     dense: &Bound<'py, PyAny>,
     splits: &Bound<'py, PyAny>,
     pad_side: &str,
     cut_side: &str,
+    #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Result<Bound<'py, PyAny>> {
     let (py, sides) = (dense.py(), arguments::sides(pad_side, cut_side)?);
-    let (dense, splits) = (Movable::new(dense)?, Splits::read(splits)?);
+    let (dense, splits) = (Movable::new("dense", dense)?, Splits::read(splits)?);
     let partitions = splits.partitions()?;
     let last_split = partitions.last().and_then(|level| level.indices.iter().next_back());
     let rows =
@@ -82,19 +88,23 @@ pub fn from_dense<'py>(
     let (from, to) = (dense.bytes()?, out.bytes()?);
     Workers::new(threads)?
         .run(py, to.len(), |it| it.dense_to_ragged_into(from, &rows, sides, to))?;
-    Ok(dense.restore(out)?)
+    Ok(framework.export(dense.restore(out)?)?)
 }
 
 /// Cuts `value` along `axis` into new arrays of `sizes`. One size may be -1, meaning the rest.
 #[pyfunction]
-#[pyo3(signature = (value, sizes, axis=0, *, threads=1))]
+#[pyo3(
+    signature = (value, sizes, axis=0, *, framework=Framework::NumPy, threads=1),
+    text_signature = "(value, sizes, axis=0, *, framework='numpy', threads=1)"
+)]
 pub fn split<'py>(
     value: &Bound<'py, PyAny>,
     #[pyo3(from_py_with = integers)] sizes: Vec<i64>,
     #[pyo3(from_py_with = integer)] axis: i64,
+    #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Result<Vec<Bound<'py, PyAny>>> {
-    let (py, value) = (value.py(), Movable::new(value)?);
+    let (py, value) = (value.py(), Movable::new("value", value)?);
     let whole = value.array.shape().into();
     let pieces = split_v_shape(&whole, Some(&sizes), Some(axis), sizes.len(), &Limits::DEFAULT)?;
     let outs = pieces.iter().map(|piece| {
@@ -107,20 +117,28 @@ pub fn split<'py>(
     let axis = axis.rem_euclid(value.array.shape().len() as i64);
     Workers::new(threads)?
         .run(py, from.data().len(), |it| it.split_v_into(from, &sizes, axis, &mut to))?;
-    Ok(outs.into_iter().map(|out| value.restore(out)).collect::<PyResult<_>>()?)
+    Ok(outs
+        .into_iter()
+        .map(|out| framework.export(value.restore(out)?))
+        .collect::<PyResult<_>>()?)
 }
 
 /// Adds `(values, splits)` pairs whose splits are equal, and returns such a pair.
 ///
 /// Integers wrap. Inputs are summed in rounds, five as `((a+b)+e)+(c+d)`.
 #[pyfunction]
-#[pyo3(signature = (inputs, *, threads=1))]
+#[pyo3(
+    signature = (inputs, *, framework=Framework::NumPy, threads=1),
+    text_signature = "(inputs, *, framework='numpy', threads=1)"
+)]
 pub fn add<'py>(
     inputs: Vec<(Bound<'py, PyAny>, Bound<'py, PyAny>)>,
+    #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
-) -> Result<(Bound<'py, PyAny>, Vec<NdArray<'py>>)> {
-    let read =
-        |(values, splits): &(_, _)| Ok((Array::read(values)?.packed()?, Splits::read(splits)?));
+) -> Result<(Bound<'py, PyAny>, Vec<Bound<'py, PyAny>>)> {
+    let read = |(values, splits): &(_, _)| {
+        Ok((plain_array("values", values)?.packed()?, Splits::read(splits)?))
+    };
     let inputs = inputs.iter().map(read).collect::<Result<Vec<_>>>()?;
     let descr = inputs.first().ok_or(Error::NoInputs)?.0.dtype();
     if let Some(input) = inputs.iter().position(|(values, _)| !values.dtype().is_equiv_to(descr)) {
@@ -131,8 +149,13 @@ pub fn add<'py>(
     let dtype = dtype.ok_or_else(|| Raised::kind(format!("add does not support dtype {descr}")))?;
     let mut out = Out::unlimited(inputs[0].0.shape(), descr)?;
     with_element!(dtype, T => add_as::<T>(&inputs, &mut out, Workers::new(threads)?))?;
-    let splits = inputs[0].1.0.iter().map(|level| level.object().cloned());
-    Ok((out.into_result(), splits.collect::<Result<_>>()?))
+    // A view of another library's memory is read-only, which a tensor cannot be.
+    let level = |level: &Array<'py>| match level.is_writable() {
+        true => Ok(framework.export(level.object()?.clone().into_any())?),
+        false => Ok(framework.export(level.object()?.call_method0("copy")?)?),
+    };
+    let splits = inputs[0].1.0.iter().map(level);
+    Ok((framework.export(out.into_result())?, splits.collect::<Result<_>>()?))
 }
 
 fn add_as<T: Element>(inputs: &[(Array, Splits)], out: &mut Out, workers: Workers) -> Result<()> {

@@ -1,39 +1,22 @@
 //! The tensor pool, over Python's containers.
 
-use std::cell::RefCell;
-use std::sync::{Arc, Mutex, PoisonError};
+mod samples;
+mod state;
 
-use jagcheck_optimized::tensor_pool::{self, Philox};
-use jagcheck_optimized::{DType, Error, Leaf, Limits, Nest, PoolOptions};
-use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
+use std::sync::Mutex;
+
+use jagcheck::embed::lock;
+use jagcheck_optimized::{Limits, PoolOptions, nest};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use pyo3::types::{PyTuple, PyType};
 
+use self::samples::{in_plain_containers, read, sparing, write};
+use self::state::State;
 use crate::arguments::{count, integer};
-use crate::array;
 use crate::error::{Raised, Result};
 
-#[derive(Clone, Debug)]
-struct Handle(Arc<Py<PyAny>>, DType);
-
-impl Leaf for Handle {
-    fn dtype(&self) -> DType {
-        self.1
-    }
-}
-
-thread_local! {
-    /// While this thread has a pool locked, the objects that the pool lets go of.
-    static SPARED: RefCell<Option<Vec<Arc<Py<PyAny>>>>> = const { RefCell::new(None) };
-}
-
-/// Freeing an object can run `__del__`, which might give up the GIL or query the same pool. With
-/// the pool locked, either would be a deadlock.
-impl Drop for Handle {
-    fn drop(&mut self) {
-        let _ = SPARED.try_with(|it| it.borrow_mut().as_mut().map(|it| it.push(self.0.clone())));
-    }
-}
+/// The format of a pickled pool.
+const STATE_VERSION: u32 = 1;
 
 #[derive(FromPyObject)]
 pub enum Seed {
@@ -45,10 +28,10 @@ pub enum Seed {
 ///
 /// A sample is arrays or tensors in lists, tuples and dicts. The pool keeps them without copying,
 /// so do not write to them afterwards. `seed` is a number, or TensorFlow's pairs for the queue and
-/// the coin. Threads may share a pool.
+/// the coin. Threads may share a pool. A copy or a pickle goes on with the same draws.
 #[pyclass(frozen, module = "jagcheck")]
 #[derive(Debug)]
-pub struct TensorPool(Mutex<tensor_pool::TensorPool<Handle>>);
+pub struct TensorPool(Mutex<State>);
 
 #[pymethods]
 impl TensorPool {
@@ -61,14 +44,12 @@ impl TensorPool {
         seed: Option<Seed>,
     ) -> Result<Self> {
         let fresh = || py.import("secrets")?.call_method1("randbits", (63,))?.extract();
-        let [queue, coin] = match seed.map_or_else(fresh, Ok)? {
+        let seeds = match seed.map_or_else(fresh, Ok)? {
             Seed::One(seed) => [[seed, 0], [seed, 1]],
             Seed::QueueAndCoin(pairs) => pairs,
         };
         let options = PoolOptions { size: count("pool_size", pool_size)?, probability };
-        let pool =
-            tensor_pool::TensorPool::new(options, Philox::new(queue, coin), Limits::DEFAULT)?;
-        Ok(Self(Mutex::new(pool)))
+        Ok(Self(Mutex::new(State::new(options, seeds, 0)?)))
     }
 
     /// Stores `sample`, and returns it or an older one, in containers of the same types.
@@ -76,69 +57,64 @@ impl TensorPool {
     /// Its structure and dtypes must be those of the first sample; its shapes need not be.
     fn query<'py>(&self, sample: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
         let nest = read(sample, 0)?;
-        SPARED.set(Some(Vec::new()));
-        // No Python code runs under the lock, so no thread waits for it and no fork inherits it.
-        let answer = self.0.lock().unwrap_or_else(PoisonError::into_inner).query(&nest);
-        drop(SPARED.take());
-        Ok(write(answer?, sample)?)
+        Ok(write(self.locked(|state| state.query(&nest))?, sample)?)
     }
-}
 
-fn read(object: &Bound<PyAny>, depth: usize) -> Result<Nest<Handle>> {
-    let limit = Limits::DEFAULT.nest_depth;
-    if depth > limit {
-        return Err(Error::DepthLimit { limit }.into());
-    }
-    let items = || object.try_iter()?.map(|item| read(&item?, depth + 1)).collect::<Result<_>>();
-    if object.is_instance_of::<PyList>() {
-        Ok(Nest::List(items()?))
-    } else if object.is_instance_of::<PyTuple>() {
-        Ok(Nest::Tuple(items()?))
-    } else if let Ok(dict) = object.cast::<PyDict>() {
-        let entry = |(key, value): (Bound<PyAny>, _)| match key.cast::<PyString>() {
-            Ok(key) => Ok((key.to_str()?.to_owned(), read(&value, depth + 1)?)),
-            Err(_) => Err(Raised::kind(format!("a dict's keys must be strings, not {key:?}"))),
+    fn __reduce__<'py>(
+        this: &Bound<'py, Self>,
+    ) -> Result<(Bound<'py, PyType>, Bound<'py, PyTuple>, Stored<'py>)> {
+        let py = this.py();
+        let State { pool, options, seeds, draws, structure } = this.get().locked(|it| it.clone());
+        let samples = pool.stored().zip(structure.iter().cycle()).map(|(leaves, structure)| {
+            Ok(in_plain_containers(py, nest::pack(structure, leaves.to_vec(), &Limits::DEFAULT)?)?)
+        });
+        let stored = Stored {
+            version: STATE_VERSION,
+            pool_size: options.size,
+            probability: options.probability,
+            seed: seeds,
+            draws,
+            samples: samples.collect::<Result<_>>()?,
         };
-        Ok(Nest::Dict(dict.copy()?.iter().map(entry).collect::<Result<_>>()?))
-    } else {
-        Ok(Nest::Leaf(Handle(Arc::new(object.clone().unbind()), dtype_of(object)?)))
+        Ok((this.get_type(), PyTuple::empty(py), stored))
+    }
+
+    fn __setstate__(&self, stored: &Bound<PyAny>) -> Result<()> {
+        let version = stored.get_item("version")?;
+        if !version.eq(STATE_VERSION)? {
+            return Err(Raised::value(format!(
+                "the pool was stored in format {version:?}, but this jagcheck reads only {STATE_VERSION}"
+            )));
+        }
+        let Stored { pool_size, probability, seed, draws, samples, .. } = stored.extract()?;
+        if samples.len() > pool_size {
+            return Err(Raised::value(format!(
+                "a pool of {pool_size} cannot hold {} samples",
+                samples.len()
+            )));
+        }
+        let mut state = State::new(PoolOptions { size: pool_size, probability }, seed, draws)?;
+        samples.iter().try_for_each(|sample| state.query(&read(sample, 0)?).map(drop))?;
+        self.locked(|it| *it = state);
+        Ok(())
     }
 }
 
-/// A framework's tensor may be on a GPU, so only the name of its dtype is read.
-fn dtype_of(leaf: &Bound<PyAny>) -> Result<DType> {
-    let dtype = match leaf.getattr_opt("dtype")? {
-        Some(dtype) => dtype,
-        None if array::as_array(leaf)?.dtype().has_object() => {
-            return Err(Raised::kind(format!("{} is not a tensor", leaf.get_type().name()?)));
-        }
-        None => array::as_array(leaf)?.dtype().into_any(),
-    };
-    let name = dtype.getattr_opt("name")?.unwrap_or(dtype).to_string();
-    let name = name.trim_start_matches("torch.");
-    if ["str", "bytes", "object", "String"].iter().any(|prefix| name.starts_with(prefix)) {
-        return Ok(DType::String);
+impl TensorPool {
+    /// No Python code runs under the lock, so no thread waits for it and no fork inherits it.
+    fn locked<R>(&self, work: impl FnOnce(&mut State) -> R) -> R {
+        sparing(|| work(&mut lock(&self.0)))
     }
-    name.parse().map_err(|error: Error| Raised::kind(error.to_string()))
 }
 
-/// `model` has the structure of `nest`, and gives the types of the containers.
-fn write<'py>(nest: Nest<Handle>, model: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    let (py, class) = (model.py(), model.get_type());
-    match nest {
-        Nest::Leaf(handle) => Ok(handle.0.bind(py).clone()),
-        Nest::List(items) | Nest::Tuple(items) => {
-            let items =
-                items.into_iter().zip(model.try_iter()?).map(|(it, model)| write(it, &model?));
-            let items = items.collect::<PyResult<Vec<_>>>()?;
-            class.getattr_opt("_make")?.unwrap_or(class.into_any()).call1((items,))
-        }
-        Nest::Dict(entries) => {
-            let dict = model.call_method0("copy")?;
-            for (key, value) in entries {
-                dict.set_item(&key, write(value, &model.get_item(&key)?)?)?;
-            }
-            Ok(dict)
-        }
-    }
+/// What a pickle holds, as a dict.
+#[derive(FromPyObject, IntoPyObject)]
+#[pyo3(from_item_all)]
+struct Stored<'py> {
+    version: u32,
+    pool_size: usize,
+    probability: f64,
+    seed: [[i64; 2]; 2],
+    draws: u64,
+    samples: Vec<Bound<'py, PyAny>>,
 }

@@ -1,43 +1,45 @@
-//! `to_dense`: its options, and what its three kinds of input have in common.
+//! `to_dense` and `pack`: their keywords, and which way each kind of input goes.
 
+mod canvas;
 mod from_arrow;
 mod from_lists;
 mod from_numpy;
+mod request;
+mod unsized_dtype;
 
 use jagcheck_optimized::arrow::NullItems;
-use jagcheck_optimized::{Error, Kernels, Padding, Partitions, Shape, Sides, Tensor, TensorView};
-use numpy::{PyArrayDescr, PyArrayDescrMethods};
+use jagcheck_optimized::{Error, Shape};
 use pyo3::prelude::*;
-use pyo3::types::{PyEllipsis, PyInt, PyTuple};
+use pyo3::types::PyTuple;
 
 pub use self::from_numpy::empty_text;
+use self::request::{Answer, Request};
 use crate::arguments::{self, Splits, count, integer, optional_integer};
-use crate::array::{self, Array, Descr, Layout, NdArray, Out, numpy};
 use crate::arrow::{self, Imported};
+use crate::containers::{self, array_with_nulls};
 use crate::error::{Raised, Result};
-use crate::exact::{Encoder, is_plain_zero};
-use crate::lists::{Lists, is_text};
+use crate::framework::Framework;
 use crate::workers::Workers;
 
-type Answer<'py> = Result<Bound<'py, PyAny>>;
-
-/// Pads ragged rows into a NumPy array.
+/// Pads ragged rows into a rectangular array.
 ///
-/// `values` is a NumPy array with `splits`, a list of row splits per level; or, with no `splits`,
-/// an Arrow list array or nested lists. `shape` fixes sizes, with `None` for those to leave alone.
-/// The sides, `max_width` and `width_multiple` are about the last ragged axis. A null item is an
-/// error unless `null_items="default"`. With `return_mask` or `return_lengths` the result is a
-/// tuple, in that order.
+/// `values` holds rows: lists, arrays or tensors, in a list or a column of any library. Or it is flat,
+/// and `splits` is a list of row splits per level. `shape` fixes sizes, with `None` for those to leave
+/// alone. The sides, `max_width` and `width_multiple` are about the last ragged axis, and
+/// `ragged_rank` says which that is. A null item is an error unless `null_items="default"`. With
+/// `return_mask` or `return_lengths` the result is a tuple, in that order. `framework="torch"` gives
+/// tensors.
 #[pyfunction]
 #[pyo3(
     signature = (
         values, splits=None, *, shape=Shape::UNKNOWN, default=Given(None), out=None, dtype=None,
-        pad_side="right", cut_side="right", max_width=None, width_multiple=1, null_items="error",
-        return_mask=false, return_lengths=false, threads=1,
+        ragged_rank=None, pad_side="right", cut_side="right", max_width=None, width_multiple=Some(1),
+        null_items="error", return_mask=false, return_lengths=false, framework=Framework::NumPy,
+        threads=1,
     ),
     text_signature = "(values, splits=None, *, shape=None, default=0, out=None, dtype=None, \
-        pad_side='right', cut_side='right', max_width=None, width_multiple=1, null_items='error', \
-        return_mask=False, return_lengths=False, threads=1)"
+        ragged_rank=None, pad_side='right', cut_side='right', max_width=None, width_multiple=1, \
+        null_items='error', return_mask=False, return_lengths=False, framework='numpy', threads=1)"
 )]
 #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
 pub fn to_dense<'py>(
@@ -45,52 +47,132 @@ pub fn to_dense<'py>(
     splits: Option<&Bound<'py, PyAny>>,
     #[pyo3(from_py_with = arguments::shape)] shape: Shape,
     #[pyo3(from_py_with = Given::some)] default: Given<'py>,
-    out: Option<NdArray<'py>>,
+    out: Option<Bound<'py, PyAny>>,
     dtype: Option<&Bound<'py, PyAny>>,
+    #[pyo3(from_py_with = optional_integer)] ragged_rank: Option<i64>,
     pad_side: &str,
     cut_side: &str,
-    #[pyo3(from_py_with = optional_integer)] max_width: Option<i64>,
-    #[pyo3(from_py_with = integer)] width_multiple: i64,
+    #[pyo3(from_py_with = width_limit)] max_width: Option<usize>,
+    #[pyo3(from_py_with = optional_integer)] width_multiple: Option<i64>,
     null_items: &str,
     return_mask: bool,
     return_lengths: bool,
+    #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
-) -> Answer<'py> {
-    let py = values.py();
+) -> Result<Bound<'py, PyAny>> {
+    let (py, plain) = (values.py(), Request::plain(values.py()));
     let request = Request {
         py,
         shape,
-        default: default.0.unwrap_or_else(|| PyInt::new(py, 0).into_any()),
-        out,
-        dtype: dtype.map(|dtype| PyArrayDescr::new(py, dtype)).transpose()?,
+        default: default.0.unwrap_or(plain.default),
+        out: out.as_ref().map(containers::writable).transpose()?,
+        dtype: dtype.map(containers::dtype).transpose()?,
+        ragged_rank: ragged_rank
+            .map(|rank| arguments::positive("ragged_rank", rank))
+            .transpose()?,
         sides: arguments::sides(pad_side, cut_side)?,
-        max_width: max_width.map(|width| count("max_width", width)).transpose()?,
-        width_multiple: count("width_multiple", width_multiple)?,
-        null_items: match null_items {
-            "error" => NullItems::Refuse,
-            "default" => NullItems::Default,
-            name => Err(Error::UnknownName {
-                what: "way with null items (error or default)",
-                name: name.into(),
-            })?,
-        },
+        max_width,
+        width_multiple: count("width_multiple", width_multiple.unwrap_or(1))?,
+        null_items: way_with_nulls(null_items)?,
         return_mask,
         return_lengths,
         workers: Workers::new(threads)?,
     };
-    if let Some(splits) = splits {
-        return from_numpy::pad(
-            &request,
-            &arguments::plain_array("with splits, values", values)?,
-            &Splits::read(splits)?,
-        );
+    let parts = unsized_dtype::settle(request, |request| match splits {
+        Some(splits) => pad_flat(request, values, splits),
+        None => pad_rows(request, values),
+    })?;
+    // The caller's `out` comes back as itself.
+    let others = parts.into_iter().skip(out.iter().len()).map(|part| framework.export(part));
+    let mut parts = out.map(Ok).into_iter().chain(others).collect::<PyResult<Vec<_>>>()?;
+    Ok(if parts.len() == 1 { parts.remove(0) } else { PyTuple::new(py, parts)?.into_any() })
+}
+
+/// The rows end to end, and their lengths as a NumPy array. This is for `Collate` alone.
+#[pyfunction]
+#[pyo3(signature = (
+    rows, *, default=Given(None), dtype=None, cut_side="right", max_width=None, null_items="error",
+    framework=Framework::NumPy,
+))]
+pub fn pack<'py>(
+    rows: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = Given::some)] default: Given<'py>,
+    dtype: Option<&Bound<'py, PyAny>>,
+    cut_side: &str,
+    #[pyo3(from_py_with = width_limit)] max_width: Option<usize>,
+    null_items: &str,
+    #[pyo3(from_py_with = Framework::named)] framework: Framework,
+) -> Result<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+    let plain = Request::plain(rows.py());
+    let request = Request {
+        default: default.0.unwrap_or_else(|| plain.default.clone()),
+        dtype: dtype.map(containers::dtype).transpose()?,
+        ragged_rank: Some(1),
+        sides: arguments::sides("right", cut_side)?,
+        max_width,
+        null_items: way_with_nulls(null_items)?,
+        ..plain
+    };
+    let parts = unsized_dtype::settle(request, |request| from_lists::pack(request, rows))?;
+    Ok((framework.export(parts[0].clone())?, parts[1].clone()))
+}
+
+fn pad_flat<'py>(
+    request: &Request<'py>,
+    values: &Bound<'py, PyAny>,
+    splits: &Bound<'py, PyAny>,
+) -> Answer<'py> {
+    let ((values, nulls), splits) =
+        (array_with_nulls("with splits, values", values)?, Splits::read(splits)?);
+    if request.null_items == NullItems::Refuse && nulls.first().is_some() {
+        return Err(Raised::kind(
+            "with splits, values must have no nulls and no mask, unless null_items is \"default\"",
+        ));
+    } else if !request.allows_ragged_rank(splits.0.len()) {
+        return Err(Raised::value(format!(
+            "ragged_rank must be {}, the number of levels of splits",
+            splits.0.len()
+        )));
     }
-    match arrow::import(values)? {
-        Imported::Column(column) => from_arrow::pad(&request, &column.chunks),
-        Imported::Other(lists) => {
-            let out = request.out.as_ref().map(|out| Layout::of(out).extent);
-            from_lists::pad(&request, &Lists::read(&lists, request.shape.rank(), out)?)
+    from_numpy::pad(request, &values, &nulls, &splits)
+}
+
+fn pad_rows<'py>(request: &Request<'py>, rows: &Bound<'py, PyAny>) -> Answer<'py> {
+    if let Some((values, splits)) = containers::flatten(rows)?
+        && request.allows_ragged_rank(splits.len()?)
+    {
+        let (values, nulls) = array_with_nulls("values", &values)?;
+        return from_numpy::pad(request, &values, &nulls, &Splits::read(&splits)?);
+    }
+    let rows = containers::unwrap(rows)?;
+    match arrow::import(&rows)? {
+        Imported::Column(column) if from_arrow::suits(request, &column.chunks)? => {
+            from_arrow::pad(request, &column.chunks)
         }
+        Imported::Column(column) => {
+            from_lists::pad(request, &column.to_numpy(&rows, request.ragged_rank)?)
+        }
+        Imported::Other(rows) => from_lists::pad(request, &rows),
+    }
+}
+
+/// A tokenizer with no limit has `int(1e30)`, and no row is as long as the largest int64.
+fn width_limit(given: &Bound<PyAny>) -> PyResult<Option<usize>> {
+    if given.is_none() || given.ge(i64::MAX).unwrap_or(false) {
+        return Ok(None);
+    }
+    Ok(Some(count("max_width", integer(given)?)?))
+}
+
+fn way_with_nulls(name: &str) -> Result<NullItems> {
+    match name {
+        "error" => Ok(NullItems::Refuse),
+        "default" => Ok(NullItems::Default),
+        _ => Err(Error::UnknownName {
+            what: "way with null items (error or default)",
+            name: name.into(),
+        }
+        .into()),
     }
 }
 
@@ -101,128 +183,4 @@ impl<'py> Given<'py> {
     fn some(object: &Bound<'py, PyAny>) -> PyResult<Self> {
         Ok(Self(Some(object.clone())))
     }
-}
-
-struct Request<'py> {
-    py: Python<'py>,
-    shape: Shape,
-    default: Bound<'py, PyAny>,
-    out: Option<NdArray<'py>>,
-    dtype: Option<Descr<'py>>,
-    sides: Sides,
-    max_width: Option<usize>,
-    width_multiple: usize,
-    null_items: NullItems,
-    return_mask: bool,
-    return_lengths: bool,
-    workers: Workers,
-}
-
-impl<'py> Request<'py> {
-    /// The dtype of items that have none of their own, or that can be converted.
-    fn chosen_dtype(&self, own: Option<&Descr<'py>>) -> Result<Descr<'py>> {
-        let asked =
-            self.dtype.clone().or_else(|| self.out.as_ref().map(|out| Layout::of(out).dtype));
-        match asked.or_else(|| own.cloned()) {
-            Some(dtype) => Ok(dtype),
-            None if is_text(&self.default) => Ok(PyArrayDescr::object(self.py)),
-            None => Ok(Array::read(&self.default)?.dtype().clone()),
-        }
-    }
-
-    /// The default as a packed array. `empty_text` is what pads strings unless one was given.
-    ///
-    /// This can run the caller's code, so it must come before any offsets are checked.
-    fn default(
-        &self,
-        dtype: &Descr<'py>,
-        empty_text: Option<&Bound<'py, PyAny>>,
-    ) -> Result<Array<'py>> {
-        if let Some(asked) = self.dtype.as_ref().filter(|asked| !asked.is_equiv_to(dtype)) {
-            return Err(Raised::kind(format!(
-                "the values have dtype {dtype}, and only lists can be converted to {asked}"
-            )));
-        }
-        if !dtype.has_object() {
-            return Encoder::new(dtype).array(&self.default, || "default".into());
-        }
-        let given = empty_text.filter(|_| is_plain_zero(&self.default)).unwrap_or(&self.default);
-        let default = Array::read(&numpy(self.py)?.call_method1("array", (given, "object"))?)?;
-        for item in default.object()?.getattr("flat")?.try_iter()? {
-            let item = item?;
-            if empty_text.is_some() && !is_text(&item) && !item.is_none() {
-                return Err(Raised::kind(format!(
-                    "default is {item:?}, but the values are strings"
-                )));
-            }
-        }
-        Ok(default)
-    }
-
-    fn padding<'a, T>(&self, default: TensorView<'a, T>) -> Padding<'a, T> {
-        Padding::from_tensor(default)
-            .with_shape(self.shape.clone())
-            .with_sides(self.sides)
-            .with_max_width(self.max_width)
-            .with_width_multiple(self.width_multiple)
-    }
-
-    /// Gives `work` a padding with everything but the default's elements.
-    fn outlined<R>(
-        &self,
-        default: &Array,
-        work: impl FnOnce(&Padding<()>) -> jagcheck_optimized::Result<R>,
-    ) -> Result<R> {
-        let elements = vec![(); default.element_count()];
-        Ok(work(&self.padding(TensorView::new(default.shape(), &elements)?))?)
-    }
-
-    fn out(&self, shape: &[usize], dtype: &Descr<'py>) -> Result<Out<'py>> {
-        match &self.out {
-            None => Out::new(shape, dtype),
-            Some(out) => Out::given(out, shape, dtype),
-        }
-    }
-
-    /// Does light work without the GIL.
-    fn run<R: Send>(
-        &self,
-        work: impl FnOnce(Kernels) -> jagcheck_optimized::Result<R> + Send,
-    ) -> Result<R> {
-        self.workers.run(self.py, 0, work)
-    }
-
-    fn answer(
-        &self,
-        out: Out<'py>,
-        mask: impl FnOnce(Kernels) -> jagcheck_optimized::Result<Tensor<bool>> + Send,
-        lengths: impl FnOnce(Kernels) -> jagcheck_optimized::Result<Tensor<i64>> + Send,
-    ) -> Answer<'py> {
-        if !self.return_mask && !self.return_lengths {
-            return Ok(out.into_result());
-        }
-        let mask = self.return_mask.then(|| self.run(mask)).transpose()?;
-        let lengths = self.return_lengths.then(|| self.run(lengths)).transpose()?;
-        let mut parts = vec![out.into_result()];
-        parts.extend(mask.map(|mask| array::adopt(self.py, mask)).transpose()?);
-        parts.extend(lengths.map(|lengths| array::adopt(self.py, lengths)).transpose()?);
-        Ok(PyTuple::new(self.py, parts)?.into_any())
-    }
-
-    fn answer_for_rows(&self, out: Out<'py>, shape: &[usize], rows: &Partitions) -> Answer<'py> {
-        let pad = self.sides.pad;
-        self.answer(out, |it| it.mask(shape, rows, pad), |it| it.lengths(shape, rows))
-    }
-}
-
-/// Fills `out` with the default, and returns it with its outer and ragged axes as one.
-fn prefilled_cells<'py>(out: &Out<'py>, default: &Array<'py>, ragged_rank: usize) -> Answer<'py> {
-    let (cells, inner) = out.array().shape().split_at(ragged_rank + 1);
-    let out = out.array().object()?;
-    out.set_item(PyEllipsis::get(out.py()), default.object()?)?;
-    Ok(out.call_method1("reshape", ([&[cells.iter().product()], inner].concat(),))?)
-}
-
-fn slice(py: Python<'_>, start: usize, count: usize) -> Bound<'_, pyo3::types::PySlice> {
-    pyo3::types::PySlice::new(py, start as isize, (start + count) as isize, 1)
 }

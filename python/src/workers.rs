@@ -1,11 +1,13 @@
 //! Running the kernels without the GIL, on threads that survive a fork.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use jagcheck_optimized::{Error, Kernels};
+use jagcheck::embed::lock;
+use jagcheck_optimized::Kernels;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::arguments::positive;
 use crate::error::Result;
 
 /// The pool, and the process that started it. It is locked only with the GIL, so never at a fork.
@@ -16,10 +18,10 @@ static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
 pub struct Workers(usize);
 
 impl Workers {
+    pub const ONE: Self = Self(1);
+
     pub fn new(threads: i64) -> Result<Self> {
-        let too_few =
-            Error::OutOfRange { argument: "threads", value: threads, requirement: "at least 1" };
-        Ok(Self(usize::try_from(threads).ok().filter(|&it| it > 0).ok_or(too_few)?))
+        positive("threads", threads).map(Self)
     }
 
     /// Does `work`, which writes about `bytes`.
@@ -40,7 +42,7 @@ impl Workers {
 }
 
 fn pool() -> Result<Arc<ThreadPool>> {
-    let mut slot = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut slot = lock(&POOL);
     if let Some((_, pool)) = slot.as_ref().filter(|(owner, _)| *owner == std::process::id()) {
         return Ok(pool.clone());
     }

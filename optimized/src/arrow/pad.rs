@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use jagcheck_types::{Element, Padding, Result, Side, Sides, Tensor};
+use jagcheck_types::{Element, Padding, Result, Side, Sides, Tensor, with_element};
 
 use super::ArrowRagged;
 use super::chunk::Chunk;
@@ -108,16 +108,48 @@ impl Kernels {
         padding: &Padding<T>,
         mut place: impl FnMut(usize, &[u8]),
     ) -> Result<()> {
+        self.for_each_kept_run(ragged, padding, |position, all, run| {
+            if let Items::Strings(strings) = all {
+                let string = |at| strings.get(at).unwrap_or_default();
+                (position..).zip(run).for_each(|(to, at)| place(to, string(at)));
+            }
+        })
+    }
+
+    /// Lends `place` the bytes of each run of numbers that padding keeps, with the row-major position
+    /// of its first. This is for callers that convert them. A boolean is a byte, in a run of its own.
+    ///
+    /// # Errors
+    /// As [`ArrowRagged::dense_shape`].
+    pub fn place_arrow_numbers<T>(
+        &self,
+        ragged: &ArrowRagged,
+        padding: &Padding<T>,
+        mut place: impl FnMut(usize, &[u8]),
+    ) -> Result<()> {
+        self.for_each_kept_run(ragged, padding, |position, all, run| match all {
+            Items::Numbers(dtype, bytes) => {
+                let size = with_element!(dtype, T => size_of::<T>());
+                place(position, &bytes[run.start * size..run.end * size]);
+            }
+            Items::Bits(bits) => {
+                (position..).zip(run).for_each(|(to, at)| place(to, &[bits.value(at).into()]))
+            }
+            Items::Strings(_) | Items::Nulls => {}
+        })
+    }
+
+    fn for_each_kept_run<T>(
+        &self,
+        ragged: &ArrowRagged,
+        padding: &Padding<T>,
+        mut visit: impl FnMut(usize, Items, Range<usize>),
+    ) -> Result<()> {
         let shape = ragged.dense_sizes(padding)?;
         self.element_count(&shape)?;
         ragged.for_each_plan(&shape, padding.sides(), |chunk, plan, rows| {
-            let Items::Strings(strings) = chunk.items else { return };
             let first = rows.start * plan.fit.width * plan.cell_elements;
-            chunk.for_each_kept(plan, |at, items| {
-                (first + at..).zip(items).for_each(|(position, item)| {
-                    place(position, strings.get(item).unwrap_or_default())
-                });
-            });
+            chunk.for_each_kept(plan, |at, run| visit(first + at, chunk.items, run));
         });
         Ok(())
     }

@@ -1,5 +1,8 @@
 use jagcheck_types::PoolRandom;
 
+/// TensorFlow reserves this many blocks for each coin.
+const COIN_BLOCKS: u128 = 256;
+
 /// The draws that TensorFlow's pool makes, bit for bit: two streams of Philox4x32-10.
 #[derive(Clone, Debug)]
 pub struct Philox {
@@ -15,6 +18,27 @@ impl Philox {
         let (queue, coin) = (Stream::new(queue_seed), Stream::new(coin_seed));
         Self { queue, coin, unused: Default::default() }
     }
+
+    /// As [`Self::new`], after the draws of this many queries of a full pool.
+    ///
+    /// ```
+    /// use jagcheck_optimized::{PoolRandom, tensor_pool::Philox};
+    ///
+    /// let mut first = Philox::new([1, 2], [3, 4]);
+    /// for queries in 0..10 {
+    ///     let mut resumed = Philox::resumed([1, 2], [3, 4], queries);
+    ///     assert_eq!((resumed.removal(999), resumed.coin()), (first.removal(999), first.coin()));
+    /// }
+    /// ```
+    pub fn resumed(queue_seed: [i64; 2], coin_seed: [i64; 2], queries: u64) -> Self {
+        let mut random = Self::new(queue_seed, coin_seed);
+        random.coin.advance(COIN_BLOCKS * u128::from(queries));
+        random.queue.advance(u128::from(queries / 4));
+        for _ in 0..queries % 4 {
+            random.removal(1);
+        }
+        random
+    }
 }
 
 impl PoolRandom for Philox {
@@ -28,8 +52,8 @@ impl PoolRandom for Philox {
     }
 
     fn coin(&mut self) -> f32 {
-        // TensorFlow reserves 256 blocks per call, and makes the mantissa of a float in [1, 2).
-        let [word, ..] = self.coin.advance(256);
+        // TensorFlow makes the mantissa of a float in [1, 2).
+        let [word, ..] = self.coin.advance(COIN_BLOCKS);
         f32::from_bits(1_f32.to_bits() + (word << 9 >> 9)) - 1.0
     }
 }

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use jagcheck_optimized::{DType, Element};
-use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{PyArrayDescrMethods, PyUntypedArray};
 use pyo3::prelude::*;
 
 use super::loan::Loan;
@@ -70,6 +70,10 @@ impl<'py> Array<'py> {
         self.layout.is_row_major
     }
 
+    pub fn is_writable(&self) -> bool {
+        self.layout.is_writable
+    }
+
     /// The array as a plain `ndarray`, for NumPy to work on.
     pub fn object(&self) -> Result<&NdArray<'py>> {
         self.check().map(|()| &self.object)
@@ -107,30 +111,24 @@ impl<'py> Array<'py> {
     }
 }
 
-/// Fills `out`, which is not empty, with these indices of the first axis. It does nothing and
-/// returns `false` unless the array now has this shape and dtype.
+/// Lends an array to `read`, if it now has this shape and this very dtype.
 ///
-/// This takes no loan, which would cost more than copying a short row.
-pub fn copy_rows(
+/// This takes no loan, which would cost more than copying a short row. So `read` must run no Python
+/// code, and `Send` keeps it from holding an object.
+pub fn peek<R>(
     array: &NdArray,
-    (shape, dtype): (&[usize], &Descr),
-    indices: Range<usize>,
-    out: &mut [u8],
-) -> Result<bool> {
-    // Comparing dtypes can run Python code, so it comes before the layout is read.
-    let own = array.dtype();
-    if !own.is_equiv_to(dtype) {
-        return Ok(false);
-    }
+    shape: &[usize],
+    dtype: &Descr,
+    read: impl FnOnce(Strided) -> R + Send,
+) -> Result<Option<R>> {
     let layout = Layout::of(array);
-    if !layout.dtype.is(&own) || *layout.shape != *shape {
-        return Ok(false);
+    if !layout.dtype.is(dtype) || *layout.shape != *shape {
+        return Ok(None);
     }
     claims::check_readable(&layout.extent)?;
-    // SAFETY: no call is writing these bytes, `out` among them. We keep the GIL and run no Python
-    // code until the copy is done, so none can start to, or free them.
-    Strided::new(&layout, unsafe { bytes_at(&layout.extent) }).copy(indices, out);
-    Ok(true)
+    // SAFETY: no call is writing these bytes. We keep the GIL and run no Python code until `read`
+    // is done, so none can start to, or free them.
+    Ok(Some(read(Strided::new(&layout, unsafe { bytes_at(&layout.extent) }))))
 }
 
 /// # Safety

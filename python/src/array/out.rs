@@ -70,6 +70,11 @@ impl<'py> Out<'py> {
         &self.array
     }
 
+    /// Whether it was made for this call, and so began as zeros.
+    pub fn is_new(&self) -> bool {
+        self.given.is_none()
+    }
+
     pub fn into_array(self) -> Array<'py> {
         self.array
     }

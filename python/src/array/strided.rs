@@ -1,55 +1,71 @@
-//! Gathering the elements of an array that is not row-major.
+//! Reading the elements of an array of any strides, in row-major order.
 
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
 use super::Layout;
-
-/// The size and the stride of each.
-type Axes = SmallVec<[(usize, isize); 4]>;
+use crate::number::{Conversion, Number};
 
 /// An array of any strides, which can be read without the GIL.
 pub struct Strided<'a> {
     bytes: &'a [u8],
     /// Where in `bytes` the first element is.
     origin: usize,
-    axes: Axes,
     item_bytes: usize,
+    /// The last axes lie end to end, in blocks of this many elements.
+    block: usize,
+    /// The size and the stride of each other axis, the last first.
+    axes: SmallVec<[(usize, isize); 4]>,
 }
 
 impl<'a> Strided<'a> {
     /// `bytes` are those of the layout's extent.
     pub(super) fn new(layout: &Layout, bytes: &'a [u8]) -> Self {
-        let axes: Axes = layout.shape.iter().copied().zip(layout.strides.iter().copied()).collect();
-        let backwards =
-            axes.iter().map(|&(size, step)| size.saturating_sub(1) * step.min(0).unsigned_abs());
-        Self { bytes, origin: backwards.sum(), item_bytes: layout.item_bytes, axes }
-    }
-
-    /// Fills `out`, which is not empty, with these indices of the first axis in row-major order.
-    pub fn copy(&self, indices: Range<usize>, out: &mut [u8]) {
-        let step = self.axes[0].1;
-        let first = self.origin.wrapping_add_signed(indices.start as isize * step);
-        self.copy_axis(first, (indices.len(), step), &self.axes[1..], out);
-    }
-
-    fn copy_axis(
-        &self,
-        first: usize,
-        (size, step): (usize, isize),
-        inner: &[(usize, isize)],
-        out: &mut [u8],
-    ) {
-        if inner.is_empty() && step == self.item_bytes as isize {
-            return out.copy_from_slice(&self.bytes[first..][..out.len()]);
-        }
-        for (index, out) in (0..).zip(out.chunks_exact_mut(out.len() / size)) {
-            let at = first.wrapping_add_signed(index * step);
-            match inner {
-                [axis, inner @ ..] => self.copy_axis(at, *axis, inner, out),
-                [] => out.copy_from_slice(&self.bytes[at..][..out.len()]),
+        let (item_bytes, mut origin, mut block, mut axes) =
+            (layout.item_bytes, 0, 1, SmallVec::new());
+        for (&size, &step) in layout.shape.iter().zip(&layout.strides).rev() {
+            origin += size.saturating_sub(1) * step.min(0).unsigned_abs();
+            match axes.is_empty() && (size == 1 || step == (block * item_bytes) as isize) {
+                true => block *= size,
+                false => axes.push((size, step)),
             }
         }
+        Self { bytes, origin, item_bytes, block, axes }
+    }
+
+    /// Writes these elements to `out`, from its element `to` on.
+    pub fn copy(
+        &self,
+        elements: Range<usize>,
+        conversion: Conversion,
+        out: &mut [u8],
+        to: usize,
+    ) -> Result<(), Number> {
+        let (size, step) = self.axes.first().copied().unwrap_or((1, 0));
+        let mut next = elements.start;
+        while next < elements.end {
+            let (block, mut skipped) = (next / self.block, next % self.block);
+            let mut start = self.start_of(block);
+            for _ in block % size..size {
+                let count = (self.block - skipped).min(elements.end - next);
+                let from =
+                    &self.bytes[start + skipped * self.item_bytes..][..count * self.item_bytes];
+                conversion.write(from, out, to + next - elements.start)?;
+                (next, skipped, start) = (next + count, 0, start.wrapping_add_signed(step));
+                if next == elements.end {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn start_of(&self, mut block: usize) -> usize {
+        self.axes.iter().fold(self.origin, |start, &(size, step)| {
+            let index = block % size;
+            block /= size;
+            start.wrapping_add_signed(index as isize * step)
+        })
     }
 }

@@ -6,19 +6,20 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_data::ArrayData;
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use super::structure::{self, refusing_panics, released};
 use crate::error::{Raised, Result};
 
-pub fn take_array(schema: &Bound<PyAny>, array: &Bound<PyAny>) -> Result<ArrayData> {
+pub fn take_array(schema: &Bound<PyAny>, array: &Bound<PyAny>) -> Result<(Field, ArrayData)> {
     let (schema, array) = (content(schema, c"arrow_schema")?, content(array, c"arrow_array")?);
     // SAFETY: a capsule of this name holds this struct, and no Python code runs while it is lent.
-    let data_type = structure::data_type(unsafe { &*schema })?;
+    let field = structure::field(unsafe { &*schema })?;
     // SAFETY: as above. Moving the struct marks the capsule's own as released.
-    import(unsafe { FFI_ArrowArray::from_raw(array) }, &data_type)
+    let data = import(unsafe { FFI_ArrowArray::from_raw(array) }, field.data_type())?;
+    Ok((field, data))
 }
 
 fn import(array: FFI_ArrowArray, data_type: &DataType) -> Result<ArrayData> {
@@ -59,8 +60,8 @@ impl Stream {
         stream.release.is_some().then_some(stream).ok_or_else(|| released("stream"))
     }
 
-    pub fn data_type(&mut self) -> Result<DataType> {
-        structure::data_type(&self.get(self.get_schema, FFI_ArrowSchema::empty())?)
+    pub fn field(&mut self) -> Result<Field> {
+        structure::field(&self.get(self.get_schema, FFI_ArrowSchema::empty())?)
     }
 
     pub fn next(&mut self, data_type: &DataType) -> Result<Option<ArrayData>> {

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field};
 use jagcheck_optimized::{Error, Limits};
 
 use crate::error::{Raised, Result};
@@ -16,7 +16,7 @@ use crate::error::{Raised, Result};
 /// With more items than this, the bits in a buffer of the widest type would overflow.
 const MAX_ITEMS: usize = isize::MAX as usize / 256;
 
-pub fn data_type(schema: &FFI_ArrowSchema) -> Result<DataType> {
+pub fn field(schema: &FFI_ArrowSchema) -> Result<Field> {
     fn check(schema: &FFI_ArrowSchema, depth: usize) -> Result<()> {
         let limit = Limits::DEFAULT.rank;
         if schema.release().is_none() {
@@ -28,7 +28,7 @@ pub fn data_type(schema: &FFI_ArrowSchema) -> Result<DataType> {
     }
     refusing_panics(|| {
         check(schema, 0)?;
-        Ok(DataType::try_from(schema)?)
+        Ok(Field::try_from(schema)?)
     })
 }
 

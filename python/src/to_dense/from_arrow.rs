@@ -4,26 +4,37 @@ use arrow_array::ArrayRef;
 use jagcheck_optimized::arrow::ArrowRagged;
 use jagcheck_optimized::{DType, Element, Kernels, TensorView, with_element};
 use numpy::PyArrayDescr;
-use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString};
 
-use super::{Answer, Request, prefilled_cells};
-use crate::array::{Array, Out};
+use super::canvas::{Canvas, Place};
+use super::request::{Answer, Request};
+use crate::array::{self, Array, Out};
 use crate::arrow;
 use crate::error::Result;
+use crate::number::Conversion;
+
+/// Whether the kernels can pad the column where it lies. If not, it has to be read row by row.
+pub fn suits(request: &Request, chunks: &[ArrayRef]) -> Result<bool> {
+    if chunks[0].data_type().is_null() {
+        return Ok(false);
+    }
+    let no_rows = chunks[0].slice(0, 0);
+    let ragged = Kernels::new().validate_arrow(&[&no_rows], request.null_items)?;
+    let converts = match (ragged.dtype(), &request.dtype) {
+        (None, _) | (_, None) => true,
+        (Some(DType::String), Some(_)) => false,
+        (Some(_), Some(asked)) => array::dtype_of(asked).is_some(),
+    };
+    Ok(converts && request.allows_ragged_rank(ragged.ragged_rank()))
+}
 
 pub fn pad<'py>(request: &Request<'py>, chunks: &[ArrayRef]) -> Answer<'py> {
     let (py, null_items, pad) = (request.py, request.null_items, request.sides.pad);
-    let item_dtype = Kernels::new().validate_arrow(&[&chunks[0].slice(0, 0)], null_items)?.dtype();
-    let holds_text = arrow::item_type(chunks[0].data_type()).is_string();
-    let string = |bytes: &[u8]| match holds_text {
-        true => PyString::from_bytes(py, bytes).map(Bound::into_any),
-        false => Ok(PyBytes::new(py, bytes).into_any()),
-    };
-    let (dtype, empty_text) = match item_dtype {
-        None => (request.chosen_dtype(None)?, None),
-        Some(DType::String) => (PyArrayDescr::object(py), Some(string(b"")?)),
-        Some(dtype) => (PyArrayDescr::new(py, dtype.to_string())?, None),
+    let own = Kernels::new().validate_arrow(&[&chunks[0].slice(0, 0)], null_items)?.dtype();
+    let string = |bytes: &[u8]| arrow::text(py, arrow::item_type(chunks[0].data_type()), bytes);
+    let (dtype, empty_text) = match (own, &request.dtype) {
+        (None, _) | (_, Some(_)) => (request.chosen_dtype(None)?, None),
+        (Some(DType::String), None) => (PyArrayDescr::object(py), Some(string(b"")?)),
+        (Some(own), None) => (PyArrayDescr::new(py, own.to_string())?, None),
     };
     let default = request.default(&dtype, empty_text.as_ref())?;
     let arrays: Vec<_> = chunks.iter().map(|chunk| &**chunk).collect();
@@ -31,21 +42,32 @@ pub fn pad<'py>(request: &Request<'py>, chunks: &[ArrayRef]) -> Answer<'py> {
     let shape = &request.outlined(&default, |padding| ragged.dense_shape(padding))?;
     let mut out = request.out(shape, &dtype)?;
 
-    match item_dtype {
-        None | Some(DType::String) => {
-            let elements = prefilled_cells(&out, &default, shape.len() - 1)?;
-            let mut outcome = Ok(());
+    match own.zip(array::dtype_of(&dtype)) {
+        Some((own, asked)) if own == asked => {
+            with_element!(own, T => pad_numbers::<T>(request, ragged, &default, &mut out))?
+        }
+        Some((own, asked)) => {
+            let canvas = Canvas::new(out, &default)?;
+            out = convert_numbers(
+                request,
+                ragged,
+                &default,
+                Conversion::between(own, asked),
+                canvas,
+            )?;
+        }
+        None => {
+            let (canvas, mut outcome) = (Canvas::new(out, &default)?, Ok(()));
             let place = |position: usize, bytes: &[u8]| {
                 if outcome.is_ok() {
-                    outcome = string(bytes).and_then(|it| elements.set_item(position, it));
+                    outcome = string(bytes)
+                        .map_err(Into::into)
+                        .and_then(|it| canvas.write_object(&it, position));
                 }
             };
             request
                 .outlined(&default, |it| Kernels::new().place_arrow_strings(ragged, it, place))?;
-            outcome?;
-        }
-        Some(dtype) => {
-            with_element!(dtype, T => pad_numbers::<T>(request, ragged, &default, &mut out))?
+            out = outcome.map(|()| canvas.out)?;
         }
     }
     request.answer(
@@ -68,4 +90,27 @@ fn pad_numbers<T: Element>(
     request.workers.run(request.py, size_of_val(out), |kernels| {
         kernels.arrow_to_dense_into(ragged, &padding, out)
     })
+}
+
+fn convert_numbers<'py>(
+    request: &Request,
+    ragged: &ArrowRagged,
+    default: &Array,
+    conversion: Conversion,
+    mut canvas: Canvas<'py>,
+) -> Result<Out<'py>> {
+    let (out, mut misfit) = (canvas.out.bytes()?, None);
+    let place = |to: usize, numbers: &[u8]| {
+        misfit = misfit.or_else(|| Some((conversion.write(numbers, out, to).err()?, to)));
+    };
+    let py = request.py;
+    request.outlined(default, |it| {
+        py.detach(|| Kernels::new().place_arrow_numbers(ragged, it, place))
+    })?;
+    match misfit {
+        None => Ok(canvas.out),
+        Some((number, to)) => {
+            Err(canvas.misfit(number, Place::padded(to, canvas.out.array().shape())))
+        }
+    }
 }

@@ -1,0 +1,66 @@
+"""Getting at the data in other libraries' containers, for the extension module.
+
+A library is imported only once one of its objects has turned up.
+"""
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jagcheck._containers import protocols
+
+Reader = Callable[[Any], object]
+
+# Each has a module here, whose `reader` knows those of its classes that no protocol serves well.
+LIBRARIES = {"awkward", "numpy", "pandas", "polars", "pyarrow", "torch"}
+
+
+def unwrap(value: Any) -> object:
+    """`value` in a form that the extension module reads, with its nulls.
+
+    That is None for a null, a sequence, a NumPy array, a DLPack capsule, an exporter of Arrow's
+    capsules, or else a single item. An array is masked only if it has nulls.
+    """
+    return _reader(value.__class__)(value)
+
+
+def flatten(value: Any) -> tuple[object, list[object]] | None:
+    """The flat values and the row splits of a container that is made of those."""
+    flat_form = _flattener(value.__class__)
+    return flat_form and flat_form(value)
+
+
+def writable(out: Any) -> object:
+    """`out` as `unwrap` gives it, and never a copy."""
+    if "torch" not in _libraries(out.__class__):
+        raise TypeError(f"out must be a NumPy array or a torch tensor, not {type(out).__name__}")
+    return _module("torch").writable(out)
+
+
+def numpy_dtype(dtype: Any) -> object:
+    is_torchs = "torch" in _libraries(dtype.__class__)
+    return np.dtype(_module("torch").numpy_dtype(dtype) if is_torchs else dtype)
+
+
+@functools.lru_cache(256)
+def _reader(kind: type) -> Reader:
+    readers = (_module(library).reader(kind) for library in _libraries(kind))
+    return next(filter(None, readers), protocols.unwrap)
+
+
+@functools.lru_cache(256)
+def _flattener(kind: type) -> Callable[[Any], Any] | None:
+    flatteners = (getattr(_module(library), "flatten", None) for library in _libraries(kind))
+    return next(filter(None, flatteners), None)
+
+
+def _libraries(kind: type) -> list[str]:
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return [package for package in packages if package in LIBRARIES]
+
+
+def _module(library: str) -> Any:
+    return importlib.import_module(f"{__name__}.{library}")

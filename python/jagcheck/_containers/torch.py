@@ -1,0 +1,87 @@
+"""PyTorch's tensors, in and out. Neither way copies."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.dlpack import to_dlpack
+
+from jagcheck._containers import dtypes
+
+# Every version of PyTorch exports these with DLPack, which is the quickest way out.
+COMMON = {
+    *(torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
+    *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
+}
+INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+def reader(kind: type) -> Callable[[Any], object] | None:
+    if kind is torch.Tensor:
+        return _tensor
+    return _any_tensor if issubclass(kind, torch.Tensor) else None
+
+
+def flatten(tensor: Any) -> tuple[object, list[object]] | None:
+    if getattr(tensor, "layout", None) is not torch.jagged:
+        return None
+    # Its rows lie end to end unless it was narrowed, and along the first axis unless transposed.
+    if tensor.lengths() is not None or not isinstance(tensor.shape[1], torch.SymInt):
+        return None
+    values, offsets = _readable(tensor).values(), tensor.offsets()
+    return values[offsets[0] : offsets[-1]], [offsets - offsets[0]]
+
+
+def writable(out: Any) -> object:
+    if not isinstance(out, torch.Tensor) or out.is_nested or out.is_conj() or out.is_neg():
+        raise TypeError("out must be a plain tensor, not a nested, conjugate or negated view")
+    # Autograd then notices if it had saved the old contents.
+    if not out.is_inference():
+        torch.autograd.graph.increment_version(out)
+    return _any_tensor(out)
+
+
+def numpy_dtype(dtype: Any) -> np.dtype[Any]:
+    return dtypes.named(str(dtype).removeprefix("torch."), dtype.itemsize)
+
+
+def tensor_of(array: np.ndarray[Any, Any]) -> Any:
+    if array.dtype.kind in "biufc" and array.dtype.isbuiltin == 1:
+        return torch.from_numpy(array)
+    dtype = getattr(torch, dtypes.name_of(array.dtype), None)
+    if not isinstance(dtype, torch.dtype):
+        raise TypeError(f"torch has no dtype {array.dtype}")
+    return torch.from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
+
+
+def _tensor(tensor: Any) -> object:
+    is_special = tensor.requires_grad or tensor.is_nested or tensor.is_neg()
+    if is_special or not tensor.is_cpu or tensor.dtype not in COMMON:
+        return _any_tensor(tensor)
+    try:
+        return to_dlpack(tensor)
+    except (BufferError, RuntimeError):
+        return _any_tensor(tensor)
+
+
+def _any_tensor(given: Any) -> object:
+    tensor = _readable(given)
+    if tensor.is_nested:
+        return list(tensor.unbind())
+    if tensor.layout is not torch.strided or tensor.is_quantized:
+        raise TypeError("a sparse or quantized tensor must be made dense, or dequantized, first")
+    tensor, dtype = tensor.resolve_conj().resolve_neg(), numpy_dtype(tensor.dtype)
+    if dtype.isbuiltin == 1:
+        return tensor.numpy()
+    return tensor.view(INTEGERS[dtype.itemsize]).numpy().view(dtype)
+
+
+def _readable(tensor: Any) -> Any:
+    if not tensor.is_cpu:
+        raise TypeError(f"a tensor is on {tensor.device}, so move it with .cpu() first")
+    if not tensor.requires_grad:
+        return tensor
+    if torch.is_grad_enabled():
+        raise ValueError("a tensor requires grad, which would be lost here, so .detach() it first")
+    return tensor.detach()
