@@ -135,3 +135,63 @@ def test_item_types(item_type, item, zero):
 def test_a_column_with_no_chunks():
     dense = to_dense(pa.chunked_array([], pa.list_(pa.int8())), shape=(1, 2), default=3)
     assert (dense.dtype, dense.tolist()) == ("int8", [[3, 3]])
+
+
+def summary(*arguments):
+    run = check(*arguments)
+    assert run.returncode == 0, run
+    return run.stdout.splitlines()[0].split(": ", 1)[1]
+
+
+@pytest.mark.parametrize("writer", ["parquet-zstd", "feather-lz4", "stream", "polars-parquet"])
+def test_the_command_reads_a_field_of_lists_of_structs(writer, tmp_path):
+    box = {"name": "a", "more": {"id": 1, "corner": [1.5, 2.5]}}
+    table = pa.table({"id": [1, 2, 3], "boxes": [[box, None, box], None, [{"name": "b"}]]})
+    WRITERS[writer](table, path := str(tmp_path / "rows"))
+    assert summary(path, "--column=boxes.more.id").startswith("3 rows, 4 int64 values (2 null")
+    assert summary(path, "--column=boxes.more.corner").endswith("1 has 4 rows, the longest 2")
+    assert '["boxes.name", "boxes.more.id", "boxes.more.corner"]' in check(path).stderr
+
+
+def test_the_command_decodes_categories_and_tensors(tmp_path):
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((3, 2, 2), "f4"))
+    tags = pa.array(["a", "b", "a"]).dictionary_encode()
+    columns = {"x": tensors, "tags": tags}
+    table = pa.table({it: pa.ListArray.from_arrays([0, 2, 3], columns[it]) for it in columns})
+    pq.write_table(table, path := tmp_path / "rows")
+    assert summary(path, "--column=tags").startswith("2 rows, 3 string values;")
+    assert summary(path, "--column=x").startswith("2 rows, 3 float32 values;")
+
+
+def test_the_parts_of_a_folder_must_agree(tmp_path):
+    for name, rows in [("a=1/0.parquet", [[], None]), ("a=2/part-0", [[0.5]]), ("_old/0", [[1]])]:
+        (tmp_path / name).parent.mkdir()
+        pq.write_table(pa.table({"x": rows}), tmp_path / name)
+    for name in ["_SUCCESS", "README.md", "dataset_info.json"]:
+        (tmp_path / name).write_text("{}")
+    assert summary(tmp_path).startswith("3 rows, 1 float64 values;")
+    assert "not what the files before it do" in check(tmp_path, tmp_path / "_old/0").stderr
+    (tmp_path / "cut.parquet").touch()
+    assert "cut.parquet: it is neither Parquet nor Arrow" in check(tmp_path).stderr
+
+
+def test_a_parquet_page_that_fails_its_checksum_is_refused(tmp_path):
+    options = {"compression": "none", "write_statistics": False, "write_page_checksum": True}
+    pq.write_table(pa.table({"x": [["rightly"]]}), path := tmp_path / "rows", **options)
+    assert summary(path).startswith("1 rows")
+    path.write_bytes(path.read_bytes().replace(b"rightly", b"wrongly"))
+    run = check(path)
+    assert run.returncode == 2 and "checksum" in run.stderr, run
+
+
+@pytest.mark.parametrize("codec", ["gzip", "zstd"])
+def test_the_command_reads_compressed_json_lines_to_their_end(codec, tmp_path):
+    member, path = (
+        pa.compress(b'{"x": [NaN, 1]}\n{}\n' * 99, codec, asbytes=True),
+        tmp_path / "rows",
+    )
+    path.write_bytes(member * 2)
+    assert summary(path).startswith("396 rows, 396 float64 values;")
+    path.write_bytes((member * 2)[:-5])
+    run = check(path)
+    assert run.returncode == 2 and run.stderr.startswith(f"error: {path}:"), run

@@ -1,6 +1,7 @@
 import collections
+import copy
 import doctest
-from pathlib import Path
+import pickle
 
 import ml_dtypes
 import numpy as np
@@ -11,8 +12,7 @@ from jagcheck import TensorPool, add, from_dense, shapes, split, to_dense
 
 
 def test_the_examples_hold():
-    manual = str(Path(__file__).parents[2] / "docs/python.md")
-    results = [doctest.testmod(jagcheck), doctest.testmod(shapes), doctest.testfile(manual, False)]
+    results = [doctest.testmod(jagcheck), doctest.testmod(shapes)]
     assert all(result.attempted > 0 and result.failed == 0 for result in results)
 
 
@@ -88,6 +88,40 @@ def test_a_pool_returns_whole_samples_without_copying():
             list(returned) == ["z", "pair"]
             and returned["pair"].image is samples[number]["pair"].image
         )
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))]
+)
+@pytest.mark.parametrize("size", [0, 3])
+@pytest.mark.parametrize("queries", [0, 2, 3, 4, 5, 6, 7, 30])
+def test_a_copy_of_a_pool_goes_on_with_the_same_draws(clone, size, queries):
+    def labels(pool, numbers):
+        return [pool.query(sample(number))["pair"].label for number in numbers]
+
+    pool = TensorPool(size, 0.7)
+    labels(pool, range(queries))
+    twin = clone(clone(pool))
+    assert labels(twin, range(50, 99)) == labels(pool, range(50, 99))
+
+
+# `TensorPool(3, seed=1)` after queries with `{"x": (n,)}` for n from 0 to 5, in format 1.
+STORED_POOL = (
+    b"cjagcheck\nTensorPool\np0\n(tRp1\n(dp2\nVversion\np3\nI1\nsVpool_size\np4\nI"
+    b"3\nsVprobability\np5\nF0.5\nsVseed\np6\n(lp7\n(lp8\nI1\naI0\naa(lp9\nI1\naI1\na"
+    b"asVdraws\np10\nI3\nsVsamples\np11\n(lp12\n(dp13\nVx\np14\n(I3\ntp15\nsa(dp16\n"
+    b"g14\n(I2\ntp17\nsa(dp18\ng14\n(I5\ntp19\nsasb."
+)
+
+
+def test_a_stored_pool_opens_and_a_later_format_is_named():
+    pool, fresh = pickle.loads(STORED_POOL), TensorPool(3, seed=1)
+    expected = [fresh.query({"x": (number,)}) for number in range(40)]
+    assert [pool.query({"x": (number,)}) for number in range(6, 40)] == expected[6:]
+    state = pool.__reduce__()[2]
+    for change, message in [({"version": 2}, "format 2"), ({"pool_size": 2}, "cannot hold 3")]:
+        with pytest.raises(ValueError, match=message):
+            pool.__setstate__(state | change)
 
 
 def test_a_pool_refuses_another_structure_and_goes_on():

@@ -29,8 +29,10 @@ make = {
     "chunks": lambda: (pa.chunked_array([arrow[:9], arrow[9:]]),),
     "nulls": lambda: (pa.LargeListArray.from_arrays(splits, pa.array(values, mask=np.tile([False, True], rows * 1000))),),
     "lists": lambda: ([[1] * 1000] * rows,),
+    "converted": lambda: (arrow,),
 }
 arguments, options = make[form](), {"shape": (None, 250), "null_items": "default"}
+options["dtype"] = "int64" if form == "converted" else None
 to_dense(*arguments, **{**options, "shape": (1, 1)})
 Path("/proc/self/clear_refs").write_text("5")
 before = status("VmRSS")
@@ -41,7 +43,7 @@ print(status("VmHWM") - before - size)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 @pytest.mark.parametrize("rows", [2_000, 20_000])
-@pytest.mark.parametrize("form", ["numpy", "strided", "chunks", "nulls", "lists"])
+@pytest.mark.parametrize("form", ["numpy", "strided", "chunks", "nulls", "lists", "converted"])
 def test_memory_is_the_output_and_a_little_per_row(form, rows):
     # A copy of the input would be 4,000 bytes a row, and one of the output 1,000.
     # The system's allocator is chosen because pyarrow's own starts by touching a huge page.

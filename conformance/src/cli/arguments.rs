@@ -114,10 +114,10 @@ pub struct CheckArguments {
     /// Do part K, from 1, of the N parts of a seeded run
     #[arg(long, value_name = "K/N", requires = "seed")]
     pub shard: Option<Shard>,
-    /// Draw cases from the real rows in this file of Parquet, Arrow IPC or JSON Lines
-    #[arg(long, value_name = "FILE")]
-    pub data: Option<PathBuf>,
-    /// The column of nested lists in --data [default: the only one]
+    /// Draw cases from the real rows in these files or folders of Parquet, Arrow IPC or JSON Lines
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    pub data: Vec<PathBuf>,
+    /// The column of nested lists in --data, or a field as outer.field [default: the only one]
     #[arg(long, value_name = "NAME", requires = "data")]
     pub column: Option<String>,
     /// Leave out every case with a long row or axis, for a slow target

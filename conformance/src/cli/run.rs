@@ -37,10 +37,14 @@ pub fn check(arguments: CheckArguments, context: &Context) -> Status {
             ..settings(&run, &outputs, context)?
         };
         check.shard = shard.unwrap_or(check.shard);
-        if let Some(path) = data {
-            let column = check.data.insert(Column::read(&path, column.as_deref())?);
+        if let Some(first) = data.first() {
+            let column = check.data.insert(Column::sample(&data, column.as_deref(), seed)?);
             let what = column.name().map_or("the lists".into(), |name| format!("{name:?}"));
-            announce(&format!("Read {what} from {}: {column}\n", path.display()));
+            let source = match column.files {
+                1 => first.display().to_string(),
+                files => format!("{files} files"),
+            };
+            announce(&format!("Read {what} from {source}: {column}\n"));
         }
         on_targets(&run, context, |targets| {
             let bar = progress_bar(seed);

@@ -4,6 +4,7 @@ use std::fmt;
 
 use jagcheck_types::{IndexType, RaggedVariant};
 
+use crate::data::totals::Totals;
 use crate::spec::ragged::Ragged;
 
 /// Real rows to draw cases from. It prints as a summary of what was read.
@@ -14,7 +15,9 @@ use crate::spec::ragged::Ragged;
 pub struct Column {
     pub(super) name: Option<String>,
     pub(crate) ragged: Ragged,
-    pub(super) null_items: usize,
+    /// Those of all that was read, of which `ragged` may be a sample.
+    pub(super) totals: Totals,
+    pub(crate) files: usize,
 }
 
 impl Column {
@@ -23,7 +26,11 @@ impl Column {
         self.name.as_deref()
     }
 
-    /// The whole column, with int64 splits.
+    pub(crate) fn is_sample(&self) -> bool {
+        self.ragged.layout.count_at(0) < self.totals.rows()
+    }
+
+    /// The whole column, or [its sample](Self::sample), with int64 splits.
     pub fn to_variant(&self) -> RaggedVariant {
         self.ragged.variant(IndexType::Int64)
     }
@@ -31,22 +38,19 @@ impl Column {
 
 impl fmt::Display for Column {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Ragged { layout, values } = &self.ragged;
-        write!(
-            f,
-            "{} rows, {} {} values",
-            layout.count_at(0),
-            layout.value_count(),
-            values.dtype()
-        )?;
-        if self.null_items > 0 {
-            write!(f, " ({} null, read as zero)", self.null_items)?;
+        let (Ragged { layout, values }, totals) = (&self.ragged, &self.totals);
+        write!(f, "{} rows, {} {} values", totals.rows(), totals.values, values.dtype())?;
+        if totals.null_items > 0 {
+            write!(f, " ({} null, read as zero)", totals.null_items)?;
         }
-        for (level, longest) in layout.bounding_sizes()[1..].iter().enumerate() {
+        for (number, level) in totals.levels.iter().enumerate() {
+            write!(f, "; level {number} has {} rows, the longest {}", level.rows, level.longest)?;
+        }
+        if self.is_sample() {
+            let (rows, values) = (layout.count_at(0), layout.value_count());
             write!(
                 f,
-                "; level {level} has {} rows, the longest {longest}",
-                layout.count_at(level)
+                "; the cases come from a sample of {rows} rows, with {values} values: the extreme rows, and others at random"
             )?;
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Reading JSON Lines.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -35,17 +35,37 @@ pub fn files_at(path: &Path) -> Result<Vec<PathBuf>, HarnessError> {
 pub fn lines(
     path: &Path,
 ) -> Result<impl Iterator<Item = Result<(usize, String), HarnessError>>, HarnessError> {
-    let bytes: Box<dyn Read> = if path == "-" {
-        Box::new(std::io::stdin())
-    } else {
-        Box::new(File::open(path).map_err(HarnessError::io(path))?)
-    };
+    Ok(lines_in(open(path)?, path, u64::MAX))
+}
+
+pub fn open(path: &Path) -> Result<Box<dyn Read>, HarnessError> {
+    match path == "-" {
+        true => Ok(Box::new(std::io::stdin())),
+        false => Ok(Box::new(File::open(path).map_err(HarnessError::io(path))?)),
+    }
+}
+
+/// As [`lines`], of the `bytes` of that file. A line of `limit` bytes or more is an error.
+pub fn lines_in(
+    bytes: Box<dyn Read>,
+    path: &Path,
+    limit: u64,
+) -> impl Iterator<Item = Result<(usize, String), HarnessError>> {
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    Ok(BufReader::new(text).lines().zip(1..).filter_map(move |(line, number)| match line {
+    let mut text = BufReader::new(text);
+    let lines = std::iter::from_fn(move || {
+        let mut rest = text.by_ref().take(limit);
+        let line = rest.by_ref().lines().next()?;
+        let too_long = || {
+            format!("the line is past the limit of {limit} bytes; JSON Lines has one row on each")
+        };
+        Some(if rest.limit() == 0 { Err(io::Error::other(too_long())) } else { line })
+    });
+    lines.zip(1..).filter_map(move |(line, number)| match line {
         Ok(line) if line.trim().is_empty() => None,
         Ok(line) => Some(Ok((number, line))),
         Err(error) => Some(Err(HarnessError::Malformed(error.to_string()).at(path, number))),
-    }))
+    })
 }
 
 /// Calls `read` on each of the [`lines`], and names the line in any error.

@@ -1,0 +1,152 @@
+//! Keeping a bounded sample of any number of rows, in one pass.
+//!
+//! Each row gets a random ticket, and those below a threshold are kept, with the extreme rows.
+//! Whenever they come to too much, the threshold is lowered. So rows are equally likely to be kept
+//! wherever they are in the data.
+
+use jagcheck_types::{ByteString, DType};
+
+use crate::data::extremes::extreme_rows;
+use crate::data::rows::{bounds, concatenate, pick};
+use crate::data::totals::Totals;
+use crate::spec::ragged::Ragged;
+use crate::spec::tensors;
+
+/// How much of a column the command keeps. A row of any level, a number, and 8 bytes of a string
+/// each count as one.
+pub const BUDGET: usize = 1 << 20;
+
+pub struct Sampler {
+    budget: usize,
+    random: fastrand::Rng,
+    /// `None` until the rows have come to more than the budget.
+    threshold: Option<u64>,
+    batches: Vec<Ragged>,
+    /// One for each row of `batches`.
+    tickets: Vec<u64>,
+    size: usize,
+    thin_at: usize,
+    /// That of the latest batch with an item that is not null, or else of the first.
+    dtype: Option<DType>,
+    totals: Totals,
+}
+
+impl Sampler {
+    pub fn new(budget: usize, seed: u64) -> Self {
+        let (random, totals) = (fastrand::Rng::with_seed(seed), Totals::default());
+        Self {
+            budget,
+            random,
+            threshold: None,
+            batches: Vec::new(),
+            tickets: Vec::new(),
+            size: 0,
+            thin_at: budget,
+            dtype: None,
+            totals,
+        }
+    }
+
+    /// The batches must be such as [`concatenate`] takes.
+    pub fn add(&mut self, batch: Ragged, null_items: usize) {
+        self.totals.add(&batch.layout, null_items);
+        if self.dtype.is_none() || null_items < tensors::count(&batch.values) {
+            self.dtype = Some(batch.values.dtype());
+        }
+        let tickets = (0..batch.layout.count_at(0)).map(|_| self.random.u64(..)).collect();
+        self.keep(batch, tickets, false);
+        if self.size > self.thin_at {
+            self.thin();
+            self.thin_at = 2 * self.size.max(self.budget);
+        }
+    }
+
+    pub fn has_rows(&self) -> bool {
+        self.totals.rows() > 0
+    }
+
+    /// The rows that were kept, in their order, and the totals of all. `None` if there were none.
+    pub fn finish(mut self) -> Option<(Ragged, Totals)> {
+        if self.threshold.is_some() {
+            self.thin();
+        }
+        let dtype = self.dtype.filter(|_| self.has_rows())?;
+        Some((concatenate(self.batches, dtype), self.totals))
+    }
+
+    fn thin(&mut self) {
+        let dtype = self.dtype.expect("there has been a batch");
+        let all = concatenate(std::mem::take(&mut self.batches), dtype);
+        let tickets = std::mem::take(&mut self.tickets);
+        self.size = 0;
+        self.keep(all, tickets, true);
+    }
+
+    fn keep(&mut self, mut batch: Ragged, mut tickets: Vec<u64>, is_everything: bool) {
+        let bounds = bounds(&batch.layout);
+        let mut sizes = sizes(&batch, &bounds);
+        if is_everything {
+            self.threshold = Some(self.lowered_threshold(&tickets, &sizes));
+        }
+        if let Some(threshold) = self.threshold {
+            let is_drawn = |&row: &usize| tickets[row] < threshold && self.may_be_drawn(sizes[row]);
+            let mut rows = self.affordable(extreme_rows(&batch, &bounds, &sizes), &sizes);
+            rows.extend((0..sizes.len()).filter(is_drawn));
+            rows.sort_unstable();
+            rows.dedup();
+            batch = pick(&batch, &bounds, &rows);
+            (tickets, sizes) = rows.iter().map(|&row| (tickets[row], sizes[row])).unzip();
+        }
+        self.size += sizes.iter().sum::<usize>();
+        self.tickets.append(&mut tickets);
+        self.batches.push(batch);
+    }
+
+    /// The highest at which the drawn rows fit the budget.
+    fn lowered_threshold(&self, tickets: &[u64], sizes: &[usize]) -> u64 {
+        let (threshold, mut total) = (self.threshold.unwrap_or(u64::MAX), 0);
+        let rows = tickets.iter().copied().zip(sizes.iter().copied());
+        let mut rows: Vec<_> = rows.filter(|&(_, size)| self.may_be_drawn(size)).collect();
+        rows.sort_unstable();
+        let first_left_out = rows.into_iter().find(|(_, size)| {
+            total += size;
+            total > self.budget
+        });
+        first_left_out.map_or(threshold, |(ticket, _)| ticket.min(threshold))
+    }
+
+    /// A larger row would push most others out.
+    fn may_be_drawn(&self, size: usize) -> bool {
+        size <= self.budget / 4
+    }
+
+    /// The first of these rows, however large, and those of the others that fit three more budgets.
+    fn affordable(&self, rows: Vec<usize>, sizes: &[usize]) -> Vec<usize> {
+        let (mut kept, mut room) = (Vec::new(), 3 * self.budget);
+        for row in rows {
+            if kept.is_empty() {
+                kept.push(row);
+            } else if !kept.contains(&row) && sizes[row] <= room {
+                room -= sizes[row];
+                kept.push(row);
+            }
+        }
+        kept
+    }
+}
+
+/// How much of the budget each outermost row takes.
+fn sizes(batch: &Ragged, bounds: &[Vec<usize>]) -> Vec<usize> {
+    let cell_elements: usize = batch.values.shape()[1..].iter().product();
+    let strings = batch.values.view::<ByteString>().map(|it| it.data());
+    let (levels, values) = (&bounds[..bounds.len() - 1], &bounds[bounds.len() - 1]);
+    let size = |row: usize| {
+        let elements = values[row] * cell_elements..values[row + 1] * cell_elements;
+        let bytes: usize =
+            strings.iter().flat_map(|all| &all[elements.clone()]).map(|it| it.len()).sum();
+        levels.iter().map(|starts| starts[row + 1] - starts[row]).sum::<usize>()
+            + elements.len()
+            + bytes / 8
+    };
+    (0..batch.layout.count_at(0)).map(size).collect()
+}
