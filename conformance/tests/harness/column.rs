@@ -7,15 +7,17 @@ use sha2::{Digest, Sha256};
 use crate::{check_of, in_crate, on_every_backend};
 
 fn read(content: impl AsRef<[u8]>) -> Result<Column, HarnessError> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, content).unwrap();
-    Column::read(file.path(), Some("x"))
+    Column::read(file_of(content).path(), Some("x"))
 }
 
 fn read_unnamed(content: &str) -> Result<Column, HarnessError> {
+    Column::read(file_of(content).path(), None)
+}
+
+fn file_of(content: impl AsRef<[u8]>) -> tempfile::NamedTempFile {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, content).unwrap();
-    Column::read(file.path(), None)
+    file
 }
 
 /// The token file is not part of the project. `JAGCHECK_DATA` names its folder.
@@ -101,6 +103,8 @@ fn the_dtype_holds_every_item_exactly() {
         ("[1,9007199254740993]", DType::Int64),
         ("[18446744073709551615]", DType::UInt64),
         ("[1,0.5]", DType::Float64),
+        ("[18446744073709551616]", DType::Float64),
+        ("[NaN,-Infinity]", DType::Float64),
         ("[true]", DType::Bool),
         ("[null,\"é\"]", DType::String),
     ];
@@ -122,17 +126,23 @@ fn a_null_row_is_empty_and_null_items_are_counted() {
 #[test]
 fn a_bad_line_is_named() {
     let problems = [
-        ("{\"y\":[1]}", "there is no column \"x\"; there are: y"),
         ("{\"x\":7}", "has 7 where a list belongs"),
         ("{\"x\":[\"a\"]}", "has \"a\" where its items are of another type"),
         ("{\"x\":[9007199254740993]}", "has 9007199254740993 where"),
         ("{\"x\":[1", "EOF"),
-        ("{\"x\":[1,NaN]}", "not a line of JSON: expected value at column 9, \"NaN]}\""),
+        ("{\"x\":[1,nil]}", "not a line of JSON: expected ident at column 10, \"il]}\""),
+        ("{\"x\":[18446744073709551617]}", "has 18446744073709551617 where"),
+        ("{\"x\":[-9223372036854775809]}", "no dtype holds that number exactly"),
+        ("{\"x\":[1e999]}", "has 1e999 where"),
+        ("{\"x\":[[1]]}", "has [1] where earlier rows have an item"),
+        ("{\"x\":[{\"y\":1}]}", "name one of its fields"),
     ];
     for (line, problem) in problems {
         let message = read(format!("{{\"x\":[0.5]}}\n\n{line}")).unwrap_err().to_string();
         assert!(message.contains(":3: ") && message.contains(problem), "{message}");
     }
+    let absent = read("{\"y\":[1],\"z\":{\"a\":[]}}").unwrap_err().to_string();
+    assert_eq!(absent, "there is no column of lists \"x\"; there are: y, z.a");
     assert!(read("\n").unwrap_err().to_string().ends_with("has no rows"));
 }
 
@@ -154,4 +164,116 @@ fn the_column_need_not_be_named() {
         let message = read_unnamed(content).unwrap_err().to_string();
         assert!(message.ends_with(problem), "{message}");
     }
+}
+
+#[test]
+fn a_line_that_leaves_the_key_out_or_has_nan_for_it_is_an_empty_row() {
+    let column = read("{}\n{\"x\":NaN}\n{\"y\":[7],\"x\":[NaN,Infinity]}").unwrap().to_variant();
+    let values = column.values.view::<f64>().unwrap().data();
+    assert_eq!(column.splits.to_vecs(), [[0, 0, 0, 2]]);
+    assert!(values[0].is_nan() && values[1] == f64::INFINITY);
+}
+
+#[test]
+fn fields_are_named_with_dots_through_objects_and_lists_of_them() {
+    let lines = [
+        r#"{"a":{"b":[1,2]}}"#,
+        r#"{"a":[{"b":3,"c":"d"},{},null]}"#,
+        r#"{"a":{"b":[9]},"a.b":[4],"ab":[9]}"#,
+        r#"{"a":null}"#,
+    ];
+    let column = Column::read(file_of(lines.join("\n")).path(), Some("a.b")).unwrap();
+    let expected = RaggedVariant::new(vec![1, 2, 3, 0, 0, 4], vec![vec![0_i64, 2, 5, 6, 6]]);
+    assert_eq!(column.to_variant(), expected);
+    for (content, name) in
+        [(r#"{"a":[{"b":1}],"x":[2]}"#, "x"), ("{\"a\":[]}\n{\"a\":[{\"b\":1}]}", "a.b")]
+    {
+        assert_eq!(read_unnamed(content).unwrap().name(), Some(name));
+    }
+}
+
+#[test]
+fn one_json_array_is_not_taken_for_a_row() {
+    let arrays =
+        ["[[1,2],[3]]", "[null, [1]]\n", "[{\"x\":[1]}]", "[\n  [1],\n  [2]\n]", "[[1],\n[2]]"];
+    for content in arrays {
+        for outcome in [read(content), read_unnamed(content)] {
+            assert!(outcome.unwrap_err().to_string().contains("is one JSON array"), "{content}");
+        }
+    }
+    for (content, rows) in [("[1]", "1 rows"), ("[\"[\"]", "1 rows"), ("[[1]]\n[]", "2 rows")] {
+        assert!(read_unnamed(content).unwrap().to_string().starts_with(rows));
+    }
+}
+
+#[test]
+fn nesting_and_lines_past_their_limits_are_refused() {
+    let deep = format!("{{\"x\":{}{}}}", "[".repeat(99_999), "]".repeat(99_999));
+    assert!(read(deep).unwrap_err().to_string().contains("recursion limit"));
+    assert!(read(" ".repeat(64 << 20)).unwrap_err().to_string().contains(":1: the line is past"));
+}
+
+#[test]
+fn a_folder_is_its_parts_in_order() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, content) in [
+        ("b.jsonl", "[2]"),
+        ("a.JSONL", "[1]"),
+        ("c.jsonl", ""),
+        ("info.json", "{}"),
+        ("._a.jsonl", "?"),
+    ] {
+        std::fs::write(folder.path().join(name), content).unwrap();
+    }
+    let expected = RaggedVariant::new(vec![1, 2], vec![vec![0_i64, 1, 2]]);
+    assert_eq!(Column::read(folder.path(), None).unwrap().to_variant(), expected);
+}
+
+#[test]
+fn the_depth_and_the_dtype_are_those_of_the_whole_file() {
+    // Each is long enough to be read as a batch of its own.
+    let padding = " ".repeat(1 << 20);
+    let lines = ["[null]", "[[null]]", "[[-1]]", "[[4294967296]]", "[[0.5]]"];
+    let column = read_unnamed(&lines.join(&format!("{padding}\n"))).unwrap();
+    let splits = vec![vec![0_i64, 1, 2, 3, 4, 5], vec![0, 0, 1, 2, 3, 4]];
+    assert_eq!(column.to_variant(), RaggedVariant::new(vec![0.0, -1.0, 4294967296.0, 0.5], splits));
+    assert!(column.to_string().starts_with("5 rows, 4 float64 values (1 null"), "{column}");
+    let message = read_unnamed(&format!("[9007199254740993]{padding}\n[0.5]")).unwrap_err();
+    assert!(message.to_string().contains(":2: the line has 0.5 where"), "{message}");
+}
+
+#[test]
+fn a_sample_is_bounded_and_even_and_has_the_extreme_rows() {
+    const ROWS: usize = 30_000;
+    let extremes = [(100, "[]"), (9_000, "[-5]"), (15_000, "[NaN]"), (29_000, "[1e9]")];
+    let mut lines: Vec<_> = (0..ROWS).map(|row| format!("[{row}{}]", ",1".repeat(99))).collect();
+    extremes.iter().for_each(|&(row, line)| lines[row] = line.into());
+    lines[20_000] = format!("[20000{}]", ",1".repeat(299_999));
+    let (early, late) = lines.split_at(ROWS / 2);
+    let files = [early, late].map(|it| file_of(it.join("\n")));
+    let sample =
+        |seed| Column::sample(&files.each_ref().map(|it| it.path().into()), None, seed).unwrap();
+
+    let column = sample(0);
+    let (RaggedVariant { values, splits }, summary) = (column.to_variant(), column.to_string());
+    let values = values.view::<f64>().unwrap().data();
+    let rows: Vec<_> =
+        splits.to_vecs()[0].windows(2).map(|it| &values[it[0] as usize..it[1] as usize]).collect();
+    assert!(summary.starts_with("30000 rows, 3299503 float64 values;"), "{summary}");
+    assert!(summary.contains(&format!("a sample of {} rows", rows.len())), "{summary}");
+    let odd: Vec<_> =
+        rows.iter().filter(|it| it.len() != 100).map(|it| (it.len(), it.first())).collect();
+    let expected = "[(0, None), (1, Some(-5.0)), (1, Some(NaN)), (300000, Some(20000.0)), (1, Some(1000000000.0))]";
+    assert_eq!(format!("{odd:?}"), expected);
+    let numbers: Vec<_> = rows.iter().filter(|it| it.len() == 100).map(|it| it[0]).collect();
+    assert!(numbers.is_sorted() && (10_370..=(1 << 20) / 101 + 1).contains(&numbers.len()));
+    // A third of them is 3,460, with a standard deviation of 39.
+    for third in 0..3 {
+        let count = numbers.iter().filter(|&&it| it as usize / (ROWS / 3) == third).count();
+        assert!((3_260..3_660).contains(&count), "{count}");
+    }
+    assert!(
+        sample(0).to_variant() == column.to_variant()
+            && sample(1).to_variant() != column.to_variant()
+    );
 }

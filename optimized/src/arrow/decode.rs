@@ -51,6 +51,9 @@ pub fn decode(field: &Field, array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
         (Some(VARIABLE_SHAPE_TENSOR), DataType::Struct(_)) => {
             tensors::variable(field, array.as_struct())
         }
+        (Some(name @ (BOOL8 | FIXED_SHAPE_TENSOR | VARIABLE_SHAPE_TENSOR)), storage) => {
+            Err(ArrowError::InvalidArgumentError(format!("{name} cannot be stored as {storage}")))
+        }
         (_, DataType::Dictionary(..)) => {
             array.to_data().validate_full()?;
             let dictionary = array.as_any_dictionary();
@@ -65,10 +68,7 @@ pub fn decode(field: &Field, array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
                 FixedSizeListArray::try_new_with_length(field, *size, items, nulls, array.len());
             Ok(Arc::new(lists?))
         }
-        (name, storage) => Err(ArrowError::InvalidArgumentError(format!(
-            "{} cannot be stored as {storage}",
-            name.unwrap_or_default()
-        ))),
+        _ => Ok(array.clone()),
     }
 }
 

@@ -116,7 +116,9 @@ fn permutation(field: &Field, rank: usize) -> Result<Vec<usize>> {
     if rank > Limits::DEFAULT.rank {
         return Err(refusal(field, &format!("cannot have rank {rank}")));
     }
-    let order = numbers(field, "permutation")?.unwrap_or_else(|| (0..rank).collect());
+    // arrow-rs has written the key in the plural.
+    let order = numbers(field, "permutation")?.or(numbers(field, "permutations")?);
+    let order = order.unwrap_or_else(|| (0..rank).collect());
     match order.len() == rank && (0..rank).all(|axis| order.contains(&axis)) {
         true => Ok(order),
         false => Err(refusal(field, &format!("of rank {rank} cannot have permutation {order:?}"))),

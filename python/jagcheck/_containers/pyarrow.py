@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 
@@ -17,7 +18,7 @@ def _scalar(scalar: Any) -> object:
         return scalar.values
     extension = getattr(scalar.type, "extension_name", None)
     if extension == "arrow.fixed_shape_tensor":
-        return scalar.to_numpy()
+        return _tensor(scalar.value.values, scalar.type)
     if extension == "arrow.bool8":
         return scalar.as_py()
     if isinstance(scalar, pa.DictionaryScalar | pa.ExtensionScalar):
@@ -25,3 +26,12 @@ def _scalar(scalar: Any) -> object:
     # NumPy's scalars keep the width of a number, which Python's would lose.
     is_number = pa.types.is_primitive(scalar.type) and not pa.types.is_boolean(scalar.type)
     return pa.repeat(scalar, 1).to_numpy(zero_copy_only=False)[0] if is_number else scalar.as_py()
+
+
+def _tensor(items: Any, kind: Any) -> object:
+    """The scalar's own `to_numpy` drops nulls, and in pyarrow 27 gets permutations wrong."""
+    nulls = np.asarray(items.is_null())
+    present = np.asarray(items.drop_null())
+    flat = np.ma.masked_all(len(items), present.dtype)
+    flat[~nulls] = present
+    return flat.reshape(kind.shape).transpose(kind.permutation or range(len(kind.shape)))
