@@ -12,8 +12,11 @@ from jagcheck import TensorPool, add, from_dense, split, to_dense
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(experimental|prototype)")
 
-NAMES = """bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 bfloat16 float32 float64
-    complex32 complex64 complex128 float8_e4m3fn float8_e5m2 float8_e4m3fnuz""".split()
+NAMES = [
+    *[f"{kind}{bits}" for kind in ["int", "uint"] for bits in [8, 16, 32, 64]],
+    *["bool", "float16", "bfloat16", "float32", "float64", "complex32", "complex64", "complex128"],
+    *["float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz"],
+]
 TORCH = {"framework": "torch"}
 
 
