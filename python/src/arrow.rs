@@ -13,6 +13,7 @@ use arrow_data::ArrayData;
 use arrow_schema::DataType;
 use jagcheck_optimized::Error;
 use jagcheck_optimized::arrow::decode;
+use numpy::PyUntypedArray;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
@@ -36,6 +37,10 @@ pub struct Column {
 }
 
 impl Column {
+    pub fn is_ragged(&self) -> bool {
+        matches!(self.chunks[0].data_type(), DataType::List(_) | DataType::LargeList(_))
+    }
+
     /// The whole of it as one NumPy array. See [`to_numpy::convert`] for `ragged_levels`.
     pub fn to_numpy<'py>(
         &self,
@@ -75,7 +80,7 @@ impl Column {
 }
 
 pub fn import<'py>(object: &Bound<'py, PyAny>) -> Result<Imported<'py>> {
-    if object.is_exact_instance_of::<PyList>() {
+    if object.is_exact_instance_of::<PyList>() || object.is_exact_instance_of::<PyUntypedArray>() {
         return Ok(Imported::Other(object.clone()));
     }
     let (field, chunks) = if let Some(export) = object.getattr_opt("__arrow_c_array__")? {

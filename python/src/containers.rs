@@ -6,6 +6,7 @@
 mod dlpack;
 mod nulls;
 mod plain;
+pub mod plain_lists;
 
 use numpy::PyUntypedArray;
 use pyo3::prelude::*;
@@ -65,13 +66,14 @@ impl<'py> Data<'py> {
     }
 }
 
-/// `object` as `jagcheck._containers.unwrap` gives it, but with an array for a DLPack capsule.
+/// `object` as its `jagcheck._containers.reader` gives it, but with an array for a DLPack capsule.
 pub fn unwrap<'py>(object: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-    static UNWRAP: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    static READER: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     if is_native(object) || is_scalar(object)? {
         return Ok(object.clone());
     }
-    let inside = UNWRAP.import(object.py(), MODULE, "unwrap")?.call1((object,))?;
+    let reader = READER.import(object.py(), MODULE, "reader")?.call1((object.get_type(),))?;
+    let inside = reader.call1((object,))?;
     match inside.cast::<PyCapsule>() {
         Ok(capsule) => Ok(dlpack::import(capsule)?.into_any()),
         Err(_) => Ok(inside),

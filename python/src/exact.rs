@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyFloat, PyInt, PyString};
 
 use crate::array::{self, Array, Descr, Out, numpy};
-use crate::containers::plain_array;
+use crate::containers::{is_scalar, plain_array};
 use crate::error::{Raised, Result};
 use crate::number::{self, Conversion, Number};
 
@@ -70,7 +70,9 @@ impl<'py> Encoder<'py> {
                 written.map_err(|number| self.misfit(number, what))?;
                 return Ok(out.into_array());
             }
-            given = array.object()?.clone().into_any();
+            if !is_scalar(&given)? {
+                given = array.object()?.clone().into_any();
+            }
         }
         let items = Array::read(&numpy(given.py())?.call_method1("array", (given, "object"))?)?;
         let mut out = Out::new(items.shape(), &self.descr)?;
@@ -121,7 +123,7 @@ pub fn is_plain_zero(value: &Bound<PyAny>) -> bool {
 }
 
 fn number_in(value: &Bound<PyAny>) -> Option<Number> {
-    if value.is_exact_instance_of::<PyInt>() || value.is_instance_of::<PyInt>() {
+    if value.is_instance_of::<PyInt>() {
         let wide = || value.extract().unwrap_or(i128::MAX);
         Some(Number::Whole(value.extract::<i64>().map_or_else(|_| wide(), i128::from)))
     } else if let Ok(float) = value.cast::<PyFloat>() {

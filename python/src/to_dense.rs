@@ -122,6 +122,14 @@ fn pad_flat<'py>(
     values: &Bound<'py, PyAny>,
     splits: &Bound<'py, PyAny>,
 ) -> Answer<'py> {
+    let values = &containers::unwrap(values)?;
+    let values = &match arrow::import(values)? {
+        Imported::Column(column) if column.is_ragged() => {
+            return Err(Raised::kind("with splits, values must be flat, not lists"));
+        }
+        Imported::Column(column) => column.to_numpy(values, None)?,
+        Imported::Other(values) => values,
+    };
     let ((values, nulls), splits) =
         (array_with_nulls("with splits, values", values)?, Splits::read(splits)?);
     if request.null_items == NullItems::Refuse && nulls.first().is_some() {

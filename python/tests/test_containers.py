@@ -239,6 +239,10 @@ def test_other_dtypes_with_no_size_take_it_from_the_data():
             to_dense(rows, dtype=str)
 
 
+def test_a_column_of_strings_with_none_in_view_is_still_padded_with_strings():
+    assert to_dense(pa.array([["a"], []])[1:], dtype=object, shape=(1, 1)).tolist() == [[""]]
+
+
 def test_nan_among_strings_is_a_null_as_in_pandas():
     rows = pd.Series([["a"], ["b", np.nan]])
     with pytest.raises(ValueError, match="row 1 holds a null item"):

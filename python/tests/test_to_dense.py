@@ -184,6 +184,7 @@ def test_a_default_that_the_dtype_cannot_hold_is_refused(dtype, default):
         ("f2", -np.inf),
         ("c8", 1 - 2j),
         ("U2", "ab"),
+        ("M8[s]", np.datetime64("2020")),
     ],
 )
 def test_a_default_that_it_can_hold_is_kept(dtype, default):
@@ -247,6 +248,9 @@ VALUES, SPLITS = np.arange(4), [[0, 2, 4]]
         (([np.ones((1, 2)), np.ones((1, 3))],), {"ragged_rank": 1}, ValueError, "row 1 has size 3"),
         (([[np.ones((1, 3))], np.ones((2, 3))],), {}, ValueError, "row 1 has an array where"),
         ((pa.array([1, None]), [[0, 2]]), {}, TypeError, "no nulls"),
+        ((pa.array([[1], [2]]), [[0, 2]]), {}, TypeError, "must be flat"),
+        (([1, None], [[0, 1, 2]]), {"dtype": "i4"}, ValueError, "row 1 holds a null item"),
+        (([[1, 2], [3, 2**63]],), {}, ValueError, "row 1 is 9223372036854775808, which int64"),
         ((np.ma.array([1], mask=[1]), [[0, 1]]), {}, TypeError, "no mask"),
         ((ENDLESS,), {}, ValueError, "past the limit of 64"),
     ],

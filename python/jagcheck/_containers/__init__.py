@@ -18,13 +18,15 @@ Reader = Callable[[Any], object]
 LIBRARIES = {"awkward", "numpy", "pandas", "polars", "pyarrow", "torch"}
 
 
-def unwrap(value: Any) -> object:
-    """`value` in a form that the extension module reads, with its nulls.
+@functools.lru_cache(256)
+def reader(kind: type) -> Reader:
+    """What puts objects of this class in a form that the extension module reads, with their nulls.
 
     That is None for a null, a sequence, a NumPy array, a DLPack capsule, an exporter of Arrow's
-    capsules, or else a single item. An array is masked only if it has nulls.
+    capsules, or else a single item.
     """
-    return _reader(value.__class__)(value)
+    readers = (_module(library).reader(kind) for library in _libraries(kind))
+    return next(filter(None, readers), protocols.unwrap)
 
 
 def flatten(value: Any) -> tuple[object, list[object]] | None:
@@ -34,7 +36,7 @@ def flatten(value: Any) -> tuple[object, list[object]] | None:
 
 
 def writable(out: Any) -> object:
-    """`out` as `unwrap` gives it, and never a copy."""
+    """A NumPy array over the memory of `out`."""
     if "torch" not in _libraries(out.__class__):
         raise TypeError(f"out must be a NumPy array or a torch tensor, not {type(out).__name__}")
     return _module("torch").writable(out)
@@ -43,12 +45,6 @@ def writable(out: Any) -> object:
 def numpy_dtype(dtype: Any) -> object:
     is_torchs = "torch" in _libraries(dtype.__class__)
     return np.dtype(_module("torch").numpy_dtype(dtype) if is_torchs else dtype)
-
-
-@functools.lru_cache(256)
-def _reader(kind: type) -> Reader:
-    readers = (_module(library).reader(kind) for library in _libraries(kind))
-    return next(filter(None, readers), protocols.unwrap)
 
 
 @functools.lru_cache(256)

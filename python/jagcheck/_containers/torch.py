@@ -56,8 +56,8 @@ def tensor_of(array: np.ndarray[Any, Any]) -> Any:
 
 
 def _tensor(tensor: Any) -> object:
-    is_special = tensor.requires_grad or tensor.is_nested or tensor.is_neg()
-    if is_special or not tensor.is_cpu or tensor.dtype not in COMMON:
+    # DLPack would drop the first two silently. It refuses nested and sparse tensors.
+    if tensor.requires_grad or tensor.is_neg() or tensor.dtype not in COMMON:
         return _any_tensor(tensor)
     try:
         return to_dlpack(tensor)

@@ -39,14 +39,13 @@ struct Versioned {
 
 /// A read-only view. It keeps the capsule, which is left unconsumed and so frees the tensor itself.
 pub fn import<'py>(capsule: &Bound<'py, PyCapsule>) -> Result<NdArray<'py>> {
-    static DTYPE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let tensor = tensor_in(capsule)?;
     if !HOST_DEVICES.contains(&tensor.device[0]) {
-        return Err(Raised::kind("a DLPack tensor is not in the processor's memory"));
+        return Err(Raised::kind(
+            "a tensor is on another device, so move it to the processor first",
+        ));
     }
-    let dtype = DTYPE.import(capsule.py(), "jagcheck._containers.dtypes", "of_dlpack")?;
-    let dtype: Descr =
-        dtype.call1((tensor.code, tensor.bits, tensor.lanes))?.cast_into().map_err(PyErr::from)?;
+    let dtype = dtype_of(capsule.py(), &tensor)?;
     let rank = usize::try_from(tensor.rank).ok().filter(|&rank| rank <= MAX_RANK);
     let rank = rank.filter(|&rank| rank == 0 || !tensor.shape.is_null());
     let rank = rank.ok_or_else(|| Raised::value("a DLPack tensor has no valid shape"))?;
@@ -64,6 +63,19 @@ pub fn import<'py>(capsule: &Bound<'py, PyCapsule>) -> Result<NdArray<'py>> {
     let first = tensor.data.wrapping_add(tensor.byte_offset as usize);
     // SAFETY: the producer promises that the elements last as long as the capsule.
     Ok(unsafe { array::borrowed(first, &shape, strides.as_deref(), &dtype, capsule) }?)
+}
+
+fn dtype_of<'py>(py: Python<'py>, tensor: &Tensor) -> PyResult<Descr<'py>> {
+    static OF_DLPACK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    match (tensor.code, tensor.bits, tensor.lanes) {
+        // Rows of tokens are short enough for a call into Python to count.
+        (0, 32, 1) => Ok(numpy::dtype::<i32>(py)),
+        (0, 64, 1) => Ok(numpy::dtype::<i64>(py)),
+        kind => Ok(OF_DLPACK
+            .import(py, "jagcheck._containers.dtypes", "of_dlpack")?
+            .call1(kind)?
+            .cast_into()?),
+    }
 }
 
 fn tensor_in(capsule: &Bound<PyCapsule>) -> Result<Tensor> {

@@ -3,7 +3,7 @@
 use jagcheck_optimized::Error;
 use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::{PyFrozenSet, PyList, PySet, PyTuple};
 
 use super::{Data, Nulls, is_python_number};
 use crate::array::{Array, MAX_RANK};
@@ -50,6 +50,10 @@ fn for_numpy<'py>(
         Data::Sequence(sequence) => {
             let child = |child: PyResult<Bound<'py, PyAny>>| match child? {
                 number if is_python_number(&number) => Ok(number),
+                // To NumPy, a set is one object.
+                set if set.is_instance_of::<PySet>() || set.is_instance_of::<PyFrozenSet>() => {
+                    Ok(set)
+                }
                 child => for_numpy(name, &child, Data::of(&child)?, depth + 1),
             };
             let children = sequence.try_iter()?.map(child).collect::<Result<Vec<_>>>()?;

@@ -10,6 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::array::{self, Descr, Layout, MAX_RANK, NdArray};
 use crate::claims::overlap;
+use crate::containers::plain_lists::uniform_length;
 use crate::containers::{Data, Nulls, is_nan};
 use crate::error::{Raised, Result};
 
@@ -129,16 +130,19 @@ impl<'py> Survey<'py> {
         if self.children.len() <= depth {
             self.children.resize_with(depth + 1, Children::default);
         }
-        let (own, children) = (self.nodes.len(), sequence.try_iter()?);
-        let container = Container::Sequence(sequence);
+        let (own, container) = (self.nodes.len(), Container::Sequence(sequence.clone()));
         self.nodes.push(Node { container, shape: smallvec![0], depth, position });
         let (mut length, mut item_type) = (0, None);
-        for child in children {
+        for child in sequence.try_iter()? {
             let child = child?;
             if item_type != Some(child.get_type_ptr())
                 && self.visit_child(&child, depth, length, row.unwrap_or(length))?
             {
                 item_type = Some(child.get_type_ptr());
+                if let Some(all) = (length == 0).then(|| uniform_length(&sequence)).flatten() {
+                    length = all;
+                    break;
+                }
             }
             length += 1;
         }

@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use jagcheck_optimized::arrow::NullItems;
+use jagcheck_optimized::{DType, Error};
 use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyEllipsis, PyFloat, PyInt};
 
 use crate::array::{self, Array, Descr, NdArray, Out, slice};
-use crate::containers::{Data, Nulls};
+use crate::containers::{Data, Nulls, plain_lists};
 use crate::error::{Raised, Result};
 use crate::exact::Encoder;
 use crate::number::{Conversion, Number};
@@ -43,6 +45,8 @@ pub struct Canvas<'py> {
     /// A flat view of `out`, if it holds objects.
     objects: Option<Bound<'py, PyAny>>,
     item_bytes: usize,
+    number_dtype: Option<DType>,
+    null_items: NullItems,
     encoder: Encoder<'py>,
     /// For the dtype of the latest array.
     conversion: Option<(Descr<'py>, Option<Conversion>)>,
@@ -51,7 +55,7 @@ pub struct Canvas<'py> {
 }
 
 impl<'py> Canvas<'py> {
-    pub fn new(out: Out<'py>, default: &Array<'py>) -> Result<Self> {
+    pub fn new(out: Out<'py>, default: &Array<'py>, null_items: NullItems) -> Result<Self> {
         let (dtype, array) = (out.array().dtype(), out.array().object()?);
         if dtype.has_object() || !out.is_new() || default.bytes()?.iter().any(|&byte| byte != 0) {
             array.set_item(PyEllipsis::get(array.py()), default.object()?)?;
@@ -59,7 +63,17 @@ impl<'py> Canvas<'py> {
         let objects =
             dtype.has_object().then(|| array.call_method1("reshape", (-1,))).transpose()?;
         let (item_bytes, encoder) = (dtype.itemsize(), Encoder::new(dtype));
-        Ok(Self { objects, item_bytes, encoder, conversion: None, encoded: Vec::new(), out })
+        let number_dtype = array::dtype_of(dtype);
+        Ok(Self {
+            objects,
+            number_dtype,
+            null_items,
+            item_bytes,
+            encoder,
+            conversion: None,
+            encoded: Vec::new(),
+            out,
+        })
     }
 
     /// How arrays of this dtype are copied, unless that takes Python.
@@ -120,6 +134,16 @@ impl<'py> Canvas<'py> {
         place: Place,
         is_text: bool,
     ) -> Result<()> {
+        if let Some(to) = self.number_dtype
+            && let Some(from) = plain_lists::numbers(sequence, run.clone(), &mut self.encoded)
+        {
+            let written = Conversion::between(from, to).write(
+                &self.encoded,
+                self.out.bytes()?,
+                place.element,
+            );
+            return written.map(drop).map_err(|number| self.misfit(number, place));
+        }
         let (count, item_bytes) = (run.len(), self.item_bytes);
         let bytes = place.element * item_bytes..(place.element + count) * item_bytes;
         let mut items = sequence.get_item(slice(sequence.py(), run))?.try_iter()?;
@@ -132,7 +156,8 @@ impl<'py> Canvas<'py> {
                 float if float.is_instance_of::<PyFloat>() && is_text => continue,
                 float if float.is_exact_instance_of::<PyFloat>() => float,
                 other => match Data::of(&other)? {
-                    Data::Null => continue,
+                    Data::Null if self.null_items == NullItems::Default => continue,
+                    Data::Null => return Err(Error::NullItem { row: place.row }.into()),
                     Data::Item(item) => item,
                     Data::Array(array, _) if array.ndim() == 0 => {
                         self.write_scalar_array(&array, at, place)?;

@@ -3,7 +3,7 @@
 use arrow_array::ArrayRef;
 use jagcheck_optimized::arrow::ArrowRagged;
 use jagcheck_optimized::{DType, Element, Kernels, TensorView, with_element};
-use numpy::PyArrayDescr;
+use numpy::{PyArrayDescr, PyArrayDescrMethods};
 
 use super::canvas::{Canvas, Place};
 use super::request::{Answer, Request};
@@ -21,7 +21,7 @@ pub fn suits(request: &Request, chunks: &[ArrayRef]) -> Result<bool> {
     let ragged = Kernels::new().validate_arrow(&[&no_rows], request.null_items)?;
     let converts = match (ragged.dtype(), &request.dtype) {
         (None, _) | (_, None) => true,
-        (Some(DType::String), Some(_)) => false,
+        (Some(DType::String), Some(asked)) => asked.kind() == b'O',
         (Some(_), Some(asked)) => array::dtype_of(asked).is_some(),
     };
     Ok(converts && request.allows_ragged_rank(ragged.ragged_rank()))
@@ -32,8 +32,8 @@ pub fn pad<'py>(request: &Request<'py>, chunks: &[ArrayRef]) -> Answer<'py> {
     let own = Kernels::new().validate_arrow(&[&chunks[0].slice(0, 0)], null_items)?.dtype();
     let string = |bytes: &[u8]| arrow::text(py, arrow::item_type(chunks[0].data_type()), bytes);
     let (dtype, empty_text) = match (own, &request.dtype) {
+        (Some(DType::String), _) => (PyArrayDescr::object(py), Some(string(b"")?)),
         (None, _) | (_, Some(_)) => (request.chosen_dtype(None)?, None),
-        (Some(DType::String), None) => (PyArrayDescr::object(py), Some(string(b"")?)),
         (Some(own), None) => (PyArrayDescr::new(py, own.to_string())?, None),
     };
     let default = request.default(&dtype, empty_text.as_ref())?;
@@ -47,7 +47,7 @@ pub fn pad<'py>(request: &Request<'py>, chunks: &[ArrayRef]) -> Answer<'py> {
             with_element!(own, T => pad_numbers::<T>(request, ragged, &default, &mut out))?
         }
         Some((own, asked)) => {
-            let canvas = Canvas::new(out, &default)?;
+            let canvas = Canvas::new(out, &default, request.null_items)?;
             out = convert_numbers(
                 request,
                 ragged,
@@ -57,7 +57,7 @@ pub fn pad<'py>(request: &Request<'py>, chunks: &[ArrayRef]) -> Answer<'py> {
             )?;
         }
         None => {
-            let (canvas, mut outcome) = (Canvas::new(out, &default)?, Ok(()));
+            let (canvas, mut outcome) = (Canvas::new(out, &default, request.null_items)?, Ok(()));
             let place = |position: usize, bytes: &[u8]| {
                 if outcome.is_ok() {
                     outcome = string(bytes)

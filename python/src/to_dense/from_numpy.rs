@@ -47,7 +47,7 @@ pub fn pad<'py>(
     if is_plain && values.is_row_major() {
         pad_bytes(request, values, rows, &default, &mut out)?;
     } else {
-        let mut canvas = Canvas::new(out, &default)?;
+        let mut canvas = Canvas::new(out, &default, request.null_items)?;
         pad_row_by_row(request, values, nulls, rows, &mut canvas)?;
         out = canvas.out;
     }

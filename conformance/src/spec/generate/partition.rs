@@ -1,7 +1,7 @@
 //! Stacks of partition types, and the sizes of a ragged tensor's dense form.
 
 use jagcheck_types::PartitionType::{self, *};
-use jagcheck_types::{Side, Sides};
+use jagcheck_types::{Side, Sides, with_element};
 
 use crate::spec::generate::source::{Aim, Source};
 
@@ -77,7 +77,10 @@ impl Source<'_> {
         }
         // Padding skewed rows can make far more cells than a case has time for.
         let budget = match self.aim {
-            Aim::Whole(_) => 1 << 25,
+            // A case has about five copies of its result at once, so this is 64 MiB at most.
+            Aim::Whole(column) => {
+                (1 << 26) / with_element!(column.values.dtype(), T => size_of::<T>()).max(2)
+            }
             Aim::Batch(_) => 1 << 16,
             Aim::Boundary(_) => 1 << 20,
             Aim::Anything => 1 << 15,
