@@ -12,6 +12,13 @@ def reader(kind: type) -> Callable[[Any], object] | None:
     return np.asarray if issubclass(kind, np.ndarray) else None
 
 
+def with_nulls(present: Any, nulls: Any) -> Any:
+    """A masked array that has `present` wherever `nulls` is false."""
+    values = np.zeros(len(nulls), present.dtype)
+    values[~nulls] = present
+    return np.ma.array(values, mask=nulls)
+
+
 def _masked(array: Any) -> object:
     nulls = np.ma.getmask(array)
     if nulls.dtype.names and np.any(nulls != np.zeros((), nulls.dtype)):

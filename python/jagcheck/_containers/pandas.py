@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jagcheck._containers.numpy import with_nulls
+
 
 def reader(kind: type) -> Callable[[Any], object] | None:
     if kind in (type(pd.NA), type(pd.NaT)):
@@ -41,7 +43,4 @@ def _extension_array(array: Any) -> object:
     nulls = np.asarray(array.isna())
     if isinstance(array.dtype, pd.SparseDtype) or not nulls.any():
         return np.asarray(array)
-    present = np.asarray(array[~nulls])
-    values = np.zeros(len(array), present.dtype)
-    values[~nulls] = present
-    return np.ma.array(values, mask=nulls)
+    return with_nulls(np.asarray(array[~nulls]), nulls)

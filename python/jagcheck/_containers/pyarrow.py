@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from jagcheck._containers.numpy import with_nulls
+
 
 def reader(kind: type) -> Callable[[Any], object] | None:
     return _scalar if issubclass(kind, pa.Scalar) else None
@@ -30,8 +32,5 @@ def _scalar(scalar: Any) -> object:
 
 def _tensor(items: Any, kind: Any) -> object:
     """The scalar's own `to_numpy` drops nulls, and in pyarrow 27 gets permutations wrong."""
-    nulls = np.asarray(items.is_null())
-    present = np.asarray(items.drop_null())
-    flat = np.ma.masked_all(len(items), present.dtype)
-    flat[~nulls] = present
+    flat = with_nulls(np.asarray(items.drop_null()), np.asarray(items.is_null()))
     return flat.reshape(kind.shape).transpose(kind.permutation or range(len(kind.shape)))

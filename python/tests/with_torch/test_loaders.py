@@ -5,13 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import datasets
 import pytest
-import torch
-from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import DataLoader
 
 from jagcheck import Collate, to_dense
+
+torch, datasets = pytest.importorskip("torch"), pytest.importorskip("datasets")
 
 ROWS = [list(range(1, length + 1)) for length in [3, 1, 4, 2, 5, 1, 2, 2]]
 
@@ -29,7 +27,7 @@ def test_workers_collate_as_torch_does(start, packed):
     samples = [{"input_ids": torch.tensor(row), "labels": row, "id": len(row)} for row in ROWS]
     collate = Collate({"labels": -100}, packed=packed, framework="torch")
     collate(samples)
-    loader = DataLoader(
+    loader = torch.utils.data.DataLoader(
         samples, 3, collate_fn=collate, num_workers=2, multiprocessing_context=start, timeout=120
     )
     for first, batch in zip([0, 3, 6], loader, strict=True):
@@ -40,7 +38,7 @@ def test_workers_collate_as_torch_does(start, packed):
             assert batch["position_ids"].equal(batch["input_ids"] - 1)
             assert batch["cu_seqlens"].diff().tolist() == batch["id"].tolist()
         else:
-            assert batch["labels"].equal(pad_sequence(rows, True, -100))
+            assert batch["labels"].equal(torch.nn.utils.rnn.pad_sequence(rows, True, -100))
             assert batch["attention_mask"].equal(batch["input_ids"] > 0)
 
 

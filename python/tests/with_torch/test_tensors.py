@@ -4,11 +4,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-import torch
-from torch.nn.utils.rnn import pad_sequence
 
 import jagcheck
 from jagcheck import TensorPool, add, from_dense, split, to_dense
+
+torch = pytest.importorskip("torch")
+pad_sequence = torch.nn.utils.rnn.pad_sequence
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(experimental|prototype)")
 
