@@ -90,7 +90,7 @@ def test_a_stacked_batch_is_the_list_of_its_rows():
         np.testing.assert_array_equal(actual, expected, strict=True)
 
 
-@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_fixed_shape_tensors_are_inner_axes(order):
     kind = pa.fixed_shape_tensor(pa.int32(), (2, 3, 4), permutation=order)
     storage = pa.FixedSizeListArray.from_arrays(np.arange(96, dtype="i4"), 24)

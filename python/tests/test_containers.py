@@ -160,6 +160,12 @@ def test_random_rows_with_nulls_pad_as_plain_python_does(seed):
         assert (dense.dtype, dense.tolist()) == ("i8", plain.padded(rows, shape, -1, *sides)), name
 
 
+@pytest.mark.parametrize("dtype", ["Int64", "int64[pyarrow]", "category"])
+def test_a_frame_keeps_its_nulls_and_its_integers(dtype):
+    frame = pd.DataFrame({"a": pd.array([2**62 + 1, None], "Int64")}).astype(dtype)
+    same(to_dense([frame], default=-1, null_items="default"), [[[2**62 + 1], [-1]]], "i8")
+
+
 def test_a_null_in_a_stacked_or_an_awkward_array_names_its_row():
     stacked = np.ma.masked_equal(np.arange(12).reshape(3, 2, 2), 9)
     for values in [stacked, ak.Array([[[1]], [], [[], [2, None]]])]:

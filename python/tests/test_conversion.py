@@ -43,7 +43,7 @@ def forms(values):
         )
 
 
-@pytest.mark.parametrize(("source", "target"), itertools.product(DTYPES, DTYPES), ids=str)
+@pytest.mark.parametrize(("source", "target"), list(itertools.product(DTYPES, DTYPES)), ids=str)
 def test_a_value_is_converted_as_numpy_would_or_its_row_is_named(source, target):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

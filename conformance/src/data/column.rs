@@ -17,6 +17,7 @@ pub struct Column {
     pub(crate) ragged: Ragged,
     /// Those of all that was read, of which `ragged` may be a sample.
     pub(super) totals: Totals,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command says it"))]
     pub(crate) files: usize,
 }
 

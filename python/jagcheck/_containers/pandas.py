@@ -16,7 +16,15 @@ def reader(kind: type) -> Callable[[Any], object] | None:
         return _column
     if issubclass(kind, pd.api.extensions.ExtensionArray):
         return _extension_array
-    return np.asarray if issubclass(kind, pd.DataFrame) else None
+    return _frame if issubclass(kind, pd.DataFrame) else None
+
+
+def _frame(frame: Any) -> object:
+    is_nullable = [not isinstance(it, np.dtype | pd.SparseDtype) for it in frame.dtypes]
+    if not any(is_nullable) or not (nulls := frame.isna().to_numpy(bool) & is_nullable).any():
+        return np.asarray(frame)
+    # As one array of numbers, it would have floats for integers and NaN for nulls.
+    return np.ma.array(frame.astype(object).to_numpy(), mask=nulls)
 
 
 def _column(column: Any) -> object:
