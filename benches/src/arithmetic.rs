@@ -7,6 +7,7 @@ use fastrand::Rng;
 use jagcheck_optimized::{AttentionOptions, Isa, Kernels, Reduction, Result, Tensor};
 
 use crate::lengths::{Length, lognormal_5, poisson, splits};
+use crate::peak::peak;
 use crate::{Entry, Judge, Target, every_kernels};
 
 pub fn hold(judge: &mut dyn Judge) {
@@ -61,7 +62,7 @@ fn matmul(judge: &mut dyn Judge, name: &str, offsets: &[i64], size: usize) {
     if judge.wants(name) {
         let values = &uniform(&[items(offsets), size], 1);
         let weights = &uniform(&[offsets.len() - 1, size, size], 2);
-        contest(judge, name, values.data().len(), None, |it, out| {
+        contest(judge, name, values.data().len(), peak(items(offsets) * size * size), |it, out| {
             it.row_matmul_into(values, offsets, weights, out)
         });
     }
@@ -71,7 +72,10 @@ fn attention(judge: &mut dyn Judge, name: &str, offsets: &[i64], [heads, size]: 
     if judge.wants(name) {
         let [q, k, v] = &[1, 2, 3].map(|seed| uniform(&[items(offsets), heads, size], seed));
         let options = AttentionOptions::new((size as f64).sqrt().recip()).with_causal(true);
-        contest(judge, name, q.data().len(), None, |it, out| {
+        // Only the pairs that the mask lets through count, and the exponentials do not.
+        let lengths = offsets.array_windows().map(|[start, end]| (end - start) as usize);
+        let pairs: usize = lengths.map(|length| length * (length + 1) / 2).sum();
+        contest(judge, name, q.data().len(), peak(pairs * heads * 2 * size), |it, out| {
             it.attention_into(q, k, v, offsets, offsets, options, out)
         });
     }

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod frame;
 mod lengths;
+mod peak;
 mod ragged_to_dense;
 mod shape;
 mod split_v;

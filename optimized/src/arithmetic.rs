@@ -13,6 +13,7 @@ mod contract;
 mod cumsum;
 mod job;
 mod matmul;
+mod matrix;
 mod number;
 mod passes;
 mod product;

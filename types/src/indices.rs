@@ -83,6 +83,7 @@ impl Indices<'_> {
     ///
     /// # Panics
     /// If `position` is out of bounds.
+    #[inline]
     pub fn at(self, position: usize) -> i64 {
         match self {
             Self::Int32(data) => data[position].into(),

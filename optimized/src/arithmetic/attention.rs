@@ -1,6 +1,7 @@
 //! Attention within each row.
 
 mod head;
+mod panel;
 mod sight;
 
 use std::ops::Range;
@@ -135,11 +136,20 @@ impl<'a> Attention<'a> {
         for (row, queries) in self.q_offsets.rows_over(queries) {
             let (sight, first_key) = (self.sight(row, queries.start), self.k_offsets.start(row));
             let elements = self.elements_before(queries.len());
-            let out = out.split_off_mut(..elements).expect("an item for each query");
+            let own = out.split_off_mut(..elements).expect("an item for each query");
+            let (later_out, out) = (&*out, own);
             if sight.keys_of(0..queries.len()).is_empty() {
                 out.fill(T::zeroed());
                 continue;
             }
+            let later_keys = self.k_offsets.start(row + 1) * key_heads;
+            let later = [
+                &q[queries.end * key_heads * group * key_size..],
+                &k[later_keys * key_size..],
+                &v[later_keys * value_size..],
+                later_out,
+            ];
+            workspace.look_ahead(later, queries.len(), self.pairs(row, queries.len()));
             for head in 0..key_heads {
                 workspace.attend(Head {
                     q: &q[(queries.start * key_heads + head) * group * key_size..],

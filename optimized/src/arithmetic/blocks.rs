@@ -61,7 +61,7 @@ impl<'a> Ragged<'a> {
                 true => first_where(later, |row| is_too_much(row + 1)),
                 false => later.end,
             };
-            offsets.rebase(rows.start..end, &mut bounds);
+            offsets.rebase(kernels.simd, rows.start..end, &mut bounds);
             work(Block { rows: Rows { bounds: &bounds, width }, first_item, piece_items });
             rows.start = end;
         }
@@ -77,6 +77,11 @@ pub struct Block<'a> {
 }
 
 impl Block<'_> {
+    /// The elements of the values that it holds.
+    pub fn elements(&self) -> Range<usize> {
+        self.first_item * self.rows.width..(self.first_item + self.rows.items()) * self.rows.width
+    }
+
     pub fn is_one_piece(&self) -> bool {
         self.rows.items() <= self.piece_items
     }

@@ -7,8 +7,8 @@ use jagcheck_types::{Element, Indices, Result, Tensor, TensorView};
 
 use super::checks::{Cover, check_float, check_size, sizes_of};
 use super::job::{Cuts, Job, Offsets, Operand, PRODUCTS_PER_BYTE, runs};
+use super::matrix::Matrix;
 use super::number::{Float, Number};
-use super::passes::tile::Matrix;
 use super::product::{Multiplier, Product, items_at_a_time};
 use super::stage::{Stage, Stored, with_float};
 use crate::kernels::Kernels;
@@ -111,7 +111,7 @@ impl<'a> Contract<'a> {
                         columns,
                         out,
                         adds: run.start > items.start,
-                        whole_rows: a_width,
+                        upcoming: &[],
                     });
                 }
             });

@@ -6,9 +6,11 @@ use bytemuck::Pod;
 use jagcheck_types::{DType, Element, Indices, Result, Tensor, TensorView};
 
 use super::checks::Cover;
+use super::passes::rebase::Rebase;
 use crate::kernels::{Kernels, check_out_length, run_tasks};
 use crate::memory::ByteLoan;
 use crate::shape::Sizes;
+use crate::simd::Supported;
 
 /// A tensor whose dtype is a value, so that the kernels are compiled here and not in each caller.
 #[derive(Clone, Copy)]
@@ -42,6 +44,7 @@ impl<'a> Offsets<'a> {
         self.0.len() - 1
     }
 
+    #[inline]
     pub fn start(self, row: usize) -> usize {
         self.0.at(row) as usize
     }
@@ -65,12 +68,11 @@ impl<'a> Offsets<'a> {
     }
 
     /// Replaces `bounds` with the offsets around `rows`, counted from the first.
-    pub fn rebase(self, rows: Range<usize>, bounds: &mut Vec<usize>) {
-        let (first, around) = (self.start(rows.start), rows.start..=rows.end);
-        bounds.clear();
+    pub fn rebase(self, simd: Supported, rows: Range<usize>, bounds: &mut Vec<usize>) {
+        bounds.resize(rows.len() + 1, 0);
         match self.0 {
-            Indices::Int32(all) => bounds.extend(all[around].iter().map(|&it| it as usize - first)),
-            Indices::Int64(all) => bounds.extend(all[around].iter().map(|&it| it as usize - first)),
+            Indices::Int32(all) => simd.run(Rebase { offsets: &all[rows.start..], bounds }),
+            Indices::Int64(all) => simd.run(Rebase { offsets: &all[rows.start..], bounds }),
         }
     }
 }
@@ -84,9 +86,14 @@ pub fn first_where(mut range: Range<usize>, holds: impl Fn(usize) -> bool) -> us
     range.start
 }
 
-/// `range` in runs of `length`, but for the last.
-pub fn runs(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
-    range.clone().step_by(length).map(move |start| start..range.end.min(start + length))
+/// `range` in runs of `length`, but for the last. Unlike `step_by`, this takes no division.
+#[inline]
+pub fn runs(mut range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let run = range.start..range.end.min(range.start + length);
+        range.start = run.end;
+        (!run.is_empty()).then_some(run)
+    })
 }
 
 /// An operation whose arguments are valid. Its result is a list of *parts*, such as rows, that can

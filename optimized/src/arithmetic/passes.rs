@@ -1,8 +1,12 @@
 //! The inner loops. Each is compiled once for each instruction set and each type of number.
 
 pub mod convert;
+pub mod copy;
 pub mod exp;
+pub mod exponentials;
 pub mod fold;
+pub mod packs;
+pub mod rebase;
 pub mod scan;
 pub mod spread;
 pub mod tile;

@@ -1,26 +1,28 @@
-//! Matrix products: small ones in place, and large ones by the `matrixmultiply` crate.
+//! Matrix products, one panel of the right matrix at a time.
 
-mod large;
-
-use std::iter::zip;
-
+use super::job::runs;
+use super::matrix::{Matrix, holds};
 use super::number::Float;
-use super::passes::tile::{Matrix, TimesPanel, panel_width};
+use super::passes::copy::{CopyRows, Move};
+use super::passes::tile::{TILE_ROWS, TimesPanel, panel_width};
 use super::stage::Room;
 use crate::kernels::Kernels;
-use crate::simd::{Isa, Supported};
+use crate::simd::{Fetcher, Supported};
+
+/// A panel of this many blocks leaves most of the second cache to the left matrix.
+const BLOCKS_IN_A_PANEL: usize = 8;
 
 /// How many items of a long row to widen and multiply at a time.
 pub fn items_at_a_time(kernels: &Kernels) -> usize {
-    (kernels.block_bytes() / 32).max(8)
+    (kernels.block_bytes() / 32).max(4 * TILE_ROWS)
 }
 
 /// Multiplies matrices, one after another.
 pub struct Multiplier<F> {
     simd: Supported,
     block_bytes: usize,
-    panel: Room<F>,
-    edge: Room<F>,
+    packed: Room<F>,
+    fetcher: Fetcher,
 }
 
 /// Writes `left` times `right` to `out`, or adds it. The rows of `right` and `out` lie end to end.
@@ -30,73 +32,52 @@ pub struct Product<'a, F> {
     pub columns: usize,
     pub out: &'a mut [F],
     pub adds: bool,
-    /// The rows of the whole product that this is a share of. They choose the method, so that the
-    /// bits do not depend on the shares.
-    pub whole_rows: usize,
+    /// What later products will read.
+    pub upcoming: &'a [u8],
 }
 
 impl<F: Float> Multiplier<F> {
     pub fn new(kernels: &Kernels) -> Self {
         let (simd, block_bytes) = (kernels.simd, kernels.block_bytes());
-        Self { simd, block_bytes, panel: Room::default(), edge: Room::default() }
+        Self { simd, block_bytes, packed: Room::default(), fetcher: Fetcher::IDLE }
     }
 
     pub fn multiply(&mut self, product: Product<F>) {
-        let Product { left, right, columns, out, adds, whole_rows } = product;
-        let [_, depth] = left.shape();
-        if self.is_large(whole_rows, size_of_val(right)) {
-            return large::multiply(left, Matrix::new(right, [depth, columns]), out, adds);
-        }
-        let width = panel_width::<F>(self.simd);
-        let block_depth = (self.block_bytes / size_of::<F>() / width).max(1);
+        let Product { left, right, columns, out, adds, upcoming } = product;
+        let (simd, [rows, depth]) = (self.simd, left.shape());
+        let (width, lanes) = (panel_width::<F>(simd), simd.lanes::<F>());
+        let block_depth = (BLOCKS_IN_A_PANEL * self.block_bytes / size_of::<F>() / width).max(1);
+        let steps = rows.div_ceil(TILE_ROWS) * depth * columns.div_ceil(lanes);
+        let fetcher = &mut self.fetcher;
+        fetcher.aim_at(upcoming, steps);
+        // A panel that is read again and again is quicker to read once it is in one piece.
+        let is_worth_packing = rows > 2 * TILE_ROWS && size_of_val(right) > self.block_bytes;
         for start in (0..depth.max(1)).step_by(block_depth) {
             let (left, adds) = (left.columns(start, block_depth), adds || start > 0);
-            let right = &right[start * columns..][..left.shape()[1] * columns];
-            for first in (0..columns).step_by(width) {
-                let panel = right.get(first..).unwrap_or_default();
-                let (out, ahead) = (&mut out[first..], right.len());
-                let whole = TimesPanel {
+            let depth = left.shape()[1];
+            for own in runs(0..columns, width) {
+                let mut panel = right.get(start * columns + own.start..).unwrap_or_default();
+                let (room, mut panel_stride) = (own.len().next_multiple_of(lanes), columns);
+                if is_worth_packing || !holds(panel, [depth, room], columns) {
+                    let packed = self.packed.take(depth * room);
+                    let moves = (0..depth).map(|row| Move {
+                        from: row * columns,
+                        to: row * room,
+                        factor: F::ONE,
+                    });
+                    simd.run(CopyRows { from: panel, to: packed, size: own.len(), moves });
+                    (panel, panel_stride) = (packed, room);
+                }
+                simd.run(TimesPanel {
                     left,
                     panel,
-                    panel_stride: columns,
-                    ahead,
-                    out,
+                    panel_stride,
+                    columns: own.len(),
+                    out: &mut out[own.start..],
                     out_stride: columns,
                     adds,
-                };
-                match columns - first {
-                    few if few < width => self.times_edge(whole, few),
-                    _ => self.simd.run(whole),
-                }
-            }
-        }
-    }
-
-    /// The crate chooses its own instructions, which the portable back end must not use.
-    fn is_large(&self, rows: usize, right_bytes: usize) -> bool {
-        rows >= 8 && right_bytes > 4 * self.block_bytes && self.simd.isa() != Isa::Scalar
-    }
-
-    /// The last `few` columns, through copies that are a whole panel wide.
-    fn times_edge(&mut self, narrow: TimesPanel<F>, few: usize) {
-        let (width, [rows, depth]) = (panel_width::<F>(self.simd), narrow.left.shape());
-        let panel = self.panel.filled(depth * width, F::ZERO);
-        for (to, from) in zip(panel.chunks_mut(width), narrow.panel.chunks(narrow.panel_stride)) {
-            to[..few].copy_from_slice(&from[..few]);
-        }
-        let edge = self.edge.take(rows * width);
-        self.simd.run(TimesPanel {
-            left: narrow.left,
-            panel,
-            panel_stride: width,
-            ahead: 0,
-            out: edge,
-            out_stride: width,
-            adds: false,
-        });
-        for (to, from) in zip(narrow.out.chunks_mut(narrow.out_stride), edge.chunks(width)) {
-            for (to, &from) in zip(&mut to[..few], from) {
-                *to = if narrow.adds { from.plus(*to) } else { from };
+                    fetcher,
+                });
             }
         }
     }

@@ -1,22 +1,21 @@
 //! The softmax along each row.
 
+mod workspace;
+
 use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
 use jagcheck_types::{Element, Indices, Result, Tensor, TensorView};
 
+use self::workspace::Workspace;
 use super::blocks::Ragged;
 use super::checks::check_float;
 use super::job::{Cuts, Job, Operand};
-use super::number::{Float, Number};
-use super::passes::Rows;
-use super::passes::exp::{Exp, reciprocal_of_total};
-use super::passes::fold::{Highest, Sum, fold};
-use super::passes::spread::{ExpOfMinus, Minus, Times, spread};
-use super::stage::{Room, Stage, Stored, with_float};
+use super::number::Float;
+use super::passes::packs::are_short;
+use super::stage::{Stage, Stored, with_float};
 use crate::kernels::Kernels;
 use crate::shape::Sizes;
-use crate::simd::Supported;
 
 impl Kernels {
     /// The softmax of `values` `[n, ...]` along each row. An element of -inf gives 0, even if its
@@ -65,52 +64,31 @@ impl<'a> Softmax<'a> {
         Ragged::new(kernels, values, offsets).map(Self)
     }
 
-    /// The exponentials of a row in many pieces are computed twice, to keep the scratch to one piece.
     fn write_as<T: Stored<Wide: Float>>(
         &self,
         kernels: &Kernels,
         rows: Range<usize>,
         mut out: &mut [T],
     ) {
-        let (values, simd) = (self.0.values.data::<T>(), kernels.simd);
+        let Ragged { values, offsets, width } = self.0;
+        let (values, simd) = (values.data::<T>(), kernels.simd);
         let (mut reading, mut writing) = (Stage::new(simd), Stage::new(simd));
-        let [mut maxima, mut totals, mut weights] = [(); 3].map(|()| Room::default());
+        let mut workspace = Workspace::new(simd);
+        // All the rows decide, so that the bits do not depend on the blocks.
+        let lanes = simd.lanes::<T::Wide>();
+        let are_packed = width == 1 && are_short(offsets.rows(), values.len(), lanes);
         let is_reread = true;
         self.0.for_each_block::<T::Wide>(kernels, rows, is_reread, &mut |block| {
-            // A finite start keeps -inf from being subtracted from itself.
-            let maxima = maxima.filled(block.rows.columns(), T::Wide::LOWEST_FINITE);
-            block.for_each_piece(|rows, piece| {
-                fold::<Highest, _>(simd, rows, reading.read(&values[piece]), maxima);
-            });
-
-            let totals = totals.filled(block.rows.columns(), T::Wide::ZERO);
-            block.for_each_piece(|rows, piece| {
-                let weights = weights.take(piece.len());
-                weigh(simd, rows, reading.read(&values[piece]), maxima, weights);
-                fold::<Sum, _>(simd, rows, weights, totals);
-            });
-            totals.iter_mut().for_each(|total| *total = reciprocal_of_total(*total));
-
-            block.for_each_piece(|rows, piece| {
-                let weights = weights.take(piece.len());
-                if !block.is_one_piece() {
-                    weigh(simd, rows, reading.read(&values[piece]), maxima, weights);
-                }
-                let out = out.split_off_mut(..weights.len()).expect("an element for each value");
-                writing.write(out, |out| spread::<Times, _>(simd, rows, weights, totals, out));
+            let out = out.split_off_mut(..block.elements().len()).expect("one for each value");
+            if !block.is_one_piece() {
+                return workspace.in_pieces(block, values, out);
+            }
+            let values = reading.read(&values[block.elements()]);
+            writing.write(out, |out| match are_packed {
+                true => workspace.in_packs(block.rows.bounds, values, out),
+                false => workspace.whole(block.rows, values, out),
             });
         });
-    }
-}
-
-/// Short rows and narrow items would waste most lanes, so their exponentials get a pass of their own.
-fn weigh<F: Float>(simd: Supported, rows: Rows, values: &[F], maxima: &[F], weights: &mut [F]) {
-    let runs = if rows.width == 1 { maxima.len() } else { rows.items() };
-    if size_of_val(values) >= runs * 2 * simd.vector_bytes() {
-        spread::<ExpOfMinus, _>(simd, rows, values, maxima, weights);
-    } else {
-        spread::<Minus, _>(simd, rows, values, maxima, weights);
-        simd.run(Exp(weights));
     }
 }
 

@@ -60,8 +60,7 @@ impl<T: Stored> Stage<T> {
             return cast_slice(values);
         }
         let wide = self.room.take(values.len());
-        let is_bfloat = T::DTYPE == DType::BFloat16;
-        self.simd.run(Widen { is_bfloat, from: cast_slice(values), to: cast_slice_mut(wide) });
+        widen(self.simd, values, wide);
         wide
     }
 
@@ -77,19 +76,31 @@ impl<T: Stored> Stage<T> {
     }
 }
 
+/// Converts 16-bit floats.
+pub fn widen<T: Stored>(simd: Supported, from: &[T], to: &mut [T::Wide]) {
+    let is_bfloat = T::DTYPE == DType::BFloat16;
+    simd.run(Widen { is_bfloat, from: cast_slice(from), to: cast_slice_mut(to) });
+}
+
 /// Scratch memory that grows to the most that was asked of it.
 #[derive(Default)]
 pub struct Room<N>(Vec<N>);
 
 impl<N: Number> Room<N> {
     /// `count` numbers of no particular value. They start a cache line, so no vector spans two.
+    #[inline]
     pub fn take(&mut self, count: usize) -> &mut [N] {
         let needed = count + LINE_BYTES / size_of::<N>();
         if self.0.len() < needed {
-            self.0.resize(needed, N::ZERO);
+            self.grow(needed);
         }
         let skipped = self.0.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<N>();
         &mut self.0[skipped..][..count]
+    }
+
+    #[cold]
+    fn grow(&mut self, count: usize) {
+        self.0.resize(count, N::ZERO);
     }
 
     pub fn filled(&mut self, count: usize, value: N) -> &mut [N] {

@@ -158,9 +158,22 @@ floats_from_intrinsics! {
     } else {
         (_mm256_shuffle_ps::<0b10_00_10_00>(a, b), _mm256_shuffle_ps::<0b11_01_11_01>(a, b))
     };
+    [
+        load_few(from, count) = _mm256_maskload_ps(from, cast(first_words(count)));
+        store_few(a, to, count) = _mm256_maskstore_ps(to, cast(first_words(count)), a);
+        rotated(a, steps) = {
+            let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+            _mm256_permutevar8x32_ps(a, _mm256_add_epi32(lanes, _mm256_cvtepu8_epi32(steps)))
+        };
+        where_marked(a, marks, least, rest) = {
+            let unmarked = _mm256_cmpgt_epi32(_mm256_set1_epi32(least), _mm256_cvtepu8_epi32(marks));
+            _mm256_blendv_ps(a, rest, cast(unmarked))
+        };
+    ]
     impl Add::add(a, b) = _mm256_add_ps(a, b);
     impl Sub::sub(a, b) = _mm256_sub_ps(a, b);
     impl Mul::mul(a, b) = _mm256_mul_ps(a, b);
+    impl Div::div(a, b) = _mm256_div_ps(a, b);
     fn mul_add(a, b, c) = _mm256_fmadd_ps(a, b, c);
     fn max(a, b) = _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(a, b));
     fn min(a, b) = _mm256_or_ps(_mm256_min_ps(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(a, b));
@@ -183,9 +196,24 @@ floats_from_intrinsics! {
     } else {
         (_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b))
     };
+    [
+        load_few(from, count) = _mm256_maskload_pd(from, cast(first_words(2 * count)));
+        store_few(a, to, count) = _mm256_maskstore_pd(to, cast(first_words(2 * count)), a);
+        // Each lane moves as two words.
+        rotated(a, steps) = {
+            let words = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+            let steps = _mm256_slli_epi32::<1>(_mm256_cvtepu8_epi32(_mm_unpacklo_epi8(steps, steps)));
+            cast(_mm256_permutevar8x32_ps(cast(a), _mm256_add_epi32(words, steps)))
+        };
+        where_marked(a, marks, least, rest) = {
+            let unmarked = _mm256_cmpgt_epi64(_mm256_set1_epi64x(least), _mm256_cvtepu8_epi64(marks));
+            _mm256_blendv_pd(a, rest, cast(unmarked))
+        };
+    ]
     impl Add::add(a, b) = _mm256_add_pd(a, b);
     impl Sub::sub(a, b) = _mm256_sub_pd(a, b);
     impl Mul::mul(a, b) = _mm256_mul_pd(a, b);
+    impl Div::div(a, b) = _mm256_div_pd(a, b);
     fn mul_add(a, b, c) = _mm256_fmadd_pd(a, b, c);
     fn max(a, b) = _mm256_or_pd(_mm256_max_pd(a, b), _mm256_cmp_pd::<_CMP_UNORD_Q>(a, b));
     fn min(a, b) = _mm256_or_pd(_mm256_min_pd(a, b), _mm256_cmp_pd::<_CMP_UNORD_Q>(a, b));

@@ -38,6 +38,7 @@ impl Simd for Avx512 {
     type F64 = F64x8;
     type Half = Avx2;
     const ISA: Isa = Isa::Avx512;
+    const REGISTERS: usize = 32;
 
     #[inline(always)]
     fn half(self) -> Avx2 {
@@ -134,19 +135,46 @@ fn add_bf16(a: __m512i, b: __m512i) -> __m512i {
     _mm512_or_si512(_mm512_srli_epi32::<16>(even), high_half(odd))
 }
 
+/// A mask of the first `count` lanes, of up to 16. A table is quicker than a shift and a move.
+#[inline(always)]
+fn first_lanes(count: usize) -> __mmask16 {
+    static MASKS: [u16; 32] = {
+        let (mut masks, mut count) = ([u16::MAX; _], 0);
+        while count < 16 {
+            masks[count] = (1 << count) - 1;
+            count += 1;
+        }
+        masks
+    };
+    MASKS[count % MASKS.len()]
+}
+
 // Where either operand is NaN, x86's maximum and minimum give the second.
 floats_from_intrinsics! {
     F32x16(__m512) = [f32; 16] on Avx512;
     splat(value) = _mm512_set1_ps(value);
-    first_then(first, count, rest) = _mm512_mask_blend_ps(((1_u32 << count) - 1) as u16, rest, first);
+    first_then(first, count, rest) = _mm512_mask_blend_ps(first_lanes(count), rest, first);
     unzip(a, b, _) = {
         let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
         let odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
         (_mm512_permutex2var_ps(a, even, b), _mm512_permutex2var_ps(a, odd, b))
     };
+    [
+        load_few(from, count) = _mm512_maskz_loadu_ps(first_lanes(count), from);
+        store_few(a, to, count) = _mm512_mask_storeu_ps(to, first_lanes(count), a);
+        rotated(a, steps) = {
+            let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+            _mm512_permutexvar_ps(_mm512_add_epi32(lanes, _mm512_cvtepu8_epi32(steps)), a)
+        };
+        where_marked(a, marks, least, rest) = {
+            let marked = _mm512_cmpge_epi32_mask(_mm512_cvtepu8_epi32(marks), _mm512_set1_epi32(least));
+            _mm512_mask_blend_ps(marked, rest, a)
+        };
+    ]
     impl Add::add(a, b) = _mm512_add_ps(a, b);
     impl Sub::sub(a, b) = _mm512_sub_ps(a, b);
     impl Mul::mul(a, b) = _mm512_mul_ps(a, b);
+    impl Div::div(a, b) = _mm512_div_ps(a, b);
     fn mul_add(a, b, c) = _mm512_fmadd_ps(a, b, c);
     fn max(a, b) = _mm512_mask_max_ps(a, _mm512_cmp_ps_mask::<_CMP_ORD_Q>(a, a), a, b);
     fn min(a, b) = _mm512_mask_min_ps(a, _mm512_cmp_ps_mask::<_CMP_ORD_Q>(a, a), a, b);
@@ -164,15 +192,28 @@ floats_from_intrinsics! {
 floats_from_intrinsics! {
     F64x8(__m512d) = [f64; 8] on Avx512;
     splat(value) = _mm512_set1_pd(value);
-    first_then(first, count, rest) = _mm512_mask_blend_pd(((1_u32 << count) - 1) as u8, rest, first);
+    first_then(first, count, rest) = _mm512_mask_blend_pd(first_lanes(count) as u8, rest, first);
     unzip(a, b, _) = {
         let even = _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14);
         let odd = _mm512_add_epi64(even, _mm512_set1_epi64(1));
         (_mm512_permutex2var_pd(a, even, b), _mm512_permutex2var_pd(a, odd, b))
     };
+    [
+        load_few(from, count) = _mm512_maskz_loadu_pd(first_lanes(count) as u8, from);
+        store_few(a, to, count) = _mm512_mask_storeu_pd(to, first_lanes(count) as u8, a);
+        rotated(a, steps) = {
+            let lanes = _mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7);
+            _mm512_permutexvar_pd(_mm512_add_epi64(lanes, _mm512_cvtepu8_epi64(steps)), a)
+        };
+        where_marked(a, marks, least, rest) = {
+            let marked = _mm512_cmpge_epi64_mask(_mm512_cvtepu8_epi64(marks), _mm512_set1_epi64(least));
+            _mm512_mask_blend_pd(marked, rest, a)
+        };
+    ]
     impl Add::add(a, b) = _mm512_add_pd(a, b);
     impl Sub::sub(a, b) = _mm512_sub_pd(a, b);
     impl Mul::mul(a, b) = _mm512_mul_pd(a, b);
+    impl Div::div(a, b) = _mm512_div_pd(a, b);
     fn mul_add(a, b, c) = _mm512_fmadd_pd(a, b, c);
     fn max(a, b) = _mm512_mask_max_pd(a, _mm512_cmp_pd_mask::<_CMP_ORD_Q>(a, a), a, b);
     fn min(a, b) = _mm512_mask_min_pd(a, _mm512_cmp_pd_mask::<_CMP_ORD_Q>(a, a), a, b);

@@ -71,6 +71,13 @@ impl Supported {
         self.run(Name)
     }
 
+    /// How many `F` a vector holds. It is a power of two, and says so to spare callers a division.
+    #[inline]
+    pub fn lanes<F>(self) -> usize {
+        1 << (self.vector_bytes() / size_of::<F>()).trailing_zeros()
+    }
+
+    #[inline]
     pub fn vector_bytes(self) -> usize {
         match self {
             Self::Scalar => Scalar::BYTES,

@@ -1,16 +1,20 @@
 //! Vectors of float32 or float64.
 
-use std::ops::{Add, Mul, Sub};
+use std::array::from_fn;
+use std::ops::{Add, Div, Mul, Sub};
 
 use bytemuck::Pod;
 
 /// The most floats in any vector.
 pub(crate) const MAX_LANES: usize = 16;
 
+/// A byte for each lane of any vector.
+pub(crate) type LaneBytes = [u8; MAX_LANES];
+
 /// A vector of floats on the instruction set `S`. Making one takes an `S`, so holding one proves
 /// that its instructions are safe to run. Implementations are `#[inline(always)]`.
 pub(crate) trait Floats<S>:
-    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
     type Lane: Pod;
     const LANES: usize;
@@ -48,6 +52,21 @@ pub(crate) trait Floats<S>:
     /// The floats whose sign and exponent are the lowest bits of `self`, and whose fraction is 0.
     fn low_bits_as_exponent(self) -> Self;
 
+    /// Lane `i` of the result is lane `(i + steps[i]) % LANES`.
+    #[inline(always)]
+    fn rotated(self, simd: S, steps: &LaneBytes) -> Self {
+        let lane = |at: usize| self.lanes()[(at + usize::from(steps[at])) % Self::LANES];
+        Self::load(simd, &from_fn::<_, MAX_LANES, _>(lane))
+    }
+
+    /// The lanes of `self` whose mark is at least `least`, and the others of `rest`.
+    #[inline(always)]
+    fn where_marked(self, simd: S, marks: &LaneBytes, least: u8, rest: Self) -> Self {
+        let lane =
+            |at: usize| if marks[at] >= least { self } else { rest }.lanes()[at % Self::LANES];
+        Self::load(simd, &from_fn::<_, MAX_LANES, _>(lane))
+    }
+
     #[inline(always)]
     fn store(self, to: &mut [Self::Lane]) {
         to[..Self::LANES].copy_from_slice(self.lanes());
@@ -56,11 +75,7 @@ pub(crate) trait Floats<S>:
     /// As [`Self::load`], with zeros for the lanes that `from` is too short for.
     #[inline(always)]
     fn load_up_to(simd: S, from: &[Self::Lane]) -> Self {
-        if from.len() >= Self::LANES {
-            Self::load(simd, from)
-        } else {
-            Self::load(simd, &padded(from))
-        }
+        if from.len() >= Self::LANES { Self::load(simd, from) } else { Self::load_few(simd, from) }
     }
 
     /// As [`Self::store`], without the lanes that `to` is too short for.
@@ -69,10 +84,22 @@ pub(crate) trait Floats<S>:
         if to.len() >= Self::LANES {
             self.store(to);
         } else {
-            let mut lanes = [bytemuck::Zeroable::zeroed(); MAX_LANES];
-            self.store(&mut lanes);
-            fill_from(to, &lanes);
+            self.store_few(to);
         }
+    }
+
+    /// [`Self::load_up_to`], for fewer than [`Self::LANES`].
+    #[inline(always)]
+    fn load_few(simd: S, from: &[Self::Lane]) -> Self {
+        Self::load(simd, &padded(from))
+    }
+
+    /// [`Self::store_up_to`], for fewer than [`Self::LANES`].
+    #[inline(always)]
+    fn store_few(self, to: &mut [Self::Lane]) {
+        let mut lanes = [bytemuck::Zeroable::zeroed(); MAX_LANES];
+        self.store(&mut lanes);
+        fill_from(to, &lanes);
     }
 }
 
@@ -89,13 +116,19 @@ fn fill_from<F: Pod>(few: &mut [F], lanes: &[F; MAX_LANES]) {
 }
 
 /// Defines a vector from a table of expressions, whose intrinsics `$simd` must prove. They are not
-/// closures, which would be compiled without the instruction set.
+/// closures, which would be compiled without the instruction set. Those in brackets are optional.
 macro_rules! floats_from_intrinsics {
     (
         $name:ident($raw:ty) = [$lane:ty; $lanes:literal] on $simd:ty;
         splat($value:ident) = $splat:expr;
         first_then($first:ident, $count:ident, $rest:ident) = $first_then:expr;
         unzip($this:ident, $next:ident, $is_last:pat) = $unzip:expr;
+        $([
+            load_few($from:ident, $from_count:ident) = $load_few:expr;
+            store_few($stored:ident, $to:ident, $to_count:ident) = $store_few:expr;
+            rotated($turned:ident, $steps:ident) = $rotated:expr;
+            where_marked($marked:ident, $marks:ident, $least:ident, $others:ident) = $where_marked:expr;
+        ])?
         $(impl $operator:ident::$operate:ident($left:ident, $right:ident) = $operation:expr;)*
         $(fn $method:ident($receiver:ident $(, $argument:ident)*) = $body:expr;)*
     ) => {
@@ -148,6 +181,35 @@ macro_rules! floats_from_intrinsics {
                 let (even, odd) = unsafe { $unzip };
                 (Self(even), Self(odd))
             }
+
+            $(#[inline(always)]
+            fn load_few(_: $simd, from: &[$lane]) -> Self {
+                let ($from, $from_count) = (from.as_ptr(), from.len().min($lanes));
+                // SAFETY: the argument proves the instruction set, and only that many lanes are read.
+                Self(unsafe { $load_few })
+            }
+
+            #[inline(always)]
+            fn store_few(self, to: &mut [$lane]) {
+                let (Self($stored), $to, $to_count) = (self, to.as_mut_ptr(), to.len().min($lanes));
+                // SAFETY: `self` proves the instruction set, and only that many lanes are written.
+                unsafe { $store_few }
+            }
+
+            #[inline(always)]
+            fn rotated(self, _: $simd, steps: &super::floats::LaneBytes) -> Self {
+                let (Self($turned), $steps) = (self, bytemuck::cast(*steps));
+                // SAFETY: `self` proves the instruction set.
+                Self(unsafe { $rotated })
+            }
+
+            #[inline(always)]
+            fn where_marked(self, _: $simd, marks: &super::floats::LaneBytes, least: u8, rest: Self) -> Self {
+                let (Self($marked), Self($others)) = (self, rest);
+                let ($marks, $least) = (bytemuck::cast(*marks), least.into());
+                // SAFETY: `self` proves the instruction set.
+                Self(unsafe { $where_marked })
+            })?
 
             $(#[inline(always)]
             fn $method(self $(, Self($argument): Self)*) -> Self {

@@ -28,6 +28,7 @@ impl Simd for Neon {
     type F64 = F64x2;
     type Half = Self;
     const ISA: Isa = Isa::Neon;
+    const REGISTERS: usize = 32;
 
     #[inline(always)]
     fn half(self) -> Self {
@@ -137,6 +138,7 @@ floats_from_intrinsics! {
     impl Add::add(a, b) = vaddq_f32(a, b);
     impl Sub::sub(a, b) = vsubq_f32(a, b);
     impl Mul::mul(a, b) = vmulq_f32(a, b);
+    impl Div::div(a, b) = vdivq_f32(a, b);
     fn mul_add(a, b, c) = vfmaq_f32(c, a, b);
     fn max(a, b) = vmaxq_f32(a, b);
     fn min(a, b) = vminq_f32(a, b);
@@ -159,6 +161,7 @@ floats_from_intrinsics! {
     impl Add::add(a, b) = vaddq_f64(a, b);
     impl Sub::sub(a, b) = vsubq_f64(a, b);
     impl Mul::mul(a, b) = vmulq_f64(a, b);
+    impl Div::div(a, b) = vdivq_f64(a, b);
     fn mul_add(a, b, c) = vfmaq_f64(c, a, b);
     fn max(a, b) = vmaxq_f64(a, b);
     fn min(a, b) = vminq_f64(a, b);

@@ -1,7 +1,7 @@
 //! Vectors of floats as plain arrays, with no intrinsics.
 
 use std::array::from_fn;
-use std::ops::{Add, Mul, Sub};
+use std::ops::{Add, Div, Mul, Sub};
 
 use super::floats::Floats;
 
@@ -20,7 +20,7 @@ macro_rules! portable_floats {
             }
         }
 
-        portable_floats!(@operators $name: Add::add, Sub::sub, Mul::mul);
+        portable_floats!(@operators $name: Add::add, Sub::sub, Mul::mul, Div::div);
 
         impl<S> Floats<S> for $name {
             type Lane = $lane;

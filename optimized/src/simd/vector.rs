@@ -31,6 +31,7 @@ pub(crate) trait Simd: Copy {
     type Half: Simd;
     const ISA: Isa;
     const BYTES: usize = size_of::<Self::Vector>();
+    const REGISTERS: usize = 16;
 
     fn half(self) -> Self::Half;
 

@@ -1,26 +1,25 @@
-//! Attention over one key head of one row, tiled with an online softmax.
+//! Attention over one key head of one row, a panel of queries at a time.
 //!
-//! Each lane of a panel is one head of one query. Both products are then a matrix that is read as
-//! it lies times a panel, and only the queries and the results are transposed:
+//! Each lane of a panel is a *slot*: one head of one query. Only the queries need transposing:
 //!
 //! ```text
-//! scores [keys, lanes]  =  k [keys, d]    times  queries [d, lanes]
-//! results   [e, lanes] +=  v [keys, e]^T  times  weights [keys, lanes]
+//! scores [keys, slots]  =  k [keys, d]              times  queries [d, slots]
+//! results   [slots, e]  =  weights [keys, slots]^T  times  v [keys, e]
 //! ```
 
 use std::iter::zip;
-use std::ops::Range;
 
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::panel::{Keys, Panel};
 use super::sight::Sight;
 use crate::arithmetic::job::runs;
 use crate::arithmetic::number::Float;
-use crate::arithmetic::passes::exp::reciprocal_of_total;
-use crate::arithmetic::passes::tile::{Matrix, TILE_ROWS, TimesPanel, panel_width};
-use crate::arithmetic::passes::transpose::Transpose;
-use crate::arithmetic::passes::weigh::Weigh;
-use crate::arithmetic::stage::{Room, Stage, Stored};
+use crate::arithmetic::passes::copy::{CopyRows, Move};
+use crate::arithmetic::passes::tile::TILE_ROWS;
+use crate::arithmetic::stage::{Room, Stage, Stored, widen};
 use crate::kernels::Kernels;
-use crate::simd::Supported;
+use crate::simd::{Fetcher, LEAD_BYTES, Supported};
 
 /// The heads of a tensor, and their sizes.
 #[derive(Clone, Copy)]
@@ -45,154 +44,128 @@ pub struct Head<'a, T> {
 /// What one thread needs, from one head to the next.
 pub struct Workspace<T: Stored> {
     sharing: Sharing,
-    stage: Stage<T>,
+    copier: Copier<T>,
     keys: Room<T::Wide>,
     values: Room<T::Wide>,
     queries: Room<T::Wide>,
-    results: Room<T::Wide>,
-    by_slot: Room<T::Wide>,
-    tiles: Tiles<T::Wide>,
+    /// For each slot of a panel, the vector of `q` that it reads and of `out` that it writes.
+    places: Vec<usize>,
+    panel: Panel<T::Wide>,
+    /// One for each tensor. A panel has two products, so they take turns in pairs.
+    fetchers: [Fetcher; 4],
+    turn: usize,
 }
 
 impl<T: Stored<Wide: Float>> Workspace<T> {
     pub fn new(kernels: &Kernels, sharing: Sharing, scale: f64) -> Self {
-        let [keys, values, queries, results, by_slot] = [(); 5].map(|()| Room::default());
-        let (stage, tiles) = (Stage::new(kernels.simd), Tiles::new(kernels, sharing.group, scale));
-        Self { sharing, stage, keys, values, queries, results, by_slot, tiles }
+        let (keys, values, queries, places) = Default::default();
+        let copier = Copier { simd: kernels.simd, stage: Stage::new(kernels.simd) };
+        let panel = Panel::new(kernels, sharing.group, scale);
+        Self {
+            sharing,
+            copier,
+            keys,
+            values,
+            queries,
+            places,
+            panel,
+            fetchers: [Fetcher::IDLE; 4],
+            turn: 0,
+        }
+    }
+
+    /// Has the start of what is `later` in each tensor fetched during a row of this many queries,
+    /// which see `pairs` keys in all.
+    pub fn look_ahead(&mut self, later: [&[T]; 4], queries: usize, pairs: usize) {
+        let Sharing { key_heads, group, key_size, value_size } = self.sharing;
+        let products = pairs.saturating_mul(key_heads * group * (key_size + value_size));
+        let steps = products / self.panel.lanes() / TILE_ROWS / later.len();
+        let lead = (queries * key_heads * key_size).max(LEAD_BYTES / 2 / size_of::<T>());
+        for (fetcher, later) in zip(&mut self.fetchers, later) {
+            fetcher.aim_at(&later[..lead.min(later.len())], steps);
+        }
     }
 
     pub fn attend(&mut self, head: Head<T>) {
         let Sharing { key_heads, group, key_size, value_size } = self.sharing;
-        let (stage, simd, width) = (&mut self.stage, self.tiles.simd, self.tiles.width);
+        // The passes take whole vectors. What they find in the spare cells reaches no result.
+        let lanes = self.panel.lanes();
+        let [key_room, value_room] = [key_size, value_size].map(|it| it.next_multiple_of(lanes));
 
         // Keys that lay a power of two apart would crowd into a few sets of the cache.
         let seen = head.sight.keys_of(0..head.queries);
         let places = seen.clone().map(|key| key * key_heads);
         let k = self.keys.take(seen.len() * key_size);
-        let v = self.values.take(seen.len() * value_size);
-        gather(stage, head.k, key_size, places.clone(), k, key_size);
-        gather(stage, head.v, value_size, places, v, value_size);
-        let keys = Keys { k, v, key_size, value_size, first: seen.start, sight: head.sight };
+        let v = self.values.take(seen.len() * value_room);
+        self.copier.gather(head.k, key_size, places.clone(), k, key_size);
+        self.copier.gather(head.v, value_size, places, v, value_room);
+        let keys = Keys { k, v, key_size, value_room, first: seen.start, sight: head.sight };
 
-        // A transposition takes whole vectors. What it finds in the spare cells reaches no result.
-        let [key_room, value_room] =
-            [key_size, value_size].map(|it| it.next_multiple_of(width / 2));
-        let (queries, results) =
-            (self.queries.take(key_room * width), self.results.take(value_room * width));
-        let by_slot = self.by_slot.take(key_room.max(value_room) * width);
-        let mut places = (0..head.queries)
-            .flat_map(|query| (0..group).map(move |it| query * key_heads * group + it));
+        let (width, mut place, mut in_group) = (self.panel.width(seen.len()), 0, 0);
         for slots in runs(0..head.queries * group, width) {
-            gather(stage, head.q, key_size, places.clone().take(slots.len()), by_slot, key_room);
-            simd.run(Transpose { from: by_slot, shape: [width, key_room], to: queries });
-            let totals = self.tiles.sum(&keys, slots, queries, &mut results[..value_size * width]);
-            simd.run(Transpose { from: results, shape: [value_room, width], to: by_slot });
-            for ((&total, sums), place) in zip(totals, by_slot.chunks(value_room)).zip(&mut places)
-            {
-                let factor = reciprocal_of_total(total);
-                stage.write(&mut head.out[place * value_size..][..value_size], |out| {
-                    zip(out, sums).for_each(|(out, &sum)| *out = sum * factor);
-                });
-            }
+            self.places.clear();
+            self.places.extend(slots.clone().map(|_| {
+                let own = place + in_group;
+                in_group += 1;
+                if in_group == group {
+                    (place, in_group) = (place + key_heads * group, 0);
+                }
+                own
+            }));
+            let queries = self.queries.take(slots.len().next_multiple_of(lanes) * key_room);
+            self.copier.gather(head.q, key_size, self.places.iter().copied(), queries, key_room);
+            self.turn ^= 1;
+            let fetchers = &mut self.fetchers.as_chunks_mut().0[self.turn];
+            let (sums, factors) = self.panel.attend(&keys, slots, queries, fetchers);
+            let moves = zip(&self.places, factors).enumerate().map(|(slot, (place, &factor))| {
+                Move { from: slot * value_room, to: place * value_size, factor }
+            });
+            self.copier.scatter(sums, value_size, moves, head.out);
         }
     }
 }
 
-/// Widens the vectors of `size` elements at these `places`, into one every `stride` of `to`.
-fn gather<T: Stored>(
-    stage: &mut Stage<T>,
-    from: &[T],
-    size: usize,
-    places: impl Iterator<Item = usize>,
-    to: &mut [T::Wide],
-    stride: usize,
-) {
-    for (index, place) in places.enumerate() {
-        to[index * stride..][..size].copy_from_slice(stage.read(&from[place * size..][..size]));
-    }
-}
-
-/// The keys and values from `first` on, end to end.
-struct Keys<'a, F> {
-    k: &'a [F],
-    v: &'a [F],
-    key_size: usize,
-    value_size: usize,
-    first: usize,
-    sight: Sight,
-}
-
-impl<F> Keys<'_, F> {
-    fn block(&self, keys: Range<usize>) -> [Matrix<'_, F>; 2] {
-        [(self.k, self.key_size), (self.v, self.value_size)].map(|(data, size)| {
-            Matrix::new(&data[(keys.start - self.first) * size..], [keys.len(), size])
-        })
-    }
-}
-
-/// Takes a panel of queries over its keys, a block at a time.
-struct Tiles<F> {
+/// Moves vectors of `size` elements between a tensor and scratch memory.
+struct Copier<T: Stored> {
     simd: Supported,
-    width: usize,
-    block_keys: usize,
-    group: usize,
-    scale: F,
-    scores: Room<F>,
-    highest: Room<F>,
-    total_weight: Room<F>,
-    seen_by: Vec<Range<usize>>,
+    stage: Stage<T>,
 }
 
-impl<F: Float> Tiles<F> {
-    fn new(kernels: &Kernels, group: usize, scale: f64) -> Self {
-        let [scores, highest, total_weight] = [(); 3].map(|()| Room::default());
-        Self {
-            simd: kernels.simd,
-            width: panel_width::<F>(kernels.simd),
-            block_keys: TILE_ROWS * (kernels.block_bytes() >> 10).max(1),
-            group,
-            scale: F::of(scale),
-            scores,
-            highest,
-            total_weight,
-            seen_by: Vec::new(),
+impl<T: Stored<Wide: Float>> Copier<T> {
+    /// Widens those at these `places`, into one every `stride` of `to`.
+    fn gather(
+        &mut self,
+        from: &[T],
+        size: usize,
+        places: impl Iterator<Item = usize>,
+        to: &mut [T::Wide],
+        stride: usize,
+    ) {
+        let moves = places.enumerate();
+        let moves =
+            moves.map(|(at, it)| Move { from: it * size, to: at * stride, factor: Float::ONE });
+        if T::IS_WIDE {
+            return self.simd.run(CopyRows { from: cast_slice(from), to, size, moves });
+        }
+        for it in moves {
+            widen(self.simd, &from[it.from..][..size], &mut to[it.to..][..size]);
         }
     }
 
-    /// Writes the weighted sums of the values, and returns the sums of the weights. Slot `s` is
-    /// head `s % group` of query `s / group`.
-    fn sum(&mut self, keys: &Keys<F>, slots: Range<usize>, panel: &[F], results: &mut [F]) -> &[F] {
-        let Self { simd, width, block_keys, group, scale, .. } = *self;
-        let queries = slots.start / group..slots.end.div_ceil(group);
-        let seen = keys.sight.keys_of(queries.clone());
-        let highest = self.highest.filled(width, F::LOWEST_FINITE);
-        let total_weight = self.total_weight.filled(width, F::ZERO);
-        let times = |left, panel: &[F], out: &mut [F], adds| {
-            let (panel_stride, out_stride) = (width, width);
-            simd.run(TimesPanel { left, panel, panel_stride, ahead: 0, out, out_stride, adds });
-        };
-        if seen.is_empty() {
-            results.fill(F::ZERO);
-            return total_weight;
+    fn scatter(
+        &mut self,
+        from: &[T::Wide],
+        size: usize,
+        moves: impl Iterator<Item = Move<T::Wide>>,
+        to: &mut [T],
+    ) {
+        if T::IS_WIDE {
+            return self.simd.run(CopyRows { from, to: cast_slice_mut(to), size, moves });
         }
-        // Blocks start at the same keys whichever queries share the panel, and so do the roundings.
-        for block in runs(seen.start - seen.start % block_keys..seen.end, block_keys) {
-            let block = block.start.max(seen.start)..block.end;
-            let ([k, v], is_later) = (keys.block(block.clone()), block.start > seen.start);
-            let scores = self.scores.take(block.len() * width);
-            times(k, panel, scores, false);
-
-            self.seen_by.clear();
-            if !keys.sight.is_clear(queries.clone(), block.clone()) {
-                let lane = |query: usize| query.saturating_mul(group).saturating_sub(slots.start);
-                let seers = block.map(|key| keys.sight.queries_of(key));
-                self.seen_by.extend(seers.map(|it| lane(it.start)..lane(it.end)));
-            }
-            let weighted_values = if is_later { &mut *results } else { &mut [] };
-            let seen_by = &self.seen_by;
-            simd.run(Weigh { scores, seen_by, scale, highest, total_weight, weighted_values });
-            times(v.transposed(), scores, results, is_later);
+        for it in moves {
+            self.stage.write(&mut to[it.to..][..size], |out| {
+                zip(out, &from[it.from..]).for_each(|(out, &sum)| *out = sum * it.factor);
+            });
         }
-        total_weight
     }
 }

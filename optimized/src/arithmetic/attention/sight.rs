@@ -26,10 +26,9 @@ impl Sight {
         self.key(queries.start, self.from)..self.key(queries.end - 1, self.to)
     }
 
-    /// Whether each of `queries` sees each of `keys`.
-    pub fn is_clear(self, queries: Range<usize>, keys: Range<usize>) -> bool {
-        self.key(queries.end - 1, self.from) <= keys.start
-            && keys.end <= self.key(queries.start, self.to)
+    /// The keys that each of `queries` sees. If there are none, the range may run backwards.
+    pub fn keys_of_all(self, queries: Range<usize>) -> Range<usize> {
+        self.key(queries.end - 1, self.from)..self.key(queries.start, self.to)
     }
 
     /// The queries that see `key`. They may run past the last.

@@ -15,13 +15,17 @@ const TAYLOR: [f64; 13] = {
     terms
 };
 
+/// The polynomial of degree 5 that is 1 at 0 and nearest to `e^x` for `|x| <= ln(2) / 2`. Its relative
+/// error is 0.8 of float32's epsilon, where Taylor's of degree 6 has 1.4.
+const MINIMAX: [f64; 6] = [1.0, 0.9999997, 0.4999915, 0.16667637, 0.041897975, 0.008290307];
+
 /// `e^x` for `x <= 0`, to within `3 + |x|` units in the last place. It is exactly 1 at 0, and 0
 /// from a little below the least normal number on. NaN stays NaN.
 ///
-/// With `n` the integer nearest to `x / ln 2`, it is `2^n` times a Taylor series in `x - n ln 2`.
+/// With `n` the integer nearest to `x / ln 2`, it is `2^n` times a polynomial in `x - n ln 2`.
 #[inline(always)]
 pub fn exp<F: Float, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
-    let degree = if size_of::<F>() == 4 { 6 } else { 12 };
+    let terms: &[f64] = if size_of::<F>() == 4 { &MINIMAX } else { &TAYLOR };
     let bias = f64::from(F::EXPONENT_BIAS);
     // Numbers this large have no fraction, so adding to it leaves `n + bias` in the lowest bits.
     let rounder = constant::<F, S>(simd, (1_u64 << F::FRACTION_BITS) as f64 + bias);
@@ -29,8 +33,8 @@ pub fn exp<F: Float, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
     let x = x.at_least(constant::<F, S>(simd, -bias * LN_2));
     let rounded = x.mul_add(constant::<F, S>(simd, LOG2_E), rounder);
     let rest = (rounded - rounder).mul_add(constant::<F, S>(simd, -LN_2), x);
-    let mut series = constant::<F, S>(simd, TAYLOR[degree]);
-    for &term in TAYLOR[..degree].iter().rev() {
+    let mut series = constant::<F, S>(simd, terms[terms.len() - 1]);
+    for &term in terms[..terms.len() - 1].iter().rev() {
         series = series.mul_add(rest, constant::<F, S>(simd, term));
     }
     series * rounded.low_bits_as_exponent()

@@ -4,15 +4,11 @@ use std::iter::zip;
 use std::marker::PhantomData;
 
 use super::Rows;
-use super::exp::exp;
 use crate::arithmetic::number::Float;
-use crate::simd::{Floats, Kernel, Simd, Supported, prefetch};
+use crate::simd::{Floats, Kernel, Simd, Supported};
 
 /// What to make of a value and its row's operand.
 pub trait Formula {
-    /// Whether there is time, while this is computed, to fetch as many values again.
-    const IS_SLOW: bool = false;
-
     fn apply<F: Float, S: Simd>(
         simd: S,
         value: F::Vector<S>,
@@ -21,26 +17,12 @@ pub trait Formula {
 }
 
 pub struct Minus;
-pub struct ExpOfMinus;
 pub struct Times;
 
 impl Formula for Minus {
     #[inline(always)]
     fn apply<F: Float, S: Simd>(_: S, value: F::Vector<S>, operand: F::Vector<S>) -> F::Vector<S> {
         value - operand
-    }
-}
-
-impl Formula for ExpOfMinus {
-    const IS_SLOW: bool = true;
-
-    #[inline(always)]
-    fn apply<F: Float, S: Simd>(
-        simd: S,
-        value: F::Vector<S>,
-        operand: F::Vector<S>,
-    ) -> F::Vector<S> {
-        exp::<F, S>(simd, value - operand)
     }
 }
 
@@ -77,20 +59,24 @@ impl<M: Formula, F: Float> Kernel for Spread<'_, M, F> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let Self { rows: Rows { bounds, width }, values, operands, out, .. } = self;
-        let (ahead, lanes) = (out.len(), F::Vector::<S>::LANES);
+        let lanes = F::Vector::<S>::LANES;
         let values = &values[..out.len()];
         if width == 1 {
             for (&[mut start, end], &operand) in zip(bounds.array_windows(), operands) {
                 let operand = Floats::splat(simd, operand);
-                if end - start > lanes {
-                    let whole = start..end - (end - start) % lanes;
-                    start = whole.end;
-                    let values = values[whole.clone()].chunks_exact(lanes);
-                    for (values, out) in zip(values, out[whole].chunks_exact_mut(lanes)) {
-                        Self::vector(simd, values, operand, ahead, out);
+                // Long strides leave the length of a row few ways to surprise the processor.
+                while start < end
+                    && let Some(stride) = values.get(start..start + 4 * lanes)
+                {
+                    let out = out[start..start + 4 * lanes].chunks_exact_mut(lanes);
+                    for (values, out) in zip(stride.chunks_exact(lanes), out) {
+                        Self::vector(simd, values, operand, out);
                     }
+                    start += 4 * lanes;
                 }
-                Self::vector(simd, &values[start..], operand, ahead, &mut out[start..]);
+                for start in (start..end).step_by(lanes) {
+                    Self::vector(simd, &values[start..], operand, &mut out[start..]);
+                }
             }
             return;
         }
@@ -101,11 +87,11 @@ impl<M: Formula, F: Float> Kernel for Spread<'_, M, F> {
                 let (values, out) = (&values[item * width..], &mut out[item * width..]);
                 let inputs = zip(values.chunks_exact(lanes), operands.chunks_exact(lanes));
                 for (out, (values, operands)) in zip(out[..whole].chunks_exact_mut(lanes), inputs) {
-                    Self::vector(simd, values, Floats::load(simd, operands), ahead, out);
+                    Self::vector(simd, values, Floats::load(simd, operands), out);
                 }
                 if whole < width {
                     let operand = Floats::load_up_to(simd, &operands[whole..]);
-                    Self::vector(simd, &values[whole..], operand, ahead, &mut out[whole..]);
+                    Self::vector(simd, &values[whole..], operand, &mut out[whole..]);
                 }
             }
         }
@@ -114,10 +100,7 @@ impl<M: Formula, F: Float> Kernel for Spread<'_, M, F> {
 
 impl<M: Formula, F: Float> Spread<'_, M, F> {
     #[inline(always)]
-    fn vector<S: Simd>(simd: S, values: &[F], operand: F::Vector<S>, ahead: usize, out: &mut [F]) {
-        if M::IS_SLOW {
-            prefetch(values.as_ptr().wrapping_add(ahead));
-        }
+    fn vector<S: Simd>(simd: S, values: &[F], operand: F::Vector<S>, out: &mut [F]) {
         M::apply::<F, S>(simd, Floats::load_up_to(simd, values), operand).store_up_to(out);
     }
 }

@@ -16,14 +16,17 @@ impl<F: Float> Kernel for Transpose<'_, F> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let (Self { from, shape: [rows, columns], to }, lanes) = (self, F::Vector::<S>::LANES);
-        for row in (0..rows).step_by(lanes) {
-            for column in (0..columns).step_by(lanes) {
+        for row in (0..rows / lanes).map(|it| it * lanes) {
+            for column in (0..columns / lanes).map(|it| it * lanes) {
                 let mut square = [F::Vector::<S>::splat(simd, F::ZERO); MAX_LANES];
-                for (at, vector) in square[..lanes].iter_mut().enumerate() {
-                    *vector = Floats::load(simd, &from[(row + at) * columns + column..]);
+                let mut from = &from[row * columns..];
+                for vector in &mut square[..lanes] {
+                    let own = from.split_off(..columns).expect("whole vectors");
+                    *vector = Floats::load(simd, &own[column..]);
                 }
-                for (at, vector) in transposed(square)[..lanes].iter().enumerate() {
-                    vector.store(&mut to[(column + at) * rows + row..]);
+                let mut to = &mut to[column * rows..];
+                for vector in &transposed(square)[..lanes] {
+                    vector.store(&mut to.split_off_mut(..rows).expect("whole vectors")[row..]);
                 }
             }
         }

@@ -1,0 +1,73 @@
+//! Folding rows whose items are several floats.
+
+use std::iter::zip;
+use std::marker::PhantomData;
+
+use bytemuck::cast_slice;
+
+use super::operator::Operator;
+use crate::arithmetic::job::runs;
+use crate::arithmetic::number::Float;
+use crate::arithmetic::passes::Rows;
+use crate::simd::{Floats, Kernel, Simd, prefetch_past};
+
+/// This many items are folded in registers, a band of columns at a time. They are few, so that
+/// the bands of wide items still read memory nearly in order.
+const GROUP_ITEMS: usize = 16;
+
+pub struct Wide<'a, O, F> {
+    pub operator: PhantomData<O>,
+    pub rows: Rows<'a>,
+    pub values: &'a [F],
+    pub totals: &'a mut [F],
+}
+
+impl<O: Operator, F: Float> Kernel for Wide<'_, O, F> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let (Rows { bounds, width }, lanes) = (self.rows, F::Vector::<S>::LANES);
+        for (&[start, end], totals) in zip(bounds.array_windows(), self.totals.chunks_mut(width)) {
+            for group in runs(start..end, GROUP_ITEMS) {
+                let mut column = 0;
+                while column < width {
+                    let values = &self.values[group.start * width + column..];
+                    let (shape, totals) = ([group.len(), width], &mut totals[column..]);
+                    column += match totals.len().div_ceil(lanes) {
+                        8.. => band::<O, S, F, 8>(simd, values, shape, totals),
+                        4.. => band::<O, S, F, 4>(simd, values, shape, totals),
+                        2.. => band::<O, S, F, 2>(simd, values, shape, totals),
+                        _ => band::<O, S, F, 1>(simd, values, shape, totals),
+                    };
+                }
+            }
+        }
+    }
+}
+
+/// Folds the first `VECTORS` of each item into `totals`, and gives their width. The last vector
+/// may run into the next item, in lanes that `totals` is too short for.
+#[inline(always)]
+fn band<O: Operator, S: Simd, F: Float, const VECTORS: usize>(
+    simd: S,
+    values: &[F],
+    [items, width]: [usize; 2],
+    totals: &mut [F],
+) -> usize {
+    let lanes = F::Vector::<S>::LANES;
+    let mut folded = [F::Vector::<S>::splat(simd, O::identity()); VECTORS];
+    for item in 0..items {
+        let (whole, last) = values[item * width..].split_at((VECTORS - 1) * lanes);
+        for (at, folded) in folded.iter_mut().enumerate() {
+            let values = if at < VECTORS - 1 { &whole[at * lanes..] } else { last };
+            prefetch_past(cast_slice(values));
+            *folded = O::lanewise(*folded, Floats::load_up_to(simd, values));
+        }
+    }
+    for (at, folded) in folded.into_iter().enumerate() {
+        let totals = &mut totals[at * lanes..];
+        O::lanewise(Floats::load_up_to(simd, totals), folded).store_up_to(totals);
+    }
+    VECTORS * lanes
+}
