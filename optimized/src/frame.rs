@@ -59,6 +59,7 @@ impl Kernels {
             values: source.values,
             fill,
             row_bytes: windows.window_bytes,
+            stores: self.stores(out.len(), windows.window_bytes),
             pad: Side::Right,
         };
         let rows_each = (out.len() / writer.row_bytes).div_ceil(self.task_count(out.len()));

@@ -55,7 +55,8 @@ impl Kernels {
     /// Gives a thread at least this many bytes of output; [`Self::BYTES_PER_THREAD`] unless set.
     ///
     /// Arithmetic counts the work that a thread does in place of its output. A few KiB or less also
-    /// shrink the blocks that it works in, which lets small tests reach the paths of large inputs.
+    /// shrink the blocks that it works in, and padding writes past the caches from 16 times this size
+    /// on. That lets small tests reach the paths of large inputs.
     #[must_use]
     pub fn with_bytes_per_thread(self, bytes: usize) -> Self {
         Self { bytes_per_thread: bytes.max(1), ..self }
@@ -83,6 +84,15 @@ impl Kernels {
         self.bytes_per_thread.min(HALF_THE_FIRST_CACHE)
     }
 
+    /// How to write a result of this size and these rows: by default from 32 MiB and 2 KiB on.
+    pub(crate) fn stores(&self, bytes: usize, row_bytes: usize) -> Stores {
+        match (bytes / 16 >= self.bytes_per_thread, row_bytes >= self.bytes_per_thread >> 10) {
+            (false, _) => Stores::Cached,
+            (true, false) => Stores::Prefetched,
+            (true, true) => Stores::Streamed,
+        }
+    }
+
     /// The number of elements in a result of this shape, if a tensor can have that shape.
     pub(crate) fn element_count(&self, shape: &[usize]) -> Result<usize> {
         if shape.len() > self.limits.rank {
@@ -108,6 +118,16 @@ impl Kernels {
     pub(crate) fn allocate<T: Element>(&self, shape: &[usize]) -> Result<Vec<T>> {
         memory::zeroed(self.allowed_count::<T>(shape)?)
     }
+}
+
+/// How a result is written. It changes only the speed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Stores {
+    Cached,
+    /// It is too large for the last cache.
+    Prefetched,
+    /// Its rows are also long enough to be written past the caches.
+    Streamed,
 }
 
 pub(crate) fn within_output_limit(bytes: u128, limits: &Limits) -> Result<()> {
@@ -154,6 +174,15 @@ mod tests {
         let by_default =
             [(4 << 20) - 1, 4 << 20].map(|it| Kernels::new().with_threads(4).task_count(it));
         assert_eq!(by_default, [1, 2]);
+    }
+
+    #[test]
+    fn only_large_results_with_long_rows_are_streamed() {
+        let sizes = [((32 << 20) - 1, 2048), (32 << 20, 2047), (32 << 20, 2048)];
+        assert_eq!(
+            sizes.map(|(bytes, row_bytes)| Kernels::new().stores(bytes, row_bytes)),
+            [Stores::Cached, Stores::Prefetched, Stores::Streamed]
+        );
     }
 
     #[test]

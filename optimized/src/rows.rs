@@ -2,9 +2,10 @@
 
 use jagcheck_types::{Element, Result, Side};
 
+use crate::kernels::Stores;
 use crate::memory::{write_bytes, zeroed};
 use crate::reach::{ByReach, SHORT_ROW, Windows, WindowsMut, by_reach};
-use crate::simd::Simd;
+use crate::simd::{Simd, Stream, prefetch_past};
 
 /// The inputs of a copying kernel, with the dtype erased.
 #[derive(Clone, Copy)]
@@ -56,10 +57,11 @@ impl Fill {
     /// Prepares to pad an output of `out_bytes`. An empty period stands for zeros.
     pub fn new(period: &[u8], out_bytes: usize) -> Self {
         let first = period.first().copied().unwrap_or(0);
+        let tile_bytes = out_bytes.clamp(SHORT_ROW, 4096);
         if period.iter().all(|&byte| byte == first) {
-            return Self { tile: vec![first; SHORT_ROW], byte: Some(first) };
+            return Self { tile: vec![first; tile_bytes], byte: Some(first) };
         }
-        let periods = out_bytes.clamp(SHORT_ROW, 4096).div_ceil(period.len());
+        let periods = tile_bytes.div_ceil(period.len());
         Self { tile: period.repeat(periods), byte: None }
     }
 
@@ -72,6 +74,11 @@ impl Fill {
                 chunk.copy_from_slice(&self.tile[..chunk.len()]);
             }),
         }
+    }
+
+    fn stream(&self, bytes: usize, out: &mut Stream) {
+        (0..bytes / self.tile.len()).for_each(|_| out.push(&self.tile));
+        out.push(&self.tile[..bytes % self.tile.len()]);
     }
 }
 
@@ -89,6 +96,7 @@ pub struct RowWriter<'a> {
     pub fill: &'a Fill,
     pub row_bytes: usize,
     pub pad: Side,
+    pub stores: Stores,
 }
 
 impl RowWriter<'_> {
@@ -119,6 +127,14 @@ impl RowWriter<'_> {
         };
         kept.copy_from_slice(&self.values[span.start..][..span.length]);
         self.fill.write(padding);
+    }
+
+    fn stream(self, span: Span, out: &mut Stream) {
+        let gap = self.row_bytes - span.length;
+        let before = if self.pad == Side::Left { gap } else { 0 };
+        self.fill.stream(before, out);
+        out.push(&self.values[span.start..][..span.length]);
+        self.fill.stream(gap - before, out);
     }
 }
 
@@ -153,6 +169,9 @@ impl<I: Iterator<Item = Span>, const PADS_LEFT: bool> ByReach for Rows<'_, I, PA
                 };
                 let Some(from) = values.at(start) else { break span };
                 let Some(to) = rows.at(written) else { break span };
+                if writer.stores != Stores::Cached {
+                    prefetch_past(to);
+                }
                 let masks = &ONES_THEN_ZEROS.as_flattened()[(SHORT_ROW - head) % (2 * SHORT_ROW)..];
                 for at in (0..REACH / S::BYTES).map(|vector| vector * S::BYTES) {
                     let (mask, values, fill) =
@@ -169,8 +188,12 @@ impl<I: Iterator<Item = Span>, const PADS_LEFT: bool> ByReach for Rows<'_, I, PA
 
     #[inline(always)]
     fn long(self) {
-        for (span, row) in self.spans.zip(self.out.chunks_exact_mut(self.writer.row_bytes)) {
-            self.writer.write_exact(span, row);
+        let Self { writer, spans, out } = self;
+        if writer.stores == Stores::Streamed {
+            return Stream::over(out, |out| spans.for_each(|span| writer.stream(span, out)));
+        }
+        for (span, row) in spans.zip(out.chunks_exact_mut(writer.row_bytes)) {
+            writer.write_exact(span, row);
         }
     }
 }

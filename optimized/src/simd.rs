@@ -15,6 +15,7 @@ mod neon;
 mod portable;
 mod prefetch;
 mod scalar;
+mod stream;
 mod vector;
 
 pub(crate) use self::dispatch::Supported;
@@ -23,4 +24,5 @@ pub(crate) use self::floats::{Floats, LaneBytes, MAX_LANES};
 pub use self::isa::Isa;
 pub(crate) use self::prefetch::{Fetcher, LEAD_BYTES, LINE_BYTES, prefetch_past};
 pub(crate) use self::scalar::{Scalar, from_bf16, to_bf16};
+pub(crate) use self::stream::Stream;
 pub(crate) use self::vector::{Kernel, Lanes, MAX_VECTOR_BYTES, Simd};

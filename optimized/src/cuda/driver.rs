@@ -24,6 +24,12 @@ const RETAINED_BYTES: u64 = 1 << 30;
 #[derive(Debug)]
 pub struct Driver {
     pub stream: Arc<CudaStream>,
+    pub shared: Arc<Shared>,
+}
+
+/// What serves any stream of a context.
+#[derive(Debug)]
+pub struct Shared {
     module: Arc<CudaModule>,
     pool: sys::CUmemoryPool,
     /// It gets no work. cudarc records and awaits events only while the `CudaContext` has a
@@ -32,9 +38,9 @@ pub struct Driver {
 }
 
 // SAFETY: the pool is a handle, and the driver's functions may be called from any thread.
-unsafe impl Send for Driver {}
+unsafe impl Send for Shared {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Driver {}
+unsafe impl Sync for Shared {}
 
 pub fn default_stream(ordinal: usize) -> Result<Arc<CudaStream>> {
     // SAFETY: this only loads the driver's library, as the next call would. That one would panic
@@ -51,7 +57,15 @@ impl Driver {
         let module = module.map_err(failure("load the kernels, which need CUDA 13.0"))?;
         let keeps_events_on = stream.context().new_stream().map_err(failure("make a stream"))?;
         let pool = new_pool(stream.context()).map_err(failure("make a memory pool"))?;
-        Ok(Self { stream, module, pool, keeps_events_on })
+        Ok(Self { stream, shared: Shared { module, pool, keeps_events_on }.into() })
+    }
+
+    pub fn for_stream(&self, stream: Arc<CudaStream>) -> Result<Self> {
+        // An equal `CudaContext` would not do, since each keeps its own count of streams.
+        if !Arc::ptr_eq(stream.context(), self.stream.context()) {
+            return Err(device_error("the stream belongs to another CudaContext"));
+        }
+        Ok(Self { stream, shared: self.shared.clone() })
     }
 
     pub fn synchronize(&self) -> Result<()> {
@@ -61,7 +75,7 @@ impl Driver {
     pub fn allocate(&self, bytes: usize) -> Result<CudaSlice<u8>> {
         // SAFETY: the pool and the stream are alive, and the slice alone owns the new block.
         let allocate = |()| unsafe {
-            let address = mem_pool::alloc_async(self.pool, bytes.max(1), self.stream.cu_stream())?;
+            let address = mem_pool::alloc_async(self.shared.pool, bytes.max(1), self.stream.cu_stream())?;
             Ok(self.stream.upgrade_device_ptr(address, bytes))
         };
         self.bind().and_then(allocate).map_err(|error| match error.0 {
@@ -107,7 +121,7 @@ impl Driver {
             block_dim: (threads, 1, 1),
             shared_mem_bytes: 0,
         };
-        let function = self.bind().and_then(|()| self.module.load_function(kernel));
+        let function = self.bind().and_then(|()| self.shared.module.load_function(kernel));
         let function = function.map_err(failure("find a kernel"))?;
         // SAFETY: by the caller's promises.
         let launched =
@@ -120,11 +134,12 @@ impl Driver {
     }
 }
 
-impl Drop for Driver {
+impl Drop for Shared {
     fn drop(&mut self) {
-        bind_for_drop(self.stream.context());
+        let context = self.keeps_events_on.context();
+        bind_for_drop(context);
         // SAFETY: nothing else has the pool. The driver keeps it until its last block is freed.
-        self.stream.context().record_err(unsafe { mem_pool::destroy(self.pool) });
+        context.record_err(unsafe { mem_pool::destroy(self.pool) });
     }
 }
 

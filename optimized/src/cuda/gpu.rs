@@ -7,6 +7,7 @@ use jagcheck_types::{Limits, Result};
 
 use super::driver::{self, Driver};
 use super::emulator::Emulator;
+use super::error::device_error;
 use crate::kernels::Kernels;
 
 /// The kernels, loaded on one device and bound to one stream. Clones share both.
@@ -43,6 +44,15 @@ impl Gpu {
     /// If its driver or device is too old, or the device has no memory pools.
     pub fn on_stream(stream: Arc<CudaStream>) -> Result<Self> {
         Ok(Self::of(Device::Real(Driver::new(stream)?.into())))
+    }
+
+    /// The same kernels, memory pool and settings on another stream. Nothing is loaded again.
+    ///
+    /// # Errors
+    /// Unless the stream comes from the same `CudaContext` as this one's.
+    pub fn for_stream(&self, stream: Arc<CudaStream>) -> Result<Self> {
+        let driver = self.driver().ok_or_else(|| device_error("an emulated GPU has no streams"))?;
+        Ok(Self { device: Device::Real(driver.for_stream(stream)?.into()), ..self.clone() })
     }
 
     /// No GPU at all: the same kernel source and the same launches, run slowly on this thread.

@@ -65,7 +65,7 @@ impl Gpu {
             Some(driver) => Buffer::Real(Allocation {
                 slice: driver.allocate(bytes + skew)?,
                 skew,
-                _keeps_events_on: driver.keeps_events_on.clone(),
+                _keeps_events_on: driver.shared.keeps_events_on.clone(),
             }),
             None => Buffer::Emulated(Block::new(bytes)?),
         };

@@ -29,7 +29,8 @@ struct Cells {
 
 fn write_rows(kernels: &Kernels, source: Source, plan: &Plan, cells: Cells, out: &mut [u8]) {
     let (fill, row_bytes) = (&Fill::new(source.fill, out.len()), plan.fit.width * cells.bytes);
-    let writer = RowWriter { values: source.values, fill, row_bytes, pad: plan.fit.sides.pad };
+    let (pad, stores) = (plan.fit.sides.pad, kernels.stores(out.len(), row_bytes));
+    let writer = RowWriter { values: source.values, fill, row_bytes, pad, stores };
     let rows_each = plan.dense_rows.div_ceil(kernels.task_count(out.len()));
     run_tasks(out.chunks_mut(rows_each * row_bytes).enumerate(), |(task, out)| {
         kernels.simd.run(Pad { plan, cells, writer, first_row: task * rows_each, out });

@@ -45,8 +45,11 @@ pub fn padded_sizes<T>(
     let mut sizes: Sizes = outer.collect();
     sizes.push(width(requested(ragged_rank), || natural_size(ragged_rank), padding)?);
     sizes.extend_from_slice(inner);
-    let inner = Shape::from(inner);
-    check_default(&padding.default_value().shape().into(), inner.dims().unwrap_or_default())?;
+    // The usual default has size 1 and fits anything, which spares making the shapes.
+    let default = padding.default_value();
+    if default.data().len() != 1 || default.shape().len() > inner.len() + 1 {
+        check_default(&default.shape().into(), Shape::from(inner).dims().unwrap_or_default())?;
+    }
     Ok(sizes)
 }
 

@@ -5,7 +5,7 @@ use std::mem::take;
 use crate::kernels::{Kernels, run_tasks};
 use crate::reach::{ByReach, SHORT_ROW, Windows, WindowsMut, by_reach};
 use crate::shape::PerAxis;
-use crate::simd::{Kernel, Simd};
+use crate::simd::{Kernel, LINE_BYTES, Simd, prefetch_past};
 
 /// Every piece takes its columns from a block this large before the next block is read, so the
 /// input crosses the memory bus once.
@@ -13,6 +13,9 @@ const BLOCK_BYTES: usize = 4 << 10;
 
 /// Fewer rows than this per block would spend more on changing pieces than on copying.
 const MIN_BLOCK_ROWS: usize = 8;
+
+/// Up to this many bytes, a loop that fetches ahead beats `memcpy`, which starts afresh on each row.
+const MAX_LOOPED_BYTES: usize = 8 << 10;
 
 /// Fills `outs`, which have `rows` rows each and are together as large as `matrix`.
 pub fn scatter(kernels: &Kernels, matrix: &[u8], rows: usize, outs: &mut [&mut [u8]]) {
@@ -118,7 +121,19 @@ impl ByReach for Columns<'_> {
 
     #[inline(always)]
     fn long(self) {
-        self.copy_exactly(0);
+        let Self { from, to, rows, stride, row_bytes } = self;
+        if row_bytes > MAX_LOOPED_BYTES {
+            return Self { from, to, rows, stride, row_bytes }.copy_exactly(0);
+        }
+        for row in 0..rows {
+            let (from, to) = (&from[row * stride..][..row_bytes], &mut to[row * row_bytes..][..row_bytes]);
+            for (to, from) in zip(to.as_chunks_mut::<LINE_BYTES>().0, from.as_chunks().0) {
+                prefetch_past(to);
+                *to = *from;
+            }
+            let last_line = row_bytes - LINE_BYTES;
+            to[last_line..].copy_from_slice(&from[last_line..]);
+        }
     }
 }
 

@@ -1,28 +1,59 @@
 //! The kernel that adds any number of buffers in the specified order.
 
-use crate::kernels::{Kernels, run_tasks};
-use crate::simd::{Kernel, Lanes, MAX_VECTOR_BYTES, Simd};
+use std::iter::zip;
 
-/// Partial sums are kept for a block this large at a time, so that they stay in cache.
-const BLOCK_BYTES: usize = 32 << 10;
+use crate::kernels::{Kernels, run_tasks};
+use crate::shape::PerAxis;
+use crate::simd::{Kernel, Lanes, Simd};
+
+/// Each term gives this much in its turn. With so little, all are read from memory at once.
+const BLOCK_BYTES: usize = 256;
+
+type Block = [u8; BLOCK_BYTES];
 
 /// Fills `out` with the sum of `terms`, of which there is at least one, each as long as `out`.
 pub fn sum(kernels: &Kernels, lanes: Lanes, terms: &[&[u8]], out: &mut [u8]) {
     if let [only] = terms {
         return out.copy_from_slice(only);
     }
-    let share = out.len().div_ceil(kernels.task_count(out.len()));
-    let share = share.max(1).next_multiple_of(MAX_VECTOR_BYTES);
-    run_tasks(out.chunks_mut(share).enumerate(), |(task, out)| {
-        kernels.simd.run(Sum { lanes, terms, start: task * share, out });
+    let merges = &later_rounds(terms.len() / 2);
+    let (blocks, tail) = out.as_chunks_mut();
+    let share = blocks.len().div_ceil(kernels.task_count(size_of_val(blocks))).max(1);
+    run_tasks(blocks.chunks_mut(share).enumerate(), |(task, out)| {
+        let terms: PerAxis<_> = terms.iter().map(|it| &it.as_chunks().0[task * share..]).collect();
+        kernels.simd.run(Sum { lanes, terms: &terms, merges, out });
     });
+    if !tail.is_empty() {
+        let mut padded = vec![[[0; BLOCK_BYTES]]; terms.len() + 1];
+        let (out, ends) = padded.split_first_mut().expect("one more than the terms");
+        for ([end], term) in zip(&mut *ends, terms) {
+            end[..tail.len()].copy_from_slice(&term[term.len() - tail.len()..]);
+        }
+        let terms: PerAxis<_> = ends.iter().map(|it| &it[..]).collect();
+        kernels.simd.run(Sum { lanes, terms: &terms, merges, out });
+        tail.copy_from_slice(&out[0][..tail.len()]);
+    }
+}
+
+/// Which partial sum is added into which, in order. A round adds each into its neighbour on the
+/// left, and one that is left over into the first. So the survivors stand twice as far apart.
+fn later_rounds(mut count: usize) -> PerAxis<[usize; 2]> {
+    let (mut merges, mut spacing) = (PerAxis::new(), 1);
+    while count > 1 {
+        merges.extend((1..count).step_by(2).map(|right| [(right - 1) * spacing, right * spacing]));
+        if count % 2 == 1 {
+            merges.push([0, (count - 1) * spacing]);
+        }
+        (count, spacing) = (count / 2, spacing * 2);
+    }
+    merges
 }
 
 struct Sum<'a> {
     lanes: Lanes,
-    terms: &'a [&'a [u8]],
-    start: usize,
-    out: &'a mut [u8],
+    terms: &'a [&'a [Block]],
+    merges: &'a [[usize; 2]],
+    out: &'a mut [Block],
 }
 
 impl Kernel for Sum<'_> {
@@ -32,79 +63,49 @@ impl Kernel for Sum<'_> {
     fn run<S: Simd>(self, simd: S) {
         // Each arm compiles the loops for one constant lane type.
         match self.lanes {
-            Lanes::I8 => self.in_blocks(Adder(simd, Lanes::I8)),
-            Lanes::I16 => self.in_blocks(Adder(simd, Lanes::I16)),
-            Lanes::I32 => self.in_blocks(Adder(simd, Lanes::I32)),
-            Lanes::I64 => self.in_blocks(Adder(simd, Lanes::I64)),
-            Lanes::F16 => self.in_blocks(Adder(simd, Lanes::F16)),
-            Lanes::BF16 => self.in_blocks(Adder(simd, Lanes::BF16)),
-            Lanes::F32 => self.in_blocks(Adder(simd, Lanes::F32)),
-            Lanes::F64 => self.in_blocks(Adder(simd, Lanes::F64)),
+            Lanes::I8 => self.in_blocks(simd, Lanes::I8),
+            Lanes::I16 => self.in_blocks(simd, Lanes::I16),
+            Lanes::I32 => self.in_blocks(simd, Lanes::I32),
+            Lanes::I64 => self.in_blocks(simd, Lanes::I64),
+            Lanes::F16 => self.in_blocks(simd, Lanes::F16),
+            Lanes::BF16 => self.in_blocks(simd, Lanes::BF16),
+            Lanes::F32 => self.in_blocks(simd, Lanes::F32),
+            Lanes::F64 => self.in_blocks(simd, Lanes::F64),
         }
     }
 }
 
 impl Sum<'_> {
-    /// Partial sum 0 lives in the output and the others in scratch. A round adds each partial sum
-    /// into its neighbour on the left, so the survivors stand twice as far apart in the next.
     #[inline(always)]
-    fn in_blocks<S: Simd>(self, adder: Adder<S>) {
+    fn in_blocks<S: Simd>(self, simd: S, lanes: Lanes) {
+        if let &[a, b] = self.terms {
+            for (out, (a, b)) in zip(self.out, zip(a, b)) {
+                *out = add(simd, lanes, a, b);
+            }
+            return;
+        }
         let (pairs, leftover) = self.terms.as_chunks::<2>();
-        let mut scratch = vec![0; (pairs.len() - 1) * BLOCK_BYTES.min(self.out.len())];
-        for (block, out) in self.out.chunks_mut(BLOCK_BYTES).enumerate() {
-            let (start, length) = (self.start + block * BLOCK_BYTES, out.len());
-            let slot = |partial: usize| (partial - 1) * length;
-            for (partial, [a, b]) in pairs.iter().enumerate() {
-                let to = if partial == 0 { &mut *out } else { &mut scratch[slot(partial)..] };
-                adder.add(Some(&a[start..]), &b[start..], &mut to[..length]);
+        let mut partials = vec![[0; BLOCK_BYTES]; pairs.len()];
+        for (block, out) in self.out.iter_mut().enumerate() {
+            for (partial, [a, b]) in zip(&mut partials, pairs) {
+                *partial = add(simd, lanes, &a[block], &b[block]);
             }
             if let [last] = leftover {
-                adder.add(None, &last[start..], out);
+                partials[0] = add(simd, lanes, &partials[0], &last[block]);
             }
-            let (mut count, mut spacing) = (pairs.len(), 1);
-            while count > 1 {
-                for right in (1..count).filter(|&at| at % 2 == 1 || at == count - 1) {
-                    let left = if right % 2 == 1 { (right - 1) * spacing } else { 0 };
-                    let (before, from) = scratch.split_at_mut(slot(right * spacing));
-                    let to = if left == 0 { &mut *out } else { &mut before[slot(left)..] };
-                    adder.add(None, from, &mut to[..length]);
-                }
-                (count, spacing) = (count / 2, spacing * 2);
+            for &[left, right] in self.merges {
+                partials[left] = add(simd, lanes, &partials[left], &partials[right]);
             }
+            *out = partials[0];
         }
     }
 }
 
-#[derive(Clone, Copy)]
-struct Adder<S>(S, Lanes);
-
-impl<S: Simd> Adder<S> {
-    /// `out = a + b`, or `out += b` with no `a`. The operands may be longer than `out`.
-    #[inline(always)]
-    fn add(self, a: Option<&[u8]>, b: &[u8], out: &mut [u8]) {
-        let Self(simd, lanes) = self;
-        let (body, tail) = out.split_at_mut(out.len() - out.len() % S::BYTES);
-        let done = body.len();
-        let vectors = body.chunks_exact_mut(S::BYTES).zip(b.chunks_exact(S::BYTES));
-        match a {
-            Some(a) => {
-                for ((to, b), a) in vectors.zip(a.chunks_exact(S::BYTES)) {
-                    S::store(simd.add(lanes, S::load(a), S::load(b)), to);
-                }
-            }
-            None => {
-                for (to, b) in vectors {
-                    S::store(simd.add(lanes, S::load(to), S::load(b)), to);
-                }
-            }
-        }
-        if !tail.is_empty() {
-            let [mut left, mut right] = [[0; MAX_VECTOR_BYTES]; 2];
-            let length = tail.len();
-            left[..length].copy_from_slice(a.map_or(tail, |a| &a[done..][..length]));
-            right[..length].copy_from_slice(&b[done..][..length]);
-            S::store(simd.add(lanes, S::load(&left), S::load(&right)), &mut left);
-            tail.copy_from_slice(&left[..length]);
-        }
+#[inline(always)]
+fn add<S: Simd>(simd: S, lanes: Lanes, a: &Block, b: &Block) -> Block {
+    let mut sum = [0; BLOCK_BYTES];
+    for at in (0..BLOCK_BYTES / S::BYTES).map(|vector| vector * S::BYTES) {
+        S::store(simd.add(lanes, S::load(&a[at..]), S::load(&b[at..])), &mut sum[at..]);
     }
+    sum
 }
