@@ -38,6 +38,7 @@ mod variant;
 
 pub use jagcheck_types::*;
 pub use kernels::Kernels;
+pub use memory::zeroed;
 pub use partition::Partitions;
 pub use simd::{Isa, UnsupportedIsa};
 pub use variant::RaggedView;

@@ -7,10 +7,16 @@ use std::alloc::{Layout, alloc_zeroed};
 use jagcheck_types::{DType, Element, Error, Result};
 use smallvec::SmallVec;
 
-/// `count` zeros or empty strings. Large zeroed blocks come from the system already cleared.
+/// `count` zeros or empty strings, allocated as results are, for the methods that end in `_into`.
+///
+/// A large block comes from the system already cleared, and in huge pages where Linux has them.
+///
+/// # Errors
+/// If there is not enough memory.
 pub fn zeroed<T: Element>(count: usize) -> Result<Vec<T>> {
     let out_of_memory = || Error::OutOfMemory { bytes: count as u128 * size_of::<T>() as u128 };
-    if T::DTYPE == DType::String || count == 0 {
+    // glibc serves `calloc` from none of its quick caches.
+    if T::DTYPE == DType::String || count <= 1024 / size_of::<T>() {
         let mut elements = Vec::new();
         elements.try_reserve_exact(count).map_err(|_| out_of_memory())?;
         elements.resize(count, T::default());

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 pub(crate) use self::extent::*;
 pub(crate) use self::level::{Level, WINDOW_ROWS, WindowBuffer};
-pub(crate) use self::scan::LargestStep;
+pub(crate) use self::scan::{LargestStep, LargestStepOfBoth};
 use crate::kernels::Kernels;
 
 /// Row partitions known to describe a ragged tensor. They can pad any number of value buffers.
@@ -63,7 +63,7 @@ impl Kernels {
         partitions: &[RowPartition<'a>],
         value_count: usize,
     ) -> Result<Partitions<'a>> {
-        self.read_levels(partitions, Some(value_count))
+        self.read_levels(partitions, Some(value_count), &[])
     }
 
     /// Checks levels of row splits, outermost first. The last split is the number of values.
@@ -78,27 +78,31 @@ impl Kernels {
     /// assert_eq!(error.to_string(), "level 1 row splits decrease at index 2: 9 then 7");
     /// ```
     pub fn validate_splits<'a, I: Index>(&self, levels: &[&'a [I]]) -> Result<Partitions<'a>> {
-        self.validate_indices(levels.iter().map(|level| I::indices(level)))
+        self.validate_indices(levels.iter().map(|level| I::indices(level)), &[])
     }
 
+    /// `largest_steps` has what is known already from scans of the levels.
     pub(crate) fn validate_indices<'a>(
         &self,
         levels: impl Iterator<Item = Indices<'a>>,
+        largest_steps: &[Option<usize>],
     ) -> Result<Partitions<'a>> {
         let partitions: SmallVec<[_; 4]> = levels
             .map(|indices| RowPartition { kind: PartitionType::RowSplits, indices })
             .collect();
-        self.read_levels(&partitions, None)
+        self.read_levels(&partitions, None, largest_steps)
     }
 
     fn read_levels<'a>(
         &self,
         partitions: &[RowPartition<'a>],
         value_count: Option<usize>,
+        largest_steps: &[Option<usize>],
     ) -> Result<Partitions<'a>> {
         let entries = partitions.iter().map(|partition| (partition.kind, partition.indices.len()));
         let read = |entry: Entry, rows| {
-            Level::read(self.simd, entry, partitions[entry.position].indices, rows)
+            let largest_step = largest_steps.get(entry.position).copied().flatten();
+            Level::read(self.simd, entry, partitions[entry.position].indices, rows, largest_step)
         };
         let levels = stack(entries, || partitions[0].indices.at(0), value_count, read)?;
         Ok(Partitions { levels })

@@ -1,5 +1,7 @@
 //! What every copying operation comes down to: writing rows of bytes, padded to one width.
 
+use std::borrow::Cow;
+
 use jagcheck_types::{Element, Result, Side};
 
 use crate::kernels::Stores;
@@ -45,10 +47,13 @@ pub fn copy_elements<T: Element>(
     Ok(())
 }
 
+/// The usual tile, and the size of the others.
+static ZEROS: [u8; 4096] = [0; _];
+
 /// Padding, repeated far enough to copy from in bulk.
 pub struct Fill {
     /// Whole periods, at least [`SHORT_ROW`] bytes of them.
-    tile: Vec<u8>,
+    tile: Cow<'static, [u8]>,
     /// The one byte that the padding consists of, if so.
     byte: Option<u8>,
 }
@@ -57,12 +62,14 @@ impl Fill {
     /// Prepares to pad an output of `out_bytes`. An empty period stands for zeros.
     pub fn new(period: &[u8], out_bytes: usize) -> Self {
         let first = period.first().copied().unwrap_or(0);
-        let tile_bytes = out_bytes.clamp(SHORT_ROW, 4096);
-        if period.iter().all(|&byte| byte == first) {
-            return Self { tile: vec![first; tile_bytes], byte: Some(first) };
-        }
-        let periods = tile_bytes.div_ceil(period.len());
-        Self { tile: period.repeat(periods), byte: None }
+        let byte = period.iter().all(|&byte| byte == first).then_some(first);
+        let tile = match byte {
+            Some(0) => ZEROS[..].into(),
+            _ => {
+                period.repeat(out_bytes.clamp(SHORT_ROW, ZEROS.len()).div_ceil(period.len())).into()
+            }
+        };
+        Self { tile, byte }
     }
 
     /// Pads all of `out`, which must begin at the start of a period.

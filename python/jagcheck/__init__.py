@@ -17,6 +17,7 @@ from jagcheck._native import (
     row_matmul,
     row_reduce,
     row_softmax,
+    set_cache_limit,
     split,
     to_dense,
 )
@@ -33,6 +34,7 @@ __all__ = [
     "row_matmul",
     "row_reduce",
     "row_softmax",
+    "set_cache_limit",
     "shapes",
     "split",
     "to_dense",

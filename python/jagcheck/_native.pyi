@@ -44,6 +44,7 @@ class _Options(TypedDict, total=False):
 
 __version__: str
 
+def set_cache_limit(bytes: int) -> int: ...
 @overload
 def to_dense(
     values: _Values,

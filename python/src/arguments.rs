@@ -24,6 +24,10 @@ pub fn integers(object: &Bound<PyAny>) -> PyResult<Vec<i64>> {
     object.try_iter()?.map(|item| integer(&item?)).collect()
 }
 
+pub fn items<'py>(iterable: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    iterable.try_iter()?.collect()
+}
+
 pub fn count(argument: &'static str, value: i64) -> Result<usize> {
     let negative =
         jagcheck_optimized::Error::OutOfRange { argument, value, requirement: "at least 0" };
@@ -109,5 +113,13 @@ pub fn indices<'a>(level: &'a Array) -> Result<Indices<'a>> {
     match level.holds::<i64>() {
         true => level.elements().map(Indices::Int64),
         false => level.elements().map(Indices::Int32),
+    }
+}
+
+pub fn read_offsets<'py>(name: &str, offsets: &Bound<'py, PyAny>) -> Result<Array<'py>> {
+    let offsets = plain_array(name, offsets)?;
+    match offsets.shape().len() {
+        1 => index_array(name, offsets),
+        rank => Err(Raised::value(format!("{name} has rank {rank}, expected 1"))),
     }
 }

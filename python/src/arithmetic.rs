@@ -1,14 +1,15 @@
 //! Arithmetic over rows.
 
 use jagcheck_optimized::{
-    AttentionOptions, DType, Element, Kernels, Tensor, TensorView, with_element,
+    AttentionOptions, DType, Element, Indices, Kernels, TensorView, with_element,
 };
 use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 
-use crate::arguments::{count, index_array, indices, integer, optional_integer};
-use crate::array::{Array, adopt_as, dtype_of, name_of};
+use crate::arguments::{count, indices, integer, optional_integer, read_offsets};
+use crate::array::{Array, Out, Start, dtype_of, name_of};
 use crate::containers::plain_array;
+use crate::cuda::{Call, OverRows};
 use crate::error::{Raised, Result};
 use crate::framework::Framework;
 use crate::workers::Workers;
@@ -18,6 +19,15 @@ type Answer<'py> = Result<Bound<'py, PyAny>>;
 /// A core does about this many multiplications in the time that it moves a byte.
 const PRODUCTS_PER_BYTE: usize = 4;
 
+/// The default is for operands of the wrong ranks, which the kernel then refuses.
+#[derive(Default)]
+struct Work {
+    /// That of the result.
+    shape: Vec<usize>,
+    /// The kernel takes as long as moving this many bytes for each element of the first operand.
+    cost: usize,
+}
+
 /// Packed arrays of one dtype, which is an integer or a float.
 struct Operands<'py, const N: usize> {
     arrays: Vec<Array<'py>>,
@@ -26,6 +36,11 @@ struct Operands<'py, const N: usize> {
 
 impl<'py, const N: usize> Operands<'py, N> {
     fn read(operation: &str, given: [(&str, &Bound<'py, PyAny>); N]) -> Result<Self> {
+        if Call::begin(given[0].1)?.is_some() {
+            return Err(Raised::kind(format!(
+                "{operation} has no CUDA kernel, so move its tensors to the processor first"
+            )));
+        }
         let arrays = given.iter().map(|(name, array)| plain_array(name, array)?.packed());
         let arrays = arrays.collect::<Result<Vec<_>>>()?;
         let expected = arrays[0].dtype();
@@ -42,32 +57,33 @@ impl<'py, const N: usize> Operands<'py, N> {
         Ok(Self { arrays, dtype })
     }
 
-    /// The size of the last axis of operand `position`.
-    fn last_size(&self, position: usize) -> usize {
-        self.arrays[position].shape().last().copied().unwrap_or(1)
+    fn shapes(&self) -> [&[usize]; N] {
+        std::array::from_fn(|position| self.arrays[position].shape())
     }
 
-    /// Runs `kernel`, which takes as long as moving `cost` bytes for each element of the first.
     fn run<T: Element>(
         &self,
         framework: Framework,
         threads: i64,
-        cost: usize,
-        kernel: impl FnOnce(Kernels, [TensorView<T>; N]) -> jagcheck_optimized::Result<Tensor<T>> + Send,
+        Work { shape, cost }: Work,
+        kernel: impl FnOnce(Kernels, [TensorView<T>; N], &mut [T]) -> jagcheck_optimized::Result<()>
+        + Send,
     ) -> Answer<'py> {
         let views = self.arrays.iter().map(|it| Ok(TensorView::new(it.shape(), it.elements()?)?));
         let views = views.collect::<Result<Vec<_>>>()?;
         let (py, bytes) = (self.arrays[0].py(), views[0].data().len().saturating_mul(cost));
         let views = std::array::from_fn(|position| views[position]);
-        let result = Workers::new(threads)?.run(py, bytes, |kernels| kernel(kernels, views))?;
-        Ok(framework.export(adopt_as(self.arrays[0].dtype(), result)?)?)
+        let mut out = Out::new(&shape, self.arrays[0].dtype(), Start::Anything)?;
+        let elements = out.elements()?;
+        Workers::new(threads)?.run(py, bytes, |kernels| kernel(kernels, views, elements))?;
+        Ok(framework.export(out.into_result())?)
     }
 }
 
 /// [`Operands::run`], with the type of their elements.
 macro_rules! run {
-    ($operands:ident, $framework:expr, $threads:expr, $cost:expr, $kernel:expr) => {
-        with_element!(@arms $operands.dtype, T, $operands.run::<T>($framework, $threads, $cost, $kernel);
+    ($operands:ident, $framework:expr, $threads:expr, $work:expr, $kernel:expr) => {
+        with_element!(@arms $operands.dtype, T, $operands.run::<T>($framework, $threads, $work, $kernel);
             Int8 i8, Int16 i16, Int32 i32, Int64 i64, UInt8 u8, UInt16 u16, UInt32 u32, UInt64 u64,
             Float16 jagcheck_optimized::f16, BFloat16 jagcheck_optimized::bf16,
             Float32 f32, Float64 f64)
@@ -89,10 +105,18 @@ pub fn row_reduce<'py>(
     #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Answer<'py> {
+    if let Some(call) = Call::begin(values)? {
+        return call.over_rows(OverRows::Reduce(reduction.parse()?), values, offsets);
+    }
     let operands = Operands::read("row_reduce", [("values", values)])?;
     let (reduction, offsets) = (reduction.parse()?, read_offsets("offsets", offsets)?);
     let offsets = indices(&offsets)?;
-    run!(operands, framework, threads, 2, |it, [values]| it.row_reduce(values, offsets, reduction))
+    let work = match operands.shapes() {
+        [[_, inner @ ..]] => Work { shape: [&[row_count(offsets)], inner].concat(), cost: 2 },
+        _ => Work::default(),
+    };
+    run!(operands, framework, threads, work, |it, [values], out| it
+        .row_reduce_into(values, offsets, reduction, out))
 }
 
 /// The softmax of `values` [n, ...] along each row. An element of -inf gives 0.
@@ -107,10 +131,15 @@ pub fn row_softmax<'py>(
     #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Answer<'py> {
+    if let Some(call) = Call::begin(values)? {
+        return call.over_rows(OverRows::Softmax, values, offsets);
+    }
     let operands = Operands::read("row_softmax", [("values", values)])?;
     let offsets = read_offsets("offsets", offsets)?;
     let offsets = indices(&offsets)?;
-    run!(operands, framework, threads, 16, |it, [values]| it.row_softmax(values, offsets))
+    let work = Work { shape: operands.shapes()[0].into(), cost: 16 };
+    run!(operands, framework, threads, work, |it, [values], out| it
+        .row_softmax_into(values, offsets, out))
 }
 
 /// The running sums of `values` [n, ...] along each row, each with its own item. Integers wrap.
@@ -125,10 +154,15 @@ pub fn row_cumsum<'py>(
     #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Answer<'py> {
+    if let Some(call) = Call::begin(values)? {
+        return call.over_rows(OverRows::Cumsum, values, offsets);
+    }
     let operands = Operands::read("row_cumsum", [("values", values)])?;
     let offsets = read_offsets("offsets", offsets)?;
     let offsets = indices(&offsets)?;
-    run!(operands, framework, threads, 4, |it, [values]| it.row_cumsum(values, offsets))
+    let work = Work { shape: operands.shapes()[0].into(), cost: 4 };
+    run!(operands, framework, threads, work, |it, [values], out| it
+        .row_cumsum_into(values, offsets, out))
 }
 
 /// Each row of `values` [n, k] times its matrix of `weights` [rows, k, m], as [n, m].
@@ -146,9 +180,13 @@ pub fn row_matmul<'py>(
 ) -> Answer<'py> {
     let operands = Operands::read("row_matmul", [("values", values), ("weights", weights)])?;
     let offsets = read_offsets("offsets", offsets)?;
-    let (offsets, cost) = (indices(&offsets)?, operands.last_size(1).div_ceil(PRODUCTS_PER_BYTE));
-    run!(operands, framework, threads, cost, |it, [values, weights]| it
-        .row_matmul(values, offsets, weights))
+    let offsets = indices(&offsets)?;
+    let work = match operands.shapes() {
+        [&[n, _], &[_, _, m]] => Work { shape: vec![n, m], cost: m.div_ceil(PRODUCTS_PER_BYTE) },
+        _ => Work::default(),
+    };
+    run!(operands, framework, threads, work, |it, [values, weights], out| it
+        .row_matmul_into(values, offsets, weights, out))
 }
 
 /// `a.T @ b` for each row of `a` [n, k] and `b` [n, m], as [rows, k, m].
@@ -166,8 +204,15 @@ pub fn row_contract<'py>(
 ) -> Answer<'py> {
     let operands = Operands::read("row_contract", [("a", a), ("b", b)])?;
     let offsets = read_offsets("offsets", offsets)?;
-    let (offsets, cost) = (indices(&offsets)?, operands.last_size(1).div_ceil(PRODUCTS_PER_BYTE));
-    run!(operands, framework, threads, cost, |it, [a, b]| it.row_contract(a, b, offsets))
+    let offsets = indices(&offsets)?;
+    let work = match operands.shapes() {
+        [&[_, k], &[_, m]] => {
+            Work { shape: vec![row_count(offsets), k, m], cost: m.div_ceil(PRODUCTS_PER_BYTE) }
+        }
+        _ => Work::default(),
+    };
+    run!(operands, framework, threads, work, |it, [a, b], out| it
+        .row_contract_into(a, b, offsets, out))
 }
 
 /// Attention of each row of `q` [nq, h, d] over that of `k` [nk, g, d] and `v` [nk, g, e].
@@ -196,19 +241,19 @@ pub fn attention<'py>(
     let operands = Operands::read("attention", [("q", q), ("k", k), ("v", v)])?;
     let offsets = [read_offsets("q_offsets", q_offsets)?, read_offsets("k_offsets", k_offsets)?];
     let (q_offsets, k_offsets) = (indices(&offsets[0])?, indices(&offsets[1])?);
-    let scale = scale.unwrap_or(1.0 / (operands.last_size(0).max(1) as f64).sqrt());
+    let (work, key_size) = match operands.shapes() {
+        [&[nq, h, d], &[nk, _, _], &[_, _, e]] => {
+            (Work { shape: vec![nq, h, e], cost: nk / k_offsets.len().max(1) + 1 }, d)
+        }
+        _ => Default::default(),
+    };
+    let scale = scale.unwrap_or(1.0 / (key_size.max(1) as f64).sqrt());
     let window = window.map(|window| count("window", window)).transpose()?;
     let options = AttentionOptions::new(scale).with_causal(causal).with_window(window);
-    let keys = operands.arrays[1].shape().first().copied().unwrap_or(0);
-    let cost = keys / k_offsets.len().max(1) + 1;
-    run!(operands, framework, threads, cost, |it, [q, k, v]| it
-        .attention(q, k, v, q_offsets, k_offsets, options))
+    run!(operands, framework, threads, work, |it, [q, k, v], out| it
+        .attention_into(q, k, v, q_offsets, k_offsets, options, out))
 }
 
-fn read_offsets<'py>(name: &str, offsets: &Bound<'py, PyAny>) -> Result<Array<'py>> {
-    let offsets = plain_array(name, offsets)?;
-    match offsets.shape().len() {
-        1 => index_array(name, offsets),
-        rank => Err(Raised::value(format!("{name} has rank {rank}, expected 1"))),
-    }
+fn row_count(offsets: Indices) -> usize {
+    offsets.len().saturating_sub(1)
 }

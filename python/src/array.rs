@@ -7,24 +7,28 @@
 //! As with NumPy's own functions, other libraries' threads must not write to an array during a call.
 
 mod borrowed;
+pub mod handler;
 mod held;
 mod layout;
 mod loan;
 mod out;
+mod peek;
+pub mod recycling;
 mod strided;
 
 use std::ops::Range;
 
-use jagcheck_optimized::{DType, Element, Tensor, with_element};
+use jagcheck_optimized::DType;
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PySlice;
 
-pub use self::borrowed::{adopt_as, borrowed};
-pub use self::held::{Array, peek};
+pub use self::borrowed::{adopt, borrowed};
+pub use self::held::Array;
 pub use self::layout::Layout;
-pub use self::out::Out;
+pub use self::out::{Out, Start};
+pub use self::peek::{peek, peek_packed};
 
 /// NumPy's limit.
 pub const MAX_RANK: usize = 64;
@@ -48,21 +52,35 @@ pub fn as_array<'py>(object: &Bound<'py, PyAny>) -> PyResult<NdArray<'py>> {
 
 /// The kernels' name for a dtype of numbers or booleans in the machine's byte order.
 pub fn dtype_of(descr: &Descr) -> Option<DType> {
-    use DType::*;
-    let candidates: &[_] = match descr.kind() {
-        _ if descr.is_native_byteorder() == Some(false) => &[],
-        b'b' => &[Bool],
-        b'i' => &[Int8, Int16, Int32, Int64],
-        b'u' => &[UInt8, UInt16, UInt32, UInt64],
-        b'f' => &[Float16, Float32, Float64],
-        b'c' => &[Complex64, Complex128],
-        b'V' if descr.alignment() == 2 && name_of(descr) == "bfloat16" => &[BFloat16],
-        _ => &[],
+    let is_bfloat = || {
+        (descr.kind(), descr.alignment(), descr.itemsize()) == (b'V', 2, 2)
+            && descr.is_native_byteorder() != Some(false)
+            && name_of(descr) == "bfloat16"
     };
-    candidates
-        .iter()
-        .copied()
-        .find(|&it| with_element!(it, T => size_of::<T>()) == descr.itemsize())
+    builtin_dtype_of(descr).or_else(|| is_bfloat().then_some(DType::BFloat16))
+}
+
+/// As [`dtype_of`], for NumPy's own dtypes. This runs no Python code.
+fn builtin_dtype_of(descr: &Descr) -> Option<DType> {
+    use DType::*;
+    Some(match (descr.kind(), descr.itemsize()) {
+        _ if descr.is_native_byteorder() == Some(false) => return None,
+        (b'b', 1) => Bool,
+        (b'i', 1) => Int8,
+        (b'i', 2) => Int16,
+        (b'i', 4) => Int32,
+        (b'i', 8) => Int64,
+        (b'u', 1) => UInt8,
+        (b'u', 2) => UInt16,
+        (b'u', 4) => UInt32,
+        (b'u', 8) => UInt64,
+        (b'f', 2) => Float16,
+        (b'f', 4) => Float32,
+        (b'f', 8) => Float64,
+        (b'c', 8) => Complex64,
+        (b'c', 16) => Complex128,
+        _ => return None,
+    })
 }
 
 /// The name of a dtype, or of the one that it stands in for.
@@ -82,12 +100,4 @@ fn about_dtypes<'py>(descr: &Descr<'py>, function: &str) -> PyResult<Bound<'py, 
 
 pub fn slice(py: Python<'_>, range: Range<usize>) -> Bound<'_, PySlice> {
     PySlice::new(py, range.start as isize, range.end as isize, 1)
-}
-
-/// Hands a tensor to NumPy without copying it.
-pub fn adopt<T: Element + numpy::Element>(
-    py: Python<'_>,
-    tensor: Tensor<T>,
-) -> PyResult<Bound<'_, PyAny>> {
-    adopt_as(&numpy::dtype::<T>(py), tensor)
 }

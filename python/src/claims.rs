@@ -8,8 +8,6 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 
 use jagcheck::embed::lock;
-use pyo3::prelude::*;
-use pyo3::types::IntoPyDict;
 use smallvec::SmallVec;
 
 use crate::error::{Raised, Result};
@@ -89,14 +87,9 @@ pub fn overlap(a: &Extent, b: &Extent) -> bool {
     a.start.max(b.start) < a.end.min(b.end)
 }
 
-/// A child has none of its parent's other threads, whose claims would otherwise last for ever.
-pub fn forget_at_fork(py: Python) -> PyResult<()> {
-    #[pyfunction]
-    fn forget() {
-        let mut claims = claims();
-        claims.read.clear();
-        claims.written.clear();
-    }
-    let hooks = [("after_in_child", wrap_pyfunction!(forget, py)?)].into_py_dict(py)?;
-    py.import("os")?.call_method("register_at_fork", (), Some(&hooks)).map(drop)
+/// A forked child has none of its parent's other threads, whose claims would otherwise last for ever.
+pub fn forget_all() {
+    let mut claims = claims();
+    claims.read.clear();
+    claims.written.clear();
 }

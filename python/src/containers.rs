@@ -126,7 +126,7 @@ pub fn is_scalar(object: &Bound<PyAny>) -> PyResult<bool> {
         || object.get_type().is_subclass(GENERIC.import(object.py(), "numpy", "generic")?)?)
 }
 
-fn is_native(object: &Bound<PyAny>) -> bool {
+pub fn is_native(object: &Bound<PyAny>) -> bool {
     object.is_none()
         || object.is_instance_of::<PyList>()
         || object.is_instance_of::<PyTuple>()

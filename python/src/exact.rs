@@ -4,7 +4,7 @@ use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyFloat, PyInt, PyString};
 
-use crate::array::{self, Array, Descr, Out, numpy};
+use crate::array::{self, Array, Descr, Out, Start, numpy};
 use crate::containers::{is_scalar, plain_array};
 use crate::error::{Raised, Result};
 use crate::number::{self, Conversion, Number};
@@ -54,7 +54,7 @@ impl<'py> Encoder<'py> {
         what: impl Fn() -> String,
     ) -> Result<Array<'py>> {
         if given.is_exact_instance_of::<PyInt>() || given.is_exact_instance_of::<PyFloat>() {
-            let mut out = Out::new(&[], &self.descr)?;
+            let mut out = Out::new(&[], &self.descr, Start::Zeros)?;
             self.write(given, out.bytes()?, what)?;
             return Ok(out.into_array());
         }
@@ -65,7 +65,7 @@ impl<'py> Encoder<'py> {
             if array.dtype().is_equiv_to(&self.descr) {
                 return Ok(array);
             } else if let Some(conversion) = self.conversion(array.dtype()) {
-                let mut out = Out::new(array.shape(), &self.descr)?;
+                let mut out = Out::new(array.shape(), &self.descr, Start::Zeros)?;
                 let written = conversion.write(array.bytes()?, out.bytes()?, 0);
                 written.map_err(|number| self.misfit(number, what))?;
                 return Ok(out.into_array());
@@ -75,7 +75,7 @@ impl<'py> Encoder<'py> {
             }
         }
         let items = Array::read(&numpy(given.py())?.call_method1("array", (given, "object"))?)?;
-        let mut out = Out::new(items.shape(), &self.descr)?;
+        let mut out = Out::new(items.shape(), &self.descr, Start::Zeros)?;
         let places = out.bytes()?.chunks_exact_mut(self.descr.itemsize().max(1));
         for (item, place) in items.object()?.getattr("flat")?.try_iter()?.zip(places) {
             self.write(&item?, place, &what)?;
@@ -122,7 +122,7 @@ pub fn is_plain_zero(value: &Bound<PyAny>) -> bool {
     value.is_exact_instance_of::<PyInt>() && value.extract::<u8>().is_ok_and(|it| it == 0)
 }
 
-fn number_in(value: &Bound<PyAny>) -> Option<Number> {
+pub fn number_in(value: &Bound<PyAny>) -> Option<Number> {
     if value.is_instance_of::<PyInt>() {
         let wide = || value.extract().unwrap_or(i128::MAX);
         Some(Number::Whole(value.extract::<i64>().map_or_else(|_| wide(), i128::from)))

@@ -1,10 +1,11 @@
 //! The library whose arrays a call returns.
 
 use jagcheck_optimized::Error;
+use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
-use crate::array::{self, Layout};
+use crate::array;
 use crate::error::Raised;
 
 #[derive(Clone, Copy)]
@@ -29,7 +30,9 @@ impl Framework {
     pub fn export<'py>(self, array: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         static TENSOR_OF: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         match self {
-            Self::NumPy => array::require_real(&Layout::of(array.cast()?).dtype).map(|()| array),
+            Self::NumPy => {
+                array::require_real(&array.cast::<PyUntypedArray>()?.dtype()).map(|()| array)
+            }
             Self::Torch => TENSOR_OF
                 .import(array.py(), "jagcheck._containers.torch", "tensor_of")?
                 .call1((array,)),

@@ -9,6 +9,8 @@ mod arrow;
 mod claims;
 mod collate;
 mod containers;
+mod cuda;
+mod dlpack;
 mod error;
 mod exact;
 mod framework;
@@ -16,6 +18,7 @@ mod lists;
 mod number;
 mod operations;
 mod pool;
+mod result_shapes;
 mod shapes;
 mod testing;
 mod to_dense;
@@ -27,11 +30,14 @@ mod _native {
     use std::ffi::OsString;
 
     use pyo3::prelude::*;
+    use pyo3::types::IntoPyDict;
 
+    use crate::arguments::{count, integer};
     #[pymodule_export]
     use crate::arithmetic::{
         attention, row_contract, row_cumsum, row_matmul, row_reduce, row_softmax,
     };
+    use crate::array::recycling;
     #[pymodule_export]
     use crate::collate::kind_of;
     #[pymodule_export]
@@ -53,7 +59,22 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
-        crate::claims::forget_at_fork(module.py())
+        #[pyfunction]
+        fn after_fork() {
+            crate::claims::forget_all();
+            recycling::free_idle();
+        }
+        let py = module.py();
+        let hooks = [("after_in_child", wrap_pyfunction!(after_fork, py)?)].into_py_dict(py)?;
+        py.import("os")?.call_method("register_at_fork", (), Some(&hooks)).map(drop)
+    }
+
+    /// Sets how many bytes of freed results are kept for later ones, and gives the old limit.
+    ///
+    /// It is 128 MiB at first. With 0, the memory of a result goes back as soon as it is freed.
+    #[pyfunction]
+    fn set_cache_limit(#[pyo3(from_py_with = integer)] bytes: i64) -> PyResult<usize> {
+        Ok(recycling::set_limit(count("bytes", bytes)?))
     }
 
     /// Runs a command line, whose first item is the program, and gives its exit status.

@@ -1,17 +1,16 @@
 //! The inverse of padding, split and add.
 
-use jagcheck_optimized::split_v::split_v_shape;
-use jagcheck_optimized::{
-    DType, Dim, Element, Error, Kernels, Limits, RaggedView, TensorView, with_element,
-};
+use jagcheck_optimized::{DType, Element, Error, Kernels, RaggedView, TensorView, with_element};
 use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 
 use crate::arguments::{self, Splits, integer, integers};
-use crate::array::{self, Array, Out, numpy};
+use crate::array::{self, Array, Out, Start, numpy};
 use crate::containers::{Nulls, plain_array};
+use crate::cuda::Call;
 use crate::error::{Raised, Result};
 use crate::framework::Framework;
+use crate::result_shapes;
 use crate::to_dense::empty_text;
 use crate::workers::Workers;
 
@@ -73,18 +72,16 @@ pub fn from_dense<'py>(
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Result<Bound<'py, PyAny>> {
     let (py, sides) = (dense.py(), arguments::sides(pad_side, cut_side)?);
+    if let Some(call) = Call::begin(dense)? {
+        return call.unpad(dense, splits, sides);
+    }
     let (dense, splits) = (Movable::new("dense", dense)?, Splits::read(splits)?);
     let partitions = splits.partitions()?;
     let last_split = partitions.last().and_then(|level| level.indices.iter().next_back());
     let rows =
         py.detach(|| Kernels::new().validate(&partitions, last_split.unwrap_or(0) as usize))?;
-    let (least, actual) = (rows.ragged_rank() + 1, dense.array.shape().len());
-    let inner = dense.array.shape().get(least..).ok_or(Error::RankTooLow {
-        argument: "dense",
-        least,
-        actual,
-    })?;
-    let mut out = Out::new(&[&[rows.value_count()], inner].concat(), dense.array.dtype())?;
+    let shape = result_shapes::flat(dense.array.shape(), rows.ragged_rank(), rows.value_count())?;
+    let mut out = Out::new(&shape, dense.array.dtype(), Start::Anything)?;
     let (from, to) = (dense.bytes()?, out.bytes()?);
     Workers::new(threads)?
         .run(py, to.len(), |it| it.dense_to_ragged_into(from, &rows, sides, to))?;
@@ -104,13 +101,12 @@ pub fn split<'py>(
     #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Result<Vec<Bound<'py, PyAny>>> {
+    if let Some(call) = Call::begin(value)? {
+        return call.split(value, &sizes, axis);
+    }
     let (py, value) = (value.py(), Movable::new("value", value)?);
-    let whole = value.array.shape().into();
-    let pieces = split_v_shape(&whole, Some(&sizes), Some(axis), sizes.len(), &Limits::DEFAULT)?;
-    let outs = pieces.iter().map(|piece| {
-        let sizes = piece.dims().unwrap_or_default().iter().filter_map(Dim::known);
-        Out::unlimited(&sizes.map(|size| size as usize).collect::<Vec<_>>(), value.array.dtype())
-    });
+    let pieces = result_shapes::pieces(value.array.shape(), &sizes, axis)?;
+    let outs = pieces.iter().map(|it| Out::unlimited(it, value.array.dtype(), Start::Anything));
     let mut outs = outs.collect::<Result<Vec<_>>>()?;
     let (from, mut to) =
         (value.bytes()?, outs.iter_mut().map(Out::bytes).collect::<Result<Vec<_>>>()?);
@@ -136,18 +132,21 @@ pub fn add<'py>(
     #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Result<(Bound<'py, PyAny>, Vec<Bound<'py, PyAny>>)> {
+    if let Some(call) = Call::begin(&inputs.first().ok_or(Error::NoInputs)?.0)? {
+        return call.add(&inputs);
+    }
     let read = |(values, splits): &(_, _)| {
         Ok((plain_array("values", values)?.packed()?, Splits::read(splits)?))
     };
     let inputs = inputs.iter().map(read).collect::<Result<Vec<_>>>()?;
-    let descr = inputs.first().ok_or(Error::NoInputs)?.0.dtype();
+    let descr = inputs[0].0.dtype();
     if let Some(input) = inputs.iter().position(|(values, _)| !values.dtype().is_equiv_to(descr)) {
         let actual = inputs[input].0.dtype();
         return Err(Raised::kind(format!("input {input} has dtype {actual}, expected {descr}")));
     }
     let dtype = array::dtype_of(descr).filter(|&dtype| dtype != DType::Bool);
     let dtype = dtype.ok_or_else(|| Raised::kind(format!("add does not support dtype {descr}")))?;
-    let mut out = Out::unlimited(inputs[0].0.shape(), descr)?;
+    let mut out = Out::unlimited(inputs[0].0.shape(), descr, Start::Anything)?;
     with_element!(dtype, T => add_as::<T>(&inputs, &mut out, Workers::new(threads)?))?;
     // A view of another library's memory is read-only, which a tensor cannot be.
     let level = |level: &Array<'py>| match level.is_writable() {

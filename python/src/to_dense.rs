@@ -2,9 +2,11 @@
 
 mod canvas;
 mod from_arrow;
+mod from_cuda;
 mod from_lists;
 mod from_numpy;
 mod request;
+mod small;
 mod unsized_dtype;
 
 use jagcheck_optimized::arrow::NullItems;
@@ -17,6 +19,7 @@ use self::request::{Answer, Request};
 use crate::arguments::{self, Splits, count, integer, optional_integer};
 use crate::arrow::{self, Imported};
 use crate::containers::{self, array_with_nulls};
+use crate::cuda::Call;
 use crate::error::{Raised, Result};
 use crate::framework::Framework;
 use crate::workers::Workers;
@@ -60,12 +63,12 @@ pub fn to_dense<'py>(
     #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Result<Bound<'py, PyAny>> {
-    let (py, plain) = (values.py(), Request::plain(values.py()));
+    let (py, plain, on_gpu) = (values.py(), Request::plain(values.py()), Call::begin(values)?);
     let request = Request {
         py,
         shape,
         default: default.0.unwrap_or(plain.default),
-        out: out.as_ref().map(containers::writable).transpose()?,
+        out: out.as_ref().filter(|_| on_gpu.is_none()).map(containers::writable).transpose()?,
         dtype: dtype.map(containers::dtype).transpose()?,
         ragged_rank: ragged_rank
             .map(|rank| arguments::positive("ragged_rank", rank))
@@ -78,13 +81,24 @@ pub fn to_dense<'py>(
         return_lengths,
         workers: Workers::new(threads)?,
     };
-    let parts = unsized_dtype::settle(request, |request| match splits {
-        Some(splits) => pad_flat(request, values, splits),
-        None => pad_rows(request, values),
-    })?;
-    // The caller's `out` comes back as itself.
-    let others = parts.into_iter().skip(out.iter().len()).map(|part| framework.export(part));
-    let mut parts = out.map(Ok).into_iter().chain(others).collect::<PyResult<Vec<_>>>()?;
+    if let Some(dense) = splits.and_then(|splits| small::pad(&request, values, splits)) {
+        return Ok(framework.export(dense?)?);
+    }
+    let mut parts = match &on_gpu {
+        Some(call) => from_cuda::pad(&request, call, values, splits, out.as_ref())?,
+        None => unsized_dtype::settle(request, |request| match splits {
+            Some(splits) => pad_flat(request, values, splits),
+            None => pad_rows(request, values),
+        })?,
+    };
+    for (position, part) in parts.iter_mut().enumerate() {
+        match (position, &out, &on_gpu) {
+            // The caller's `out` comes back as itself.
+            (0, Some(out), _) => *part = out.clone(),
+            (_, _, None) => *part = framework.export(part.clone())?,
+            (_, _, Some(_)) => (),
+        }
+    }
     Ok(if parts.len() == 1 { parts.remove(0) } else { PyTuple::new(py, parts)?.into_any() })
 }
 
@@ -136,12 +150,8 @@ fn pad_flat<'py>(
         return Err(Raised::kind(
             "with splits, values must have no nulls and no mask, unless null_items is \"default\"",
         ));
-    } else if !request.allows_ragged_rank(splits.0.len()) {
-        return Err(Raised::value(format!(
-            "ragged_rank must be {}, the number of levels of splits",
-            splits.0.len()
-        )));
     }
+    request.check_levels(splits.0.len())?;
     from_numpy::pad(request, &values, &nulls, &splits)
 }
 

@@ -75,7 +75,8 @@ impl Driver {
     pub fn allocate(&self, bytes: usize) -> Result<CudaSlice<u8>> {
         // SAFETY: the pool and the stream are alive, and the slice alone owns the new block.
         let allocate = |()| unsafe {
-            let address = mem_pool::alloc_async(self.shared.pool, bytes.max(1), self.stream.cu_stream())?;
+            let address =
+                mem_pool::alloc_async(self.shared.pool, bytes.max(1), self.stream.cu_stream())?;
             Ok(self.stream.upgrade_device_ptr(address, bytes))
         };
         self.bind().and_then(allocate).map_err(|error| match error.0 {

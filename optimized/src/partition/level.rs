@@ -46,11 +46,18 @@ impl Ordered for Level<'_> {
 }
 
 impl<'a> Level<'a> {
-    /// Checks what can be checked without the level below.
-    pub fn read(simd: Supported, entry: Entry, given: Indices<'a>, rows: usize) -> Result<Self> {
+    /// Checks what can be checked without the level below. With the `largest_step` that a scan of
+    /// row splits gave, they are not scanned again.
+    pub fn read(
+        simd: Supported,
+        entry: Entry,
+        given: Indices<'a>,
+        rows: usize,
+        largest_step: Option<usize>,
+    ) -> Result<Self> {
         let totals = if entry.kind == RowLengths { wrapping_totals(given) } else { Vec::new() };
         let ascending = if entry.kind == RowLengths { Indices::Int64(&totals) } else { given };
-        let largest_step = simd.run(LargestStep(ascending));
+        let largest_step = largest_step.or_else(|| simd.run(LargestStep(ascending)));
         let largest_step = largest_step.ok_or_else(|| entry.disorder(given.iter()))?;
         let ends = [ascending.iter().next(), ascending.iter().next_back()];
         let extent = Extent::new(entry, rows, ends.map(Option::unwrap_or_default))?;

@@ -13,8 +13,29 @@ impl Kernel for LargestStep<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) -> Option<usize> {
         match self.0 {
-            Indices::Int32(data) => largest_step(simd, IndexType::Int32, data),
-            Indices::Int64(data) => largest_step(simd, IndexType::Int64, data),
+            Indices::Int32(data) => largest_step::<_, _, false>(simd, IndexType::Int32, [data; 2]),
+            Indices::Int64(data) => largest_step::<_, _, false>(simd, IndexType::Int64, [data; 2]),
+        }
+    }
+}
+
+/// As [`LargestStep`] of the first, and also `None` if the second is not equal to it.
+pub struct LargestStepOfBoth<'a>(pub [Indices<'a>; 2]);
+
+impl Kernel for LargestStepOfBoth<'_> {
+    type Output = Option<usize>;
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) -> Option<usize> {
+        match self.0 {
+            [a, b] if a.len() != b.len() => None,
+            [Indices::Int32(a), Indices::Int32(b)] => {
+                largest_step::<_, _, true>(simd, IndexType::Int32, [a, b])
+            }
+            [Indices::Int64(a), Indices::Int64(b)] => {
+                largest_step::<_, _, true>(simd, IndexType::Int64, [a, b])
+            }
+            _ => None,
         }
     }
 }
@@ -22,19 +43,28 @@ impl Kernel for LargestStep<'_> {
 /// Steps between non-negative numbers cannot wrap, so one sign bit, gathered from every index
 /// and every step, decides validity without a branch.
 #[inline(always)]
-fn largest_step<S: Simd, I>(simd: S, lanes: IndexType, data: &[I]) -> Option<usize>
+fn largest_step<S: Simd, I, const COMPARES: bool>(
+    simd: S,
+    lanes: IndexType,
+    [data, twin]: [&[I]; 2],
+) -> Option<usize>
 where
-    I: bytemuck::Pod + Into<i64>,
+    I: bytemuck::Pod + Into<i64> + PartialEq,
 {
     let Some((&first, later)) = data.split_first() else { return Some(0) };
     let zero: S::Vector = bytemuck::Zeroable::zeroed();
-    let (mut signs, mut largest) = (zero, zero);
+    let (mut signs, mut largest, mut differences) = (zero, zero, zero);
     let befores = bytemuck::cast_slice::<I, u8>(data).chunks_exact(S::BYTES);
     let afters = bytemuck::cast_slice::<I, u8>(later).chunks_exact(S::BYTES);
-    let tail = &data[afters.len() * S::BYTES / size_of::<I>()..];
-    for (before, after) in befores.zip(afters) {
-        let after = S::load(after);
-        let step = simd.wrapping_sub(lanes, after, S::load(before));
+    let twins = bytemuck::cast_slice::<I, u8>(twin).chunks_exact(S::BYTES);
+    let done = afters.len() * S::BYTES / size_of::<I>();
+    let tail = &data[done..];
+    for ((before, after), twin) in befores.zip(afters).zip(twins) {
+        let (before, after) = (S::load(before), S::load(after));
+        if COMPARES {
+            differences = simd.or(differences, simd.wrapping_sub(lanes, before, S::load(twin)));
+        }
+        let step = simd.wrapping_sub(lanes, after, before);
         signs = simd.or(signs, simd.or(after, step));
         largest = simd.max(lanes, largest, step);
     }
@@ -46,7 +76,8 @@ where
         signs |= pair[1].into() | step;
         largest = largest.max(step);
     }
-    (signs >= 0).then_some(largest as usize)
+    let are_equal = || spread::<S, I>(differences).all(|lane| lane == 0) && *tail == twin[done..];
+    (signs >= 0 && (!COMPARES || are_equal())).then_some(largest as usize)
 }
 
 /// The lanes of `vector`, followed by zeros.

@@ -48,7 +48,9 @@ impl Line {
         #[cfg(target_arch = "x86_64")]
         for (to, &from) in self.0.as_chunks_mut::<16>().0.iter_mut().zip(from.as_chunks::<16>().0) {
             // SAFETY: every x86-64 processor has this instruction, and a line is aligned for it.
-            unsafe { std::arch::x86_64::_mm_stream_si128(to.as_mut_ptr().cast(), bytemuck::cast(from)) };
+            unsafe {
+                std::arch::x86_64::_mm_stream_si128(to.as_mut_ptr().cast(), bytemuck::cast(from))
+            };
         }
         // Arm's cores notice a run of whole lines by themselves.
         #[cfg(not(target_arch = "x86_64"))]

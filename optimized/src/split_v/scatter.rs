@@ -1,5 +1,6 @@
 //! The kernel that deals the columns of a matrix of bytes out to several narrower ones.
 
+use std::iter::zip;
 use std::mem::take;
 
 use crate::kernels::{Kernels, run_tasks};
@@ -126,7 +127,8 @@ impl ByReach for Columns<'_> {
             return Self { from, to, rows, stride, row_bytes }.copy_exactly(0);
         }
         for row in 0..rows {
-            let (from, to) = (&from[row * stride..][..row_bytes], &mut to[row * row_bytes..][..row_bytes]);
+            let (from, to) =
+                (&from[row * stride..][..row_bytes], &mut to[row * row_bytes..][..row_bytes]);
             for (to, from) in zip(to.as_chunks_mut::<LINE_BYTES>().0, from.as_chunks().0) {
                 prefetch_past(to);
                 *to = *from;

@@ -1,5 +1,7 @@
 //! The checks and the interface of ragged addition.
 
+use std::iter::zip;
+
 use jagcheck_types::{
     DType, Element, Error, IndexType, Indices, RaggedVariant, Result, Tensor, TensorView,
     with_element,
@@ -9,6 +11,7 @@ use super::checks::{all_equal, first_of_one_dtype};
 use super::sum;
 use crate::kernels::{Kernels, check_out_length};
 use crate::memory;
+use crate::partition::LargestStepOfBoth;
 use crate::shape::PerAxis;
 use crate::simd::Lanes;
 
@@ -104,14 +107,19 @@ impl Kernels {
 
     fn check_addends<T: Element>(&self, inputs: &[RaggedView<T>]) -> Result<Lanes> {
         let first = inputs.first().ok_or(Error::NoInputs)?;
+        // One pass compares the first two inputs and scans them. What it objects to is found again.
+        let pairs = zip(first.splits, inputs.get(1).map_or(&[][..], |second| second.splits));
+        let steps: PerAxis<_> =
+            pairs.map(|(&a, &b)| self.simd.run(LargestStepOfBoth([a, b]))).collect();
         let first_difference = |input: usize, level: usize| {
             let (a, b) = (first.splits[level], inputs[input].splits[level]);
-            (a != b).then(|| a.iter().zip(b.iter()).take_while(|(a, b)| a == b).count())
+            let is_equal = (input == 1 && steps[level].is_some()) || a == b;
+            (!is_equal).then(|| a.iter().zip(b.iter()).take_while(|(a, b)| a == b).count())
         };
         let parts = inputs.iter().map(|input| (input.splits, input.values.shape()));
         check_alike(parts, |splits| splits.index_type(), first_difference)?;
         let lanes = lanes_of(T::DTYPE)?;
-        self.validate_ragged(first.splits.iter().copied(), first.values.shape())?;
+        self.validate_ragged(first.splits.iter().copied(), first.values.shape(), &steps)?;
         Ok(lanes)
     }
 

@@ -60,7 +60,7 @@ impl Kernels {
         &self,
         input: &'a RaggedVariant,
     ) -> Result<impl ExactSizeIterator<Item = Part<'a>> + use<'a>> {
-        let partitions = self.validate_indices(input.splits.levels())?;
+        let partitions = self.validate_indices(input.splits.levels(), &[])?;
         partitions.innermost().extent.inner_shape(input.values.shape())?;
         Ok((0..partitions.row_count()).map(|row| Part::row(input, row)))
     }

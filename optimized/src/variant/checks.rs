@@ -10,15 +10,16 @@ impl Kernels {
         &self,
         splits: impl ExactSizeIterator<Item = Indices<'a>>,
         values: &[usize],
+        largest_steps: &[Option<usize>],
     ) -> Result<()> {
         if splits.len() > 0 {
-            self.validate_indices(splits)?.innermost().extent.inner_shape(values)?;
+            self.validate_indices(splits, largest_steps)?.innermost().extent.inner_shape(values)?;
         }
         Ok(())
     }
 
     pub(super) fn validate_variant(&self, variant: &RaggedVariant) -> Result<()> {
-        self.validate_ragged(variant.splits.levels(), variant.values.shape())
+        self.validate_ragged(variant.splits.levels(), variant.values.shape(), &[])
     }
 }
 

@@ -79,8 +79,11 @@ impl Sum<'_> {
     #[inline(always)]
     fn in_blocks<S: Simd>(self, simd: S, lanes: Lanes) {
         if let &[a, b] = self.terms {
-            for (out, (a, b)) in zip(self.out, zip(a, b)) {
-                *out = add(simd, lanes, a, b);
+            let [a, b] = [a, b].map(|it| it.as_flattened().chunks_exact(S::BYTES));
+            for (out, (a, b)) in
+                zip(self.out.as_flattened_mut().chunks_exact_mut(S::BYTES), zip(a, b))
+            {
+                S::store(simd.add(lanes, S::load(a), S::load(b)), out);
             }
             return;
         }

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jagcheck._containers import protocols
+from jagcheck._containers import cuda, protocols
 
 Reader = Callable[[Any], object]
 
@@ -35,6 +35,11 @@ def flatten(value: Any) -> tuple[object, list[object]] | None:
     return flat_form and flat_form(value)
 
 
+def cuda_library(value: Any) -> cuda.Library | None:
+    """What serves a call whose first tensor is `value`, if that is on a GPU."""
+    return _locator(value.__class__)(value)
+
+
 def writable(out: Any) -> object:
     """A NumPy array over the memory of `out`."""
     if "torch" not in _libraries(out.__class__):
@@ -51,6 +56,11 @@ def numpy_dtype(dtype: Any) -> object:
 def _flattener(kind: type) -> Callable[[Any], Any] | None:
     flatteners = (getattr(_module(library), "flatten", None) for library in _libraries(kind))
     return next(filter(None, flatteners), None)
+
+
+@functools.lru_cache(256)
+def _locator(kind: type) -> Callable[[Any], cuda.Library | None]:
+    return _module("torch").cuda_library if "torch" in _libraries(kind) else cuda.library_of
 
 
 def _libraries(kind: type) -> list[str]:

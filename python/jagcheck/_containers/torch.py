@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.utils.dlpack import to_dlpack
 
-from jagcheck._containers import dtypes
+from jagcheck._containers import cuda, dtypes
 
 # Every version of PyTorch exports these with DLPack, which is the quickest way out.
 COMMON = {
@@ -15,6 +15,38 @@ COMMON = {
     *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
 }
 INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+class CudaLibrary(cuda.Library):
+    """Works on PyTorch's current stream, and takes results from its allocator."""
+
+    def __init__(self, first: Any) -> None:
+        super().__init__(first, first.device.index)
+        self.stream = torch.cuda.current_stream(first.device).cuda_stream
+
+    def lend(self, value: Any, is_written: bool) -> object:
+        if not isinstance(value, torch.Tensor):
+            return super().lend(value, is_written)
+        if not value.is_cuda:
+            return None
+        if value.is_nested or value.layout is not torch.strided or value.is_quantized:
+            raise TypeError(
+                "a nested, sparse or quantized tensor must be made flat and plain first"
+            )
+        if is_written:
+            _prepare_out(value)
+            return to_dlpack(_without_grad(value))
+        return to_dlpack(_without_grad(value).resolve_conj().resolve_neg().contiguous())
+
+    def flatten(self, rows: Any) -> tuple[object, list[object]]:
+        return flatten(rows) or super().flatten(rows)
+
+    def empty(self, shape: list[int], dtype: str) -> object:
+        return torch.empty(shape, dtype=getattr(torch, dtype), device=self.first.device)
+
+
+def cuda_library(value: Any) -> cuda.Library | None:
+    return CudaLibrary(value) if isinstance(value, torch.Tensor) and value.is_cuda else None
 
 
 def reader(kind: type) -> Callable[[Any], object] | None:
@@ -29,17 +61,21 @@ def flatten(tensor: Any) -> tuple[object, list[object]] | None:
     # Its rows lie end to end unless it was narrowed, and along the first axis unless transposed.
     if tensor.lengths() is not None or not isinstance(tensor.shape[1], torch.SymInt):
         return None
-    values, offsets = _readable(tensor).values(), tensor.offsets()
+    values, offsets = _without_grad(tensor).values(), tensor.offsets()
     return values[offsets[0] : offsets[-1]], [offsets - offsets[0]]
 
 
 def writable(out: Any) -> object:
+    _prepare_out(out)
+    return _any_tensor(out)
+
+
+def _prepare_out(out: Any) -> None:
     if not isinstance(out, torch.Tensor) or out.is_nested or out.is_conj() or out.is_neg():
         raise TypeError("out must be a plain tensor, not a nested, conjugate or negated view")
     # Autograd then notices if it had saved the old contents.
     if not out.is_inference():
         torch.autograd.graph.increment_version(out)
-    return _any_tensor(out)
 
 
 def numpy_dtype(dtype: Any) -> np.dtype[Any]:
@@ -80,6 +116,10 @@ def _any_tensor(given: Any) -> object:
 def _readable(tensor: Any) -> Any:
     if not tensor.is_cpu:
         raise TypeError(f"a tensor is on {tensor.device}, so move it with .cpu() first")
+    return _without_grad(tensor)
+
+
+def _without_grad(tensor: Any) -> Any:
     if not tensor.requires_grad:
         return tensor
     if torch.is_grad_enabled():

@@ -66,20 +66,16 @@ unsafe fn over<'py>(
     }
 }
 
-/// Hands a tensor of numbers to NumPy without copying it, as an array of `dtype`.
-///
-/// # Panics
-/// If its elements are strings, or of another size than the dtype's.
-pub fn adopt_as<'py, T: Element>(
-    dtype: &Descr<'py>,
+/// Hands a tensor of numbers to NumPy without copying it.
+pub fn adopt<T: Element + numpy::Element>(
+    py: Python<'_>,
     tensor: Tensor<T>,
-) -> PyResult<Bound<'py, PyAny>> {
-    assert!(!dtype.has_object() && dtype.itemsize() == size_of::<T>());
+) -> PyResult<Bound<'_, PyAny>> {
+    let dtype = &numpy::dtype::<T>(py);
     let shape: Vec<_> = tensor.shape().iter().map(|&size| size as isize).collect();
     let mut elements = tensor.into_data();
-    assert!(T::as_bytes(&elements).is_some());
     let first = elements.as_mut_ptr().cast();
-    let owner = PyCapsule::new_with_value(dtype.py(), elements, c"jagcheck.result")?;
+    let owner = PyCapsule::new_with_value(py, elements, c"jagcheck.result")?;
     // SAFETY: moving the vector did not move its elements, which nothing else will read or write.
     Ok(unsafe { over(first, &shape, None, dtype, &owner, NPY_ARRAY_WRITEABLE) }?.into_any())
 }

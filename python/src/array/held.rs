@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use super::loan::Loan;
 use super::strided::Strided;
 use super::{Descr, Layout, NdArray, as_array, dtype_of};
-use crate::claims::{self, Claim};
+use crate::claims::Claim;
 use crate::error::Result;
 
 pub struct Array<'py> {
@@ -111,29 +111,9 @@ impl<'py> Array<'py> {
     }
 }
 
-/// Lends an array to `read`, if it now has this shape and this very dtype.
-///
-/// This takes no loan, which would cost more than copying a short row. So `read` must run no Python
-/// code, and `Send` keeps it from holding an object.
-pub fn peek<R>(
-    array: &NdArray,
-    shape: &[usize],
-    dtype: &Descr,
-    read: impl FnOnce(Strided) -> R + Send,
-) -> Result<Option<R>> {
-    let layout = Layout::of(array);
-    if !layout.dtype.is(dtype) || *layout.shape != *shape {
-        return Ok(None);
-    }
-    claims::check_readable(&layout.extent)?;
-    // SAFETY: no call is writing these bytes. We keep the GIL and run no Python code until `read`
-    // is done, so none can start to, or free them.
-    Ok(Some(read(Strided::new(&layout, unsafe { bytes_at(&layout.extent) }))))
-}
-
 /// # Safety
 /// The addresses must stay allocated, and unwritten, for `'a`.
-unsafe fn bytes_at<'a>(extent: &Range<usize>) -> &'a [u8] {
+pub(super) unsafe fn bytes_at<'a>(extent: &Range<usize>) -> &'a [u8] {
     if extent.is_empty() {
         return &[];
     }

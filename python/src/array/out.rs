@@ -9,7 +9,7 @@ use numpy::PyArrayDescrMethods;
 use numpy::npyffi::PY_ARRAY_API;
 use pyo3::prelude::*;
 
-use super::{Array, Descr, Layout, NdArray};
+use super::{Array, Descr, Layout, NdArray, recycling};
 use crate::claims::Claim;
 use crate::error::{Raised, Result};
 
@@ -18,36 +18,48 @@ pub struct Out<'py> {
     array: Array<'py>,
     /// The caller's own object, which may be of a subclass.
     given: Option<NdArray<'py>>,
+    start: Start,
     /// The objects that it held, so that overwriting them runs no `__del__` in mid-call.
     _replaced: Option<Bound<'py, PyAny>>,
 }
 
+/// What a new result holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    Zeros,
+    /// Perhaps an earlier result, so every byte must be written.
+    Anything,
+}
+
 impl<'py> Out<'py> {
-    /// A new array of zeros, if it is within the limit.
-    pub fn new(shape: &[usize], descr: &Descr<'py>) -> Result<Self> {
-        let sizes = shape.iter().map(|&size| size as u128);
-        let bytes = sizes.fold(descr.itemsize() as u128, u128::saturating_mul);
-        let limit = Limits::DEFAULT.output_bytes;
-        if bytes > limit as u128 {
-            return Err(Error::OutputLimit { bytes, limit }.into());
+    /// A new array, if it is within the limit.
+    pub fn new(shape: &[usize], descr: &Descr<'py>, start: Start) -> Result<Self> {
+        match (byte_count(shape, descr), Limits::DEFAULT.output_bytes) {
+            (bytes, limit) if bytes > limit as u128 => {
+                Err(Error::OutputLimit { bytes, limit }.into())
+            }
+            _ => Self::unlimited(shape, descr, start),
         }
-        Self::unlimited(shape, descr)
     }
 
     /// For results that are no larger than the input.
-    pub fn unlimited(shape: &[usize], descr: &Descr<'py>) -> Result<Self> {
+    pub fn unlimited(shape: &[usize], descr: &Descr<'py>, start: Start) -> Result<Self> {
         let (py, rank, sizes) =
             (descr.py(), shape.len() as c_int, shape.as_ptr().cast_mut().cast());
+        let bytes = if descr.has_object() { 0 } else { byte_count(shape, descr) as usize };
+        let recycling = recycling::install(py, bytes)?;
         // SAFETY: NumPy only reads `rank` sizes, which are as wide as its own, and takes over the
         // reference to the dtype. It returns a new reference, or null with an exception set.
-        let zeros = unsafe {
-            let zeros =
-                PY_ARRAY_API.PyArray_Zeros(py, rank, sizes, descr.clone().into_dtype_ptr(), 0);
-            Bound::from_owned_ptr_or_err(py, zeros)
+        let object = unsafe {
+            let descr = descr.clone().into_dtype_ptr();
+            let new = match (&recycling, start) {
+                (Some(_), Start::Anything) => PY_ARRAY_API.PyArray_Empty(py, rank, sizes, descr, 0),
+                _ => PY_ARRAY_API.PyArray_Zeros(py, rank, sizes, descr, 0),
+            };
+            Bound::from_owned_ptr_or_err(py, new)?.cast_into_unchecked()
         };
-        let object = zeros?.cast_into().map_err(PyErr::from)?;
         let array = Array { loan: None, layout: Layout::of(&object), object };
-        Ok(Self { array, given: None, _replaced: None })
+        Ok(Self { array, given: None, start, _replaced: None })
     }
 
     /// Refuses an array that any call has claimed, so claim this call's inputs first.
@@ -62,7 +74,12 @@ impl<'py> Out<'py> {
         } else {
             let object = array.object()?;
             let replaced = descr.has_object().then(|| object.call_method0("copy")).transpose()?;
-            Ok(Self { array, given: Some(given.clone()), _replaced: replaced })
+            Ok(Self {
+                array,
+                given: Some(given.clone()),
+                start: Start::Anything,
+                _replaced: replaced,
+            })
         }
     }
 
@@ -70,9 +87,8 @@ impl<'py> Out<'py> {
         &self.array
     }
 
-    /// Whether it was made for this call, and so began as zeros.
-    pub fn is_new(&self) -> bool {
-        self.given.is_none()
+    pub fn began_as_zeros(&self) -> bool {
+        self.start == Start::Zeros
     }
 
     pub fn into_array(self) -> Array<'py> {
@@ -93,8 +109,8 @@ impl<'py> Out<'py> {
         if extent.is_empty() {
             return Ok(&mut []);
         }
-        // SAFETY: the memory is still there, and writable. Either it is new, zeroed and ours alone,
-        // or the loan keeps it from being freed, and from being any call's input or output.
+        // SAFETY: the memory is still there, and writable. Either it is new and ours alone, and each
+        // byte is a zero or was recycled; or the loan keeps it from being freed, and from being any call's input or output.
         Ok(unsafe {
             std::slice::from_raw_parts_mut(
                 std::ptr::with_exposed_provenance_mut(extent.start),
@@ -114,4 +130,8 @@ impl<'py> Out<'py> {
         // SAFETY: any bytes are a value of each number type, and zeros are one of `bool`.
         Ok(unsafe { bytes.align_to_mut().1 })
     }
+}
+
+fn byte_count(shape: &[usize], descr: &Descr) -> u128 {
+    shape.iter().map(|&size| size as u128).fold(descr.itemsize() as u128, u128::saturating_mul)
 }

@@ -57,7 +57,10 @@ pub struct Canvas<'py> {
 impl<'py> Canvas<'py> {
     pub fn new(out: Out<'py>, default: &Array<'py>, null_items: NullItems) -> Result<Self> {
         let (dtype, array) = (out.array().dtype(), out.array().object()?);
-        if dtype.has_object() || !out.is_new() || default.bytes()?.iter().any(|&byte| byte != 0) {
+        if dtype.has_object()
+            || !out.began_as_zeros()
+            || default.bytes()?.iter().any(|&byte| byte != 0)
+        {
             array.set_item(PyEllipsis::get(array.py()), default.object()?)?;
         }
         let objects =

@@ -7,7 +7,7 @@ use numpy::{PyArrayDescr, PyArrayDescrMethods};
 
 use super::canvas::{Canvas, Place};
 use super::request::{Answer, Request};
-use crate::array::{self, Array, Out};
+use crate::array::{self, Array, Out, Start};
 use crate::arrow;
 use crate::error::Result;
 use crate::number::Conversion;
@@ -40,10 +40,13 @@ pub fn pad<'py>(request: &Request<'py>, chunks: &[ArrayRef]) -> Answer<'py> {
     let arrays: Vec<_> = chunks.iter().map(|chunk| &**chunk).collect();
     let ragged = &request.run(|kernels| kernels.validate_arrow(&arrays, null_items))?;
     let shape = &request.outlined(&default, |padding| ragged.dense_shape(padding))?;
-    let mut out = request.out(shape, &dtype)?;
+    let numbers = own.zip(array::dtype_of(&dtype));
+    let is_plain = numbers.is_some_and(|(own, asked)| own == asked);
+    let mut out =
+        request.out(shape, &dtype, if is_plain { Start::Anything } else { Start::Zeros })?;
 
-    match own.zip(array::dtype_of(&dtype)) {
-        Some((own, asked)) if own == asked => {
+    match numbers {
+        Some((own, _)) if is_plain => {
             with_element!(own, T => pad_numbers::<T>(request, ragged, &default, &mut out))?
         }
         Some((own, asked)) => {

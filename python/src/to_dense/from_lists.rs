@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 
 use super::canvas::{Canvas, Place};
 use super::request::{Answer, Request};
-use crate::array::{self, Array, Descr, Layout, Out};
+use crate::array::{self, Array, Descr, Layout, Out, Start};
 use crate::error::Result;
 use crate::lists::{Container, Lists};
 
@@ -17,7 +17,8 @@ pub fn pad<'py>(request: &Request<'py>, values: &Bound<'py, PyAny>) -> Answer<'p
     let kernels = Kernels::new();
     let rows = &kernels.validate(&lists.partitions(), lists.values_shape[0])?;
     let shape = &request.outlined(&default, |it| dense_shape(&lists.values_shape, rows, it))?;
-    let mut canvas = Canvas::new(request.out(shape, &dtype)?, &default, request.null_items)?;
+    let mut canvas =
+        Canvas::new(request.out(shape, &dtype, Start::Zeros)?, &default, request.null_items)?;
     let cell_elements: usize = lists.values_shape[1..].iter().product();
     if cell_elements > 0 {
         kernels.place_rows(shape, rows, request.sides, |Placement { values, cell }| {
@@ -37,7 +38,8 @@ pub fn pack<'py>(request: &Request<'py>, values: &Bound<'py, PyAny>) -> Answer<'
     });
     let lengths: Vec<_> = kept.clone().map(|row| row.len() as i64).collect();
     let shape = [&[lengths.iter().sum::<i64>() as usize], &lists.values_shape[1..]].concat();
-    let mut canvas = Canvas::new(Out::new(&shape, &dtype)?, &default, request.null_items)?;
+    let mut canvas =
+        Canvas::new(Out::new(&shape, &dtype, Start::Zeros)?, &default, request.null_items)?;
     let (cell_elements, mut element) = (shape[1..].iter().product::<usize>(), 0);
     for (row, values) in kept.enumerate() {
         write(&mut canvas, &lists, values.clone(), Place { element, row })?;

@@ -1,7 +1,7 @@
 //! Padding flat values in an array.
 
 use jagcheck_optimized::ragged_to_dense::{Placement, dense_shape};
-use jagcheck_optimized::{Error, Kernels, Padding, Partitions, TensorView};
+use jagcheck_optimized::{Error, Kernels, Partitions, TensorView};
 use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::canvas::{Canvas, Place};
 use super::request::{Answer, Request};
 use crate::arguments::Splits;
-use crate::array::{Array, Out};
+use crate::array::{Array, Out, Start};
 use crate::containers::{Nulls, is_text};
 use crate::error::Result;
 
@@ -40,17 +40,19 @@ pub fn pad<'py>(
     request.check_nulls(nulls.first().map(outer_row))?;
     let shape =
         &request.outlined(&default, |padding| dense_shape(values.shape(), rows, padding))?;
-    let mut out = request.out(shape, dtype)?;
 
     let is_plain =
         !dtype.has_object() && dtype.is_equiv_to(values.dtype()) && nulls.first().is_none();
-    if is_plain && values.is_row_major() {
+    let out = if is_plain && values.is_row_major() {
+        let mut out = request.out(shape, dtype, Start::Anything)?;
         pad_bytes(request, values, rows, &default, &mut out)?;
+        out
     } else {
+        let out = request.out(shape, dtype, Start::Zeros)?;
         let mut canvas = Canvas::new(out, &default, request.null_items)?;
         pad_row_by_row(request, values, nulls, rows, &mut canvas)?;
-        out = canvas.out;
-    }
+        canvas.out
+    };
     request.answer_for_rows(out, shape, rows)
 }
 
@@ -68,8 +70,7 @@ fn pad_bytes(
         });
     let values = TensorView::new(&values_shape, values.bytes()?)?;
     let default = TensorView::new(&default_shape, default.bytes()?)?;
-    let padding =
-        Padding::from_tensor(default).with_shape(dense[..].into()).with_sides(request.sides);
+    let padding = request.settled(default, &dense);
     let out = out.bytes()?;
     request.workers.run(request.py, out.len(), |kernels| {
         kernels.ragged_to_dense_into(values, rows, &padding, out)

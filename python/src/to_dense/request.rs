@@ -6,7 +6,7 @@ use numpy::{PyArrayDescr, PyArrayDescrMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
 
-use crate::array::{self, Array, Descr, Layout, NdArray, Out, numpy};
+use crate::array::{self, Array, Descr, Layout, NdArray, Out, Start, numpy};
 use crate::containers::{is_text, plain_array};
 use crate::error::{Raised, Result};
 use crate::exact::{Encoder, is_plain_zero};
@@ -53,6 +53,11 @@ impl<'py> Request<'py> {
 
     pub fn allows_ragged_rank(&self, own: usize) -> bool {
         self.ragged_rank.is_none_or(|asked| asked == own)
+    }
+
+    pub fn check_levels(&self, count: usize) -> Result<()> {
+        let refusal = || format!("ragged_rank must be {count}, the number of levels of splits");
+        if self.allows_ragged_rank(count) { Ok(()) } else { Err(Raised::value(refusal())) }
     }
 
     pub fn check_nulls(&self, first_row_with_null: Option<usize>) -> Result<()> {
@@ -105,6 +110,11 @@ impl<'py> Request<'py> {
             .with_width_multiple(self.width_multiple)
     }
 
+    /// The padding to a shape that has been worked out, and so needs no option for its width.
+    pub fn settled<'a>(&self, default: TensorView<'a, u8>, shape: &[usize]) -> Padding<'a, u8> {
+        Padding::from_tensor(default).with_shape(shape.into()).with_sides(self.sides)
+    }
+
     /// Gives `work` a padding with everything but the default's elements.
     pub fn outlined<R>(
         &self,
@@ -115,9 +125,9 @@ impl<'py> Request<'py> {
         Ok(work(&self.padding(TensorView::new(default.shape(), &elements)?))?)
     }
 
-    pub fn out(&self, shape: &[usize], dtype: &Descr<'py>) -> Result<Out<'py>> {
+    pub fn out(&self, shape: &[usize], dtype: &Descr<'py>, start: Start) -> Result<Out<'py>> {
         match &self.out {
-            None => Out::new(shape, dtype),
+            None => Out::new(shape, dtype, start),
             Some(out) => Out::given(out, shape, dtype),
         }
     }

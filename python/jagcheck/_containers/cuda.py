@@ -1,0 +1,59 @@
+"""What a call on CUDA tensors needs of their library. This serves any that speaks DLPack."""
+
+import sys
+from typing import Any
+
+# DLPack's numbers for a GPU's memory and for managed memory, and for the default stream.
+DEVICES = (2, 13)
+DEFAULT_STREAM = 1
+
+
+def device_of(value: Any) -> int | None:
+    """The number of the GPU that holds `value`, if one does."""
+    if not hasattr(value, "__dlpack_device__"):
+        return None
+    try:
+        kind, number = value.__dlpack_device__()
+    except (BufferError, RuntimeError, TypeError, ValueError):  # It cannot be lent through DLPack.
+        return None
+    return int(number) if kind in DEVICES else None
+
+
+class Library:
+    """The library of a call's first tensor."""
+
+    # The caller's stream. Without it, a call runs on the default stream and waits for that.
+    stream: int | None = None
+
+    def __init__(self, first: Any, device: int) -> None:
+        self.first, self.device = first, device
+
+    def lend(self, value: Any, is_written: bool) -> object:
+        """A DLPack capsule that is ready on the call's stream, or None for what is on no GPU."""
+        if device_of(value) is None:
+            return None
+        stream = self.stream or DEFAULT_STREAM
+        try:
+            return value.__dlpack__(stream=stream, max_version=(1, 0))
+        except TypeError:  # This is how producers from before version 1 say so.
+            return value.__dlpack__(stream=stream)
+
+    def flatten(self, rows: Any) -> tuple[object, list[object]]:
+        raise TypeError("on a GPU, pass flat values and their splits, or a jagged tensor")
+
+    def empty(self, shape: list[int], dtype: str) -> object:
+        """A tensor to write a result to. For None, jagcheck allocates one for `adopt`."""
+        return None
+
+    def adopt(self, result: object) -> object:
+        if hasattr(self.first, "__array_namespace__"):
+            namespace = self.first.__array_namespace__()
+        else:
+            namespace = sys.modules.get(type(self.first).__module__.partition(".")[0])
+        from_dlpack = getattr(namespace, "from_dlpack", None)
+        return from_dlpack(result) if from_dlpack else result
+
+
+def library_of(value: Any) -> Library | None:
+    device = device_of(value)
+    return None if device is None else Library(value, device)

@@ -1,0 +1,22 @@
+//! The shapes of results that have to be allocated before a kernel is called.
+
+use jagcheck_optimized::split_v::split_v_shape;
+use jagcheck_optimized::{Dim, Error, Limits, Result, Shape};
+
+/// Those of `split`.
+pub fn pieces(whole: &[usize], sizes: &[i64], axis: i64) -> Result<Vec<Vec<usize>>> {
+    let known = |piece: &Shape| {
+        let sizes = piece.dims().unwrap_or_default().iter().filter_map(Dim::known);
+        sizes.map(|size| size as usize).collect()
+    };
+    let pieces =
+        split_v_shape(&whole.into(), Some(sizes), Some(axis), sizes.len(), &Limits::DEFAULT)?;
+    Ok(pieces.iter().map(known).collect())
+}
+
+/// That of `from_dense`.
+pub fn flat(dense: &[usize], ragged_rank: usize, value_count: usize) -> Result<Vec<usize>> {
+    let (least, actual) = (ragged_rank + 1, dense.len());
+    let inner = dense.get(least..).ok_or(Error::RankTooLow { argument: "dense", least, actual })?;
+    Ok([&[value_count], inner].concat())
+}
