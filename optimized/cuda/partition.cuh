@@ -19,23 +19,52 @@ struct SurveyArgs {
     u64 report;
 };
 
+struct Findings {
+    u64 is_disordered, longest;
+};
+
+// A thread has all its loads under way before it looks at any. Past the end, it repeats the last.
+template <class Index> DEVICE Findings survey_steps(const Indices& indices) {
+    constexpr u32 SHARE = BLOCK_ITEMS / BLOCK_THREADS;
+    Index befores[SHARE], afters[SHARE];
+#pragma unroll
+    for (u32 turn = 0; turn < SHARE; turn++) {
+        u64 position = lesser(u64(blockIdx.x) * BLOCK_ITEMS + turn * BLOCK_THREADS + threadIdx.x, indices.count - 1);
+        afters[turn] = load<Index>(indices.address, position);
+        befores[turn] = position > 0 ? load<Index>(indices.address, position - 1) : 0;
+    }
+    Findings found = {};
+#pragma unroll
+    for (u32 turn = 0; turn < SHARE; turn++) {
+        found.is_disordered |= afters[turn] < befores[turn];
+        found.longest = greater(found.longest, u64(afters[turn]) - u64(befores[turn]));
+    }
+    return found;
+}
+
+DEVICE Findings survey_row_ids(const Indices& ids) {
+    Findings found = {};
+    for_each_item(ids.count, [&](u64 position) {
+        i64 id = ids.at(position), before = position > 0 ? ids.at(position - 1) : 0;
+        found.is_disordered |= id < before;
+        if (position > 0 && id == before) return;
+        u64 end = gallop(position + 1, ids.count, [&](u64 at) { return ids.at(at) != id; });
+        found.longest = greater(found.longest, end - position);
+    });
+    return found;
+}
+
 KERNEL(survey, SurveyArgs) {
     const Indices& indices = args.indices;
-    u64 is_disordered = 0, longest = 0;
-    for_each_item(indices.count, [&](u64 position) {
-        i64 index = indices.at(position), before = position > 0 ? indices.at(position - 1) : 0;
-        is_disordered |= index < before;
-        if (!args.are_row_ids) {
-            longest = greater(longest, u64(index) - u64(before));
-        } else if (position == 0 || index != before) {
-            u64 end = gallop(position + 1, indices.count, [&](u64 at) { return indices.at(at) != index; });
-            longest = greater(longest, end - position);
-        }
-        if (position == 0) store(args.report, 2, index);
-        if (position == indices.count - 1) store(args.report, 3, index);
-    });
-    raise_to(args.report, is_disordered);
-    raise_to(args.report + sizeof(u64), longest);
+    Findings found = args.are_row_ids ? survey_row_ids(indices)
+                     : indices.is_int64 ? survey_steps<i64>(indices)
+                                        : survey_steps<int>(indices);
+    raise_to(args.report, found.is_disordered);
+    raise_to(args.report + sizeof(u64), found.longest);
+    if (blockIdx.x == 0 && threadIdx.x == 0) {
+        store(args.report, 2, indices.at(0));
+        store(args.report, 3, indices.at(indices.count - 1));
+    }
 }
 
 // Running totals need no barrier if they are made from the running totals of groups of lengths.

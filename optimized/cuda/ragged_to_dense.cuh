@@ -147,3 +147,24 @@ template <bool USES_LEFT, class Size> DEVICE void unpad_rows(const UnpadArgs& ar
 
 SIZED_KERNEL(unpad, UnpadArgs) { unpad_rows<false, Size>(args); }
 SIZED_KERNEL(unpad_left, UnpadArgs) { unpad_rows<true, Size>(args); }
+
+// Short rows of whole words, padded and cut on the right. A thread takes an aligned vector of the
+// dense matrix, which knows its row, and so searches for nothing. There are under 2^31 bytes.
+KERNEL(unpad_short, UnpadArgs) {
+    const Matrix& matrix = args.matrix;
+    for_each_item<u32>(args.dense.bytes / VECTOR_BYTES, [&](u32 vector) {
+        auto [row, column] = matrix.row_bytes.divide(vector * VECTOR_BYTES);
+        Span<u32> span = matrix.spans.at(row);
+        u32 cell = matrix.cell_bytes, at = span.start * cell + column, end = span.end * cell;
+        if (at >= end) return;
+        Vector words = load<Vector>(args.dense.address, vector);
+        u64 to = args.out.address + at;
+        store(to, 0, words.x);
+        if (at + 4 < end) store(to, 1, words.y);
+        if (at + 8 < end) store(to, 2, words.z);
+        if (at + 12 < end) store(to, 3, words.w);
+        if (column + VECTOR_BYTES < u32(matrix.row_bytes.value)) return;
+#pragma unroll 1
+        for (u32 cut = at + VECTOR_BYTES; cut < end; cut += 4) store(args.out.address + cut, 0, 0u);
+    });
+}

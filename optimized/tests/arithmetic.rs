@@ -67,6 +67,35 @@ fn rows_in_many_blocks_and_rows_in_many_pieces() {
     }
 }
 
+/// Rows that share a vector are the likeliest to reach each other.
+#[test]
+fn a_short_row_has_the_same_softmax_among_any_neighbours() {
+    let lengths: Vec<_> =
+        (0..400).map(|row| [row % 19, 0, row % 3, 1, 0, 0, 2, 0][row % 8]).collect();
+    let (offsets, rows, items) = offsets_of(&lengths);
+    let values = steps(&[items], 1, 0.7).into_data();
+    for (kernels, poison) in
+        every_setting().flat_map(|it| [(it, f32::NAN), (it, f32::NEG_INFINITY)])
+    {
+        let clean = kernels.row_softmax(&values, &offsets).unwrap().into_data();
+        for parity in [0, 1] {
+            let (mut values, mut expected) = (values.clone(), clean.clone());
+            for row in rows.iter().filter(|row| !row.is_empty()).skip(parity).step_by(2) {
+                values[row.clone()].fill(poison);
+                expected[row.clone()].fill(if poison.is_nan() { f32::NAN } else { 0.0 });
+            }
+            let actual = kernels.row_softmax(&values, &offsets).unwrap().into_data();
+            assert!(zip(actual, expected).all(|(a, b)| a == b || (a.is_nan() && b.is_nan())));
+        }
+        for row in &rows {
+            let total: f64 = values[row.clone()].iter().map(|&it| f64::from(it).exp()).sum();
+            let shares: Vec<_> =
+                row.clone().map(|at| f64::from(values[at]).exp() / total).collect();
+            assert_close(&clean[row.clone()], &shares, |share| share * 1e-5);
+        }
+    }
+}
+
 #[test]
 fn a_long_row_of_halves_is_rounded_only_once() {
     let (ones, offsets) = (vec![bf16::ONE; 1 << 17], [0, 1 << 17]);

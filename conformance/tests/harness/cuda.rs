@@ -103,7 +103,7 @@ fn through_the_driver() {
     let mut inner = Command::new(std::env::current_exe().unwrap());
     inner.args(["--ignored", "--test-threads=1", "on_a_driver"]).env("LD_LIBRARY_PATH", &driver.0);
     let Outcome { status, out, .. } = outcome_of(&mut inner, "");
-    assert!(status == 0 && out.contains("14 passed"), "{out}");
+    assert!(status == 0 && out.contains("15 passed"), "{out}");
 }
 
 #[test]
@@ -127,6 +127,22 @@ fn on_a_driver_the_callers_stream_and_buffers_are_used() {
     let dense = gpu.ragged_to_dense(pairs.clone(), &rows, &padding).unwrap();
     assert_eq!(other.clone_dtoh(&dense.as_cuda_view().unwrap()).unwrap(), expected[1..13]);
     assert_eq!(Gpu::emulated().download(pairs).unwrap_err().kind(), ErrorKind::Device);
+}
+
+#[test]
+#[ignore = "needs the stand-in driver; `through_the_driver` runs it"]
+fn on_a_driver_one_gpu_serves_any_stream_of_its_context() {
+    by_the_rules(|| {
+        let stream = callers_stream();
+        let first = Gpu::on_stream(stream.clone()).unwrap();
+        let second = first.for_stream(stream.context().new_stream().unwrap()).unwrap();
+        let (from, mut to) = (first.upload(&[1, 2]).unwrap(), first.upload(&[0, 0]).unwrap());
+        let error = first.for_stream(callers_stream()).unwrap_err();
+        assert!(error.to_string().contains("another CudaContext"), "{error}");
+        drop(first);
+        copy(&second, &from, &mut to);
+        assert_eq!(second.download(&to).unwrap().data(), [1, 2]);
+    });
 }
 
 #[test]
@@ -341,6 +357,10 @@ seeded_faults! {
         "before + sum_between(args.lengths, group * GROUP, position)"
             => "position > 0 ? load<u64>(args.out, position - 1) + args.lengths.at(position - 1) : 0",
         "--op ragged_to_dense", "ROW_LENGTHS";
+    #[ignore = "each takes a compilation"]
+    a_cut_left_unwritten_in_a_short_row_is_caught:
+        "cut < end; cut += 4" => "cut + 4 < end; cut += 4",
+        "--op dense_to_ragged", "dense_to_ragged on cuda: ";
     #[ignore = "needs 2.2 GB"]
     a_32_bit_index_is_caught:
         "+ u64(vector) * VECTOR_BYTES" => "+ int(vector * VECTOR_BYTES)",

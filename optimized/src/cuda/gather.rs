@@ -25,7 +25,11 @@ impl Job<'_> {
 
     /// The name of the form of a copying kernel whose offsets are wide enough for these buffers.
     pub fn sized(&self, kernel: &str, buffers: [Region; 2]) -> String {
-        let is_small = buffers.iter().all(|buffer| i32::try_from(buffer.bytes).is_ok());
-        format!("{kernel}_{}", if is_small && !self.gpu.has_wide_offsets { 32 } else { 64 })
+        format!("{kernel}_{}", if self.is_narrow(buffers) { 32 } else { 64 })
+    }
+
+    /// Whether offsets of 32 bits will do.
+    pub fn is_narrow(&self, buffers: [Region; 2]) -> bool {
+        !self.gpu.has_wide_offsets && buffers.iter().all(|it| i32::try_from(it.bytes).is_ok())
     }
 }

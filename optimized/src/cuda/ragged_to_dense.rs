@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use std::iter::{once, zip};
+
 use jagcheck_types::{Element, Padding, Result, Side, Sides};
 
 use super::arguments::{Divisor, Fill};
@@ -9,13 +11,18 @@ use super::gpu::Gpu;
 use super::job::Job;
 use super::operand::{Input, Output};
 use super::partition::{DevicePartitions, Indices, Level};
-use super::region::{Region, vector_count};
+use super::region::{Region, VECTOR_BYTES, skew, vector_count};
 use super::tensor::DeviceTensor;
 use crate::kernels::check_out_length;
+use crate::partition::Ordered;
 use crate::ragged_to_dense::{default_period, dense_sizes, flat_sizes};
 
 /// As in `cuda/ragged_to_dense.cuh`.
 const LANDMARK_BYTES: usize = 256;
+
+/// In longer rows, most of the output is far from an end and the search for its row is short.
+const SHORT_ROW_BYTES: usize = 256;
+const WORD_BYTES: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
@@ -60,6 +67,24 @@ struct UnpadArgs {
     out: Region,
     matrix: Matrix,
     landmarks: u64,
+}
+
+impl UnpadArgs {
+    /// Whether `unpad_short` serves. It writes only the values of rows that have a dense row, and
+    /// one thread clears all that was cut from each.
+    fn has_short_rows(&self, partitions: &DevicePartitions, dense: &[usize]) -> bool {
+        let Matrix { width, cell_bytes, .. } = self.matrix;
+        let longest_rows = partitions.levels.iter().map(Ordered::longest_row);
+        let mut natural_sizes = once(partitions.row_count()).chain(longest_rows);
+        let has_every_row = zip(&dense[..partitions.ragged_rank()], &mut natural_sizes)
+            .all(|(&size, natural)| size >= natural);
+        let (row_bytes, longest) = (width * cell_bytes, natural_sizes.next().unwrap_or(usize::MAX));
+        has_every_row
+            && row_bytes <= SHORT_ROW_BYTES
+            && longest.saturating_mul(cell_bytes) <= 4 * SHORT_ROW_BYTES
+            && (skew(self.dense), row_bytes % VECTOR_BYTES) == (0, 0)
+            && (skew(self.out) % WORD_BYTES, cell_bytes % WORD_BYTES) == (0, 0)
+    }
 }
 
 impl Gpu {
@@ -152,9 +177,16 @@ impl Gpu {
                 return job.fill(out, 0);
             }
             let matrix = job.matrix(partitions, dense.shape(), size_of::<T>(), sides)?;
+            let args = UnpadArgs { dense: from, out, matrix, landmarks: 0 };
+            if sides == Sides::RIGHT
+                && job.is_narrow([from, out])
+                && args.has_short_rows(partitions, dense.shape())
+            {
+                // SAFETY: the partitions are valid for `out`, and the input is the whole matrix.
+                return unsafe { job.launch("unpad_short", vector_count(from), args) };
+            }
             let landmark_count = out.bytes.div_ceil(LANDMARK_BYTES);
-            let landmarks = job.scratch(landmark_count)?.address;
-            let args = UnpadArgs { dense: from, out, matrix, landmarks };
+            let args = UnpadArgs { landmarks: job.scratch(landmark_count)?.address, ..args };
             let kernel = if sides == Sides::RIGHT { "unpad" } else { "unpad_left" };
             // SAFETY: the partitions are valid for `out`, the input is the whole matrix, and there
             // is room for each landmark.

@@ -69,3 +69,18 @@ impl Drop for Fence {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Stream;
+
+    #[test]
+    fn pieces_of_any_size_follow_each_other_at_any_alignment() {
+        let bytes: Vec<u8> = (0..700).map(|at| (at % 251) as u8).collect();
+        for (skew, size) in (0..64).flat_map(|skew| [1, 63, 64, 200, 700].map(|it| (skew, it))) {
+            let mut out = vec![255; skew + bytes.len() + 1];
+            Stream::over(&mut out[skew..], |out| bytes.chunks(size).for_each(|it| out.push(it)));
+            assert_eq!(out, [&vec![255; skew][..], &bytes, &[255]].concat());
+        }
+    }
+}
