@@ -3,6 +3,7 @@
 import argparse
 import statistics
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 import fbgemm_gpu  # noqa: F401  Importing it registers its operators.
@@ -135,7 +136,21 @@ def compare(threads: int) -> None:
             np.testing.assert_allclose(actual, expected, 0, tolerance, err_msg=f"{library}, {name}")
         leads.append(min(race(name, calls, PEERS, ROUNDS).values()))
     mean = statistics.geometric_mean(leads)
-    print(f"\nOver the fastest peer: least {min(leads):.2f}×, geometric mean {mean:.1f}×")
+    print(f"\nOver the fastest peer: least {min(leads):.2f}×, geometric mean {mean:.1f}×\n")
+    compare_with_memory(threads)
+
+
+def compare_with_memory(threads: int) -> None:
+    """NumPy's maximum reads the values once, in the widest vectors."""
+    print_heading(["Read", "memcpy"])
+    for name, values, offsets in workloads.reducing():
+        copy = partial(np.copyto, np.empty_like(values), values)
+        for op, calls, baseline in [
+            ("sum", summing(values, offsets, threads), {"Read": values.max}),
+            ("softmax", softmax(values, offsets, threads), {"memcpy": copy}),
+        ]:
+            ours = {"jagcheck": calls["jagcheck"]}
+            race(f"{op} of {name}", {**ours, **baseline}, ["Read", "memcpy"], ROUNDS)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import workloads
 from matplotlib.figure import Figure
 from timing import Calls, Ratios, print_heading, race
 
-ROUNDS = 5
+ROUNDS = 9
 PEERS = ["TensorFlow", "FBGEMM", "ATen", "Awkward", "numba", "NumPy"]
 
 

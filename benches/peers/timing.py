@@ -33,6 +33,9 @@ def race(name: str, calls: Calls, peers: list[str], round_count: int) -> Ratios:
         if peer in calls
     }
     microseconds = 1e6 * statistics.median(it["jagcheck"] for it in rounds)
-    cells = [f"{ratios[peer]:.1f}×" if peer in ratios else "" for peer in peers]
+    cells = [
+        f"{ratios[peer]:.{2 if ratios[peer] < 2 else 1}f}×" if peer in ratios else ""
+        for peer in peers
+    ]
     print(f"| {name} | {microseconds:,.1f} | {' | '.join(cells)} |", flush=True)
     return ratios

@@ -258,3 +258,23 @@ VALUES, SPLITS = np.arange(4), [[0, 2, 4]]
 def test_bad_input_names_its_cause(arguments, options, error, message):
     with pytest.raises(error, match=message):
         to_dense(*arguments, **options)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "float16", ">i4", "uint64", "complex64", "M8[s]"]
+)
+@pytest.mark.parametrize("default", [0, 1, -1, 0.5, 2**70])
+@pytest.mark.parametrize(
+    "options", [{}, {"pad_side": "left", "max_width": 1}, {"shape": (3, 5000)}]
+)
+def test_a_small_call_answers_as_any_other(dtype, default, options):
+    def outcome(levels):
+        try:
+            dense = to_dense(np.arange(3).astype(dtype), levels, default=default, **options)
+        except (TypeError, ValueError) as error:
+            return repr(error)
+        return dense.dtype, dense.shape, dense.tobytes()
+
+    # Only splits in a list take the short cut.
+    splits = np.array([0, 2, 3], "int32")
+    assert outcome([splits]) == outcome((splits,))
