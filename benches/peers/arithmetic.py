@@ -145,12 +145,12 @@ def compare_with_memory(threads: int) -> None:
     print_heading(["Read", "memcpy"])
     for name, values, offsets in workloads.reducing():
         copy = partial(np.copyto, np.empty_like(values), values)
-        for op, calls, baseline in [
-            ("sum", summing(values, offsets, threads), {"Read": values.max}),
-            ("softmax", softmax(values, offsets, threads), {"memcpy": copy}),
-        ]:
-            ours = {"jagcheck": calls["jagcheck"]}
-            race(f"{op} of {name}", {**ours, **baseline}, ["Read", "memcpy"], ROUNDS)
+        pairs: dict[str, Calls] = {
+            "sum": {"jagcheck": summing(values, offsets, threads)["jagcheck"], "Read": values.max},
+            "softmax": {"jagcheck": softmax(values, offsets, threads)["jagcheck"], "memcpy": copy},
+        }
+        for op, pair in pairs.items():
+            race(f"{op} of {name}", pair, ["Read", "memcpy"], ROUNDS)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
 
 use jagcheck_types::{Dim, Element, Error, Framing, Result, Shape, Side, Tensor, TensorView};
 
-use crate::kernels::{Kernels, check_out_length, run_tasks};
+use crate::kernels::{Kernels, check_out_length};
 use crate::rows::{Fill, RowWriter, Source, Span, copy_elements};
 use crate::shape::{Sizes, absolute_axis};
 use crate::simd::{Kernel, Simd};
@@ -63,9 +63,12 @@ impl Kernels {
             pad: Side::Right,
         };
         let rows_each = (out.len() / writer.row_bytes).div_ceil(self.task_count(out.len()));
-        run_tasks(out.chunks_mut(rows_each * writer.row_bytes).enumerate(), |(task, out)| {
-            self.simd.run(Frame { windows, writer, first_row: task * rows_each, out });
-        });
+        self.threads.run(
+            out.chunks_mut(rows_each * writer.row_bytes).enumerate(),
+            |(task, out)| {
+                self.simd.run(Frame { windows, writer, first_row: task * rows_each, out });
+            },
+        );
     }
 }
 

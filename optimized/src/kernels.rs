@@ -2,6 +2,7 @@ use jagcheck_types::{Element, Error, Limits, Result};
 
 use crate::memory;
 use crate::simd::{Isa, Supported, UnsupportedIsa};
+use crate::threads::Threads;
 
 /// The operations on tensor data, and how to run them. It is cheap to make and to copy.
 ///
@@ -16,7 +17,7 @@ use crate::simd::{Isa, Supported, UnsupportedIsa};
 pub struct Kernels {
     pub(crate) simd: Supported,
     pub(crate) limits: Limits,
-    threads: usize,
+    pub(crate) threads: Threads,
     bytes_per_thread: usize,
 }
 
@@ -33,7 +34,12 @@ impl Kernels {
     /// The widest instruction set of this processor, on the calling thread.
     pub fn new() -> Self {
         let simd = Supported::widest();
-        Self { simd, limits: Limits::DEFAULT, threads: 1, bytes_per_thread: Self::BYTES_PER_THREAD }
+        Self {
+            simd,
+            limits: Limits::DEFAULT,
+            threads: Threads::ONE,
+            bytes_per_thread: Self::BYTES_PER_THREAD,
+        }
     }
 
     /// Uses exactly this instruction set.
@@ -44,12 +50,18 @@ impl Kernels {
         Ok(Self { simd: Supported::new(isa)?, ..self })
     }
 
-    /// Spreads large outputs over at most this many threads of the current rayon pool.
-    ///
-    /// With 0 or 1, rayon is never touched. To choose the pool, call inside its `install`.
+    /// Spreads large outputs over at most this many threads: the caller's, and others of the
+    /// current rayon pool. With 0 or 1, rayon is never touched.
     #[must_use]
     pub fn with_threads(self, threads: usize) -> Self {
-        Self { threads: threads.max(1), ..self }
+        Self { threads: Threads { count: threads.max(1), ..self.threads }, ..self }
+    }
+
+    /// Takes the other threads from this pool. Calling inside its `install` does that too, but puts
+    /// the caller to sleep, which costs as much as writing a few MB.
+    #[must_use]
+    pub fn with_pool(self, pool: &'static rayon::ThreadPool) -> Self {
+        Self { threads: Threads { pool: Some(pool), ..self.threads }, ..self }
     }
 
     /// Gives a thread at least this many bytes of output; [`Self::BYTES_PER_THREAD`] unless set.
@@ -75,7 +87,7 @@ impl Kernels {
 
     /// How many tasks an output of `bytes` is worth.
     pub(crate) fn task_count(&self, bytes: usize) -> usize {
-        (bytes / self.bytes_per_thread).clamp(1, self.threads)
+        (bytes / self.bytes_per_thread).clamp(1, self.threads.most_tasks())
     }
 
     /// How much of an input arithmetic takes through all its passes at a time.
@@ -145,32 +157,18 @@ pub(crate) fn check_out_length(actual: usize, expected: usize) -> Result<()> {
     }
 }
 
-/// Does `work` on every task: the first here, where the caches are warm, and the rest on rayon's threads.
-pub(crate) fn run_tasks<T: Send>(
-    mut tasks: impl ExactSizeIterator<Item = T>,
-    work: impl Fn(T) + Sync,
-) {
-    let (Some(own), work) = (tasks.next(), &work) else { return };
-    if tasks.len() == 0 {
-        return work(own);
-    }
-    rayon::in_place_scope(|scope| {
-        tasks.for_each(|task| scope.spawn(move |_| work(task)));
-        work(own);
-    });
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn each_thread_gets_at_least_its_share() {
+    fn each_task_gets_at_least_its_share() {
         let kernels = Kernels::new().with_threads(4).with_bytes_per_thread(100);
         assert_eq!(
             [0, 199, 200, 399, 9000].map(|bytes| kernels.task_count(bytes)),
-            [1, 1, 2, 3, 4]
+            [1, 1, 2, 3, 16]
         );
+        assert_eq!(kernels.with_threads(1).task_count(9000), 1);
         let by_default =
             [(4 << 20) - 1, 4 << 20].map(|it| Kernels::new().with_threads(4).task_count(it));
         assert_eq!(by_default, [1, 2]);
@@ -183,14 +181,5 @@ mod tests {
             sizes.map(|(bytes, row_bytes)| Kernels::new().stores(bytes, row_bytes)),
             [Stores::Cached, Stores::Prefetched, Stores::Streamed]
         );
-    }
-
-    #[test]
-    fn only_later_tasks_go_to_rayon() {
-        for count in [1, 3] {
-            run_tasks(0..count, |task| {
-                assert_eq!(rayon::current_thread_index().is_some(), task > 0)
-            });
-        }
     }
 }

@@ -34,6 +34,7 @@ pub mod shape;
 mod simd;
 pub mod split_v;
 pub mod tensor_pool;
+mod threads;
 mod variant;
 
 pub use jagcheck_types::*;

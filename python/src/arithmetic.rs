@@ -16,18 +16,6 @@ use crate::workers::Workers;
 
 type Answer<'py> = Result<Bound<'py, PyAny>>;
 
-/// A core does about this many multiplications in the time that it moves a byte.
-const PRODUCTS_PER_BYTE: usize = 4;
-
-/// The default is for operands of the wrong ranks, which the kernel then refuses.
-#[derive(Default)]
-struct Work {
-    /// That of the result.
-    shape: Vec<usize>,
-    /// The kernel takes as long as moving this many bytes for each element of the first operand.
-    cost: usize,
-}
-
 /// Packed arrays of one dtype, which is an integer or a float.
 struct Operands<'py, const N: usize> {
     arrays: Vec<Array<'py>>,
@@ -61,29 +49,30 @@ impl<'py, const N: usize> Operands<'py, N> {
         std::array::from_fn(|position| self.arrays[position].shape())
     }
 
+    /// `shape` is that of the result. If the ranks are wrong any will do, since the kernel refuses them.
     fn run<T: Element>(
         &self,
         framework: Framework,
         threads: i64,
-        Work { shape, cost }: Work,
+        shape: &[usize],
         kernel: impl FnOnce(Kernels, [TensorView<T>; N], &mut [T]) -> jagcheck_optimized::Result<()>
         + Send,
     ) -> Answer<'py> {
         let views = self.arrays.iter().map(|it| Ok(TensorView::new(it.shape(), it.elements()?)?));
         let views = views.collect::<Result<Vec<_>>>()?;
-        let (py, bytes) = (self.arrays[0].py(), views[0].data().len().saturating_mul(cost));
+        let py = self.arrays[0].py();
         let views = std::array::from_fn(|position| views[position]);
-        let mut out = Out::new(&shape, self.arrays[0].dtype(), Start::Anything)?;
+        let mut out = Out::new(shape, self.arrays[0].dtype(), Start::Anything)?;
         let elements = out.elements()?;
-        Workers::new(threads)?.run(py, bytes, |kernels| kernel(kernels, views, elements))?;
+        Workers::new(threads)?.run(py, |kernels| kernel(kernels, views, elements))?;
         Ok(framework.export(out.into_result())?)
     }
 }
 
 /// [`Operands::run`], with the type of their elements.
 macro_rules! run {
-    ($operands:ident, $framework:expr, $threads:expr, $work:expr, $kernel:expr) => {
-        with_element!(@arms $operands.dtype, T, $operands.run::<T>($framework, $threads, $work, $kernel);
+    ($operands:ident, $framework:expr, $threads:expr, $shape:expr, $kernel:expr) => {
+        with_element!(@arms $operands.dtype, T, $operands.run::<T>($framework, $threads, $shape, $kernel);
             Int8 i8, Int16 i16, Int32 i32, Int64 i64, UInt8 u8, UInt16 u16, UInt32 u32, UInt64 u64,
             Float16 jagcheck_optimized::f16, BFloat16 jagcheck_optimized::bf16,
             Float32 f32, Float64 f64)
@@ -111,11 +100,11 @@ pub fn row_reduce<'py>(
     let operands = Operands::read("row_reduce", [("values", values)])?;
     let (reduction, offsets) = (reduction.parse()?, read_offsets("offsets", offsets)?);
     let offsets = indices(&offsets)?;
-    let work = match operands.shapes() {
-        [[_, inner @ ..]] => Work { shape: [&[row_count(offsets)], inner].concat(), cost: 2 },
-        _ => Work::default(),
+    let shape = match operands.shapes() {
+        [[_, inner @ ..]] => [&[row_count(offsets)], inner].concat(),
+        _ => Vec::new(),
     };
-    run!(operands, framework, threads, work, |it, [values], out| it
+    run!(operands, framework, threads, &shape, |it, [values], out| it
         .row_reduce_into(values, offsets, reduction, out))
 }
 
@@ -137,8 +126,8 @@ pub fn row_softmax<'py>(
     let operands = Operands::read("row_softmax", [("values", values)])?;
     let offsets = read_offsets("offsets", offsets)?;
     let offsets = indices(&offsets)?;
-    let work = Work { shape: operands.shapes()[0].into(), cost: 16 };
-    run!(operands, framework, threads, work, |it, [values], out| it
+    let shape = operands.shapes()[0].to_vec();
+    run!(operands, framework, threads, &shape, |it, [values], out| it
         .row_softmax_into(values, offsets, out))
 }
 
@@ -160,8 +149,8 @@ pub fn row_cumsum<'py>(
     let operands = Operands::read("row_cumsum", [("values", values)])?;
     let offsets = read_offsets("offsets", offsets)?;
     let offsets = indices(&offsets)?;
-    let work = Work { shape: operands.shapes()[0].into(), cost: 4 };
-    run!(operands, framework, threads, work, |it, [values], out| it
+    let shape = operands.shapes()[0].to_vec();
+    run!(operands, framework, threads, &shape, |it, [values], out| it
         .row_cumsum_into(values, offsets, out))
 }
 
@@ -181,11 +170,11 @@ pub fn row_matmul<'py>(
     let operands = Operands::read("row_matmul", [("values", values), ("weights", weights)])?;
     let offsets = read_offsets("offsets", offsets)?;
     let offsets = indices(&offsets)?;
-    let work = match operands.shapes() {
-        [&[n, _], &[_, _, m]] => Work { shape: vec![n, m], cost: m.div_ceil(PRODUCTS_PER_BYTE) },
-        _ => Work::default(),
+    let shape = match operands.shapes() {
+        [&[n, _], &[_, _, m]] => vec![n, m],
+        _ => Vec::new(),
     };
-    run!(operands, framework, threads, work, |it, [values, weights], out| it
+    run!(operands, framework, threads, &shape, |it, [values, weights], out| it
         .row_matmul_into(values, offsets, weights, out))
 }
 
@@ -205,13 +194,13 @@ pub fn row_contract<'py>(
     let operands = Operands::read("row_contract", [("a", a), ("b", b)])?;
     let offsets = read_offsets("offsets", offsets)?;
     let offsets = indices(&offsets)?;
-    let work = match operands.shapes() {
+    let shape = match operands.shapes() {
         [&[_, k], &[_, m]] => {
-            Work { shape: vec![row_count(offsets), k, m], cost: m.div_ceil(PRODUCTS_PER_BYTE) }
+            vec![row_count(offsets), k, m]
         }
-        _ => Work::default(),
+        _ => Vec::new(),
     };
-    run!(operands, framework, threads, work, |it, [a, b], out| it
+    run!(operands, framework, threads, &shape, |it, [a, b], out| it
         .row_contract_into(a, b, offsets, out))
 }
 
@@ -241,16 +230,14 @@ pub fn attention<'py>(
     let operands = Operands::read("attention", [("q", q), ("k", k), ("v", v)])?;
     let offsets = [read_offsets("q_offsets", q_offsets)?, read_offsets("k_offsets", k_offsets)?];
     let (q_offsets, k_offsets) = (indices(&offsets[0])?, indices(&offsets[1])?);
-    let (work, key_size) = match operands.shapes() {
-        [&[nq, h, d], &[nk, _, _], &[_, _, e]] => {
-            (Work { shape: vec![nq, h, e], cost: nk / k_offsets.len().max(1) + 1 }, d)
-        }
+    let (shape, key_size) = match operands.shapes() {
+        [&[nq, h, d], _, &[_, _, e]] => (vec![nq, h, e], d),
         _ => Default::default(),
     };
     let scale = scale.unwrap_or(1.0 / (key_size.max(1) as f64).sqrt());
     let window = window.map(|window| count("window", window)).transpose()?;
     let options = AttentionOptions::new(scale).with_causal(causal).with_window(window);
-    run!(operands, framework, threads, work, |it, [q, k, v], out| it
+    run!(operands, framework, threads, &shape, |it, [q, k, v], out| it
         .attention_into(q, k, v, q_offsets, k_offsets, options, out))
 }
 

@@ -83,8 +83,7 @@ pub fn from_dense<'py>(
     let shape = result_shapes::flat(dense.array.shape(), rows.ragged_rank(), rows.value_count())?;
     let mut out = Out::new(&shape, dense.array.dtype(), Start::Anything)?;
     let (from, to) = (dense.bytes()?, out.bytes()?);
-    Workers::new(threads)?
-        .run(py, to.len(), |it| it.dense_to_ragged_into(from, &rows, sides, to))?;
+    Workers::new(threads)?.run(py, |it| it.dense_to_ragged_into(from, &rows, sides, to))?;
     Ok(framework.export(dense.restore(out)?)?)
 }
 
@@ -111,8 +110,7 @@ pub fn split<'py>(
     let (from, mut to) =
         (value.bytes()?, outs.iter_mut().map(Out::bytes).collect::<Result<Vec<_>>>()?);
     let axis = axis.rem_euclid(value.array.shape().len() as i64);
-    Workers::new(threads)?
-        .run(py, from.data().len(), |it| it.split_v_into(from, &sizes, axis, &mut to))?;
+    Workers::new(threads)?.run(py, |it| it.split_v_into(from, &sizes, axis, &mut to))?;
     Ok(outs
         .into_iter()
         .map(|out| framework.export(value.restore(out)?))
@@ -164,5 +162,5 @@ fn add_as<T: Element>(inputs: &[(Array, Splits)], out: &mut Out, workers: Worker
     });
     let (views, py) = (views.collect::<Result<Vec<_>>>()?, out.array().py());
     let out = out.elements()?;
-    workers.run(py, size_of_val(out), |kernels| kernels.add_into(&views, out))
+    workers.run(py, |kernels| kernels.add_into(&views, out))
 }

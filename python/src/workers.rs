@@ -1,6 +1,6 @@
 //! Running the kernels without the GIL, on threads that survive a fork.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use jagcheck::embed::lock;
 use jagcheck_optimized::Kernels;
@@ -11,7 +11,7 @@ use crate::arguments::positive;
 use crate::error::Result;
 
 /// The pool, and the process that started it. It is locked only with the GIL, so never at a fork.
-static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+static POOL: Mutex<Option<(u32, &ThreadPool)>> = Mutex::new(None);
 
 /// The most threads that a call may use.
 #[derive(Clone, Copy)]
@@ -24,31 +24,27 @@ impl Workers {
         positive("threads", threads).map(Self)
     }
 
-    /// Does `work`, which writes about `bytes`.
     pub fn run<R: Send>(
         self,
         py: Python,
-        bytes: usize,
         work: impl FnOnce(Kernels) -> jagcheck_optimized::Result<R> + Send,
     ) -> Result<R> {
-        // Entering the pool takes a thread's waking too, so it needs twice the usual work.
-        if self.0 == 1 || bytes < 4 * Kernels::BYTES_PER_THREAD {
-            return Ok(py.detach(|| work(Kernels::new()))?);
+        let mut kernels = Kernels::new();
+        if self.0 > 1 {
+            let pool = pool()?;
+            kernels = kernels.with_pool(pool).with_threads(self.0.min(pool.current_num_threads()));
         }
-        let pool = pool()?;
-        let kernels = Kernels::new().with_threads(self.0.min(pool.current_num_threads()));
-        Ok(py.detach(|| pool.install(|| work(kernels)))?)
+        Ok(py.detach(|| work(kernels))?)
     }
 }
 
-fn pool() -> Result<Arc<ThreadPool>> {
-    let mut slot = lock(&POOL);
-    if let Some((_, pool)) = slot.as_ref().filter(|(owner, _)| *owner == std::process::id()) {
-        return Ok(pool.clone());
+/// A pool is never dropped. In a forked child it has no threads, and its locks may be held for ever.
+fn pool() -> Result<&'static ThreadPool> {
+    let (mut slot, process) = (lock(&POOL), std::process::id());
+    if let Some((_, pool)) = slot.filter(|&(owner, _)| owner == process) {
+        return Ok(pool);
     }
     let pool = ThreadPoolBuilder::new().build();
-    let pool = Arc::new(pool.map_err(|error| PyErr::from(std::io::Error::other(error)))?);
-    // A parent's pool has no threads here, and its locks may be held for ever.
-    std::mem::forget(slot.replace((std::process::id(), pool.clone())));
-    Ok(pool)
+    let pool = pool.map_err(|error| PyErr::from(std::io::Error::other(error)))?;
+    Ok(slot.insert((process, Box::leak(pool.into()))).1)
 }

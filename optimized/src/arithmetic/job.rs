@@ -7,7 +7,7 @@ use jagcheck_types::{DType, Element, Indices, Result, Tensor, TensorView};
 
 use super::checks::Cover;
 use super::passes::rebase::Rebase;
-use crate::kernels::{Kernels, check_out_length, run_tasks};
+use crate::kernels::{Kernels, check_out_length};
 use crate::memory::ByteLoan;
 use crate::shape::Sizes;
 use crate::simd::Supported;
@@ -101,7 +101,7 @@ pub fn runs(mut range: Range<usize>, length: usize) -> impl Iterator<Item = Rang
 pub trait Job: Sync {
     fn shape(&self) -> Sizes;
 
-    /// The parts at which each thread's share starts, and then the number of parts.
+    /// The parts at which each task's share starts, and then the number of parts.
     fn cuts(&self, kernels: &Kernels) -> Cuts;
 
     fn elements_before(&self, part: usize) -> usize;
@@ -146,6 +146,6 @@ impl Kernels {
             let bytes = (job.elements_before(end) - job.elements_before(start)) * element_bytes;
             (start..end, out.split_off_mut(..bytes).expect("the parts make up the result"))
         });
-        run_tasks(shares, |(parts, out)| job.write(self, parts, out));
+        self.threads.run(shares, |(parts, out)| job.write(self, parts, out));
     }
 }

@@ -3,7 +3,7 @@
 use jagcheck_types::Sides;
 
 use super::plan::{Fit, Plan};
-use crate::kernels::{Kernels, run_tasks};
+use crate::kernels::Kernels;
 use crate::partition::WindowBuffer;
 use crate::rows::{Fill, RowWriter, Source, Span};
 use crate::simd::{Kernel, Simd};
@@ -32,7 +32,7 @@ fn write_rows(kernels: &Kernels, source: Source, plan: &Plan, cells: Cells, out:
     let (pad, stores) = (plan.fit.sides.pad, kernels.stores(out.len(), row_bytes));
     let writer = RowWriter { values: source.values, fill, row_bytes, pad, stores };
     let rows_each = plan.dense_rows.div_ceil(kernels.task_count(out.len()));
-    run_tasks(out.chunks_mut(rows_each * row_bytes).enumerate(), |(task, out)| {
+    kernels.threads.run(out.chunks_mut(rows_each * row_bytes).enumerate(), |(task, out)| {
         kernels.simd.run(Pad { plan, cells, writer, first_row: task * rows_each, out });
     });
 }

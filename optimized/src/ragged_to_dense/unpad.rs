@@ -5,7 +5,7 @@ use std::ops::Range;
 use jagcheck_types::{Side, Sides};
 
 use super::plan::{Fit, Plan};
-use crate::kernels::{Kernels, run_tasks};
+use crate::kernels::Kernels;
 use crate::partition::{Partitions, WindowBuffer};
 use crate::reach::{ByReach, Windows, WindowsMut, by_reach};
 use crate::rows::Source;
@@ -37,7 +37,7 @@ pub fn unpad(
         out = rest;
         Unpad { plan, cell_bytes, dense: source.values, rows, first_value, out: own }
     });
-    run_tasks(tasks, |task| kernels.simd.run(task));
+    kernels.threads.run(tasks, |task| kernels.simd.run(task));
 }
 
 struct Unpad<'a> {

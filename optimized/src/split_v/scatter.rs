@@ -3,7 +3,7 @@
 use std::iter::zip;
 use std::mem::take;
 
-use crate::kernels::{Kernels, run_tasks};
+use crate::kernels::Kernels;
 use crate::reach::{ByReach, SHORT_ROW, Windows, WindowsMut, by_reach};
 use crate::shape::PerAxis;
 use crate::simd::{Kernel, LINE_BYTES, Simd, prefetch_past};
@@ -37,7 +37,7 @@ pub fn scatter(kernels: &Kernels, matrix: &[u8], rows: usize, outs: &mut [&mut [
             pieces.iter_mut().map(|piece| piece.take_rows(matrix.len() / stride)).collect();
         Scatter { matrix, stride, pieces }
     });
-    run_tasks(tasks, |task| kernels.simd.run(task));
+    kernels.threads.run(tasks, |task| kernels.simd.run(task));
 }
 
 /// Threads cannot share out the rows, so they share each row of each piece.
@@ -49,7 +49,7 @@ fn scatter_few_rows(kernels: &Kernels, mut matrix: &[u8], rows: usize, outs: &mu
             (from, matrix) = matrix.split_at(row_bytes);
             let share = row_bytes.div_ceil(kernels.task_count(row_bytes));
             let tasks = out[row * row_bytes..].chunks_mut(share).zip(from.chunks(share));
-            run_tasks(tasks, |(to, from)| to[..from.len()].copy_from_slice(from));
+            kernels.threads.run(tasks, |(to, from)| to[..from.len()].copy_from_slice(from));
         }
     }
 }

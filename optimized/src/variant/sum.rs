@@ -2,7 +2,7 @@
 
 use std::iter::zip;
 
-use crate::kernels::{Kernels, run_tasks};
+use crate::kernels::Kernels;
 use crate::shape::PerAxis;
 use crate::simd::{Kernel, Lanes, Simd};
 
@@ -19,7 +19,7 @@ pub fn sum(kernels: &Kernels, lanes: Lanes, terms: &[&[u8]], out: &mut [u8]) {
     let merges = &later_rounds(terms.len() / 2);
     let (blocks, tail) = out.as_chunks_mut();
     let share = blocks.len().div_ceil(kernels.task_count(size_of_val(blocks))).max(1);
-    run_tasks(blocks.chunks_mut(share).enumerate(), |(task, out)| {
+    kernels.threads.run(blocks.chunks_mut(share).enumerate(), |(task, out)| {
         let terms: PerAxis<_> = terms.iter().map(|it| &it.as_chunks().0[task * share..]).collect();
         kernels.simd.run(Sum { lanes, terms: &terms, merges, out });
     });

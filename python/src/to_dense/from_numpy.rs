@@ -72,9 +72,9 @@ fn pad_bytes(
     let default = TensorView::new(&default_shape, default.bytes()?)?;
     let padding = request.settled(default, &dense);
     let out = out.bytes()?;
-    request.workers.run(request.py, out.len(), |kernels| {
-        kernels.ragged_to_dense_into(values, rows, &padding, out)
-    })
+    request
+        .workers
+        .run(request.py, |kernels| kernels.ragged_to_dense_into(values, rows, &padding, out))
 }
 
 fn pad_row_by_row<'py>(

@@ -137,7 +137,7 @@ impl<'py> Request<'py> {
         &self,
         work: impl FnOnce(Kernels) -> jagcheck_optimized::Result<R> + Send,
     ) -> Result<R> {
-        self.workers.run(self.py, 0, work)
+        Workers::ONE.run(self.py, work)
     }
 
     pub fn answer(
