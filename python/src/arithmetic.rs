@@ -58,12 +58,13 @@ impl<'py, const N: usize> Operands<'py, N> {
         kernel: impl FnOnce(Kernels, [TensorView<T>; N], &mut [T]) -> jagcheck_optimized::Result<()>
         + Send,
     ) -> Answer<'py> {
+        // Allocating can run Python code, so it comes before the inputs' bytes are borrowed.
+        let mut out = Out::new(shape, self.arrays[0].dtype(), Start::Anything)?;
+        let elements = out.elements()?;
         let views = self.arrays.iter().map(|it| Ok(TensorView::new(it.shape(), it.elements()?)?));
         let views = views.collect::<Result<Vec<_>>>()?;
         let py = self.arrays[0].py();
         let views = std::array::from_fn(|position| views[position]);
-        let mut out = Out::new(shape, self.arrays[0].dtype(), Start::Anything)?;
-        let elements = out.elements()?;
         Workers::new(threads)?.run(py, |kernels| kernel(kernels, views, elements))?;
         Ok(framework.export(out.into_result())?)
     }

@@ -7,6 +7,8 @@ from typing import Any
 DEVICES = (2, 13)
 DEFAULT_STREAM = 1
 
+_COPIERS: dict[type, bool] = {}
+
 
 def device_of(value: Any) -> int | None:
     """The number of the GPU that holds `value`, if one does."""
@@ -56,4 +58,14 @@ class Library:
 
 def library_of(value: Any) -> Library | None:
     device = device_of(value)
-    return None if device is None else Library(value, device)
+    return None if device is None or _copies_itself_for_numpy(value) else Library(value, device)
+
+
+def _copies_itself_for_numpy(value: Any) -> bool:
+    """JAX's and TensorFlow's tensors do, and programs rely on getting NumPy's arrays for them."""
+    if type(value) not in _COPIERS:
+        try:
+            _COPIERS[type(value)] = value.__array__() is not None
+        except (AttributeError, RuntimeError, TypeError):
+            _COPIERS[type(value)] = False
+    return _COPIERS[type(value)]

@@ -100,6 +100,19 @@ def test_a_result_is_of_the_librarys_own_class():
     assert (word, result.shape, result.dtype) == ("adopted", (2,), np.int64)
 
 
+def test_only_a_tensor_that_numpy_cannot_convert_stays_on_the_gpu():
+    class Copies(OnDevice):
+        def __array__(self, dtype=None, copy=None):
+            return download(self.capsule())
+
+    class Refuses(OnDevice):
+        def __array__(self, dtype=None, copy=None):
+            raise TypeError("call .get()")
+
+    assert jagcheck.to_dense(Copies([1, 2]), [[0, 2]]).tolist() == [[1, 2]]
+    assert_same(jagcheck.to_dense(Refuses([1, 2]), [[0, 2]]), np.array([[1, 2]]))
+
+
 def test_a_result_is_freed_with_its_last_holder():
     values = gpu(numbers())
     before = driver.stand_in_bytes_in_use()
