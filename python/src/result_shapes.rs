@@ -1,4 +1,4 @@
-//! The shapes of results that have to be allocated before a kernel is called.
+//! The shapes and sizes of results that have to be allocated before a kernel is called.
 
 use jagcheck_optimized::split_v::split_v_shape;
 use jagcheck_optimized::{Dim, Error, Limits, Result, Shape};
@@ -19,4 +19,13 @@ pub fn flat(dense: &[usize], ragged_rank: usize, value_count: usize) -> Result<V
     let (least, actual) = (ragged_rank + 1, dense.len());
     let inner = dense.get(least..).ok_or(Error::RankTooLow { argument: "dense", least, actual })?;
     Ok([&[value_count], inner].concat())
+}
+
+pub fn byte_count(shape: &[usize], item_bytes: usize) -> u128 {
+    shape.iter().map(|&size| size as u128).fold(item_bytes as u128, u128::saturating_mul)
+}
+
+pub fn check_limit(shape: &[usize], item_bytes: usize) -> Result<()> {
+    let (bytes, limit) = (byte_count(shape, item_bytes), Limits::DEFAULT.output_bytes);
+    if bytes > limit as u128 { Err(Error::OutputLimit { bytes, limit }) } else { Ok(()) }
 }

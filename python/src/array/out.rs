@@ -4,7 +4,7 @@
 
 use std::ffi::c_int;
 
-use jagcheck_optimized::{DType, Element, Error, Limits};
+use jagcheck_optimized::{DType, Element};
 use numpy::PyArrayDescrMethods;
 use numpy::npyffi::PY_ARRAY_API;
 use pyo3::prelude::*;
@@ -12,6 +12,7 @@ use pyo3::prelude::*;
 use super::{Array, Descr, Layout, NdArray, recycling};
 use crate::claims::Claim;
 use crate::error::{Raised, Result};
+use crate::result_shapes::{byte_count, check_limit};
 
 /// A row-major array that this call alone reads or writes.
 pub struct Out<'py> {
@@ -34,19 +35,16 @@ pub enum Start {
 impl<'py> Out<'py> {
     /// A new array, if it is within the limit.
     pub fn new(shape: &[usize], descr: &Descr<'py>, start: Start) -> Result<Self> {
-        match (byte_count(shape, descr), Limits::DEFAULT.output_bytes) {
-            (bytes, limit) if bytes > limit as u128 => {
-                Err(Error::OutputLimit { bytes, limit }.into())
-            }
-            _ => Self::unlimited(shape, descr, start),
-        }
+        check_limit(shape, descr.itemsize())?;
+        Self::unlimited(shape, descr, start)
     }
 
     /// For results that are no larger than the input.
     pub fn unlimited(shape: &[usize], descr: &Descr<'py>, start: Start) -> Result<Self> {
         let (py, rank, sizes) =
             (descr.py(), shape.len() as c_int, shape.as_ptr().cast_mut().cast());
-        let bytes = if descr.has_object() { 0 } else { byte_count(shape, descr) as usize };
+        let bytes =
+            if descr.has_object() { 0 } else { byte_count(shape, descr.itemsize()) as usize };
         let recycling = recycling::install(py, bytes)?;
         // SAFETY: NumPy only reads `rank` sizes, which are as wide as its own, and takes over the
         // reference to the dtype. It returns a new reference, or null with an exception set.
@@ -130,8 +128,4 @@ impl<'py> Out<'py> {
         // SAFETY: any bytes are a value of each number type, and zeros are one of `bool`.
         Ok(unsafe { bytes.align_to_mut().1 })
     }
-}
-
-fn byte_count(shape: &[usize], descr: &Descr) -> u128 {
-    shape.iter().map(|&size| size as u128).fold(descr.itemsize() as u128, u128::saturating_mul)
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use jagcheck_optimized::cuda::Gpu;
 use jagcheck_optimized::cuda::cudarc::driver::CudaStream;
-use jagcheck_optimized::{Error, Limits};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
@@ -18,6 +17,7 @@ use crate::array::name_of;
 use crate::containers::is_native;
 use crate::dlpack::Kind;
 use crate::error::{Raised, Result};
+use crate::result_shapes::check_limit;
 
 pub struct Call<'py> {
     /// A `jagcheck._containers.cuda.Library`.
@@ -77,14 +77,8 @@ impl<'py> Call<'py> {
 
     /// A new tensor, if it is within the limit.
     pub fn allocate(&self, shape: &[usize], kind: Kind) -> Result<Unwritten<'py>> {
-        let sizes = shape.iter().map(|&size| size as u128);
-        match (sizes.fold(kind.bytes() as u128, u128::saturating_mul), Limits::DEFAULT.output_bytes)
-        {
-            (bytes, limit) if bytes > limit as u128 => {
-                Err(Error::OutputLimit { bytes, limit }.into())
-            }
-            _ => self.allocate_unlimited(shape, kind),
-        }
+        check_limit(shape, kind.bytes())?;
+        self.allocate_unlimited(shape, kind)
     }
 
     /// For results that are no larger than the input.
