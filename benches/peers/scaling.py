@@ -35,7 +35,8 @@ def calls() -> Iterator[tuple[str, Callable[..., object]]]:
             yield f"softmax of {name}", partial(jagcheck.row_softmax, values, offsets)
             yield f"running sum of {name}", partial(jagcheck.row_cumsum, values, offsets)
     for name, values, offsets, weights in workloads.multiplying():
-        yield name, partial(jagcheck.row_matmul, values, offsets, weights)
+        if values.nbytes >= LEAST_BYTES:
+            yield name, partial(jagcheck.row_matmul, values, offsets, weights)
     for name, (q, k, v), offsets in workloads.attending():
         yield name, partial(jagcheck.attention, q, k, v, offsets, offsets, causal=True)
 

@@ -3,11 +3,10 @@
 use jagcheck_optimized::{
     AttentionOptions, DType, Element, Indices, Kernels, TensorView, with_element,
 };
-use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 
 use crate::arguments::{count, indices, integer, optional_integer, read_offsets};
-use crate::array::{Array, Out, Start, dtype_of, name_of};
+use crate::array::{Array, Out, Start, dtype_of, expect_dtype, name_of};
 use crate::containers::plain_array;
 use crate::cuda::{Call, OverRows};
 use crate::error::{Raised, Result};
@@ -32,10 +31,8 @@ impl<'py, const N: usize> Operands<'py, N> {
         let arrays = given.iter().map(|(name, array)| plain_array(name, array)?.packed());
         let arrays = arrays.collect::<Result<Vec<_>>>()?;
         let expected = arrays[0].dtype();
-        if let Some(other) = arrays.iter().position(|it| !it.dtype().is_equiv_to(expected)) {
-            let (name, actual) = (given[other].0, name_of(arrays[other].dtype()));
-            let expected = name_of(expected);
-            return Err(Raised::kind(format!("{name} has dtype {actual}, expected {expected}")));
+        for ((name, _), array) in given.iter().zip(&arrays) {
+            expect_dtype(name, array.dtype(), expected)?;
         }
         let dtype = dtype_of(expected)
             .filter(|it| !matches!(it, DType::Bool | DType::Complex64 | DType::Complex128))

@@ -16,6 +16,7 @@ mod peek;
 pub mod recycling;
 mod strided;
 
+use std::fmt::Display;
 use std::ops::Range;
 
 use jagcheck_optimized::DType;
@@ -27,8 +28,9 @@ use pyo3::types::PySlice;
 pub use self::borrowed::{adopt, borrowed};
 pub use self::held::Array;
 pub use self::layout::Layout;
-pub use self::out::{Out, Start};
+pub use self::out::{Out, Start, check_given};
 pub use self::peek::{peek, peek_packed};
+use crate::error::{Raised, Result};
 
 /// NumPy's limit.
 pub const MAX_RANK: usize = 64;
@@ -48,6 +50,15 @@ pub fn as_array<'py>(object: &Bound<'py, PyAny>) -> PyResult<NdArray<'py>> {
         Ok(array) => Ok(array.clone()),
         Err(_) => Ok(numpy(object.py())?.call_method1("asarray", (object,))?.cast_into()?),
     }
+}
+
+/// Refuses an argument of another dtype. Its `name` is only written out then.
+pub fn expect_dtype(name: impl Display, actual: &Descr, expected: &Descr) -> Result<()> {
+    if actual.is_equiv_to(expected) {
+        return Ok(());
+    }
+    let [actual, expected] = [actual, expected].map(name_of);
+    Err(Raised::kind(format!("{name} has dtype {actual}, expected {expected}")))
 }
 
 /// The kernels' name for a dtype of numbers or booleans in the machine's byte order.

@@ -138,9 +138,8 @@ pub fn add<'py>(
     };
     let inputs = inputs.iter().map(read).collect::<Result<Vec<_>>>()?;
     let descr = inputs[0].0.dtype();
-    if let Some(input) = inputs.iter().position(|(values, _)| !values.dtype().is_equiv_to(descr)) {
-        let actual = inputs[input].0.dtype();
-        return Err(Raised::kind(format!("input {input} has dtype {actual}, expected {descr}")));
+    for (position, (values, _)) in inputs.iter().enumerate() {
+        array::expect_dtype(format_args!("input {position}"), values.dtype(), descr)?;
     }
     let dtype = array::dtype_of(descr).filter(|&dtype| dtype != DType::Bool);
     let dtype = dtype.ok_or_else(|| Raised::kind(format!("add does not support dtype {descr}")))?;

@@ -1,5 +1,6 @@
 //! Attention within each row.
 
+mod copier;
 mod head;
 mod panel;
 mod sight;

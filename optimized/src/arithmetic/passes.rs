@@ -9,6 +9,7 @@ pub mod packs;
 pub mod rebase;
 pub mod scan;
 pub mod spread;
+pub mod staggered;
 pub mod tile;
 pub mod transpose;
 pub mod weigh;

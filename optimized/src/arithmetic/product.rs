@@ -70,6 +70,7 @@ impl<F: Float> Multiplier<F> {
                 }
                 simd.run(TimesPanel {
                     left,
+                    diagonal: depth,
                     panel,
                     panel_stride,
                     columns: own.len(),

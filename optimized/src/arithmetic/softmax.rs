@@ -77,7 +77,8 @@ impl<'a> Softmax<'a> {
         // All the rows decide, so that the bits do not depend on the blocks.
         let lanes = simd.lanes::<T::Wide>();
         let are_packed = width == 1 && are_short(offsets.rows(), values.len(), lanes);
-        let is_reread = true;
+        // Staggered rows are read again at once, however large the block is.
+        let is_reread = width > 1 || are_packed || !T::IS_WIDE;
         self.0.for_each_block::<T::Wide>(kernels, rows, is_reread, &mut |block| {
             let out = out.split_off_mut(..block.elements().len()).expect("one for each value");
             if !block.is_one_piece() {

@@ -23,6 +23,12 @@ pub fn prefetch_past(place: &[u8]) {
     prefetch::<FIRST_CACHE>(place.as_ptr().wrapping_add(DISTANCE));
 }
 
+/// As [`prefetch_past`], for a loop with so little to do that it needs more loads on their way.
+#[inline(always)]
+pub fn prefetch_far_past(place: &[u8]) {
+    prefetch::<SECOND_CACHE>(place.as_ptr().wrapping_add(4 * DISTANCE));
+}
+
 /// Asks for memory a little at each step of some other work, which then hides the wait for it.
 #[derive(Clone, Copy)]
 pub struct Fetcher {

@@ -15,9 +15,6 @@ const BLOCK_BYTES: usize = 4 << 10;
 /// Fewer rows than this per block would spend more on changing pieces than on copying.
 const MIN_BLOCK_ROWS: usize = 8;
 
-/// Up to this many bytes, a loop that fetches ahead beats `memcpy`, which starts afresh on each row.
-const MAX_LOOPED_BYTES: usize = 8 << 10;
-
 /// Fills `outs`, which have `rows` rows each and are together as large as `matrix`.
 pub fn scatter(kernels: &Kernels, matrix: &[u8], rows: usize, outs: &mut [&mut [u8]]) {
     let task_count = kernels.task_count(matrix.len());
@@ -35,7 +32,7 @@ pub fn scatter(kernels: &Kernels, matrix: &[u8], rows: usize, outs: &mut [&mut [
     let tasks = matrix.chunks(rows.div_ceil(task_count) * stride).map(|matrix| {
         let pieces =
             pieces.iter_mut().map(|piece| piece.take_rows(matrix.len() / stride)).collect();
-        Scatter { matrix, stride, pieces }
+        Scatter { matrix, stride, pieces, most_looped: kernels.block_bytes() / 2 }
     });
     kernels.threads.run(tasks, |task| kernels.simd.run(task));
 }
@@ -72,6 +69,8 @@ struct Scatter<'a> {
     matrix: &'a [u8],
     stride: usize,
     pieces: PerAxis<Piece<'a>>,
+    /// Up to this many bytes, a loop that fetches ahead beats `memcpy`, which starts afresh on each row.
+    most_looped: usize,
 }
 
 impl Kernel for Scatter<'_> {
@@ -79,7 +78,7 @@ impl Kernel for Scatter<'_> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { matrix, stride, mut pieces } = self;
+        let Self { matrix, stride, mut pieces, most_looped } = self;
         let rows = matrix.len() / stride;
         // Long pieces cost little to change between, and then the input is read in order.
         let are_long = stride > SHORT_ROW * pieces.len();
@@ -89,7 +88,11 @@ impl Kernel for Scatter<'_> {
                 let (from, to) =
                     (&matrix[first_row * stride + column..], &mut out[first_row * row_bytes..]);
                 let rows = block_rows.min(rows - first_row);
-                by_reach(simd, row_bytes, Columns { from, to, rows, stride, row_bytes });
+                let columns = Columns { from, to, rows, stride, row_bytes };
+                match row_bytes > most_looped.max(SHORT_ROW) {
+                    true => columns.copy_exactly(0),
+                    false => by_reach(simd, row_bytes, columns),
+                }
             }
         }
     }
@@ -123,9 +126,6 @@ impl ByReach for Columns<'_> {
     #[inline(always)]
     fn long(self) {
         let Self { from, to, rows, stride, row_bytes } = self;
-        if row_bytes > MAX_LOOPED_BYTES {
-            return Self { from, to, rows, stride, row_bytes }.copy_exactly(0);
-        }
         for row in 0..rows {
             let (from, to) =
                 (&from[row * stride..][..row_bytes], &mut to[row * row_bytes..][..row_bytes]);

@@ -4,7 +4,7 @@ use std::iter::zip;
 
 use crate::kernels::Kernels;
 use crate::shape::PerAxis;
-use crate::simd::{Kernel, Lanes, Simd};
+use crate::simd::{Kernel, LINE_BYTES, Lanes, Simd, prefetch_far_past};
 
 /// Each term gives this much in its turn. With so little, all are read from memory at once.
 const BLOCK_BYTES: usize = 256;
@@ -91,7 +91,10 @@ impl Sum<'_> {
         let mut partials = vec![[0; BLOCK_BYTES]; pairs.len()];
         for (block, out) in self.out.iter_mut().enumerate() {
             for (partial, [a, b]) in zip(&mut partials, pairs) {
-                *partial = add(simd, lanes, &a[block], &b[block]);
+                let (a, b) = (&a[block], &b[block]);
+                a.chunks_exact(LINE_BYTES).for_each(prefetch_far_past);
+                b.chunks_exact(LINE_BYTES).for_each(prefetch_far_past);
+                *partial = add(simd, lanes, a, b);
             }
             if let [last] = leftover {
                 partials[0] = add(simd, lanes, &partials[0], &last[block]);

@@ -3,6 +3,8 @@
 import sys
 from typing import Any
 
+from jagcheck._containers.protocols import dlpack_capsule
+
 # DLPack's numbers for a GPU's memory and for managed memory, and for the default stream.
 DEVICES = (2, 13)
 DEFAULT_STREAM = 1
@@ -34,11 +36,7 @@ class Library:
         """A DLPack capsule that is ready on the call's stream, or None for what is on no GPU."""
         if device_of(value) is None:
             return None
-        stream = self.stream or DEFAULT_STREAM
-        try:
-            return value.__dlpack__(stream=stream, max_version=(1, 0))
-        except TypeError:  # This is how producers from before version 1 say so.
-            return value.__dlpack__(stream=stream)
+        return dlpack_capsule(value, stream=self.stream or DEFAULT_STREAM)
 
     def flatten(self, rows: Any) -> tuple[object, list[object]]:
         raise TypeError("on a GPU, pass flat values and their splits, or a jagged tensor")

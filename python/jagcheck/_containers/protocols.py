@@ -37,7 +37,11 @@ def unwrap(value: Any) -> object:
 def _dlpack(value: Any) -> object:
     if value.__dlpack_device__()[0] not in HOST_DEVICES:
         raise TypeError(f"a {type(value).__name__} is not in the processor's memory")
+    return dlpack_capsule(value)
+
+
+def dlpack_capsule(value: Any, **options: object) -> object:
     try:
-        return value.__dlpack__(max_version=(1, 0))
+        return value.__dlpack__(max_version=(1, 0), **options)
     except TypeError:  # This is how producers from before version 1 say so.
-        return value.__dlpack__()
+        return value.__dlpack__(**options)

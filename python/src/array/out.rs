@@ -63,11 +63,8 @@ impl<'py> Out<'py> {
     /// Refuses an array that any call has claimed, so claim this call's inputs first.
     pub fn given(given: &NdArray<'py>, shape: &[usize], descr: &Descr) -> Result<Self> {
         let array = Array::borrow(given.clone(), |layout| Claim::writing(layout.extent.clone()))?;
-        if !array.dtype().is_equiv_to(descr) {
-            Err(Raised::kind(format!("out has dtype {}, expected {descr}", array.dtype())))
-        } else if array.shape() != shape {
-            Err(Raised::value(format!("out has shape {:?}, expected {shape:?}", array.shape())))
-        } else if !array.layout.is_packed() || !array.layout.is_writable {
+        check_given((array.shape(), array.dtype()), (shape, descr))?;
+        if !array.layout.is_packed() || !array.layout.is_writable {
             Err(Raised::value("out must be writable, aligned and C-contiguous"))
         } else {
             let object = array.object()?;
@@ -127,5 +124,14 @@ impl<'py> Out<'py> {
         }
         // SAFETY: any bytes are a value of each number type, and zeros are one of `bool`.
         Ok(unsafe { bytes.align_to_mut().1 })
+    }
+}
+
+/// Refuses an `out` that has not the shape and dtype of the result.
+pub fn check_given(given: (&[usize], &Descr), (shape, descr): (&[usize], &Descr)) -> Result<()> {
+    super::expect_dtype("out", given.1, descr)?;
+    match given.0 == shape {
+        true => Ok(()),
+        false => Err(Raised::value(format!("out has shape {:?}, expected {shape:?}", given.0))),
     }
 }

@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use jagcheck::embed::lock;
 use jagcheck_optimized::cuda::Gpu;
@@ -22,7 +22,8 @@ pub struct CallersContext(sys::CUcontext);
 impl CallersContext {
     pub fn save() -> Result<Self> {
         // SAFETY: this only loads the driver's library, as the next call would, but does not panic.
-        if !unsafe { sys::is_culib_present() } {
+        static HAS_DRIVER: LazyLock<bool> = LazyLock::new(|| unsafe { sys::is_culib_present() });
+        if !*HAS_DRIVER {
             return Err(Raised::device("a tensor is on a GPU, but no NVIDIA driver is installed"));
         }
         let current = result::init().and_then(|()| result::ctx::get_current()).map_err(failure)?;

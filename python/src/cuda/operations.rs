@@ -5,13 +5,12 @@ use std::slice::from_ref;
 
 use jagcheck_optimized::cuda::{Input, RaggedInput};
 use jagcheck_optimized::{DType, Element, Reduction, Sides, with_element};
-use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 
 use super::call::Call;
 use super::tensor::{Levels, Tensor};
 use crate::arguments::items;
-use crate::array::{dtype_of, name_of};
+use crate::array::{dtype_of, expect_dtype, name_of};
 use crate::error::{Raised, Result};
 use crate::result_shapes;
 
@@ -63,13 +62,8 @@ impl<'py> Call<'py> {
             values.push(self.read("values", &input.0)?);
             splits.push(items(&input.1)?);
             levels.push(self.levels("splits", &splits[position])?);
-            let (actual, expected) = (&values[position].dtype, &values[0].dtype);
-            if !actual.is_equiv_to(expected) {
-                let [actual, expected] = [actual, expected].map(name_of);
-                return Err(Raised::kind(format!(
-                    "input {position} has dtype {actual}, expected {expected}"
-                )));
-            }
+            let name = format_args!("input {position}");
+            expect_dtype(name, &values[position].dtype, &values[0].dtype)?;
         }
         let dtype = number_dtype("add", &values[0])?;
         let mut out = self.allocate_unlimited(&values[0].shape, values[0].kind)?;

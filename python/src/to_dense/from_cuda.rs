@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 
 use super::request::{Answer, Request};
 use crate::arguments::items;
-use crate::array::name_of;
+use crate::array::{check_given, name_of};
 use crate::cuda::Call;
 use crate::dlpack::Kind;
 use crate::error::Raised;
@@ -35,15 +35,7 @@ pub fn pad<'py>(
     let shape = &request.outlined(&default, |padding| rows.dense_shape(&values.shape, padding))?;
 
     let mut dense = out.map_or_else(|| call.allocate(shape, values.kind), |out| call.write(out))?;
-    if !dense.0.dtype.is_equiv_to(&values.dtype) {
-        let [actual, expected] = [&dense.0.dtype, &values.dtype].map(name_of);
-        return Err(Raised::kind(format!("out has dtype {actual}, expected {expected}")));
-    } else if dense.0.shape != *shape {
-        return Err(Raised::value(format!(
-            "out has shape {:?}, expected {shape:?}",
-            dense.0.shape
-        )));
-    }
+    check_given((&dense.0.shape, &dense.0.dtype), (shape, &values.dtype))?;
     let default_shape = [default.shape(), &[values.kind.bytes()]].concat();
     let padding =
         request.settled(TensorView::new(&default_shape, default.bytes()?)?, &dense.0.byte_shape());

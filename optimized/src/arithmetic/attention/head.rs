@@ -9,17 +9,16 @@
 
 use std::iter::zip;
 
-use bytemuck::{cast_slice, cast_slice_mut};
-
+use super::copier::{Copier, HeadReader};
 use super::panel::{Keys, Panel};
 use super::sight::Sight;
 use crate::arithmetic::job::runs;
 use crate::arithmetic::number::Float;
-use crate::arithmetic::passes::copy::{CopyRows, Move};
+use crate::arithmetic::passes::copy::Move;
 use crate::arithmetic::passes::tile::TILE_ROWS;
-use crate::arithmetic::stage::{Room, Stage, Stored, widen};
+use crate::arithmetic::stage::{Room, Stored};
 use crate::kernels::Kernels;
-use crate::simd::{Fetcher, LEAD_BYTES, Supported};
+use crate::simd::{Fetcher, LEAD_BYTES};
 
 /// The heads of a tensor, and their sizes.
 #[derive(Clone, Copy)]
@@ -45,22 +44,25 @@ pub struct Head<'a, T> {
 pub struct Workspace<T: Stored> {
     sharing: Sharing,
     copier: Copier<T>,
-    keys: Room<T::Wide>,
-    values: Room<T::Wide>,
+    keys: HeadReader<T>,
+    values: HeadReader<T>,
     queries: Room<T::Wide>,
     /// For each slot of a panel, the vector of `q` that it reads and of `out` that it writes.
     places: Vec<usize>,
     panel: Panel<T::Wide>,
-    /// One for each tensor. A panel has two products, so they take turns in pairs.
+    /// One for each tensor. They take turns at the two products of a head.
     fetchers: [Fetcher; 4],
     turn: usize,
 }
 
 impl<T: Stored<Wide: Float>> Workspace<T> {
     pub fn new(kernels: &Kernels, sharing: Sharing, scale: f64) -> Self {
-        let (keys, values, queries, places) = Default::default();
-        let copier = Copier { simd: kernels.simd, stage: Stage::new(kernels.simd) };
-        let panel = Panel::new(kernels, sharing.group, scale);
+        let Sharing { key_heads, group, key_size, value_size } = sharing;
+        let (copier, panel) = (Copier::new(kernels.simd), Panel::new(kernels, group, scale));
+        let keys = HeadReader::new(key_heads, key_size, key_size);
+        let values =
+            HeadReader::new(key_heads, value_size, value_size.next_multiple_of(panel.lanes()));
+        let (queries, places) = Default::default();
         Self {
             sharing,
             copier,
@@ -92,17 +94,16 @@ impl<T: Stored<Wide: Float>> Workspace<T> {
         let lanes = self.panel.lanes();
         let [key_room, value_room] = [key_size, value_size].map(|it| it.next_multiple_of(lanes));
 
-        // Keys that lay a power of two apart would crowd into a few sets of the cache.
         let seen = head.sight.keys_of(0..head.queries);
-        let places = seen.clone().map(|key| key * key_heads);
-        let k = self.keys.take(seen.len() * key_size);
-        let v = self.values.take(seen.len() * value_room);
-        self.copier.gather(head.k, key_size, places.clone(), k, key_size);
-        self.copier.gather(head.v, value_size, places, v, value_room);
+        let k = self.keys.read(&mut self.copier, head.k, seen.clone());
+        let v = self.values.read(&mut self.copier, head.v, seen.clone());
         let keys = Keys { k, v, key_size, value_room, first: seen.start, sight: head.sight };
 
+        self.turn = (self.turn + 1) % self.fetchers.len();
         let (width, mut place, mut in_group) = (self.panel.width(seen.len()), 0, 0);
-        for slots in runs(0..head.queries * group, width) {
+        // The panel that is not full goes first, where a causal mask leaves it the fewest keys.
+        let (count, spare) = (head.queries * group, head.queries * group % width);
+        for slots in runs(0..spare, width).chain(runs(spare..count, width)) {
             self.places.clear();
             self.places.extend(slots.clone().map(|_| {
                 let own = place + in_group;
@@ -114,58 +115,13 @@ impl<T: Stored<Wide: Float>> Workspace<T> {
             }));
             let queries = self.queries.take(slots.len().next_multiple_of(lanes) * key_room);
             self.copier.gather(head.q, key_size, self.places.iter().copied(), queries, key_room);
-            self.turn ^= 1;
-            let fetchers = &mut self.fetchers.as_chunks_mut().0[self.turn];
-            let (sums, factors) = self.panel.attend(&keys, slots, queries, fetchers);
+            let fetchers = self.fetchers.get_disjoint_mut([self.turn, self.turn ^ 2]);
+            let (sums, factors) =
+                self.panel.attend(&keys, slots, queries, fetchers.expect("two of four"));
             let moves = zip(&self.places, factors).enumerate().map(|(slot, (place, &factor))| {
                 Move { from: slot * value_room, to: place * value_size, factor }
             });
             self.copier.scatter(sums, value_size, moves, head.out);
-        }
-    }
-}
-
-/// Moves vectors of `size` elements between a tensor and scratch memory.
-struct Copier<T: Stored> {
-    simd: Supported,
-    stage: Stage<T>,
-}
-
-impl<T: Stored<Wide: Float>> Copier<T> {
-    /// Widens those at these `places`, into one every `stride` of `to`.
-    fn gather(
-        &mut self,
-        from: &[T],
-        size: usize,
-        places: impl Iterator<Item = usize>,
-        to: &mut [T::Wide],
-        stride: usize,
-    ) {
-        let moves = places.enumerate();
-        let moves =
-            moves.map(|(at, it)| Move { from: it * size, to: at * stride, factor: Float::ONE });
-        if T::IS_WIDE {
-            return self.simd.run(CopyRows { from: cast_slice(from), to, size, moves });
-        }
-        for it in moves {
-            widen(self.simd, &from[it.from..][..size], &mut to[it.to..][..size]);
-        }
-    }
-
-    fn scatter(
-        &mut self,
-        from: &[T::Wide],
-        size: usize,
-        moves: impl Iterator<Item = Move<T::Wide>>,
-        to: &mut [T],
-    ) {
-        if T::IS_WIDE {
-            return self.simd.run(CopyRows { from, to: cast_slice_mut(to), size, moves });
-        }
-        for it in moves {
-            self.stage.write(&mut to[it.to..][..size], |out| {
-                zip(out, &from[it.from..]).for_each(|(out, &sum)| *out = sum * it.factor);
-            });
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::copier::Strided;
 use super::sight::Sight;
 use crate::arithmetic::job::runs;
 use crate::arithmetic::matrix::Matrix;
@@ -13,10 +14,10 @@ use crate::arithmetic::stage::Room;
 use crate::kernels::Kernels;
 use crate::simd::{Fetcher, Supported};
 
-/// The keys and values from `first` on. A value starts every `value_room`, which is whole vectors.
+/// The keys and values from `first` on. A value is read as `value_room` elements, which is whole vectors.
 pub struct Keys<'a, F> {
-    pub k: &'a [F],
-    pub v: &'a [F],
+    pub k: Strided<'a, F>,
+    pub v: Strided<'a, F>,
     pub key_size: usize,
     pub value_room: usize,
     pub first: usize,
@@ -58,7 +59,7 @@ impl<F: Float> Panel<F> {
         keys: &Keys<F>,
         slots: Range<usize>,
         by_slot: &[F],
-        [for_scores, for_sums]: &mut [Fetcher; 2],
+        [for_scores, for_sums]: [&mut Fetcher; 2],
     ) -> (&[F], &[F]) {
         let Self { simd, block_keys, group, scale, .. } = *self;
         let Keys { k, v, key_size, value_room, first, sight } = *keys;
@@ -74,7 +75,8 @@ impl<F: Float> Panel<F> {
             (self.queries.take(by_slot.len()), self.scores.take(seen.len() * width));
         simd.run(Transpose { from: by_slot, shape: [width, key_room], to: panel });
         simd.run(TimesPanel {
-            left: Matrix::new(&k[(seen.start - first) * key_size..], [seen.len(), key_size]),
+            left: Matrix::strided(k.onward(seen.start - first), [seen.len(), key_size], k.stride),
+            diagonal: key_size,
             panel,
             panel_stride: width,
             columns: width,
@@ -101,8 +103,9 @@ impl<F: Float> Panel<F> {
             for columns in runs(0..value_room, panel_width::<F>(simd)) {
                 simd.run(TimesPanel {
                     left: Matrix::strided(weights, [block.len(), slots.len()], width).transposed(),
-                    panel: &v[(block.start - first) * value_room + columns.start..],
-                    panel_stride: value_room,
+                    diagonal: all.end.saturating_sub(block.start),
+                    panel: &v.onward(block.start - first)[columns.start..],
+                    panel_stride: v.stride,
                     columns: columns.len(),
                     out: &mut sums[columns.start..],
                     out_stride: value_room,

@@ -1,11 +1,15 @@
 //! The exponentials of a softmax and their totals, where a row or an item fills several vectors.
 
 use std::iter::zip;
+use std::ops::Range;
+
+use bytemuck::cast_slice;
 
 use super::Rows;
 use super::exp::exp;
+use super::fold::{Operator, Sum};
 use crate::arithmetic::number::Float;
-use crate::simd::{Fetcher, Floats, Kernel, MAX_LANES, Simd};
+use crate::simd::{Fetcher, Floats, Kernel, Simd, prefetch_past};
 
 /// Writes `e^(value - maximum)` to `weights`, and adds it to the total of its row and column.
 pub struct Exponentials<'a, F> {
@@ -14,7 +18,7 @@ pub struct Exponentials<'a, F> {
     pub maxima: &'a [F],
     pub weights: &'a mut [F],
     pub totals: &'a mut [F],
-    /// Each takes a step for each whole vector. This is the one pass with time to hide their waits.
+    /// Each takes a step for each whole vector of an item. No other pass has time to hide their waits.
     pub fetchers: [Fetcher; 2],
 }
 
@@ -30,30 +34,13 @@ impl<F: Float> Kernel for Exponentials<'_, F> {
 impl<F: Float> Exponentials<'_, F> {
     #[inline(always)]
     fn along_rows<S: Simd>(self, simd: S) {
-        let Self { rows, values, maxima, weights, totals, mut fetchers } = self;
-        let (lanes, zero) = (F::Vector::<S>::LANES, F::Vector::<S>::splat(simd, F::ZERO));
+        let Self { rows, values, maxima, weights, totals, .. } = self;
         for (&[start, end], (&maximum, total)) in
             zip(rows.bounds.array_windows(), zip(maxima, totals))
         {
-            let (maximum, mut sum) = (Floats::splat(simd, maximum), zero);
-            let rest = end - (end - start) % lanes;
-            let whole = values[start..rest].chunks_exact(lanes);
-            for (values, out) in zip(whole, weights[start..rest].chunks_exact_mut(lanes)) {
-                fetchers.iter_mut().for_each(Fetcher::step);
-                let weight = exp::<F, S>(simd, F::Vector::<S>::load(simd, values) - maximum);
-                weight.store(out);
-                sum = sum + weight;
-            }
-            // What spills past the row is overwritten by the next.
-            fetchers.iter_mut().for_each(Fetcher::step);
-            let weight =
-                exp::<F, S>(simd, F::Vector::<S>::load_up_to(simd, &values[rest..]) - maximum);
-            weight.store_up_to(&mut weights[rest..]);
-            sum = sum + weight.first_then(end - rest, zero);
-            for round in 0..lanes.ilog2() {
-                sum = sum + sum.rotated(simd, &[1 << round; MAX_LANES]);
-            }
-            *total = total.plus(sum.lanes()[0]);
+            let maximum = Floats::splat(simd, maximum);
+            let own = weigh_row::<F, S>(simd, values, start..end, maximum, weights);
+            *total = total.plus(own.lanes()[0]);
         }
     }
 
@@ -81,6 +68,39 @@ impl<F: Float> Exponentials<'_, F> {
             }
         }
     }
+}
+
+/// Writes the weights of `row`, and gives their total in every lane. It scribbles on the next row.
+#[inline(always)]
+pub fn weigh_row<F: Float, S: Simd>(
+    simd: S,
+    values: &[F],
+    Range { start, end }: Range<usize>,
+    maximum: F::Vector<S>,
+    weights: &mut [F],
+) -> F::Vector<S> {
+    let (lanes, zero) = (F::Vector::<S>::LANES, F::Vector::<S>::splat(simd, F::ZERO));
+    let (rest, mut sum) = (end - (end - start) % lanes, zero);
+    let whole = values[start..rest].chunks_exact(lanes);
+    for (values, weights) in zip(whole, weights[start..rest].chunks_exact_mut(lanes)) {
+        sum = sum + weigh_vector::<F, S>(simd, values, maximum, weights);
+    }
+    let last = weigh_vector::<F, S>(simd, &values[rest..], maximum, &mut weights[rest..]);
+    Sum::in_every_lane(simd, sum + last.first_then(end - rest, zero))
+}
+
+#[inline(always)]
+fn weigh_vector<F: Float, S: Simd>(
+    simd: S,
+    values: &[F],
+    maximum: F::Vector<S>,
+    weights: &mut [F],
+) -> F::Vector<S> {
+    prefetch_past(cast_slice(values));
+    prefetch_past(cast_slice(weights));
+    let weight = exp::<F, S>(simd, F::Vector::<S>::load_up_to(simd, values) - maximum);
+    weight.store_up_to(weights);
+    weight
 }
 
 #[inline(always)]

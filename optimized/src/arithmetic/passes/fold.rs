@@ -11,6 +11,7 @@ use bytemuck::{bytes_of, cast_slice, cast_slice_mut};
 use jagcheck_types::DType;
 
 use self::flat::Flat;
+pub use self::flat::along;
 pub use self::operator::{Highest, Max, Min, Operator, Sum};
 use self::wide::Wide;
 use super::Rows;

@@ -31,6 +31,8 @@ pub fn panel_width<F>(simd: Supported) -> usize {
 /// Writes `left` times a panel to `out`, or adds it. Each cell is summed in order.
 pub struct TimesPanel<'a, F> {
     pub left: Matrix<'a, F>,
+    /// Row `i` of `left` holds only zeros from column `i + diagonal` on.
+    pub diagonal: usize,
     /// Its rows are read in whole vectors. What lies past `columns` reaches no result.
     pub panel: &'a [F],
     pub panel_stride: usize,
@@ -93,7 +95,8 @@ impl<F: Float> TimesPanel<'_, F> {
         simd: S,
         first: usize,
     ) {
-        let (left, lanes, mut fetcher) = (self.left, F::Vector::<S>::LANES, *self.fetcher);
+        let left = self.left.columns(0, self.diagonal + first + ROWS - 1);
+        let (lanes, mut fetcher) = (F::Vector::<S>::LANES, *self.fetcher);
         let zeros = [F::Vector::<S>::splat(simd, F::ZERO); VECTORS];
         let mut sums = [zeros; ROWS];
         for (step, factors) in left.band::<ROWS>(first).enumerate() {

@@ -1,4 +1,4 @@
-//! The three ways to take the softmax of a block, and the scratch memory that they share.
+//! The ways to take the softmax of a block, and the scratch memory that they share.
 
 use std::mem::take;
 use std::ops::Range;
@@ -11,6 +11,7 @@ use crate::arithmetic::passes::exponentials::Exponentials;
 use crate::arithmetic::passes::fold::{Highest, Sum, fold};
 use crate::arithmetic::passes::packs::Packs;
 use crate::arithmetic::passes::spread::{Minus, Times, spread};
+use crate::arithmetic::passes::staggered::Staggered;
 use crate::arithmetic::stage::{Room, Stage, Stored};
 use crate::simd::{Fetcher, LEAD_BYTES, Supported};
 
@@ -42,6 +43,9 @@ impl<F: Float> Workspace<F> {
     }
 
     pub fn whole(&mut self, rows: Rows, values: &[F], out: &mut [F]) {
+        if rows.width == 1 {
+            return self.simd.run(Staggered { bounds: rows.bounds, values, out });
+        }
         // A finite start keeps -inf from being subtracted from itself.
         let maxima = self.maxima.filled(rows.columns(), F::LOWEST_FINITE);
         let totals = self.totals.filled(rows.columns(), F::ZERO);

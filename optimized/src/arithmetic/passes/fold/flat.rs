@@ -75,7 +75,7 @@ fn short_rows<O: Operator, S: Copy, V: Floats<S>>(
 
 /// Folds the first `length` of `values`. Those after them are loaded too, and then replaced.
 #[inline(always)]
-fn along<O: Operator, S: Copy, V: Floats<S>>(
+pub fn along<O: Operator, S: Copy, V: Floats<S>>(
     simd: S,
     values: &[V::Lane],
     length: usize,

@@ -1,7 +1,7 @@
 //! The ways to combine numbers.
 
 use crate::arithmetic::number::Number;
-use crate::simd::Floats;
+use crate::simd::{Floats, MAX_LANES};
 
 /// A way to combine two numbers that gives the same in any order, but for rounding.
 pub trait Operator {
@@ -10,6 +10,15 @@ pub trait Operator {
     fn apply<N: Number>(a: N, b: N) -> N;
 
     fn lanewise<S, V: Floats<S>>(a: V, b: V) -> V;
+
+    /// The fold of all the lanes. Taking the longest step first gives each lane the same bits.
+    #[inline(always)]
+    fn in_every_lane<S: Copy, V: Floats<S>>(simd: S, mut vector: V) -> V {
+        for round in (0..V::LANES.ilog2()).rev() {
+            vector = Self::lanewise(vector, vector.rotated(simd, &[1 << round; MAX_LANES]));
+        }
+        vector
+    }
 }
 
 macro_rules! operator {

@@ -9,7 +9,7 @@ use super::operator::Operator;
 use crate::arithmetic::job::runs;
 use crate::arithmetic::number::Float;
 use crate::arithmetic::passes::Rows;
-use crate::simd::{Floats, Kernel, Simd, prefetch_past};
+use crate::simd::{Floats, Kernel, Simd, prefetch_far_past};
 
 /// This many items are folded in registers, a band of columns at a time. They are few, so that
 /// the bands of wide items still read memory nearly in order.
@@ -61,7 +61,7 @@ fn band<O: Operator, S: Simd, F: Float, const VECTORS: usize>(
         let (whole, last) = values[item * width..].split_at((VECTORS - 1) * lanes);
         for (at, folded) in folded.iter_mut().enumerate() {
             let values = if at < VECTORS - 1 { &whole[at * lanes..] } else { last };
-            prefetch_past(cast_slice(values));
+            prefetch_far_past(cast_slice(values));
             *folded = O::lanewise(*folded, Floats::load_up_to(simd, values));
         }
     }
