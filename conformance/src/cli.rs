@@ -3,8 +3,10 @@
 mod arguments;
 mod context;
 mod eval;
+mod merge;
 mod run;
 mod stale;
+mod targets;
 
 use std::ffi::OsString;
 use std::io::{Write, stdout};
@@ -15,6 +17,7 @@ use clap::Parser;
 use self::arguments::{Arguments, Command};
 use self::context::{Context, Status};
 use crate::engine::judge::Judge;
+use crate::engine::run::stack_bytes;
 use crate::engine::settings::Check;
 use crate::engine::watchdog::Watch;
 use crate::fuzz::subject::{Subject, shrunk_failure};
@@ -58,10 +61,8 @@ fn run_as(command: Option<OsString>, registry: Registry, command_line: Vec<OsStr
     };
     let command = command.unwrap_or_else(|| executable.clone());
     let context = Context { executable, command, registry, limits: arguments.limits() };
-    // Nests are walked by recursion, so the stack has to grow with the limit on their depth.
-    let stack_bytes = context.limits.nest_depth.saturating_mul(16 << 10).saturating_add(16 << 20);
     let worker = std::thread::Builder::new()
-        .stack_size(stack_bytes)
+        .stack_size(stack_bytes(&context.limits))
         .spawn(move || dispatch(arguments.command, &context));
     let status = worker
         .map_err(Into::into)
@@ -82,6 +83,7 @@ fn dispatch(command: Command, context: &Context) -> Status {
         Command::Backends => backends(),
         Command::Check(arguments) => run::check(arguments, context),
         Command::Replay { files, run, out } => run::replay(&files, &run, out, context),
+        Command::Merge { files, reports, out } => merge::run(&files, &reports, out, context),
         Command::Eval { backend, file } => {
             eval::run(Backend::named(&backend)?.with_limits(context.limits), &file, context)
         }

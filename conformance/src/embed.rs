@@ -4,6 +4,7 @@
 
 mod advice;
 mod binding;
+mod conclusion;
 mod exhibit;
 mod harness;
 mod host;

@@ -2,11 +2,13 @@
 //!
 //! It knows no op by name, and no kind of target.
 
+pub mod agenda;
 pub mod check;
+pub mod dues;
 pub mod examine;
-pub mod gaps;
 pub mod history;
 pub mod investigate;
+pub mod job;
 pub mod judge;
 pub mod outcome;
 pub mod plan;
@@ -15,10 +17,10 @@ pub mod run;
 pub mod runner;
 pub mod sequence;
 pub mod settings;
-pub mod shard;
 pub mod shrink;
 pub mod tables;
 pub mod target_run;
 pub mod triage;
+pub mod turns;
 pub mod under_test;
 pub mod watchdog;

@@ -16,3 +16,4 @@ pub mod jsonl;
 pub mod layout;
 pub mod profile;
 pub mod ranged;
+pub mod shard;

@@ -97,6 +97,41 @@ fn a_short_row_has_the_same_softmax_among_any_neighbours() {
 }
 
 #[test]
+fn a_column_of_minus_infinity_has_a_softmax_of_zeros() {
+    for (kernels, width) in every_setting().flat_map(|it| [1, 2, 40].map(|width| (it, width))) {
+        for length in [4, 64, 4096] {
+            let is_masked = |cell: usize| cell.is_multiple_of(width);
+            let cells = |masked, other| {
+                (0..length * width).map(move |it| if is_masked(it) { masked } else { other })
+            };
+            let values = Tensor::new(&[length, width], cells(f32::NEG_INFINITY, 3.0).collect());
+            let shares = kernels.row_softmax(&values.unwrap(), &[0, length as i64]).unwrap();
+            assert!(shares.data().iter().copied().eq(cells(0.0, 1.0 / length as f32)));
+        }
+    }
+}
+
+#[test]
+fn equal_scores_get_equal_shares() {
+    let values = steps(&[300], 1, 0.37).into_data();
+    for kernels in every_setting() {
+        let shares = kernels.row_softmax(&values, &[0, 300]).unwrap().into_data();
+        let first_like = |value| values.iter().position(|it| it == value).unwrap();
+        assert!(zip(&values, &shares).all(|(value, &share)| share == shares[first_like(value)]));
+    }
+}
+
+#[test]
+fn a_pool_of_the_callers_gives_the_same_result() {
+    let pool = Box::leak(Box::new(rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap()));
+    let kernels = Kernels::new().with_isa(Isa::Scalar).unwrap().with_bytes_per_thread(64);
+    let pooled = kernels.with_threads(3).with_pool(pool);
+    let (values, offsets) = (steps(&[900], 1, 0.1), Vec::from_iter((0..=900).step_by(9)));
+    assert_eq!(pooled.isa(), Isa::Scalar);
+    assert_eq!(pooled.row_cumsum(&values, &offsets), kernels.row_cumsum(&values, &offsets));
+}
+
+#[test]
 fn a_long_row_of_halves_is_rounded_only_once() {
     let (ones, offsets) = (vec![bf16::ONE; 1 << 17], [0, 1 << 17]);
     let counts: Vec<_> = (1..=1 << 17).map(|count| bf16::from_f32(count as f32)).collect();

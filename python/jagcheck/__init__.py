@@ -5,6 +5,7 @@
 """
 
 from jagcheck import shapes
+from jagcheck._campaign import Campaign, campaign
 from jagcheck._collate import Collate
 from jagcheck._native import (
     TensorPool,
@@ -23,11 +24,13 @@ from jagcheck._native import (
 )
 
 __all__ = [
+    "Campaign",
     "Collate",
     "TensorPool",
     "__version__",
     "add",
     "attention",
+    "campaign",
     "from_dense",
     "row_contract",
     "row_cumsum",

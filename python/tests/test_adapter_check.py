@@ -228,3 +228,17 @@ def test_an_interrupt_shows_the_report_and_is_raised(send):
     _, errors = run.communicate()
     assert run.returncode == -signal.SIGINT
     assert "split_v" in errors.partition("\nKeyboardInterrupt")[2]
+
+
+def test_each_job_is_a_fork_that_knows_its_number(monkeypatch, folder):
+    right = kernel
+
+    def signing(value, sizes, axis):
+        (folder / f"job-{os.environ['JAGCHECK_JOB']}").touch()
+        while len(list(folder.glob("job-*"))) < 2:
+            time.sleep(0.01)
+        return right(value, sizes, axis)
+
+    monkeypatch.setitem(globals(), "kernel", signing)
+    adapter.check(cases=20, small=True, jobs=2)
+    assert sorted(it.name for it in folder.glob("job-*")) == ["job-0", "job-1"]

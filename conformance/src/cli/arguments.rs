@@ -6,7 +6,8 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use jagcheck_types::Limits;
 
-use crate::engine::shard::Shard;
+use crate::model::shard::Shard;
+use crate::report::save::Outputs;
 
 /// Checks ragged-tensor kernels against an executable specification.
 #[derive(Parser)]
@@ -53,6 +54,17 @@ pub enum Command {
         #[command(flatten)]
         run: RunArguments,
         /// Save each failing case in this folder
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+    /// Join the JSON reports of a run's shards into one verdict
+    Merge {
+        /// Reports that --json wrote, or folders of them
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        reports: ReportArguments,
+        /// Save each failing case in this folder [default: jagcheck-failures]
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
     },
@@ -148,6 +160,9 @@ pub struct RunArguments {
     /// An operation to check; repeat for more [default: all]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub op: Vec<String>,
+    /// Run this many cases at once [default: every core for back ends, and otherwise 1]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub jobs: Option<u16>,
     /// How long a target may take over one case
     #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "60")]
     pub timeout: Duration,
@@ -163,6 +178,12 @@ pub struct RunArguments {
     /// Pass on all that a command or library writes to standard error
     #[arg(long)]
     pub show_stderr: bool,
+    #[command(flatten)]
+    pub reports: ReportArguments,
+}
+
+#[derive(Args)]
+pub struct ReportArguments {
     /// Also list how many cases were in each input class
     #[arg(long)]
     pub classes: bool,
@@ -172,6 +193,16 @@ pub struct RunArguments {
     /// Write the report as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Write the report as a web page
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+}
+
+impl ReportArguments {
+    pub fn outputs(&self, failures: Option<PathBuf>) -> Outputs {
+        let [json, junit, html] = [&self.json, &self.junit, &self.html].map(Clone::clone);
+        Outputs { failures, json, junit, html, extension: None }
+    }
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

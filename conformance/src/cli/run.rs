@@ -5,27 +5,22 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use jagcheck_types::Limits;
 
 use crate::cli::arguments::{CheckArguments, FAILURES, RunArguments};
 use crate::cli::context::{Context, Status};
+use crate::cli::targets::{announce, on_targets};
 use crate::data::column::Column;
 use crate::engine::run::Observer;
 use crate::engine::settings::Check;
 use crate::model::error::HarnessError;
 use crate::report::save::{Outputs, probe_folder};
 use crate::report::summary::Report;
-use crate::targets::backend::Backend;
-use crate::targets::library;
-use crate::targets::program::Program;
-use crate::targets::program::launch::Launch;
-use crate::targets::target::Target;
 
 pub fn check(arguments: CheckArguments, context: &Context) -> Status {
     let CheckArguments { run, cases, time, seed, shard, data, column, small, huge, fail_fast, out } =
         arguments;
     let seed = seed.unwrap_or_else(random_seed);
-    let outputs = outputs(&run, out.or_else(default_folder));
+    let outputs = run.reports.outputs(out.or_else(default_folder));
     let report = outputs.around(|| {
         let mut check = Check {
             seed,
@@ -46,14 +41,12 @@ pub fn check(arguments: CheckArguments, context: &Context) -> Status {
             };
             announce(&format!("Read {what} from {source}: {column}\n"));
         }
-        on_targets(&run, context, |targets| {
-            let bar = progress_bar(seed);
-            let report = check.run_with(targets, observer(&bar, run.classes));
-            bar.finish_and_clear();
-            report
+        on_targets(&run, context, |targets, jobs| {
+            let title = format!("checking, seed {seed}");
+            observed(title, &run, |observer| check.run_with(targets, observer, jobs))
         })
     })?;
-    present(&report, run.classes)?;
+    present(&report, run.reports.classes)?;
     Ok(report.verdict())
 }
 
@@ -63,16 +56,16 @@ pub fn replay(
     out: Option<PathBuf>,
     context: &Context,
 ) -> Status {
-    let outputs = outputs(run, out);
+    let outputs = run.reports.outputs(out);
     let report = outputs.around(|| {
         let cases = files.iter().map(|file| context.registry.read_cases(file, &context.limits));
         let cases = cases.collect::<Result<Vec<_>, _>>()?.concat();
         let check = settings(run, &outputs, context)?;
-        on_targets(run, context, |targets| {
-            check.replay_with(&cases, targets, observer(&ProgressBar::hidden(), run.classes))
+        on_targets(run, context, |targets, jobs| {
+            observed("replaying".into(), run, |it| check.replay_with(&cases, targets, it, jobs))
         })
     })?;
-    present(&report, run.classes)?;
+    present(&report, run.reports.classes)?;
     Ok(report.verdict())
 }
 
@@ -81,12 +74,8 @@ pub fn random_seed() -> u64 {
     fastrand::u64(..1_000_000)
 }
 
-fn outputs(run: &RunArguments, failures: Option<PathBuf>) -> Outputs {
-    Outputs { failures, json: run.json.clone(), junit: run.junit.clone(), extension: None }
-}
-
 /// A folder that nobody asked for is no reason to refuse a run.
-fn default_folder() -> Option<PathBuf> {
+pub fn default_folder() -> Option<PathBuf> {
     let warn = |error: &_| eprintln!("warning: failures will not be saved (see --out): {error}");
     probe_folder(Path::new(FAILURES)).inspect_err(warn).ok().map(|()| FAILURES.into())
 }
@@ -113,67 +102,27 @@ fn settings(
 
 const PROGRESS_STEPS: u64 = 1000;
 
-/// It draws only on a terminal.
-fn progress_bar(seed: u64) -> ProgressBar {
+/// Does `work` under a progress bar, which draws only on a terminal.
+fn observed<R>(title: String, run: &RunArguments, work: impl FnOnce(Observer) -> R) -> R {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {elapsed}");
-    let bar = ProgressBar::new(PROGRESS_STEPS).with_message(format!("checking, seed {seed}"));
+    let bar = ProgressBar::new(PROGRESS_STEPS).with_message(title);
     bar.set_style(style.expect("the template is valid"));
     bar.enable_steady_tick(Duration::from_millis(200));
-    bar
-}
-
-fn observer(bar: &ProgressBar, lists_classes: bool) -> Observer {
-    let [moved, cleared] = [bar.clone(), bar.clone()];
-    Observer {
-        progress: Box::new(move |done| moved.set_position((done * PROGRESS_STEPS as f64) as u64)),
+    let (moved, cleared, lists_classes) = (bar.clone(), bar.clone(), run.reports.classes);
+    let result = work(Observer {
+        progress: Box::new(move |done, _| {
+            moved.set_position((done * PROGRESS_STEPS as f64) as u64);
+            true
+        }),
         on_abort: Box::new(move |report| {
             cleared.finish_and_clear();
             drop(present(report, lists_classes));
         }),
-    }
+    });
+    bar.finish_and_clear();
+    result
 }
 
-fn present(report: &Report, lists_classes: bool) -> std::io::Result<()> {
+pub fn present(report: &Report, lists_classes: bool) -> std::io::Result<()> {
     if lists_classes { write!(stdout(), "{report:#}") } else { write!(stdout(), "{report}") }
-}
-
-/// If nobody reads it, the run still has files to write.
-fn announce(line: &str) {
-    let _ = writeln!(stdout(), "{line}");
-}
-
-fn on_targets(
-    arguments: &RunArguments,
-    context: &Context,
-    run: impl FnOnce(&mut [&mut dyn Target]) -> Result<Report, HarnessError>,
-) -> Result<Report, HarnessError> {
-    let launch = match (&arguments.command, &arguments.library) {
-        (Some(command), _) => {
-            Launch::of_command(command, arguments.start_timeout, context.registry.clone())
-        }
-        (_, Some(file)) => library::launch(&context.executable, file, arguments.start_timeout)?,
-        (None, None) => {
-            let mut backends = backends(&arguments.backend, context.limits)?;
-            return run(&mut backends.iter_mut().map(|it| it as _).collect::<Vec<_>>());
-        }
-    };
-    run(&mut [&mut Program::launch(Launch { shows_stderr: arguments.show_stderr, ..launch })?])
-}
-
-/// A back end that was asked for must run. Of the rest, those that cannot are listed.
-fn backends(names: &[String], limits: Limits) -> Result<Vec<Backend>, HarnessError> {
-    names.iter().try_for_each(|name| Backend::named(name).map(drop))?;
-    let chosen =
-        Backend::NAMES.iter().filter(|&name| names.is_empty() || names.iter().any(|it| it == name));
-    let (mut backends, mut absent) = (Vec::new(), String::new());
-    for name in chosen {
-        match Backend::named(name) {
-            Ok(backend) => backends.push(backend.with_limits(limits)),
-            Err(error) => absent += &format!("Not run: {error}\n"),
-        }
-    }
-    if !absent.is_empty() {
-        announce(&absent);
-    }
-    Ok(backends)
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::report::save::Outputs;
 
-/// The files that `--json` and `--junit` name, which must not be left saying that all passed.
+/// The files that `--json`, `--junit` and `--html` name, which must not be left saying that all passed.
 ///
 /// With the usage wrong, the word after a flag may be anything. So a file that exists is taken only
 /// if it is such a report.
@@ -18,6 +18,7 @@ pub fn outputs(command_line: &[OsString]) -> Outputs {
         failures: None,
         json: report("--json", "{\n  \"seed\": "),
         junit: report("--junit", "<testsuites name=\"jagcheck\""),
+        html: report("--html", "<meta name=\"generator\" content=\"jagcheck\">"),
     }
 }
 

@@ -11,36 +11,28 @@ use crate::rowwise::built_in::Kind;
 use crate::rowwise::judge::Meaning;
 use crate::rowwise::op::RowOp;
 
+/// The names of these two hold a space, which no size of the user's can.
+const ROWS: &str = "all rows";
+const LENGTH: &str = "a row";
+
 /// The most that each size has been, in a call that was answered.
-#[derive(Default)]
-pub struct Reach {
-    rows_and_length: Option<[usize; 2]>,
-    sizes: BTreeMap<String, usize>,
+pub type Reach = BTreeMap<String, usize>;
+
+pub fn extend(reach: &mut Reach, batch: &Batch) {
+    let named = batch.sizes.iter().map(|(name, &size)| (&**name, size));
+    let inner = batch.inner.iter().map(|&size| ("an inner size", size));
+    for (name, size) in named.chain(inner).chain([(ROWS, batch.rows()), (LENGTH, batch.longest())])
+    {
+        let most = reach.entry(name.into()).or_default();
+        *most = size.max(*most);
+    }
 }
 
-impl Reach {
-    pub fn extend(&mut self, batch: &Batch) {
-        let [rows, length] = self.rows_and_length.unwrap_or_default();
-        self.rows_and_length = Some([rows.max(batch.rows()), length.max(batch.longest())]);
-        let inner = batch.inner.iter().map(|&size| ("an inner size", size));
-        for (name, size) in batch.sizes.iter().map(|(name, &size)| (&**name, size)).chain(inner) {
-            let most = self.sizes.entry(name.into()).or_default();
-            *most = size.max(*most);
-        }
-    }
-
-    pub fn has_any(&self) -> bool {
-        self.rows_and_length.is_some()
-    }
-
-    fn beyond(&self) -> Option<String> {
-        let [rows, length] = self.rows_and_length?;
-        let sizes = self.sizes.iter().map(|(name, most)| format!(", {name} over {most}"));
-        Some(format!(
-            "more than {rows} rows, a row longer than {length}{}",
-            String::from_iter(sizes)
-        ))
-    }
+fn beyond(reach: &Reach) -> Option<String> {
+    let (rows, length) = (reach.get(ROWS)?, reach.get(LENGTH)?);
+    let sizes = reach.iter().filter(|(name, _)| ![ROWS, LENGTH].contains(&name.as_str()));
+    let sizes: String = sizes.map(|(name, most)| format!(", {name} over {most}")).collect();
+    Some(format!("more than {rows} rows, a row longer than {length}{sizes}"))
 }
 
 pub fn untested(op: &RowOp, reach: &Reach, without: &[String]) -> Vec<String> {
@@ -69,7 +61,7 @@ pub fn untested(op: &RowOp, reach: &Reach, without: &[String]) -> Vec<String> {
     all.extend(scope.only.iter().map(|(name, only)| format!("{name} other than {only:?}")));
     let least = scope.lengths.as_ref().map(|it| *it.start()).filter(|&it| it > 0);
     all.extend(least.map(|least| format!("a row shorter than {least}")));
-    all.extend(reach.beyond());
+    all.extend(beyond(reach));
     all.extend(without.iter().map(|class| format!("cases of the class {class}")));
     let switches = [
         (!scope.is_strided, "strided tensors"),

@@ -38,7 +38,6 @@ pub fn exhibit(
         "title": failure.title(),
         "symptom": failure.symptom,
         "detail": printable(&failure.detail),
-        "saved": failure.saved.as_ref().map(|it| it.to_string_lossy()),
         "launches": launches,
         "forms": forms.collect::<Vec<_>>(),
         "cell": cell,

@@ -1,11 +1,12 @@
 //! One check, from its keywords to its report.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::embed::advice;
 use crate::embed::binding::{Binding, Parameter};
+use crate::embed::conclusion;
 use crate::embed::exhibit::exhibit;
 use crate::embed::host::{Host, Parcel};
 use crate::embed::launch::Packer;
@@ -14,12 +15,15 @@ use crate::embed::sample::sample;
 use crate::embed::scope::narrow;
 use crate::embed::settings;
 use crate::embed::target::{BoundKernel, Embedded};
-use crate::engine::run::Observer;
+use crate::engine::run::{Jobs, Observer};
 use crate::engine::settings::Check;
 use crate::model::escape::printable;
 use crate::model::finding::Symptom;
-use crate::report::failure::Failure;
-use crate::report::summary::{Report, Untested};
+use crate::model::shard::Shard;
+use crate::report::failure::{Failure, Script};
+use crate::report::merge::merge;
+use crate::report::save::Outputs;
+use crate::report::summary::{Report, Verdict};
 use crate::rowwise::judge::Meaning;
 use crate::rowwise::op::RowOp;
 use crate::spec::op::Op;
@@ -75,15 +79,53 @@ impl Harness {
     /// # Errors
     /// With what to change, if the test is at fault and not the kernel.
     pub fn run(&self) -> Result<Report, String> {
-        let BoundKernel { op, capabilities, name, .. } = &self.kernel;
-        let mut check = self.check.clone();
-        let was_saved = settings::saved_files(op, &check);
-        let warnings = settings::add_saved(op, &was_saved, &mut check);
+        let mut report = self.explore(self.check.clone())?;
+        conclusion::conclude(&self.kernel, &self.untested, &mut report);
+        Ok(report)
+    }
+
+    /// Runs one shard, and writes nothing but its `report`. Gives the number of a case that failed.
+    ///
+    /// # Errors
+    /// As [`Self::run`].
+    pub fn run_part(&self, shard: Shard, report: &Path) -> Result<Option<u64>, String> {
+        let outputs = Outputs { json: Some(report.into()), ..Outputs::default() };
+        let mut report =
+            self.explore(Check { shard, outputs: outputs.clone(), ..self.check.clone() })?;
+        report.write(&outputs);
+        Ok(report.failures.first().map(|it| shard.number(it.found_after - 1)))
+    }
+
+    /// Joins the `reports` of parts, and writes what a run of the whole would have.
+    ///
+    /// # Errors
+    /// If one cannot be read, or they are not the parts of one run.
+    pub fn merge(&self, reports: &[PathBuf]) -> Result<(Report, Verdict), String> {
+        let Check { registry, limits, outputs, fail_fast, .. } = &self.check;
+        let kept = if *fail_fast { 1 } else { usize::MAX };
+        let saved = Outputs { json: None, junit: None, html: None, ..outputs.clone() };
+        let mut merged =
+            merge(reports, (registry, limits), saved, kept).map_err(|it| it.to_string())?;
+        let mut report = merged.ledger.close();
+        conclusion::conclude(&self.kernel, &self.untested, &mut report);
+        report.write(outputs);
+        let verdict = merged.verdict_of(&report);
+        Ok((report, verdict))
+    }
+
+    fn explore(&self, mut check: Check) -> Result<Report, String> {
+        let op = &self.kernel.op;
+        let was_saved = settings::saved_files(op, &self.check);
+        // A campaign's slices are the same whatever the folder holds.
+        let is_tried = check.fail_fast && check.shard.is_first();
+        let warnings = settings::add_saved(op, if is_tried { &was_saved } else { &[] }, &mut check);
         let mut target = Embedded::new(&self.kernel, check.timeout.is_some());
-        let report = check.run_with(&mut [&mut target], self.observer());
+        let report = check.run_with(&mut [&mut target], self.observer(&check), Jobs::ONE);
         let mut report = report.map_err(|error| error.to_string())?;
         let halt = self.kernel.host.is_halted().then(|| "the run was interrupted".into());
-        if let Some(misuse) = halt.or(target.misuse.take()).or_else(|| self.misuse_in(&report)) {
+        if let Some(misuse) =
+            halt.or(target.misuse.take()).or_else(|| self.misuse_in(&report, check.shard))
+        {
             // These cases are no findings.
             let saved = report.failures.iter().filter_map(|it| it.saved.as_ref());
             saved
@@ -91,14 +133,11 @@ impl Harness {
                 .for_each(|it| drop(std::fs::remove_file(it)));
             return Err(misuse);
         }
-        report.failures.iter_mut().for_each(|failure| self.annotate(failure));
-
-        let mut what = advice::untested(op, &target.reach, &capabilities.without);
-        what.extend(self.untested.iter().cloned());
-        what.extend(report.untested.drain(..).flat_map(|it| it.what));
-        if report.failures.is_empty() {
-            report.untested.push(Untested { target: name.clone(), what });
+        for failure in report.failures.iter_mut().filter(|_| self.check.outputs.failures.is_some())
+        {
+            failure.script = Some(self.script(failure));
         }
+        report.part.iter_mut().for_each(|part| part.reach.clone_from(&target.reach));
         report.warnings.extend(warnings);
         if target.has_lacked_guards {
             report.warnings.push("guard pages ran out, so some tensors had only canaries".into());
@@ -134,47 +173,51 @@ impl Harness {
         Ok(packer.seal(&launch))
     }
 
-    fn misuse_in(&self, report: &Report) -> Option<String> {
+    fn misuse_in(&self, report: &Report, shard: Shard) -> Option<String> {
         let (failure, op) = (report.failures.first()?, &self.kernel.op);
         let has_passed_any = report.ops.iter().flat_map(|it| &it.tallies).any(|it| it.passed > 0);
+        let is_first_case = shard.is_first() && !has_passed_any;
         match failure.symptom {
             Symptom::BrokenLaw if op.kind().is_none() => Some(failure.detail.clone()),
-            Symptom::WrongForm if matches!(op.meaning, Meaning::Unknown) && !has_passed_any => {
-                Some(format!(
-                    "On the first case, {}. Change returns, or the kernel.",
-                    failure.detail
-                ))
-            }
+            Symptom::WrongForm if matches!(op.meaning, Meaning::Unknown) && is_first_case => Some(
+                format!("On the first case, {}. Change returns, or the kernel.", failure.detail),
+            ),
             _ => None,
         }
     }
 
-    fn annotate(&self, failure: &mut Failure) {
+    fn script(&self, failure: &Failure) -> Script {
         let BoundKernel { op, binding, host, .. } = &self.kernel;
-        let script = exhibit((op, binding), failure, self.check.timeout);
-        let script = script.ok_or("there is no memory".into()).and_then(|it| host.write_script(it));
-        let script = script.unwrap_or_else(|reason| format!("none, since {reason}"));
-        let hints = advice::hints(op, failure).into_iter().map(|it| ("hint".into(), it.into()));
-        failure.notes = [("script".into(), script)].into_iter().chain(hints).collect();
+        let exhibit = exhibit((op, binding), failure, self.check.timeout);
+        let text = exhibit.ok_or("there is no memory".into()).and_then(|it| host.script(it));
+        text.map_or_else(Script::Lacking, Script::Text)
     }
 
-    fn observer(&self) -> Observer {
+    fn observer(&self, check: &Check) -> Observer {
         let BoundKernel { op, name, host, .. } = &self.kernel;
         let title = format!("jagcheck: {} on {}", op.name(), printable(name));
-        let (shown_to, mut last_shown, mut cases) = (host.clone(), Instant::now(), 0_u64);
-        let progress = move |share: f64| {
-            if last_shown.elapsed() >= PROGRESS_INTERVAL {
-                shown_to
-                    .tell(&format!("\n{title}: {:.0}% done, after {cases} cases\n", 100.0 * share));
+        let (is_whole, speaks) =
+            (check.shard == Shard::WHOLE, check.fail_fast && check.shard.is_first());
+        let (asked, mut last_shown) = (host.clone(), Instant::now());
+        let progress = move |share: f64, number| {
+            if speaks && last_shown.elapsed() >= PROGRESS_INTERVAL {
+                asked.tell(&format!(
+                    "\n{title}: {:.0}% done, after {number} cases\n",
+                    100.0 * share
+                ));
                 last_shown = Instant::now();
             }
-            cases += 1;
+            is_whole || asked.needs(number)
         };
+        let has_report_file = check.outputs.json.is_some();
         let host = host.clone();
         let on_abort = move |report: &Report| {
             let has_crashed = report.failures.iter().any(|it| it.symptom == Symptom::Crash);
             let advice = "With isolate=True a crash is shrunk, and the other tests go on.\n";
-            host.tell(&format!("\n{report}{}", if has_crashed { advice } else { "" }));
+            // Whoever reads the file shows it.
+            if !has_report_file {
+                host.tell(&format!("\n{report}{}", if has_crashed { advice } else { "" }));
+            }
         };
         Observer { progress: Box::new(progress), on_abort: Box::new(on_abort) }
     }

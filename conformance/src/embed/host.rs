@@ -60,14 +60,17 @@ pub trait Host: Send + Sync {
     /// Ends the worker.
     fn stop_worker(&self);
 
-    /// Writes a script that shows a failure, and gives the command that runs it.
+    /// The text of a script that shows a failure.
     ///
     /// # Errors
     /// With the reason why it cannot.
-    fn write_script(&self, exhibit: Parcel) -> Result<String, String>;
+    fn script(&self, exhibit: Parcel) -> Result<String, String>;
 
     /// Shows text at once, past any capture. It must work while another thread has crashed.
     fn tell(&self, text: &str);
+
+    /// Whether a part of a run still needs the case of this number. Another may have failed before it.
+    fn needs(&self, number: u64) -> bool;
 
     /// Whether the run is to end at once, as after an interrupt.
     fn is_halted(&self) -> bool;

@@ -51,11 +51,13 @@ pub fn check(op: &RowOp, request: &Request) -> Result<Check, String> {
         cases,
         time: duration("seconds")?.or(cases.is_none().then_some(USUAL_TIME)),
         timeout: duration("timeout")?.or(is_isolated.then_some(USUAL_TIMEOUT)),
-        fail_fast: true,
+        fail_fast: !request.flag("is_campaign")?,
         registry: Registry::of([Entry::new(op.clone())]),
         ..Check::default()
     };
     (check.outputs.failures, check.outputs.extension) = (request.given("folder")?, Some(EXTENSION));
+    let reports: [_; 3] = request.given("reports")?;
+    [check.outputs.json, check.outputs.junit, check.outputs.html] = reports;
     check.expected_failures = expected_failures(op, &check.registry, request)?;
     Ok(check)
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::embed::advice::Reach;
+use crate::embed::advice::{self, Reach};
 use crate::embed::binding::Binding;
 use crate::embed::host::{Host, Reply};
 use crate::embed::launch::Packer;
@@ -115,13 +115,13 @@ impl Target for Embedded<'_> {
         self.has_lacked_guards |= receipt.has_lacked_guards;
         match receipt.reply {
             Reply::Results(tensors) => {
-                self.reach.extend(batch);
+                advice::extend(&mut self.reach, batch);
                 Answer::Ok(tensors.into())
             }
             Reply::Refused(message) => Answer::Error { kind: None, message },
             Reply::Declined(reason) => Answer::Unsupported(reason),
             // Once it has answered, the test is sound.
-            Reply::Misuse(detail) if self.reach.has_any() => {
+            Reply::Misuse(detail) if !self.reach.is_empty() => {
                 Answer::Failed(Symptom::WrongForm.with(detail))
             }
             Reply::Misuse(detail) => Answer::Unsupported(self.misuse.insert(detail).clone()),

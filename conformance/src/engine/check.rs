@@ -1,6 +1,6 @@
 //! The ways to start a run: on generated cases or on stored ones, and from a test.
 
-use crate::engine::run::{Observer, Run};
+use crate::engine::run::{Jobs, Observer, Run};
 use crate::engine::settings::Check;
 use crate::model::case::Case;
 use crate::model::error::HarnessError;
@@ -13,15 +13,17 @@ impl Check {
     /// # Errors
     /// If an op is unknown, or a target's capabilities leave nothing to draw.
     pub fn run(&self, targets: &mut [&mut dyn Target]) -> Result<Report, HarnessError> {
-        self.run_with(targets, Observer::default())
+        self.run_with(targets, Observer::default(), Jobs::ONE)
     }
 
     pub(crate) fn run_with(
         &self,
         targets: &mut [&mut dyn Target],
         observer: Observer,
+        jobs: Jobs,
     ) -> Result<Report, HarnessError> {
-        self.outputs.around(|| Ok(Run::new(self, targets, Some(self.seed), observer)?.explore()))
+        self.outputs
+            .around(|| Ok(Run::new(self, targets, Some(self.seed), observer, jobs)?.explore()))
     }
 
     /// Runs stored cases on each target, against their `expect` or else the reference.
@@ -35,7 +37,7 @@ impl Check {
         cases: &[Case],
         targets: &mut [&mut dyn Target],
     ) -> Result<Report, HarnessError> {
-        self.replay_with(cases, targets, Observer::default())
+        self.replay_with(cases, targets, Observer::default(), Jobs::ONE)
     }
 
     pub(crate) fn replay_with(
@@ -43,8 +45,9 @@ impl Check {
         cases: &[Case],
         targets: &mut [&mut dyn Target],
         observer: Observer,
+        jobs: Jobs,
     ) -> Result<Report, HarnessError> {
-        self.outputs.around(|| Ok(Run::new(self, targets, None, observer)?.replay(cases)))
+        self.outputs.around(|| Ok(Run::new(self, targets, None, observer, jobs)?.replay(cases)))
     }
 }
 

@@ -7,10 +7,11 @@ use crate::engine::watchdog::Watch;
 use crate::model::answer::Answer;
 use crate::model::case::{Case, Placement};
 use crate::model::finding::{Finding, Symptom};
-use crate::report::failure::Identity;
+use crate::report::identity::Identity;
 use crate::targets::target::Target;
 use crate::traps::memory::Memory;
 use crate::traps::panics;
+use crate::traps::signals::Origin;
 
 pub const FIRST_POISON: u8 = 0xa5;
 /// As a float, the first is nearly 0, which many ranges hold.
@@ -20,12 +21,13 @@ pub const SECOND_POISON: u8 = 0x5a;
 #[derive(Default)]
 pub struct Runner {
     memory: Memory,
-    watch: Option<Arc<Watch>>,
+    /// With the origin by which it knows this runner's signals.
+    watch: Option<(Arc<Watch>, Origin)>,
 }
 
 impl Runner {
     pub fn under(watch: Arc<Watch>) -> Self {
-        Self { memory: Memory::default(), watch: Some(watch) }
+        Self { memory: Memory::default(), watch: Some((watch, Origin::unique())) }
     }
 
     /// Runs `case` once with this placement and poison, and has `verify` look at the answer.
@@ -39,7 +41,7 @@ impl Runner {
     ) -> Outcome {
         self.memory.prepare(placement, poison);
         let watch = self.watch.as_ref().filter(|_| target.isolated().is_none());
-        let flight = watch.map(|watch| watch.blame(identity, case));
+        let flight = watch.map(|(watch, origin)| watch.blame(*origin, identity, case));
         let answer = panics::catch(|| target.answer(case, &self.memory));
         drop(flight);
         match (self.memory.settle(), answer) {

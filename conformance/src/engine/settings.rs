@@ -7,11 +7,15 @@ use std::time::Duration;
 use jagcheck_types::Limits;
 
 use crate::data::column::Column;
-use crate::engine::shard::Shard;
+use crate::model::capabilities::Capabilities;
 use crate::model::case::Case;
 use crate::model::error::HarnessError;
 use crate::model::expected::ExpectedFailure;
-use crate::report::save::Outputs;
+use crate::model::json;
+use crate::model::shard::Shard;
+use crate::report::part::Part;
+use crate::report::save::{Outputs, digest};
+use crate::report::summary::Report;
 use crate::spec::entry::Entry;
 use crate::spec::registry::Registry;
 use crate::targets::target::Target;
@@ -120,6 +124,35 @@ impl Check {
             _ => self.ops.iter().any(|name| name == entry.name),
         };
         Ok(registry.entries().iter().filter(is_asked).cloned().collect())
+    }
+
+    /// What its `report` must say for those of other shards to be joined to it.
+    pub(crate) fn part(
+        &self,
+        report: &Report,
+        ops: &[Arc<Entry>],
+        targets: &[&Capabilities],
+    ) -> Part {
+        let Limits { rank, nest_depth, output_bytes, .. } = self.limits;
+        let or_none = |it: Option<String>| it.unwrap_or_else(|| "none".into());
+        let expected: Vec<_> = self.expected_failures.iter().map(ToString::to_string).collect();
+        let settings = [
+            ("version", env!("CARGO_PKG_VERSION").into()),
+            ("seed", or_none(report.seed.map(|it| it.to_string()))),
+            ("targets", report.targets.join(", ")),
+            ("what the targets take", digest(&format!("{targets:?}"))),
+            ("ops", ops.iter().map(|it| it.name).collect::<Vec<_>>().join(", ")),
+            ("cases", self.cases_per_op().to_string()),
+            ("time", or_none(self.time.map(|it| format!("{it:?}")))),
+            ("data", or_none(self.data.as_ref().map(|it| digest(json::raw(&it.ragged).get())))),
+            ("small", self.small.to_string()),
+            ("huge", self.huge.to_string()),
+            ("min-judged", self.min_judged.to_string()),
+            ("limits", format!("{rank}, {nest_depth}, {output_bytes}")),
+            ("expected failures", expected.join(", ")),
+        ];
+        let settings = settings.into_iter().map(|(name, value)| (name.into(), value)).collect();
+        Part { shard: self.shard, settings, dues: None, reach: Default::default() }
     }
 
     /// Its own ops, and those that the targets bring.

@@ -1,7 +1,7 @@
 //! What a run has learned about one target.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use crate::engine::judge::Judge;
@@ -20,17 +20,36 @@ use crate::spec::huge::Huge;
 use crate::spec::registry::Registry;
 use crate::spec::truth::Truth;
 use crate::targets::target::Target;
+use crate::traps::mutex::lock;
 
+/// A target in one job.
 pub struct TargetRun<'a> {
     pub under_test: UnderTest<'a>,
+    record: Arc<Mutex<Record>>,
+}
+
+/// What all the jobs have learned.
+#[derive(Default)]
+pub struct Record {
     pub restarts: Restarts,
     /// The time spent on shrinking failures that a reported one already explained.
     pub reshrinking: Duration,
+    pub has_exited_badly: bool,
     ops: HashMap<&'static str, OpRecord>,
-    /// For each op, the first reason that the target gave for leaving a case out.
-    declined: BTreeMap<&'static str, String>,
+    /// For each op, the first position at which the target left a case out, and its reason.
+    declined: BTreeMap<&'static str, (u64, String)>,
+    disowned: Vec<&'static str>,
+    /// Why it could not be started again.
+    losses: BTreeSet<String>,
     missed_huge: bool,
-    has_disowned_an_op: bool,
+}
+
+/// What another job needs to take up the same target.
+pub struct Kin {
+    name: String,
+    offered: Capabilities,
+    resolved: Capabilities,
+    record: Arc<Mutex<Record>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -61,21 +80,22 @@ impl<'a> TargetRun<'a> {
             warnings
                 .push(format!("{name} asks to be without {complaint}, so that leaves nothing out"));
         }
-        let (restarts, reshrinking, ops, declined, missed_huge, has_disowned_an_op) =
-            Default::default();
-        Ok(Self {
-            under_test,
-            restarts,
-            reshrinking,
-            ops,
-            declined,
-            missed_huge,
-            has_disowned_an_op,
-        })
+        Ok(Self { under_test, record: Arc::default() })
+    }
+
+    pub fn kin(&self) -> Kin {
+        let UnderTest { target, capabilities, .. } = &self.under_test;
+        let (offered, resolved) = (target.capabilities(), capabilities.clone());
+        Kin { name: target.name().into(), offered, resolved, record: self.record.clone() }
+    }
+
+    /// It must be given back before the target is called, and is never held while the ledger is taken.
+    pub fn record(&self) -> MutexGuard<'_, Record> {
+        lock(&self.record)
     }
 
     pub fn wants(&self, op: &str) -> bool {
-        self.under_test.capabilities.has_op(op) && !self.restarts.is_abandoned(op)
+        self.under_test.capabilities.has_op(op) && !self.record().restarts.is_abandoned(op)
     }
 
     pub fn judge(
@@ -86,30 +106,33 @@ impl<'a> TargetRun<'a> {
         position: u64,
     ) -> Outcome {
         let (op, under_test) = (case.call.op(), &mut self.under_test);
-        let record = self.ops.entry(op).or_default();
-        record.offered += 1;
-        if self.restarts.skips(op, &truth.classes) {
-            record.admitted += 1;
+        let mut record = lock(&self.record);
+        record.ops.entry(op).or_default().offered += 1;
+        if record.restarts.skips(op, &truth.classes) {
+            record.ops.entry(op).or_default().admitted += 1;
             return Outcome::NotAsked;
         }
-        under_test.is_hurried = self.restarts.expects_hang(op, &truth.classes);
+        under_test.is_hurried = record.restarts.expects_hang(op, &truth.classes);
+        drop(record);
         let started = Instant::now();
         let outcome = judge.judge(under_test, case, truth, Some(position));
+        let Record { restarts, ops, declined, disowned, .. } = &mut *lock(&self.record);
+        let record = ops.entry(op).or_default();
         record.admitted += u64::from(!matches!(outcome, Outcome::NotAsked));
         record.has_answered |= outcome.is_judged();
         match &outcome {
             Outcome::Passed => record.last_passed = Some(position),
             Outcome::Failed(finding, _) if finding.symptom.is_breakdown() => {
                 let cost = started.elapsed() + under_test.timing().quickest_start;
-                self.restarts.charge(op, &truth.classes, cost);
+                restarts.charge(op, &truth.classes, cost);
             }
-            Outcome::Declined(reason) => {
-                _ = self.declined.entry(op).or_insert_with(|| reason.clone())
+            Outcome::Declined(reason) if declined.get(op).is_none_or(|it| position < it.0) => {
+                declined.insert(op, (position, reason.clone()));
             }
             // One that has answered the op cannot take back that it has it.
             Outcome::Unimplemented if !record.has_answered => {
                 under_test.capabilities.ops.retain(|name| name != op);
-                self.has_disowned_an_op = true;
+                disowned.push(op);
             }
             _ => {}
         }
@@ -125,7 +148,7 @@ impl<'a> TargetRun<'a> {
             && under_test.capabilities.has_op(huge.input.call.op())
             && huge.input.call.0.is_within(&under_test.capabilities, None)
             && under_test.capabilities.without.is_empty();
-        self.missed_huge |= !is_taken;
+        lock(&self.record).missed_huge |= !is_taken;
         let UnderTest { target, identity, .. } = under_test;
         (!target.is_reference()).then(|| match is_taken {
             true => {
@@ -149,22 +172,22 @@ impl<'a> TargetRun<'a> {
         let mut is_excused = false;
         for entry in check.expected_failures.iter().filter(|it| it.covers(op, classes, symptom)) {
             is_excused = true;
-            report.count_excused(entry, symptom);
-            self.restarts.note(op, entry.classes.clone(), symptom, true);
+            report.count_excused(entry, symptom, 1);
+            self.record().restarts.note(op, entry.classes.clone(), symptom, true);
         }
         is_excused
     }
 
     pub fn offered(&self, op: &str) -> u64 {
-        self.record(op).offered
+        self.of_op(op).offered
     }
 
     pub fn admitted(&self, op: &str) -> u64 {
-        self.record(op).admitted
+        self.of_op(op).admitted
     }
 
     pub fn last_passed(&self, op: &str) -> Option<u64> {
-        self.record(op).last_passed
+        self.of_op(op).last_passed
     }
 
     /// Whether it says that it has `op`.
@@ -172,8 +195,9 @@ impl<'a> TargetRun<'a> {
     /// A target in Rust need not list its ops. An `Implementation` then has those that it is asked
     /// and does not disown. Any other has those that it answers, or that the check names.
     pub fn claims(&self, op: &str, is_named: bool) -> bool {
-        let (ops, record) = (&self.under_test.capabilities.ops, self.record(op));
-        let is_shown = match self.has_disowned_an_op {
+        let (ops, record) = (&self.under_test.capabilities.ops, self.of_op(op));
+        let has_disowned_an_op = !self.record().disowned.is_empty();
+        let is_shown = match has_disowned_an_op {
             true => record.admitted > 0,
             false => self.under_test.is_isolated() || *ops != Capabilities::default().ops,
         };
@@ -182,41 +206,66 @@ impl<'a> TargetRun<'a> {
 
     /// How much it may have lost to restarts when the run ends.
     pub fn loss_limit(&mut self) -> Duration {
-        self.restarts.limit(self.under_test.timing(), self.under_test.timeout)
+        lock(&self.record).restarts.limit(self.under_test.timing(), self.under_test.timeout)
     }
 
     pub fn is_out_of_restarts(&mut self) -> bool {
         self.under_test.timing().lost >= self.loss_limit()
     }
 
-    /// Adds what is left to say of this target to the report.
-    pub fn conclude(&mut self, asked: &[Arc<Entry>], report: &mut Report) {
-        let (name, loss) = (self.under_test.name().to_owned(), self.under_test.loss());
+    /// Adds to the report what only this job knows of the target, and learns what the others do.
+    pub fn hand_in(&mut self, report: &mut Report) {
+        let (name, mut record) = (self.under_test.name().to_owned(), lock(&self.record));
+        record.losses.extend(self.under_test.loss());
+        self.under_test.capabilities.ops.retain(|op| !record.disowned.contains(&&**op));
+        let stderr = self.under_test.target.isolated().map(|it| it.take_stderr());
+        if let Some(text) = stderr.filter(|it| !it.trim().is_empty()) {
+            // The first job hands in last, so its text is the one that stays.
+            report.stderr.insert(name.clone(), text);
+        }
+        if self.under_test.scrutiny.cells() > 0 {
+            report.scrutiny.entry(name).or_default().add(self.under_test.scrutiny);
+        }
+    }
+
+    /// Adds what is left to say of this target to the report, once every job has handed in.
+    pub fn conclude(&self, asked: &[Arc<Entry>], report: &mut Report) {
+        let Record { restarts, declined, losses, missed_huge, .. } = &*self.record();
         // A test in another language says what its own keywords leave out.
         let mut what = match self.under_test.identity.is_embedded {
             true => Vec::new(),
             false => self.under_test.capabilities.untested(asked),
         };
-        what.extend(self.restarts.untested());
-        what.extend(self.missed_huge.then(|| "answers of more than 2^31 cells".into()));
-        let declined = self.declined.iter().filter(|(_, reason)| Some(*reason) != loss.as_ref());
-        what.extend(
-            declined.map(|(op, it)| format!("cases of {op} that it declined, first with {it:?}")),
-        );
-        report.errors.extend(loss.map(|loss| format!("Not started again: {loss}")));
-        let stderr = self.under_test.target.isolated().map(|it| it.take_stderr());
-        report
-            .stderr
-            .extend(stderr.filter(|it| !it.trim().is_empty()).map(|it| (name.clone(), it)));
-        if self.under_test.scrutiny.cells() > 0 {
-            report.scrutiny.insert(name.clone(), self.under_test.scrutiny);
+        what.extend(restarts.untested());
+        what.extend(missed_huge.then(|| "answers of more than 2^31 cells".into()));
+        for (op, (_, reason)) in declined.iter().filter(|(_, it)| !losses.contains(&it.1)) {
+            what.push(format!("cases of {op} that it declined{}{reason:?}", Untested::EXAMPLE));
         }
+        report.errors.extend(losses.iter().map(|loss| format!("Not started again: {loss}")));
         if !what.is_empty() {
-            report.untested.push(Untested { target: name, what });
+            report.untested.push(Untested { target: self.under_test.name().into(), what });
         }
     }
 
-    fn record(&self, op: &str) -> OpRecord {
-        self.ops.get(op).copied().unwrap_or_default()
+    fn of_op(&self, op: &str) -> OpRecord {
+        self.record().ops.get(op).copied().unwrap_or_default()
+    }
+}
+
+impl Kin {
+    pub fn adopt<'a>(
+        &self,
+        target: &'a mut dyn Target,
+        check: &Check,
+    ) -> Result<TargetRun<'a>, HarnessError> {
+        if target.name() != self.name || target.capabilities() != self.offered {
+            let (own, first) = (target.name(), &self.name);
+            return Err(HarnessError::Malformed(format!(
+                "{own:?} must have the name and the capabilities of the first job's {first:?}"
+            )));
+        }
+        let mut under_test = UnderTest::new(target, check);
+        under_test.capabilities = self.resolved.clone();
+        Ok(TargetRun { under_test, record: self.record.clone() })
     }
 }

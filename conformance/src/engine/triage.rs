@@ -1,5 +1,6 @@
 //! Deciding which failures are worth investigating, and entering each in the report.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::engine::history::CaseAt;
@@ -9,6 +10,7 @@ use crate::engine::outcome::Seen;
 use crate::engine::settings::Check;
 use crate::engine::shrink::Trials;
 use crate::engine::target_run::TargetRun;
+use crate::engine::turns::Turns;
 use crate::engine::watchdog::Watch;
 use crate::report::failure::{Failure, Repeats};
 use crate::spec::truth::Truth;
@@ -35,32 +37,36 @@ pub struct Triage<'a, 't> {
 }
 
 impl Triage<'_, '_> {
+    pub fn report(&mut self, failure: Failure) {
+        if self.may_shrink { self.shrink_and_group(failure) } else { self.confirm_and_add(failure) }
+    }
+
     /// For a generated case.
-    pub fn shrink_and_group(&mut self, mut failure: Failure) {
+    fn shrink_and_group(&mut self, mut failure: Failure) {
         let is_known = self.watch.ledger().report.failures.iter().any(|it| it.explains(&failure));
         if !self.is_worth_shrinking(&failure, is_known) {
             return self.watch.ledger().group(failure, false);
         }
         let (op, recurs) = (failure.case.call.op(), self.watch.ledger().recurs(&failure));
         if (recurs || failure.symptom.is_breakdown()) && self.target.is_out_of_restarts() {
-            self.target.restarts.abandon(op);
+            self.target.record().restarts.abandon(op);
             failure.repeats = if recurs { Repeats::NotAlways } else { Repeats::Untried };
             return self.watch.ledger().group(failure, false);
         }
         let start = Instant::now();
         let failure = self.investigate(failure);
         if is_known {
-            self.target.reshrinking += start.elapsed();
+            self.target.record().reshrinking += start.elapsed();
         }
         if !failure.needs_history() {
             let classes = failure.unusual_classes().cloned().collect();
-            self.target.restarts.note(op, classes, failure.symptom, false);
+            self.target.record().restarts.note(op, classes, failure.symptom, false);
         }
         self.watch.ledger().group(failure, true);
     }
 
     /// For a stored case. Each confirmation costs a restart, so one does for its like.
-    pub fn confirm_and_add(&mut self, mut failure: Failure) {
+    fn confirm_and_add(&mut self, mut failure: Failure) {
         let is_confirmed = |it: &Failure| it.repeats == Repeats::Alone && it.is_like(&failure);
         if self.target.under_test.is_isolated()
             && !self.target.is_out_of_restarts()
@@ -72,8 +78,14 @@ impl Triage<'_, '_> {
     }
 
     /// Lets the process of the report's target number `index` end, and looks into a bad ending.
-    pub fn see_out(&mut self, index: usize) {
+    pub fn see_out(&mut self, index: usize, turns: &Arc<Turns>) {
         let Some(failure) = self.failure_at_exit() else { return };
+        let turn = turns.take();
+        turn.wait_for_earlier_ones();
+        // Each job's process is likely to end in the same way.
+        if std::mem::replace(&mut self.target.record().has_exited_badly, true) {
+            return;
+        }
         let failure = self.investigate(failure);
         let (op, mut ledger) = (failure.case.call.op(), self.watch.ledger());
         let classes = Truth::of(&failure.case, &self.check.limits).classes;
@@ -102,12 +114,17 @@ impl Triage<'_, '_> {
                 return Some(under_test.failure(last, finding, Seen::default(), &truth));
             }
             (Exit::Bad(finding), None) => {
-                let error = format!("{name} got no case, and {}\n{}", finding.detail, finding.stderr);
+                let error =
+                    format!("{name} got no case, and {}\n{}", finding.detail, finding.stderr);
                 self.watch.ledger().report.errors.push(error);
             }
-            (Exit::Killed, _) => self.watch.ledger().report.warnings.push(format!(
-                "{name} was killed {wait:.0?} after the end of its input, so its exit status is not known"
-            )),
+            (Exit::Killed, _) => {
+                let warning = format!(
+                    "{name} was killed {wait:.0?} after the end of its input, so its exit status is not known"
+                );
+                let warnings = &mut self.watch.ledger().report.warnings;
+                warnings.extend((!warnings.contains(&warning)).then_some(warning));
+            }
         }
         None
     }
@@ -115,7 +132,8 @@ impl Triage<'_, '_> {
     fn is_worth_shrinking(&self, failure: &Failure, is_known: bool) -> bool {
         let groups = &self.watch.ledger().report.failures;
         let seen: u64 = groups.iter().filter(|it| it.is_like(failure)).map(|it| it.count).sum();
-        let is_cheap = !failure.symptom.is_breakdown() && self.target.reshrinking < MAX_RESHRINKING;
+        let is_cheap =
+            !failure.symptom.is_breakdown() && self.target.record().reshrinking < MAX_RESHRINKING;
         (seen < MAX_SHRUNK_PER_SYMPTOM && is_cheap)
             || (groups.len() < MAX_SHRUNK_GROUPS && !is_known)
     }

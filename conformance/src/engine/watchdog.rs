@@ -1,11 +1,13 @@
 //! Reporting every run in progress when a hang, a crash or an interrupt ends the process.
 
-use std::sync::{Arc, Mutex, MutexGuard, Once, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crate::model::case::Case;
 use crate::model::finding::Symptom;
-use crate::report::failure::{Failure, Identity};
+use crate::report::failure::Failure;
+use crate::report::identity::Identity;
 use crate::report::ledger::Ledger;
 use crate::report::summary::Report;
 use crate::traps::mutex::lock;
@@ -13,7 +15,13 @@ use crate::traps::signals::{self, Listener, Origin};
 
 const PATROL_INTERVAL: Duration = Duration::from_millis(20);
 
-static WATCHED: Mutex<Vec<Weak<Watch>>> = Mutex::new(Vec::new());
+static WATCHED: Mutex<Watched> = Mutex::new(Watched { runs: Vec::new(), patrol: None });
+
+struct Watched {
+    runs: Vec<Weak<Watch>>,
+    /// It ends with the last run. So a fork between runs inherits no lock of it, and starts its own.
+    patrol: Option<JoinHandle<()>>,
+}
 
 /// Shows the report of a run that will not return one.
 pub type Presenter = Box<dyn Fn(&Report) + Send + Sync>;
@@ -21,15 +29,15 @@ pub type Presenter = Box<dyn Fn(&Report) + Send + Sync>;
 /// One run's place under the watchdog. It holds the run's findings, so that they outlast it.
 pub struct Watch {
     timeout: Option<Duration>,
-    origin: Origin,
     ledger: Mutex<Ledger>,
-    flight: Mutex<Option<Flight>>,
+    flights: Mutex<Vec<Flight>>,
     listener: Mutex<Option<Listener>>,
     present: Presenter,
 }
 
 /// A case that a target in this process is working on.
 struct Flight {
+    origin: Origin,
     target: Arc<Identity>,
     case: Case,
     started: Instant,
@@ -39,23 +47,22 @@ struct Flight {
 #[derive(Clone, Copy)]
 enum Ending {
     Signal(i32, Origin),
-    /// The case of the run with this origin has taken longer than this.
+    /// The case with this origin has taken longer than this.
     Hang(Origin, Duration),
 }
 
 impl Watch {
     pub fn new(timeout: Option<Duration>, ledger: Ledger, present: Presenter) -> Arc<Self> {
-        static STARTED: Once = Once::new();
-        STARTED.call_once(|| drop(std::thread::spawn(patrol)));
         let watch = Arc::new(Self {
             timeout,
-            origin: Origin::unique(),
             ledger: Mutex::new(ledger),
-            flight: Mutex::new(None),
+            flights: Mutex::default(),
             listener: Mutex::new(Some(Listener::new())),
             present,
         });
-        lock(&WATCHED).push(Arc::downgrade(&watch));
+        let mut watched = lock(&WATCHED);
+        watched.runs.push(Arc::downgrade(&watch));
+        watched.patrol.get_or_insert_with(|| thread::spawn(patrol));
         watch
     }
 
@@ -65,56 +72,82 @@ impl Watch {
     }
 
     /// Blames `case` for whatever happens on this thread, until the result is dropped.
-    pub fn blame(&self, target: &Arc<Identity>, case: &Case) -> Blame<'_> {
-        *lock(&self.flight) =
-            Some(Flight { target: target.clone(), case: case.clone(), started: Instant::now() });
-        Blame { watch: self, outer: self.origin.assume() }
+    pub fn blame(&self, origin: Origin, target: &Arc<Identity>, case: &Case) -> Blame<'_> {
+        let (target, case) = (target.clone(), case.clone());
+        lock(&self.flights).push(Flight { origin, target, case, started: Instant::now() });
+        Blame { watch: self, origin, outer: origin.assume() }
     }
 
     /// Ends the run, and writes its reports. If a signal has come, the watchdog does instead.
     pub fn close(&self) -> Report {
         lock(&self.listener).take();
         while signals::pending().is_some() {
-            std::thread::park();
+            thread::park();
+        }
+        if let Some(patrol) = self.leave() {
+            patrol.thread().unpark();
+            drop(patrol.join());
         }
         self.ledger().close()
     }
 
-    fn hang(&self) -> Option<Ending> {
-        let (timeout, started) = (self.timeout?, lock(&self.flight).as_ref()?.started);
-        (started.elapsed() > timeout).then_some(Ending::Hang(self.origin, timeout))
+    /// Gives the patrol, if no run is left for it.
+    fn leave(&self) -> Option<JoinHandle<()>> {
+        let Watched { runs, patrol } = &mut *lock(&WATCHED);
+        runs.retain(|it| it.strong_count() > 0 && !std::ptr::eq(it.as_ptr(), self));
+        patrol.take_if(|_| runs.is_empty())
     }
 
-    /// Reports the run as it stands. Says whether its case in flight may be the cause.
+    fn hang(&self) -> Option<Ending> {
+        let (timeout, flights) = (self.timeout?, lock(&self.flights));
+        let overdue = flights.iter().find(|it| it.started.elapsed() > timeout)?;
+        Some(Ending::Hang(overdue.origin, timeout))
+    }
+
+    /// Reports the run as it stands. Says whether a case that it has in flight may be the cause.
     fn abort(&self, ending: Ending) -> bool {
-        let (mut ledger, flight) = (self.ledger(), lock(&self.flight).take());
-        let failure = |symptom: Symptom, detail: String| {
-            let Flight { target, case, .. } = flight.as_ref()?;
-            Some(Failure::unshrunk(target, case.clone(), symptom.with(detail)))
+        let (mut ledger, flights) = (self.ledger(), std::mem::take(&mut *lock(&self.flights)));
+        let failure = |Flight { target, case, .. }: &Flight, symptom: Symptom, detail: &str| {
+            Failure::unshrunk(target, case.clone(), symptom.with(detail))
         };
-        let (culprit, suspect, reason) = match ending {
-            Ending::Hang(origin, timeout) if origin == self.origin => {
-                let hang = failure(Symptom::Timeout, format!("no answer within {timeout:?}"));
-                (hang, None, "a hang in this process".into())
-            }
-            Ending::Signal(signal, origin) if origin == self.origin => {
-                let crash = failure(Symptom::Crash, format!("it raised {}", signals::name(signal)));
-                (crash, None, "a crash in this process".into())
-            }
-            Ending::Signal(signal, Origin::ANOTHER_PROCESS) => {
-                (None, None, signals::name(signal).into())
-            }
-            // It may be a thread that the kernel started, or have nothing to do with it.
-            Ending::Signal(signal, Origin::IDLE_THREAD) => {
-                let name = signals::name(signal);
-                let reason = format!("a crash ({name}) on a thread that was given no case");
-                (None, failure(Symptom::Crash, reason.clone()), reason)
-            }
-            Ending::Hang(..) => (None, None, "a hang in another run in this process".into()),
-            Ending::Signal(..) => (None, None, "a crash in another run in this process".into()),
-        };
-        let is_involved = culprit.is_some() || suspect.is_some();
-        (self.present)(&ledger.interrupt(&reason, culprit, suspect));
+        let (Ending::Signal(_, origin) | Ending::Hang(origin, _)) = ending;
+        let (culprit, suspects, reason) =
+            match (ending, flights.iter().find(|it| it.origin == origin)) {
+                (Ending::Hang(_, timeout), Some(own)) => {
+                    let hang =
+                        failure(own, Symptom::Timeout, &format!("no answer within {timeout:?}"));
+                    (Some(hang), Vec::new(), "a hang in this process".into())
+                }
+                (Ending::Signal(signal, _), Some(own)) => {
+                    let crash = failure(
+                        own,
+                        Symptom::Crash,
+                        &format!("it raised {}", signals::name(signal)),
+                    );
+                    (Some(crash), Vec::new(), "a crash in this process".into())
+                }
+                (Ending::Signal(signal, Origin::ANOTHER_PROCESS), _) => {
+                    (None, Vec::new(), signals::name(signal).into())
+                }
+                // It may be a thread that the kernel started, or have nothing to do with it.
+                (Ending::Signal(signal, Origin::IDLE_THREAD), _) => {
+                    let name = signals::name(signal);
+                    let reason = format!("a crash ({name}) on a thread that was given no case");
+                    (
+                        None,
+                        flights.iter().map(|it| failure(it, Symptom::Crash, &reason)).collect(),
+                        reason,
+                    )
+                }
+                (Ending::Hang(..), None) => {
+                    (None, Vec::new(), "a hang in another run in this process".into())
+                }
+                (Ending::Signal(..), None) => {
+                    (None, Vec::new(), "a crash in another run in this process".into())
+                }
+            };
+        let is_involved = culprit.is_some() || !suspects.is_empty();
+        (self.present)(&ledger.interrupt(&reason, culprit, suspects));
         // The run must not go on to write its own reports over these.
         std::mem::forget(ledger);
         is_involved
@@ -123,22 +156,26 @@ impl Watch {
 
 pub struct Blame<'a> {
     watch: &'a Watch,
+    origin: Origin,
     outer: Origin,
 }
 
 impl Drop for Blame<'_> {
     fn drop(&mut self) {
         self.outer.assume();
-        *lock(&self.watch.flight) = None;
+        lock(&self.watch.flights).retain(|it| it.origin != self.origin);
     }
 }
 
 fn patrol() {
     loop {
-        std::thread::sleep(PATROL_INTERVAL);
+        thread::park_timeout(PATROL_INTERVAL);
         let mut watched = lock(&WATCHED);
-        watched.retain(|watch| watch.strong_count() > 0);
-        let watches: Vec<_> = watched.iter().filter_map(Weak::upgrade).collect();
+        if watched.patrol.as_ref().is_none_or(|it| it.thread().id() != thread::current().id()) {
+            return;
+        }
+        watched.runs.retain(|watch| watch.strong_count() > 0);
+        let watches: Vec<_> = watched.runs.iter().filter_map(Weak::upgrade).collect();
         let signal = signals::pending().map(|(signal, origin)| Ending::Signal(signal, origin));
         let Some(ending) = signal.or_else(|| watches.iter().find_map(|it| it.hang())) else {
             continue;

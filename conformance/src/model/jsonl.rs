@@ -1,4 +1,4 @@
-//! Reading JSON Lines.
+//! Reading JSON Lines, and other text.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -11,8 +11,8 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::model::error::HarnessError;
 
-/// `path` itself, or if it is a folder, the `.jsonl` files in it and below it.
-pub fn files_at(path: &Path) -> Result<Vec<PathBuf>, HarnessError> {
+/// `path` itself, or if it is a folder, the files in it and below it that have this `extension`.
+pub fn files_at(path: &Path, extension: &str) -> Result<Vec<PathBuf>, HarnessError> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
@@ -22,11 +22,12 @@ pub fn files_at(path: &Path) -> Result<Vec<PathBuf>, HarnessError> {
     let mut files = Vec::new();
     for entry in entries.filter_entry(is_shown) {
         let entry = entry.map_err(|error| HarnessError::io(path)(error.into()))?;
-        let is_jsonl = entry.path().extension().is_some_and(|it| it.eq_ignore_ascii_case("jsonl"));
-        files.extend((is_jsonl && entry.file_type().is_file()).then(|| entry.into_path()));
+        let is_wanted =
+            entry.path().extension().is_some_and(|it| it.eq_ignore_ascii_case(extension));
+        files.extend((is_wanted && entry.file_type().is_file()).then(|| entry.into_path()));
     }
     match files[..] {
-        [] => Err(HarnessError::Malformed(format!("{} has no .jsonl file", path.display()))),
+        [] => Err(HarnessError::Malformed(format!("{} has no .{extension} file", path.display()))),
         _ => Ok(files),
     }
 }
@@ -45,14 +46,23 @@ pub fn open(path: &Path) -> Result<Box<dyn Read>, HarnessError> {
     }
 }
 
+/// A whole file.
+pub fn read_text(path: &Path) -> Result<String, HarnessError> {
+    let text = File::open(path).and_then(|file| io::read_to_string(decoded(file)));
+    text.map_err(HarnessError::io(path))
+}
+
+fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
 /// As [`lines`], of the `bytes` of that file. A line of `limit` bytes or more is an error.
 pub fn lines_in(
     bytes: Box<dyn Read>,
     path: &Path,
     limit: u64,
 ) -> impl Iterator<Item = Result<(usize, String), HarnessError>> {
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    let mut text = BufReader::new(text);
+    let mut text = BufReader::new(decoded(bytes));
     let lines = std::iter::from_fn(move || {
         let mut rest = text.by_ref().take(limit);
         let line = rest.by_ref().lines().next()?;

@@ -1,12 +1,11 @@
 //! One failure, and which others likely have its cause.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use jagcheck_types::AnyTensor;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::model::answer::Answer;
 use crate::model::case::Case;
@@ -14,6 +13,7 @@ use crate::model::classes::{Classes, is_plain};
 use crate::model::escape::printable;
 use crate::model::examination::Evidence;
 use crate::model::finding::{Finding, Symptom};
+use crate::report::identity::Identity;
 use crate::report::wording::wording;
 use crate::spec::truth::Truth;
 
@@ -53,19 +53,32 @@ pub struct Failure {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub would_pass_with: BTreeMap<&'static str, String>,
     /// For arithmetic, the target's answer with its wrong cells put right.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) corrected: Option<AnyTensor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) script: Option<Script>,
     #[serde(skip)]
     pub(crate) evidence: Option<Box<Evidence>>,
     /// More lines for the end of its text, each with its label.
     #[serde(skip)]
     pub(crate) notes: Vec<(String, String)>,
-    #[serde(skip)]
+    #[serde(serialize_with = "unshared")]
     pub(crate) identity: Arc<Identity>,
 }
 
+/// A program in another language that shows a failure.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Script {
+    /// It has not been written yet.
+    Text(String),
+    File(PathBuf),
+    /// There is none, for this reason.
+    Lacking(String),
+}
+
 /// What came of trying a failure again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Repeats {
@@ -77,17 +90,6 @@ pub enum Repeats {
     NotAlways,
     /// No new process was tried: the target has none of its own, or the run had to end.
     Untried,
-}
-
-/// How a report refers to a target.
-#[derive(Debug)]
-pub struct Identity {
-    pub name: String,
-    /// The command that runs a saved case on it, but for the file. Empty if there is none.
-    pub replay: Vec<OsString>,
-    pub is_isolated: bool,
-    /// It is checked from a test in another language.
-    pub is_embedded: bool,
 }
 
 impl Failure {
@@ -144,6 +146,7 @@ impl Failure {
             also_in: Vec::new(),
             would_pass_with: BTreeMap::new(),
             corrected: None,
+            script: None,
             evidence: None,
             notes: Vec::new(),
             identity: target.clone(),
@@ -239,4 +242,8 @@ fn is_dtype(class: &str) -> bool {
 /// A path need not be UTF-8, and that must not cost the report.
 fn as_text<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
     path.as_ref().map(|path| path.to_string_lossy()).serialize(serializer)
+}
+
+fn unshared<S: Serializer>(identity: &Arc<Identity>, serializer: S) -> Result<S::Ok, S::Error> {
+    Identity::serialize(identity, serializer)
 }

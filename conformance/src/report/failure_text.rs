@@ -42,8 +42,7 @@ impl fmt::Display for Failure {
             String::new()
         };
         writeln!(f, "FAILED {}{others}\n  {}", self.title(), printable(&self.detail))?;
-        let mut remarks = self.explanation().into_iter().chain(self.caveat());
-        remarks.try_for_each(|remark| writeln!(f, "  {remark}"))?;
+        self.remarks().try_for_each(|remark| writeln!(f, "  {remark}"))?;
         writeln!(f)?;
         if (1..=MAX_EARLIER_CASES_SHOWN).contains(&self.preceded_by.len()) {
             for (case, number) in zip(self.cases(), 1..) {
@@ -72,6 +71,10 @@ impl fmt::Display for Failure {
 }
 
 impl Failure {
+    pub(super) fn remarks(&self) -> impl Iterator<Item = String> {
+        self.explanation().into_iter().chain(self.caveat())
+    }
+
     /// What would make a wrong answer of arithmetic right, in words.
     fn explanation(&self) -> Option<String> {
         let dtype = self.corrected.as_ref().filter(|_| !self.would_pass_with.is_empty())?.dtype();
@@ -125,7 +128,8 @@ impl Failure {
         line(f, "setup", &serde_json::to_string(&case.setup).map_err(|_| fmt::Error)?)
     }
 
-    fn write_answers(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// The expected answer and the actual one, and whether both are results.
+    pub(super) fn answers(&self) -> ([Option<String>; 2], bool) {
         let names = InputNames::of(&self.case.call.0.shapes());
         let shown = |answer: &Answer| match answer {
             Answer::Ok(value) => render::value(&names.name_unknowns(value.clone())),
@@ -136,7 +140,11 @@ impl Failure {
         let expected = corrected.as_ref().or(self.case.expect.as_ref());
         let answers = [expected, self.actual.as_ref()];
         let are_results = matches!(answers, [Some(Answer::Ok(_)), Some(Answer::Ok(_))]);
-        let [expected, actual] = answers.map(|it| it.map(shown));
+        (answers.map(|it| it.map(shown)), are_results)
+    }
+
+    fn write_answers(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ([expected, actual], are_results) = self.answers();
         let difference =
             expected.as_ref().zip(actual.as_ref()).filter(|(a, b)| are_results && a != b);
         let difference =

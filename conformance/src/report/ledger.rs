@@ -1,13 +1,12 @@
 //! The report of a run in progress, with each failure on disk from the moment that it is found.
 
 use std::collections::HashSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::time::Instant;
 
 use crate::model::classes::Classes;
 use crate::report::failure::Failure;
-use crate::report::save::Outputs;
+use crate::report::save::{Outputs, file_name};
 use crate::report::summary::{Report, Tally};
 
 pub struct Ledger {
@@ -86,17 +85,18 @@ impl Ledger {
         self.add(Failure { found_after, ..failure });
     }
 
-    /// Ends a run that cannot go on. A `suspect` was in flight, but may have had no part in it.
+    /// Ends a run that cannot go on. `suspects` were in flight, but may have had no part in it.
     pub fn interrupt(
         &mut self,
         reason: &str,
         culprit: Option<Failure>,
-        suspect: Option<Failure>,
+        suspects: Vec<Failure>,
     ) -> Report {
         self.report.failures.extend(self.pending.take());
         culprit.into_iter().for_each(|failure| self.add_uncounted(failure));
         let mut error = format!("The run was interrupted by {reason}.");
-        if let Some(Failure { target, case, saved, .. }) = suspect.map(|it| self.saved(it)) {
+        for suspect in suspects {
+            let Failure { target, case, saved, .. } = self.saved(suspect);
             let place = saved.map_or_else(|| case.to_string(), |path| path.display().to_string());
             error +=
                 &format!("\nIf that was a thread of {target}, the cause may be this case: {place}");
@@ -114,19 +114,18 @@ impl Ledger {
         if report.seed.is_some() {
             report.put_unlike_failures_first();
         }
-        report.seconds = self.started.elapsed().as_secs_f64();
+        report.seconds += self.started.elapsed().as_secs_f64();
         report.write(&self.outputs);
         report
     }
 
     fn saved(&mut self, failure: Failure) -> Failure {
-        let Some(folder) = &self.outputs.failures else { return failure };
-        // Named by its content, so that one run's failures never overwrite another's.
+        let Some(folder) = &self.outputs.failures else {
+            return Failure { saved: None, ..failure };
+        };
         let lines: String = failure.cases().map(|case| format!("{case}\n")).collect();
-        let mut hasher = DefaultHasher::new();
-        lines.hash(&mut hasher);
         let (op, extension) = (failure.case.call.op(), self.outputs.extension.unwrap_or("jsonl"));
-        let path = folder.join(format!("{op}-{:08x}.{extension}", hasher.finish() as u32));
+        let path = folder.join(file_name(op, &lines, extension));
         if !path.exists() {
             self.created.insert(path.clone());
         }

@@ -1,11 +1,12 @@
 //! Writing reports to files, so that none is left saying more than the run has shown.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::model::error::HarnessError;
-use crate::report::junit;
 use crate::report::summary::Report;
+use crate::report::{html, junit};
 
 const UNFINISHED: &str = "The run was interrupted before it could write its report.";
 
@@ -21,6 +22,8 @@ pub struct Outputs {
     pub json: Option<PathBuf>,
     /// The report as JUnit XML.
     pub junit: Option<PathBuf>,
+    /// The report as a web page.
+    pub html: Option<PathBuf>,
     /// That of a failure's file, if `replay` is to pass it over.
     pub(crate) extension: Option<&'static str>,
 }
@@ -33,7 +36,8 @@ impl Outputs {
         run: impl FnOnce() -> Result<Report, HarnessError>,
     ) -> Result<Report, HarnessError> {
         let file = |path: &Option<PathBuf>| path.clone().filter(|path| !is_stream(path));
-        let files = Self { json: file(&self.json), junit: file(&self.junit), ..Self::default() };
+        let [json, junit, html] = [&self.json, &self.junit, &self.html].map(file);
+        let files = Self { json, junit, html, ..Self::default() };
         let mut unfinished =
             Report { interrupted: true, ..Report::of_errors(vec![UNFINISHED.into()]) };
         unfinished.write(&files);
@@ -54,26 +58,31 @@ impl Outputs {
 impl Report {
     /// Writes what it can. What it cannot is noted, since an error would lose the findings.
     pub(crate) fn write(&mut self, outputs: &Outputs) {
-        let write_junit = |report: &mut Self, path: &Path| {
-            let mut xml = Vec::new();
-            let content = junit::write(report, &mut xml).map(|()| xml);
-            report.write_file(path, content);
-        };
-        outputs.junit.iter().for_each(|path| write_junit(self, path));
-        if let Some(path) = &outputs.json
-            && !self.write_file(path, serde_json::to_vec_pretty(&self).map_err(Into::into))
-        {
-            // Each report tells of the other's loss.
-            outputs
-                .junit
-                .iter()
-                .filter(|it| !is_stream(it))
-                .for_each(|path| write_junit(self, path));
+        type Format = fn(&Report) -> io::Result<Vec<u8>>;
+        let formats: [(_, Format); _] = [
+            (&outputs.html, |report| Ok(html::page(report).into())),
+            (&outputs.junit, |report| {
+                let mut xml = Vec::new();
+                junit::write(report, &mut xml).map(|()| xml)
+            }),
+            (&outputs.json, |report| Ok(serde_json::to_vec_pretty(report)?)),
+        ];
+        let errors_before = self.errors.len();
+        // Each report tells of the others' loss.
+        for is_again in [false, true] {
+            for (path, format) in formats {
+                if let Some(path) = path.as_ref().filter(|it| !(is_again && is_stream(it))) {
+                    self.write_file(path, format(self));
+                }
+            }
+            if self.errors.len() == errors_before {
+                return;
+            }
         }
     }
 
     /// Says whether it could.
-    pub(super) fn write_file(&mut self, path: &Path, content: io::Result<Vec<u8>>) -> bool {
+    pub(crate) fn write_file(&mut self, path: &Path, content: io::Result<Vec<u8>>) -> bool {
         let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
         let Err(error) = folder.and_then(|()| fs::write(path, content?)) else { return true };
         let error = not_written(HarnessError::io(path)(error));
@@ -82,6 +91,17 @@ impl Report {
         }
         false
     }
+}
+
+/// A name from the content, so that one run's files never overwrite another's.
+pub fn file_name(op: &str, content: &str, extension: &str) -> String {
+    format!("{op}-{}.{extension}", digest(content))
+}
+
+pub fn digest(text: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    text.hash(&mut hasher);
+    format!("{:08x}", hasher.finish() as u32)
 }
 
 /// Finds out whether files can be made in `folder`, and leaves nothing behind.

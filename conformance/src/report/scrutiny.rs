@@ -3,10 +3,10 @@
 use std::fmt;
 
 use jagcheck_reference::arithmetic::Cell;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// How the cells of a target's float answers were judged, and whether its bits repeat.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Scrutiny {
     /// Cells that had one right answer.
@@ -34,6 +34,14 @@ impl Scrutiny {
 
     pub(crate) fn count_repeat(&mut self, has_same_bits: bool) {
         *if has_same_bits { &mut self.repeated } else { &mut self.varied } += 1;
+    }
+
+    pub(crate) fn add(&mut self, other: Self) {
+        self.exact += other.exact;
+        self.bounded += other.bounded;
+        self.unjudged += other.unjudged;
+        self.repeated += other.repeated;
+        self.varied += other.varied;
     }
 
     pub(crate) fn cells(&self) -> u64 {

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::model::classes::{Class, Classes};
+use crate::model::classes::Classes;
 use crate::model::expected::ExpectedFailure;
 use crate::model::finding::Symptom;
+use crate::report::dues::{Dues, Gaps, Judged};
 use crate::report::failure::Failure;
+use crate::report::part::Part;
 use crate::report::scrutiny::Scrutiny;
 
 /// The result of a run. It prints as the command line shows it, and serializes as `--json` does.
@@ -43,10 +45,12 @@ pub struct Report {
     pub errors: Vec<String>,
     /// Whether a signal, or a crash or a hang in this process, ended the run.
     pub interrupted: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) part: Option<Part>,
 }
 
 /// The failures that one entry excused.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Excused {
     /// The entry.
@@ -56,7 +60,7 @@ pub struct Excused {
 }
 
 /// What a run says nothing about, for one target.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Untested {
     /// The name of the target.
@@ -80,12 +84,12 @@ pub struct OpReport {
     /// How each target did, in the order of [`Report::targets`].
     pub tallies: Vec<Tally>,
     /// How many of the cases in each class no target judged.
-    #[serde(skip)]
-    unjudged: BTreeMap<Class, u64>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) unjudged: BTreeMap<String, u64>,
 }
 
 /// How one target did on one op.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Tally {
     /// Cases that it got right.
@@ -147,6 +151,7 @@ impl Report {
             warnings,
             errors,
             interrupted: false,
+            part: None,
         }
     }
 
@@ -159,7 +164,7 @@ impl Report {
     pub(crate) fn count_case(&mut self, op: &'static str, classes: &Classes, is_judged: bool) {
         let op = self.op_mut(op);
         for class in classes.0.iter().filter(|_| !is_judged) {
-            *op.unjudged.entry(class.clone()).or_default() += 1;
+            *op.unjudged.entry(class.to_string()).or_default() += 1;
         }
         op.cases += 1;
         op.judged += u64::from(is_judged);
@@ -171,12 +176,41 @@ impl Report {
         }
     }
 
-    pub(crate) fn count_excused(&mut self, entry: &ExpectedFailure, symptom: Symptom) {
+    pub(crate) fn count_excused(&mut self, entry: &ExpectedFailure, symptom: Symptom, count: u64) {
         let position = self.excused.iter().position(|it| it.entry == *entry).unwrap_or_else(|| {
             self.excused.push(Excused { entry: entry.clone(), symptoms: BTreeMap::new() });
             self.excused.len() - 1
         });
-        *self.excused[position].symptoms.entry(symptom).or_default() += 1;
+        *self.excused[position].symptoms.entry(symptom).or_default() += count;
+    }
+
+    /// Lists those of `entries` whose op ran, and which excused nothing.
+    pub(crate) fn note_stale(&mut self, mut entries: Vec<ExpectedFailure>) {
+        entries.retain(|entry| {
+            !self.excused.iter().any(|it| it.entry == *entry)
+                && self.ops.iter().any(|it| it.op == entry.op)
+        });
+        self.stale_expectations = entries;
+    }
+
+    /// Adds an error or a warning for each way in which the run fell short of `dues`.
+    pub(crate) fn hold_to(&mut self, dues: Dues) {
+        self.part.iter_mut().for_each(|part| part.dues = Some(dues.clone()));
+        let Gaps { errors, warnings } = self.gaps();
+        self.errors.extend(errors);
+        self.warnings.extend(warnings);
+    }
+
+    pub(super) fn gaps(&self) -> Gaps {
+        let judged = |op: &str| {
+            let op = self.ops.iter().find(|it| it.op == op)?;
+            Some(Judged {
+                on_any: op.judged,
+                on_each: op.tallies.iter().map(Tally::judged).collect(),
+            })
+        };
+        let dues = self.part.as_ref().and_then(|part| part.dues.as_ref());
+        dues.map(|it| it.gaps(&self.targets, judged)).unwrap_or_default()
     }
 
     pub(crate) fn op_mut(&mut self, op: &'static str) -> &mut OpReport {
@@ -217,6 +251,11 @@ impl Report {
     pub(super) fn judged(&self) -> u64 {
         self.ops.iter().map(|op| op.judged).sum()
     }
+}
+
+impl Untested {
+    /// What starts the example in a phrase that has one.
+    pub(crate) const EXAMPLE: &str = ", first with ";
 }
 
 impl Tally {

@@ -7,7 +7,7 @@ use crate::report::failure_text::write_log;
 use crate::report::summary::{Excused, Report, Tally, Untested, Verdict};
 
 /// `--json` and the saved files have all of them.
-const MAX_FAILURES_SHOWN: usize = 40;
+pub const MAX_FAILURES_SHOWN: usize = 40;
 
 /// How many lines of a program's standard error are shown from the top, and from the end.
 const STDERR_LINES: [usize; 2] = [3, 3];
@@ -27,16 +27,26 @@ impl fmt::Display for Report {
                 "FAILED {}, in case {}, of classes {}",
                 failure.title(),
                 printable(&failure.case.id.to_string()),
-                failure.classes.join(" ")
+                printable(&failure.classes.join(" "))
             )?;
         }
         for op in self.ops.iter().filter(|_| f.alternate()).collect::<Vec<_>>() {
             writeln!(f, "{}", op.op)?;
-            op.classes.iter().try_for_each(|(class, count)| writeln!(f, "{count:>10}  {class}"))?;
+            op.classes
+                .iter()
+                .try_for_each(|(class, count)| writeln!(f, "{count:>10}  {}", printable(class)))?;
         }
         if !self.ops.is_empty() {
             self.write_table(f)?;
         }
+        self.write_remarks(f)?;
+        self.write_summary(f)
+    }
+}
+
+impl Report {
+    /// All that stands between the table and the last line.
+    pub(super) fn write_remarks(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Excused { entry, symptoms } in &self.excused {
             let counts: Vec<_> =
                 symptoms.iter().map(|(it, count)| format!("{it} ({count})")).collect();
@@ -63,12 +73,9 @@ impl fmt::Display for Report {
         self.errors
             .iter()
             .flat_map(|it| it.lines())
-            .try_for_each(|it| writeln!(f, "{}", printable(it)))?;
-        self.write_summary(f)
+            .try_for_each(|it| writeln!(f, "{}", printable(it)))
     }
-}
 
-impl Report {
     fn write_table(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let header = ["op".into(), "cases".into()]
             .into_iter()
@@ -93,7 +100,7 @@ impl Report {
         writeln!(f)
     }
 
-    fn write_summary(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    pub(super) fn write_summary(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.judged() == 0 {
             return writeln!(f, "{NO_CASE}");
         }

@@ -177,7 +177,7 @@ fn alternatives(input: &dyn Ranged, rules: Rules) -> Vec<Rules> {
 }
 
 /// Each rule, as the key and the value of a capability.
-fn settings(rules: Rules) -> [(&'static str, String); 6] {
+pub fn settings(rules: Rules) -> [(&'static str, String); 6] {
     [
         ("grade", rules.grade.to_string()),
         ("empty_max", rules.empty_max.to_string()),

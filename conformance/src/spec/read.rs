@@ -46,7 +46,7 @@ impl Registry {
     /// If the file cannot be read, or at its first line that is not a case.
     pub fn read_cases(&self, path: &Path, limits: &Limits) -> Result<Vec<Case>, HarnessError> {
         let mut cases = Vec::new();
-        for file in files_at(path)? {
+        for file in files_at(path, "jsonl")? {
             for_each_line(&file, |number, line| {
                 let mut case = self.parse_case(line, limits)?;
                 if case.id.is_null() {

@@ -61,6 +61,7 @@ pub fn launch(
         start_timeout,
         shows_stderr: false,
         lays_traps: true,
+        environment: Vec::new(),
         registry: Registry::default(),
     })
 }

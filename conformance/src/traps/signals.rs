@@ -38,7 +38,7 @@ thread_local! {
     static ORIGIN: Cell<Origin> = const { Cell::new(Origin::IDLE_THREAD) };
 }
 
-/// Where a signal came from: one of the two constants, or a thread that is in a run's case.
+/// Where a signal came from: one of the two constants, or a thread that is in a job's case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Origin(u32);
 

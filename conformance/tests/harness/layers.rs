@@ -63,7 +63,7 @@ fn each_layer_uses_only_those_before_it() {
         LAYERS.iter().position(|&it| it == top).unwrap_or_else(|| panic!("{top} is in no layer"))
     };
     let imports = imports();
-    assert!(imports["engine::run"].contains("spec::truth"));
+    assert!(imports["engine::agenda"].contains("spec::truth"));
     for (module, used) in &imports {
         let later: Vec<_> = used.iter().filter(|it| layer(it) > layer(module)).collect();
         assert!(later.is_empty(), "{module} uses {later:?}");

@@ -2,12 +2,13 @@
 
 use std::process::Command;
 
+use tempfile::TempDir;
+
 use crate::cli::{JAGCHECK, Outcome, jagcheck_with, outcome_of, replay_as_printed};
 use crate::in_crate;
 
-/// Checks an example in which each first text has been replaced by its second. A failure must
-/// replay.
-fn check(compiler: &str, example: &str, edits: &[(&str, &str)], flags: &str) -> Outcome {
+/// A folder with `kernels.so`: an example in which each first text is replaced by its second.
+pub fn build(compiler: &str, example: &str, edits: &[(&str, &str)]) -> TempDir {
     let mut source =
         std::fs::read_to_string(in_crate(&format!("../examples/c/{example}.c"))).unwrap();
     for (old, new) in edits {
@@ -27,6 +28,13 @@ fn check(compiler: &str, example: &str, edits: &[(&str, &str)], flags: &str) -> 
         .arg("-lm")
         .status();
     assert!(built.unwrap().success());
+    folder
+}
+
+/// Checks such an example. A failure must replay.
+fn check(compiler: &str, example: &str, edits: &[(&str, &str)], flags: &str) -> Outcome {
+    let folder = build(compiler, example, edits);
+    let library = folder.path().join("kernels.so");
     let arguments = ["check", "--seed", "0", "--library", library.to_str().unwrap()];
     let mut command = Command::new(JAGCHECK);
     let outcome =

@@ -15,6 +15,11 @@ fn is_read(fields: &[u8]) -> bool {
     is_decoded(&[&Kernels::new().variant_encode(&variant).unwrap(), fields].concat())
 }
 
+/// A short field that holds `content`.
+fn within(key: u8, content: &[u8]) -> Vec<u8> {
+    [&[key, content.len() as u8], content].concat()
+}
+
 #[test]
 fn an_encoded_shape_must_not_say_that_its_rank_is_unknown() {
     assert!(is_read(&[0x12, 2, 0x18, 0]) && !is_read(&[0x12, 2, 0x18, 1]));
@@ -22,7 +27,6 @@ fn an_encoded_shape_must_not_say_that_its_rank_is_unknown() {
 
 #[test]
 fn an_unpacked_float_must_have_the_width_of_its_field() {
-    let within = |key: u8, content: &[u8]| [&[key, content.len() as u8], content].concat();
     let two_float32s = |float: &[u8]| {
         let values = within(0x1a, &[&[8, 1, 0x12, 4, 0x12, 2, 8, 2], float].concat());
         let element = [within(0x0a, RaggedVariant::TYPE_NAME.as_bytes()), values].concat();
@@ -30,6 +34,16 @@ fn an_unpacked_float_must_have_the_width_of_its_field() {
     };
     assert!(is_decoded(&two_float32s(&[0x2d, 0, 0, 0, 0])));
     assert!(!is_decoded(&two_float32s(&[0x29, 0, 0, 0, 0, 0, 0, 0, 0])));
+}
+
+#[test]
+fn any_varint_but_0_is_true() {
+    let values = within(0x1a, &[8, 10, 0x12, 4, 0x12, 2, 8, 3, 0x58, 2, 0x58, 0x80, 2, 0x58, 0]);
+    let element = [within(0x0a, RaggedVariant::TYPE_NAME.as_bytes()), values].concat();
+    let bytes = [&[8, 21, 0x12, 0][..], &within(0x7a, &element)].concat();
+    assert!(is_decoded(&bytes));
+    let decoded = Kernels::new().variant_decode(&bytes).unwrap();
+    assert_eq!(decoded.values, vec![true, true, false].into());
 }
 
 #[test]

@@ -5,11 +5,11 @@ import signal
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir, gettempdirb
 
+from .._command_line import words_for
 from .host import Host, Reply
 from .relay import ADDRESS_VARIABLE
 
@@ -24,7 +24,7 @@ thread of the test's own process.
 
 def check(hello: str, reply: Reply, flags: dict[str, object]) -> tuple[int, str]:
     """The command's exit status, and all that it printed."""
-    words = ["jagcheck", "check", *(word for flag in flags.items() for word in _words(*flag))]
+    words = ["jagcheck", "check", *words_for(flags)]
     parent = gettempdir() if len(gettempdirb()) <= _LONGEST_TEMPORARY_FOLDER else "/tmp"
     with (
         TemporaryDirectory(prefix="jagcheck-", dir=parent) as folder,
@@ -57,14 +57,3 @@ def check(hello: str, reply: Reply, flags: dict[str, object]) -> tuple[int, str]
             command.wait()
         report.seek(0)
         return command.returncode, (_THREAD_NOTE if host.has_used_thread else "") + report.read()
-
-
-def _words(name: str, value: object) -> list[str]:
-    flag = "--" + name.replace("_", "-")
-    if value is None or isinstance(value, bool):
-        return [flag] if value else []
-    if isinstance(value, str) or not isinstance(value, Iterable):
-        return [f"{flag}={value}"]
-    if words := [f"{flag}={item}" for item in value]:
-        return words
-    raise ValueError(f"{name} is empty; pass None for its default")

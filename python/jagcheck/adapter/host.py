@@ -1,9 +1,9 @@
 """Gives each relay a worker that has the kernel as it stands in this process.
 
-A relay connects, and sends its process group with two descriptors: its standard error and a file
-for a crash's stack. With no descriptors it asks for a thread in place of a fork. It then reads
-lines: the id of the worker if that may stall or else 0, the hello, an answer to each case that it
-sends, and at last the worker's exit status.
+A relay connects, and sends its process group and its job's number with two descriptors: its
+standard error and a file for a crash's stack. With no descriptors it asks for a thread in place of
+a fork. It then reads lines: the id of the worker if that may stall or else 0, the hello, an answer
+to each case that it sends, and at last the worker's exit status.
 """
 
 import contextvars
@@ -21,6 +21,7 @@ from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
+from .._command_line import JOB_VARIABLE
 from . import forking
 
 Reply = Callable[[bytes], str]
@@ -59,10 +60,10 @@ class Host:
 
     def _start_worker(self, relay: socket.socket) -> None:
         relay.setblocking(True)
-        group, descriptors, _, _ = socket.recv_fds(relay, 32, 2)
+        greeting, descriptors, _, _ = socket.recv_fds(relay, 32, 2)
         stallable_pid = 0
         if descriptors and not forking.has_started_cuda():
-            pid = self._fork(relay, int(group), *descriptors)
+            pid = self._fork(relay, greeting, *descriptors)
             self._forks[pid] = relay
             stallable_pid = pid if forking.has_other_threads() else 0
         else:
@@ -75,7 +76,7 @@ class Host:
         with suppress(OSError):
             relay.sendall(f"{stallable_pid}\n{self._hello}\n".encode())
 
-    def _fork(self, relay: socket.socket, group: int, stderr: int, stack: int) -> int:
+    def _fork(self, relay: socket.socket, greeting: bytes, stderr: int, stack: int) -> int:
         forking.stop_openmp_threads()
         parent, status = os.getpid(), 1
         try:
@@ -84,7 +85,8 @@ class Host:
                 warnings.simplefilter("ignore")
                 pid = os.fork()
             if pid == 0:
-                status = self._work_in_fork(relay, group, stderr, stack)
+                group, os.environ[JOB_VARIABLE] = greeting.decode().split()
+                status = self._work_in_fork(relay, int(group), stderr, stack)
         finally:
             # Neither the rest of the test nor its exit handlers may run in the fork.
             if os.getpid() != parent:

@@ -10,6 +10,7 @@ import tempfile
 from contextlib import suppress
 from typing import NoReturn
 
+from .._command_line import JOB_VARIABLE
 from . import forking, stacks
 
 ADDRESS_VARIABLE = "JAGCHECK_ADAPTER_HOST"
@@ -29,7 +30,8 @@ class _Worker:
     def __init__(self, address: str, descriptors: list[int]) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.connect(address)
-        socket.send_fds(self._socket, [b"%d" % os.getpgrp()], descriptors)
+        job = int(os.environ.get(JOB_VARIABLE, "0"))
+        socket.send_fds(self._socket, [b"%d %d" % (os.getpgrp(), job)], descriptors)
         self._lines = self._socket.makefile("rb")
         self.stallable_pid = int(self._lines.readline())
         self.hello = self.receive()

@@ -19,7 +19,7 @@ from ._frameworks import Framework, framework_named
 from ._host import Host
 from ._launch import arguments_of, listed
 from ._op import Op
-from ._request import Kernel, name_of, request_for
+from ._request import Kernel, name_of, recipe_for
 
 _GROWTH = 8
 _MOST_BYTES = 1 << 29
@@ -106,9 +106,9 @@ def bench(
     tensors = framework_named(framework, device)
     keywords = {"dtypes": dtypes, "index_dtypes": index_dtypes, "only": only, "inner": inner}
     keywords |= {"rows": rows, "lengths": lengths}
-    request = request_for(kernel, op, tensors, {**keywords, "seconds": seconds})
+    recipe = recipe_for(kernel, op, tensors, {**keywords, "seconds": seconds})
     timings, notes = [], []
-    with closing(Host(kernel, op, tensors, request)) as host:
+    with closing(Host(recipe)) as host:
         workloads = _workloads.BY_OP[op] if isinstance(op, str) else _workloads.OF_OWN_OP
         ours = _OURS[op] if isinstance(op, str) else None
         timer = _Timer(host.harness, seconds / len(workloads))

@@ -1,20 +1,16 @@
 """One call that checks a kernel."""
 
-import faulthandler
 import json
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import closing
-from pathlib import Path
 from typing import Any
 
-from .. import _terminal
-from ._frameworks import framework_named
-from ._host import Host
+from ._jobs import run_jobs
 from ._op import Op
 from ._report import Nonconformance, Report, report_from
-from ._request import Kernel, name_of, request_for
+from ._request import Kernel
+from ._setup import open_host
 
 _CONFORMED, _FAILED = 0, 1
 
@@ -40,6 +36,7 @@ def check(
     seconds: float | None = None,
     cases: int | None = None,
     seed: int = 0,
+    jobs: int = 1,
     isolate: bool = False,
     timeout: float | None = None,
     expected_failures: Sequence[Mapping[str, Any]] | str | os.PathLike[str] | None = None,
@@ -60,7 +57,7 @@ def check(
 
     Args:
         framework: "numpy", "torch" or "jax".
-        device: Where the tensors lie.
+        device: Where the tensors lie. A list is dealt out to the jobs.
         dtypes, index_dtypes: Lists of names, or of the framework's dtypes.
         only: The allowed values of sizes or options, as `{"d": [16, 64], "reduction": ["sum"]}`.
             `{"e": "d"}` makes two sizes equal.
@@ -73,6 +70,7 @@ def check(
         without: Input classes to leave out, as a failure names them.
         gradients: Also judge the backward pass, for every float argument or for those named.
         seconds, cases, seed: The budget; by default 10 seconds. The seed decides every case.
+        jobs: How many processes share the cases. Each finds its number in `JAGCHECK_JOB`.
         isolate, timeout: Run the kernel in a worker, so that a crash or a hang is shrunk like any
             fault. A call hangs if it takes `timeout` seconds, by default 20.
         expected_failures: Dicts of `classes`, `symptoms` and `reason`, or a file of them.
@@ -87,49 +85,13 @@ def check(
         RuntimeError: Too little was judged for a verdict.
     """
     __tracebackhide__ = True
-    tensors = framework_named(framework, device)
-    folder = None if out is None else Path(out, name_of(kernel))
-    held_to = {
-        "grade": grade,
-        "empty_max": empty_max,
-        "empty_mean": empty_mean,
-        "nan_in_max": nan_in_max,
-        "causal_alignment": causal_alignment,
-        "no_key": no_key,
-        "repeatable": repeatable,
-        "without": without,
-    }
-    keywords = {
-        "dtypes": dtypes,
-        "index_dtypes": index_dtypes,
-        "only": only,
-        "inner": inner,
-        "rows": rows,
-        "lengths": lengths,
-        "blocks": blocks,
-        "contiguous": contiguous,
-        "spare_rows": spare_rows,
-        "huge": huge,
-        "gradients": gradients,
-        "seconds": seconds,
-        "cases": cases,
-        "seed": seed,
-        "isolate": isolate,
-        "timeout": timeout,
-        "expected_failures": expected_failures,
-        "folder": folder,
-        "capabilities": {name: value for name, value in held_to.items() if value is not None},
-    }
-    request = request_for(kernel, op, tensors, keywords)
-    if not faulthandler.is_enabled():
-        # The harness passes a worker's crash on to the handler that it first finds.
-        faulthandler.enable(_terminal.descriptor)
-    with closing(Host(kernel, op, tensors, request)) as host, warnings.catch_warnings():
-        # The cases hold NaN and infinities on purpose.
-        warnings.simplefilter("ignore", RuntimeWarning)
-        verdict, text, data = host.harness.run()
+    if isinstance(jobs, bool) or not isinstance(jobs, int) or jobs < 1:
+        raise ValueError(f"jobs must be a whole number above 0, not {jobs!r}")
+    keywords = {name: it for name, it in locals().items() if name in KEYWORDS}
+    with open_host(kernel, op, keywords) as host:
+        verdict, text, data = host.harness.run() if jobs == 1 else run_jobs(host, jobs, device)
     fields = json.loads(data)
-    report = report_from(fields, text, host.script)
+    report = report_from(fields, text)
     if verdict == _FAILED:
         raise Nonconformance(report)
     if verdict != _CONFORMED:
@@ -139,3 +101,7 @@ def check(
     for warning in fields["warnings"]:
         warnings.warn(warning, stacklevel=2)
     return report
+
+
+KEYWORDS: Mapping[str, object] = check.__kwdefaults__ or {}
+"""Each keyword of `check`, with its default."""

@@ -1,35 +1,35 @@
 """All that the harness asks of Python during one check."""
 
 import json
-import shlex
-import zlib
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 from .. import _terminal
 from .._native import Harness, Loan, Traps
 from ._caller import Caller, Outcome
-from ._frameworks import Framework, Plain
-from ._op import Op
+from ._frameworks import Plain
 from ._origins import Uncopyable
 from ._reference import Reference
-from ._request import Kernel
+from ._request import Recipe
 from ._script import script_for
-from ._worker import Breakdown, Recipe, Worker
+from ._worker import Breakdown, Worker
 
 
 class Host:
     """The native module calls its methods. Anything that one raises ends the check."""
 
-    def __init__(self, kernel: Kernel, op: str | Op, framework: Framework, request: str) -> None:
+    def __init__(self, recipe: Recipe) -> None:
+        kernel, reference, framework, request = self.recipe = recipe
         self._kernel, self._framework = kernel, framework
+        op = json.loads(request)["op"]
         self._caller = Caller(kernel, framework, is_arithmetic=op not in ("pad", "unpad"))
-        if isinstance(op, Op) and op.reference:
-            self._reference = Reference(op.reference, list(op.arguments), framework)
+        if reference:
+            self._reference = Reference(reference, [name for name, _ in op["arguments"]], framework)
         self.harness = Harness(request, self, _terminal.descriptor)
         self._differentiated = self.harness.differentiated()
-        self._worker = Worker(self.harness.serve, Recipe(kernel, framework, request))
-        self.script: Path | None = None
+        # The reference runs here, so the worker needs no copy of it.
+        self._worker = Worker(self.harness.serve, recipe._replace(reference=None))
+        # Whether a part of a run still needs the case of a number.
+        self.needs: Callable[[int], bool] = lambda number: True
 
     def close(self) -> None:
         self._worker.stop()
@@ -51,18 +51,9 @@ class Host:
     def stop_worker(self) -> None:
         self._worker.stop()
 
-    def write_script(self, exhibit_json: str, loans: Sequence[Loan]) -> tuple[bool, str]:
-        """Whether it could, and then the command that runs it or else the reason."""
-        exhibit = json.loads(exhibit_json)
-        if exhibit["saved"] is None:
-            return False, "the case was not saved"
-        saved = Path(exhibit["saved"])
+    def script(self, exhibit: str, loans: Sequence[Loan]) -> tuple[bool, str]:
+        """Whether there is one, and then its text or else the reason."""
         try:
-            script = script_for(self._kernel, self._framework, exhibit, loans).encode()
-            # Kernels of one name, as in a parametrized test, can fail on the same case.
-            path = saved.with_name(f"{saved.stem.rpartition('-')[0]}-{zlib.crc32(script):08x}.py")
-            path.write_bytes(script)
-        except (Uncopyable, OSError) as reason:
+            return True, script_for(self._kernel, self._framework, json.loads(exhibit), loans)
+        except Uncopyable as reason:
             return False, str(reason)
-        self.script = path
-        return True, shlex.join(["python", str(path) if str(path)[0] != "-" else f"./{path}"])

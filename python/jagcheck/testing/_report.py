@@ -27,6 +27,7 @@ class Report:
     cases: int
     """How many were judged."""
     seconds: float
+    """With several jobs, the sum of their times."""
     classes: dict[str, int]
     """How many cases were in each input class."""
     untested: list[str]
@@ -48,10 +49,13 @@ class Nonconformance(AssertionError):
         return f"\n{self.report}"
 
 
-def report_from(data: dict[str, Any], text: str, script: Path | None) -> Report:
+def report_from(data: dict[str, Any], text: str) -> Report:
     failures = (
         Failure(
-            it["symptom"], it["detail"], it["classes"], it["saved"] and Path(it["saved"]), script
+            it["symptom"],
+            it["detail"],
+            it["classes"],
+            *(path and Path(path) for path in (it["saved"], it["script"].get("file"))),
         )
         for it in data["failures"]
     )

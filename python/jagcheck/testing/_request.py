@@ -7,7 +7,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,18 @@ from ._op import Op, dtype_name
 Kernel = Callable[..., Any]
 
 
-def request_for(
+class Recipe(NamedTuple):
+    """All that it takes to set a check up, here or in a new interpreter."""
+
+    kernel: Kernel
+    reference: Callable[..., Any] | None
+    framework: Framework
+    request: str
+
+
+def recipe_for(
     kernel: Kernel, op: str | Op, framework: Framework, keywords: dict[str, Any]
-) -> str:
+) -> Recipe:
     if not callable(kernel):
         raise TypeError(f"the kernel comes first and must be a function, not {kernel!r}")
     if not isinstance(op, str | Op):
@@ -44,7 +53,8 @@ def request_for(
         "is_on_device": framework.is_on_device,
         "untested": framework.untested(),
     }
-    return json.dumps({name: _plain(name, value) for name, value in request.items()})
+    text = json.dumps({name: _plain(name, value) for name, value in request.items()})
+    return Recipe(kernel, None if isinstance(op, str) else op.reference, framework, text)
 
 
 def name_of(kernel: Kernel) -> str:

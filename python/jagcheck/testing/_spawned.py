@@ -5,11 +5,14 @@ import json
 import os
 import runpy
 import sys
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from ._frameworks import framework_named
 from ._host import Host
+from ._jobs import do_job
+from ._request import Recipe
 from ._worker import answer_requests
 
 
@@ -17,11 +20,12 @@ def main(folder: Path) -> None:
     faulthandler.enable()
     connection = Connection(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    sys.path[:], name, device, request = json.loads((folder / "recipe.json").read_text())
-    kernel = runpy.run_path(str(folder / "kernel.py"))["kernel"]
-    # An op of the user's own is described in the request, and its reference runs in the test.
-    host = Host(kernel, str(json.loads(request)["op"]), framework_named(name, device), request)
-    answer_requests(connection, host.harness.serve)
+    recipe = json.loads((folder / "recipe.json").read_text())
+    sys.path[:], names, framework, device, request, is_job = recipe
+    copies = runpy.run_path(str(folder / "kernel.py"))
+    kernel, reference = (name and copies[name] for name in names)
+    host = Host(Recipe(kernel, reference, framework_named(framework, device), request))
+    answer_requests(connection, partial(do_job, host) if is_job else host.harness.serve)
 
 
 if __name__ == "__main__":

@@ -22,10 +22,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
+from .._command_line import JOB_VARIABLE
 from ..adapter import forking, stacks
-from ._frameworks import Framework
 from ._origins import Uncopyable
-from ._request import Kernel
+from ._request import Recipe
 from ._source import Source
 
 Serve = Callable[[str], str]
@@ -35,12 +35,11 @@ _STACK_SECONDS = 0.05
 _READY = b"ready"
 
 
-class Recipe(NamedTuple):
-    """What a new interpreter needs."""
+class Job(NamedTuple):
+    """A worker that runs a whole part of the check."""
 
-    kernel: Kernel
-    framework: Framework
-    request: str
+    number: int
+    device: str | None
 
 
 class Breakdown(NamedTuple):
@@ -50,13 +49,17 @@ class Breakdown(NamedTuple):
 
 
 class Worker:
-    def __init__(self, serve: Serve, recipe: Recipe) -> None:
-        self._serve, self._recipe = serve, recipe
+    def __init__(self, serve: Serve, recipe: Recipe, job: Job | None = None) -> None:
+        self._serve, self._recipe, self._job = serve, recipe, job
+        self._environment = {JOB_VARIABLE: str(job.number)} if job else {}
         self._may_fork = recipe.framework.can_fork
         self._pid: int | None = None
 
     def start(self) -> str | None:
         """The reason, if it cannot."""
+        return self.launch() or self.greet()
+
+    def launch(self) -> str | None:
         self._folder = tempfile.TemporaryDirectory(prefix="jagcheck-")
         log = Path(self._folder.name, "log")
         self._connection, far_end = Pipe()
@@ -68,16 +71,22 @@ class Worker:
             except (OSError, Uncopyable) as reason:
                 self._close()
                 return f"no worker could be started: {reason}"
-        greeting = self._receive(_START_SECONDS)
+        return None
+
+    def greet(self) -> str | None:
+        greeting = self.receive(_START_SECONDS)
         if isinstance(greeting, Breakdown):
             return f"the worker did not start: {greeting.detail}\n{greeting.printed}"
         return None
 
-    def ask(self, request: str, seconds: float | None) -> str | Breakdown:
+    def send(self, request: str) -> None:
         with suppress(OSError):
             self._connection.send_bytes(request.encode())
+
+    def ask(self, request: str, seconds: float | None) -> str | Breakdown:
+        self.send(request)
         may_lack_thread = self._may_fork and threading.active_count() > 1
-        answer = self._receive(seconds)
+        answer = self.receive(seconds)
         if isinstance(answer, Breakdown) and self._was_blocked and may_lack_thread:
             # It may have waited for a thread of this process, which a fork lacks.
             self._may_fork = False
@@ -104,7 +113,7 @@ class Worker:
         self._log.close()
         self._folder.cleanup()
 
-    def _receive(self, seconds: float | None) -> str | Breakdown:
+    def receive(self, seconds: float | None) -> str | Breakdown:
         assert self._pid is not None
         has_hung = not self._connection.poll(seconds)
         self._was_blocked = has_hung and forking.ticks_if_blocked(self._pid) is not None
@@ -133,6 +142,7 @@ class Worker:
             # Collecting the test's garbage would run its finalizers twice.
             gc.freeze()
             os.setpgid(0, 0)
+            os.environ.update(self._environment)
             self._connection.close()
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             os.dup2(output, 1)
@@ -144,17 +154,19 @@ class Worker:
             os._exit(1)
 
     def _spawn(self, connection: Connection, output: int) -> int:
-        kernel, framework, request = self._recipe
+        kernel, reference, framework, request = self._recipe
         source, folder = Source(), Path(self._folder.name)
         source.bind("kernel", kernel)
+        names = ["kernel", reference and source.name_for(reference, "reference")]
         (folder / "kernel.py").write_text(source.text(), "utf-8")
-        recipe = [[str(it) for it in sys.path], framework.name, framework.device, request]
+        device, paths = (self._job or framework).device, [str(it) for it in sys.path]
+        recipe = [paths, names, framework.name, device, request, self._job is not None]
         (folder / "recipe.json").write_text(json.dumps(recipe))
         moves = [(output, 1), (output, 2), (connection.fileno(), 0)]
         return os.posix_spawn(
             sys.executable,
             [sys.executable, "-u", "-m", "jagcheck.testing._spawned", str(folder)],
-            os.environ | framework.environment(),
+            os.environ | framework.environment() | self._environment,
             file_actions=[(os.POSIX_SPAWN_DUP2, old, new) for old, new in moves],
             setpgroup=0,
         )

@@ -1,15 +1,19 @@
 //! One check, as a Python object.
 
 use std::os::fd::RawFd;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use jagcheck::embed;
+use jagcheck::{HarnessError, Report, Verdict, embed};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::testing::host::{PythonHost, opened};
 use crate::testing::terminal;
 use crate::testing::traps::Loan;
+
+/// The verdict as an exit status, and the report as text and as JSON.
+type Outcome = (u8, String, String);
 
 #[derive(Debug)]
 #[pyclass(frozen, module = "jagcheck._native")]
@@ -34,23 +38,40 @@ impl Harness {
         (self.harness.differentiated().into(), self.harness.differentiated_results())
     }
 
-    /// The verdict as an exit status, and the report as text and as JSON.
-    fn run(&self) -> PyResult<(u8, String, String)> {
-        let report = self.harness.run();
-        self.host.raise_what_escaped()?;
-        let report = report.map_err(PyValueError::new_err)?;
-        let json =
-            serde_json::to_string(&report).map_err(|it| PyValueError::new_err(it.to_string()))?;
-        Ok((report.verdict() as u8, report.to_string(), json))
+    fn run(&self) -> PyResult<Outcome> {
+        let report = self.settled(self.harness.run())?;
+        outcome(report.verdict(), &report)
+    }
+
+    /// Gives the number of a case that failed.
+    fn run_part(&self, shard: &str, report: PathBuf) -> PyResult<Option<u64>> {
+        let shard = shard.parse().map_err(|it: HarnessError| it.to_string());
+        self.settled(shard.and_then(|shard| self.harness.run_part(shard, &report)))
+    }
+
+    fn merge(&self, reports: Vec<PathBuf>) -> PyResult<Outcome> {
+        let (report, verdict) = self.settled(self.harness.merge(&reports))?;
+        outcome(verdict, &report)
     }
 
     fn serve(&self, request: &str) -> PyResult<String> {
-        let answer = self.harness.serve(request);
-        self.host.raise_what_escaped()?;
-        answer.map_err(|error| PyValueError::new_err(error.to_string()))
+        self.settled(self.harness.serve(request).map_err(|error| error.to_string()))
     }
 
     fn sample(&self, workload: &str, names: Option<Vec<String>>) -> PyResult<(String, Vec<Loan>)> {
         self.harness.sample(workload, names).map(opened).map_err(PyValueError::new_err)
     }
+}
+
+impl Harness {
+    /// An exception of Python's comes before the harness's own complaint.
+    fn settled<T>(&self, result: Result<T, String>) -> PyResult<T> {
+        self.host.raise_what_escaped()?;
+        result.map_err(PyValueError::new_err)
+    }
+}
+
+fn outcome(verdict: Verdict, report: &Report) -> PyResult<Outcome> {
+    let json = serde_json::to_string(report).map_err(|it| PyValueError::new_err(it.to_string()))?;
+    Ok((verdict as u8, report.to_string(), json))
 }

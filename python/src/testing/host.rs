@@ -111,15 +111,19 @@ impl Host for PythonHost {
         _ = self.with(|host| host.call_method0("stop_worker").map(drop));
     }
 
-    fn write_script(&self, exhibit: Parcel) -> Result<String, String> {
-        let (is_written, text) =
-            self.with(|host| host.call_method1("write_script", opened(exhibit))?.extract())?;
-        if is_written { Ok(text) } else { Err(text) }
+    fn script(&self, exhibit: Parcel) -> Result<String, String> {
+        let (is_script, text) =
+            self.with(|host| host.call_method1("script", opened(exhibit))?.extract())?;
+        if is_script { Ok(text) } else { Err(text) }
     }
 
     fn tell(&self, text: &str) {
         // A closed terminal is no reason to end a run.
         _ = (&self.terminal).write_all(text.as_bytes());
+    }
+
+    fn needs(&self, number: u64) -> bool {
+        self.with(|host| host.call_method1("needs", (number,))?.extract()).unwrap_or(false)
     }
 
     fn is_halted(&self) -> bool {

@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from jagcheck.testing._frameworks.numpy import NumPy
+
 # Triton reads it as it is imported.
 os.environ["TRITON_INTERPRET"] = "1"
 
@@ -12,6 +14,11 @@ os.environ["TRITON_INTERPRET"] = "1"
 def own_folder(tmp_path, monkeypatch):
     """No test sees the cases that another has saved."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=["fork", "new interpreter"])
+def either_worker(request, monkeypatch):
+    monkeypatch.setattr(NumPy, "can_fork", request.param == "fork")
 
 
 @pytest.fixture

@@ -9,12 +9,6 @@ import pytest
 from numpy_kernels import crashing_cumsum, hanging_cumsum, overrunning_cumsum
 
 from jagcheck.testing import Nonconformance, check
-from jagcheck.testing._frameworks.numpy import NumPy
-
-
-@pytest.fixture(params=["fork", "new interpreter"])
-def either_worker(request, monkeypatch):
-    monkeypatch.setattr(NumPy, "can_fork", request.param == "fork")
 
 
 def report_on(kernel, **keywords):

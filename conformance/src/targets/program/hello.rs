@@ -37,7 +37,7 @@ pub struct Hello {
 pub fn greet(launch: &Launch, wait: Duration) -> Result<(Process, Hello), HarnessError> {
     let target = launch.flag[1].to_string_lossy();
     let refusal = |reason| HarnessError::NoHello { target: target.to_string(), reason };
-    let mut process = Process::spawn(&launch.command_line, launch.shows_stderr)
+    let mut process = Process::spawn(launch)
         .map_err(|error| refusal(format!("{:?} cannot run: {error}", launch.command_line[0])))?;
     let reason = match process.receive(Some(wait), FREE_LINE_BYTES) {
         Ok(line) => match parse(&line, &launch.registry) {

@@ -15,9 +15,12 @@ pub struct Launch {
     /// The flag that names this target to `jagcheck`, and its value.
     pub flag: [OsString; 2],
     pub start_timeout: Duration,
+    /// Whether what it writes to standard error also goes to ours.
     pub shows_stderr: bool,
     /// Whether it lends its buffers as [`Traps`] say.
     pub lays_traps: bool,
+    /// Variables to add to its environment.
+    pub environment: Vec<(&'static str, String)>,
     /// The ops that it may say it has.
     pub registry: Registry,
 }
@@ -30,6 +33,7 @@ impl Launch {
             start_timeout,
             shows_stderr: false,
             lays_traps: false,
+            environment: Vec::new(),
             registry,
         }
     }

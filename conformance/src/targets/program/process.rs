@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, fmt, mem, thread};
 
+use crate::targets::program::launch::Launch;
 use crate::targets::program::stderr::Stderr;
 use crate::traps::mutex::lock;
 
@@ -46,8 +47,8 @@ pub enum Silence {
 }
 
 impl Process {
-    /// With `shows_stderr`, what it writes there also goes to our own standard error.
-    pub fn spawn(command_line: &[OsString], shows_stderr: bool) -> io::Result<Self> {
+    pub fn spawn(launch: &Launch) -> io::Result<Self> {
+        let Launch { ref command_line, ref environment, shows_stderr, .. } = *launch;
         // The last setting of an option counts, so the user's own come after ours.
         let mut ubsan_options = OsString::from(UBSAN_OPTIONS);
         ubsan_options.extend(env::var_os("UBSAN_OPTIONS"));
@@ -61,6 +62,7 @@ impl Process {
         let mut child = Command::new(&command_line[0])
             .args(&command_line[1..])
             .env("UBSAN_OPTIONS", ubsan_options)
+            .envs(environment.iter().cloned())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

@@ -1,5 +1,6 @@
 //! Splitting a run into parts.
 
+use std::fmt;
 use std::str::FromStr;
 
 use crate::model::error::HarnessError;
@@ -20,11 +21,30 @@ impl Shard {
     /// The whole run.
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 
-    /// Cases are dealt out in pairs, since every other one is from the tables.
-    pub(crate) fn numbers(self) -> impl Iterator<Item = u64> {
-        (self.index..u64::MAX / 2)
-            .step_by(self.count as usize)
-            .flat_map(|pair| [2 * pair, 2 * pair + 1])
+    /// The number in the whole run of this part's `nth` case of an op, both from 0. Cases are dealt
+    /// out in pairs, since every other one is from the tables.
+    pub(crate) fn number(self, nth: u64) -> u64 {
+        let pair = (nth / 2).saturating_mul(self.count).saturating_add(self.index);
+        pair.saturating_mul(2).saturating_add(nth % 2)
+    }
+
+    /// From 1.
+    pub(crate) fn place(self) -> u64 {
+        self.index + 1
+    }
+
+    pub(crate) fn count(self) -> u64 {
+        self.count
+    }
+
+    pub(crate) fn is_first(self) -> bool {
+        self.index == 0
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.place(), self.count)
     }
 }
 

@@ -1,0 +1,46 @@
+"""What a campaign needs of the thing that it checks."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Protocol
+
+from .folder import Folder
+
+
+class Work(Protocol):
+    """It is pickled, and sent to the workers."""
+
+    can_fork: bool
+
+    def identity(self) -> dict[str, object]:
+        """All that must be the same for a kept slice to count, as JSON."""
+
+    def run(self, shard: str, report: Path) -> None:
+        """Runs on a worker. It raises ValueError if no other try would do better."""
+
+    def merge(self, folder: Folder) -> tuple[int, str]:
+        """Writes the folder's reports, and gives the status and the text."""
+
+
+def digest_of(path: str | os.PathLike[str] | None) -> str | None:
+    """None if the file is not on this machine."""
+    if path is None or not os.path.isfile(path):
+        return None
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+def finished_report(path: Path) -> bytes:
+    """The report of a slice that ran to its end, or to a crash that it blames on a case."""
+    data = path.read_bytes()
+    report = json.loads(data)
+    reasons = "\n".join(report["errors"])
+    if report["interrupted"] and not any(
+        it["symptom"] in ("crash", "timeout") and not it["identity"]["is_isolated"]
+        for it in report["failures"]
+    ):
+        raise InterruptedError(reasons)
+    if "part" not in report:
+        raise ValueError(reasons)
+    return data
