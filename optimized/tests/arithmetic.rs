@@ -99,14 +99,15 @@ fn a_short_row_has_the_same_softmax_among_any_neighbours() {
 #[test]
 fn a_column_of_minus_infinity_has_a_softmax_of_zeros() {
     for (kernels, width) in every_setting().flat_map(|it| [1, 2, 40].map(|width| (it, width))) {
-        for length in [4, 64, 4096] {
+        for length in (0..=12).map(|power| 1 << power) {
             let is_masked = |cell: usize| cell.is_multiple_of(width);
             let cells = |masked, other| {
                 (0..length * width).map(move |it| if is_masked(it) { masked } else { other })
             };
             let values = Tensor::new(&[length, width], cells(f32::NEG_INFINITY, 3.0).collect());
             let shares = kernels.row_softmax(&values.unwrap(), &[0, length as i64]).unwrap();
-            assert!(shares.data().iter().copied().eq(cells(0.0, 1.0 / length as f32)));
+            let expected: Vec<_> = cells(0.0, 1.0 / length as f32).map(f64::from).collect();
+            assert_close(shares.data(), &expected, |_| 0.0);
         }
     }
 }

@@ -19,7 +19,7 @@ impl<F: Float> Kernel for Staggered<'_, F> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let Self { bounds, values, out } = self;
-        // A finite start keeps -inf from being subtracted from itself.
+        // A finite maximum keeps -inf from being subtracted from itself.
         let lowest = F::Vector::<S>::splat(simd, F::LOWEST_FINITE);
         let one = F::Vector::<S>::splat(simd, F::ONE);
         let (mut to_weigh, mut maximum, mut to_scale, mut factor) = (0..0, lowest, 0..0, one);
@@ -27,7 +27,7 @@ impl<F: Float> Kernel for Staggered<'_, F> {
         for &end in bounds[1..].iter().chain(&[values.len(); 2]) {
             let row = to_weigh.end..end;
             let highest = along::<Highest, S, _>(simd, &values[row.start..], row.len(), lowest);
-            let next_maximum = Highest::in_every_lane(simd, highest);
+            let next_maximum = Highest::in_every_lane(simd, highest).at_least(lowest);
             let total = weigh_row::<F, S>(simd, values, to_weigh.clone(), maximum, out);
             // Only a row of -inf has a total below 1.
             let next_factor = one / total.at_least(one);
