@@ -1,12 +1,12 @@
 """Slices of the one call, on a kernel in Python."""
 
 import functools
-import inspect
+import hashlib
 import json
 import os
 import sys
 import threading
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,10 @@ from .._command_line import JOB_VARIABLE
 from ..testing._check import KEYWORDS
 from ..testing._host import Host
 from ..testing._op import Op
+from ..testing._origins import Uncopyable, home_of
 from ..testing._request import Kernel
 from ..testing._setup import devices_of, open_host
+from ..testing._source import Source
 from .folder import Folder
 from .work import digest_of
 
@@ -41,10 +43,8 @@ class KernelWork:
             "framework": self._keywords["framework"],
             "device": str(self._keywords["device"]),
             "content of expected_failures": digest_of(expected) if is_file else None,
-            "content of the kernel's file": digest_of(_file_of(self._kernel)),
-            "content of the reference's file": digest_of(
-                _file_of(getattr(self._op, "reference", None))
-            ),
+            "the kernel's source": _source_of(self._kernel),
+            "the reference's source": _source_of(getattr(self._op, "reference", None)),
         }
 
     def run(self, shard: str, report: Path) -> None:
@@ -61,8 +61,13 @@ class KernelWork:
         return open_host(self._kernel, self._op, {**self._keywords, **changes})
 
 
-def _file_of(function: Any) -> str | None:
+def _source_of(function: Any) -> list[str | None]:
+    """Digests of what a script would copy of it, and of the file that it would import it from."""
+    source, copied = Source(), None
+    with suppress(Uncopyable):
+        source.bind("function", function)
+        copied = hashlib.sha256(source.text().encode()).hexdigest()
     while isinstance(function, functools.partial):
         function = function.func
-    module = sys.modules.get(getattr(inspect.unwrap(function), "__module__", ""))
-    return getattr(module, "__file__", None)
+    home = home_of(function)
+    return [copied, digest_of(getattr(sys.modules[home[0]], "__file__", None)) if home else None]

@@ -3,10 +3,14 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
 from .folder import Folder
+
+# `Work.run`, or something that calls it.
+Runner = Callable[[str, Path], None]
 
 
 class Work(Protocol):

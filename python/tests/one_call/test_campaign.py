@@ -91,8 +91,18 @@ def test_slices_of_a_kernel_that_has_changed_do_not_count(monkeypatch):
     kernel = __import__("changing").cumsum
     assert campaign(kernel, "row_cumsum", cases=4, folder="kept").status == 0
     source.write_text(source.read_text().replace("float64", "float16"))
-    with pytest.raises(ValueError, match="differs in content of the kernel's file"):
+    with pytest.raises(ValueError, match="differs in the kernel's source"):
         campaign(kernel, "row_cumsum", cases=4, folder="kept")
+
+
+def test_the_pool_takes_a_closure_and_its_values_count_as_source():
+    def run(factor):
+        kernel = lambda values, offsets: cumsum(values, offsets) * factor
+        return campaign(kernel, "row_cumsum", cases=4, slices=2, folder="kept")
+
+    assert run(1).status == 0 and "2 of 2 slices were kept" in str(run(1))
+    with pytest.raises(ValueError, match="differs in the kernel's source"):
+        run(2)
 
 
 def test_each_process_of_the_pool_has_its_number():

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 playwright = pytest.importorskip("playwright.sync_api")
-CHROMIUM = shutil.which("chromium")
+CHROMIUM = shutil.which("google-chrome") or shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="it needs Chromium")
 
 MARKUP = """</pre><img src=x onerror="document.title='run'"><script>document.title='run'</script>"""

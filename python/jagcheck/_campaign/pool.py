@@ -1,0 +1,50 @@
+"""The default executor: processes on this machine, each of which knows its number."""
+
+import multiprocessing
+import os
+import sys
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import contextmanager
+from multiprocessing.queues import SimpleQueue
+from pathlib import Path
+
+from .._command_line import JOB_VARIABLE
+from ..adapter import forking
+from .work import Runner, Work
+
+# In a process of the pool. A fork inherits it, so the kernel may be one that cannot be pickled.
+_work: Work
+
+
+@contextmanager
+def local_pool(work: Work, jobs: int | None, slices: int) -> Iterator[tuple[Executor, Runner]]:
+    size = min(jobs or _cores(), slices)
+    context = multiprocessing.get_context("fork" if work.can_fork else "spawn")
+    numbers = context.SimpleQueue()
+    for number in range(size):
+        numbers.put(number)
+    forking.stop_openmp_threads()
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(size, context, _begin, (work, numbers)) as pool:
+        try:
+            yield pool, _run
+        except BaseException:
+            # The slices in flight could take hours, and nothing would keep them.
+            for process in set(multiprocessing.active_children()) - others:
+                process.kill()
+            raise
+
+
+def _begin(work: Work, numbers: "SimpleQueue[int]") -> None:
+    global _work
+    _work, os.environ[JOB_VARIABLE] = work, str(numbers.get())
+    forking.die_with_parent()
+
+
+def _run(shard: str, report: Path) -> None:
+    _work.run(shard, report)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
