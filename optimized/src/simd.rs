@@ -23,7 +23,7 @@ pub use self::dispatch::UnsupportedIsa;
 pub(crate) use self::floats::{Floats, LaneBytes, MAX_LANES};
 pub use self::isa::Isa;
 pub(crate) use self::prefetch::{
-    Fetcher, LEAD_BYTES, LINE_BYTES, prefetch_far_past, prefetch_past,
+    Fetcher, LEAD_BYTES, LINE_BYTES, prefetch_all, prefetch_far_past, prefetch_past,
 };
 pub(crate) use self::scalar::{Scalar, from_bf16, to_bf16};
 pub(crate) use self::stream::Stream;

@@ -43,16 +43,21 @@ impl<'a, F> Matrix<'a, F> {
         self.shape
     }
 
+    /// Where a row would start, even one past the last.
+    pub fn start_of(&self, row: usize) -> *const F {
+        self.data.as_ptr().wrapping_add(row * self.strides[0])
+    }
+
     /// Each column of the `ROWS` rows from `first` on.
     ///
     /// # Panics
     /// If there are not that many.
     #[inline(always)]
     pub fn band<const ROWS: usize>(self, first: usize) -> impl Iterator<Item = [&'a F; ROWS]> {
-        let Self { data, shape: [rows, columns], strides: [down, along] } = self;
+        let Self { shape: [rows, columns], strides: [_, along], .. } = self;
         assert!(first <= rows && ROWS <= rows - first);
         // Hidden from the compiler, each row keeps a register. Else it is worked out in each step.
-        let starts = black_box(from_fn(|row| data.as_ptr().wrapping_add((first + row) * down)));
+        let starts = black_box(from_fn(|row| self.start_of(first + row)));
         // SAFETY: these rows and this column are within the shape, and the data holds every cell.
         (0..columns).map(move |column| starts.map(|start| unsafe { &*start.add(column * along) }))
     }

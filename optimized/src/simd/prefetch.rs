@@ -29,6 +29,14 @@ pub fn prefetch_far_past(place: &[u8]) {
     prefetch::<SECOND_CACHE>(place.as_ptr().wrapping_add(4 * DISTANCE));
 }
 
+/// Hints that all of a few lines will be used.
+#[inline(always)]
+pub fn prefetch_all<T>(wanted: &[T]) {
+    for line in wanted.chunks(LINE_BYTES / size_of::<T>()) {
+        prefetch::<SECOND_CACHE>(line.as_ptr().cast());
+    }
+}
+
 /// Asks for memory a little at each step of some other work, which then hides the wait for it.
 #[derive(Clone, Copy)]
 pub struct Fetcher {
@@ -54,8 +62,19 @@ impl Fetcher {
 
     #[inline(always)]
     pub fn step(&mut self) {
+        self.leap(1);
+    }
+
+    /// Takes this many steps for the cost of one.
+    #[inline(always)]
+    pub fn leap(&mut self, steps: usize) {
         prefetch::<SECOND_CACHE>(self.next);
-        self.next = self.next.wrapping_add(self.pace);
+        self.next = self.next.wrapping_add(steps * self.pace);
+    }
+
+    /// Whether such leaps skip no line.
+    pub fn can_leap(&self, steps: usize) -> bool {
+        steps * self.pace <= LINE_BYTES
     }
 }
 

@@ -4,10 +4,14 @@
 
 use crate::arithmetic::matrix::{Matrix, holds};
 use crate::arithmetic::number::Float;
-use crate::simd::{Fetcher, Floats, Kernel, Simd, Supported};
+use crate::simd::{Fetcher, Floats, Kernel, Simd, Supported, prefetch_all};
 
 /// The sums of six rows take three quarters of the registers, and their operands the rest.
 pub const TILE_ROWS: usize = 6;
+
+/// In a product deeper than this, a panel pushes the left matrix and the result out of the caches
+/// before the next comes back to them. So each tile asks for its part of them.
+const DEEP: usize = 128;
 
 const fn panel_vectors<S: Simd>() -> usize {
     S::REGISTERS / 8
@@ -97,21 +101,26 @@ impl<F: Float> TimesPanel<'_, F> {
     ) {
         let left = self.left.columns(0, self.diagonal + first + ROWS - 1);
         let (lanes, mut fetcher) = (F::Vector::<S>::LANES, *self.fetcher);
-        let zeros = [F::Vector::<S>::splat(simd, F::ZERO); VECTORS];
-        let mut sums = [zeros; ROWS];
-        for (step, factors) in left.band::<ROWS>(first).enumerate() {
-            let (start, mut right) = (step * self.panel_stride, zeros);
+        let mut sums = [[F::Vector::<S>::splat(simd, F::ZERO); VECTORS]; ROWS];
+        let steps = left.band::<ROWS>(first).enumerate().map(|(step, factors)| {
+            let start = step * self.panel_stride;
             // SAFETY: the caller vouches for the panel.
-            let panel = unsafe { self.panel.get_unchecked(start..start + VECTORS * lanes) };
-            for (at, vector) in right.iter_mut().enumerate() {
-                *vector = Floats::load(simd, &panel[at * lanes..]);
-                fetcher.step();
+            (factors, unsafe { self.panel.get_unchecked(start..start + VECTORS * lanes) })
+        });
+        if ROWS == TILE_ROWS && left.shape()[1] > DEEP && fetcher.can_leap(VECTORS) {
+            for row in first..first + ROWS {
+                prefetch_all(&self.out[row * self.out_stride..][..self.columns]);
             }
-            for (row, sums) in sums.iter_mut().enumerate() {
-                let factor = F::Vector::<S>::splat(simd, *factors[row]);
-                for at in 0..VECTORS {
-                    sums[at] = factor.mul_add(right[at], sums[at]);
-                }
+            let mut next_band = Fetcher::paced(left.start_of(first + ROWS), ROWS * size_of::<F>());
+            for (factors, panel) in steps {
+                add_products::<S, F, _, _>(simd, factors, panel, &mut sums);
+                fetcher.leap(VECTORS);
+                next_band.step();
+            }
+        } else {
+            for (factors, panel) in steps {
+                add_products::<S, F, _, _>(simd, factors, panel, &mut sums);
+                (0..VECTORS).for_each(|_| fetcher.step());
             }
         }
         *self.fetcher = fetcher;
@@ -124,6 +133,26 @@ impl<F: Float> TimesPanel<'_, F> {
                     if self.adds { sums[at] + Floats::load_up_to(simd, out) } else { sums[at] };
                 sum.store_up_to(out);
             }
+        }
+    }
+}
+
+/// Adds each factor times the start of `panel` to its row of `sums`.
+#[inline(always)]
+fn add_products<S: Simd, F: Float, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    factors: [&F; ROWS],
+    panel: &[F],
+    sums: &mut [[F::Vector<S>; VECTORS]; ROWS],
+) {
+    let mut right = [F::Vector::<S>::splat(simd, F::ZERO); VECTORS];
+    for (at, vector) in right.iter_mut().enumerate() {
+        *vector = Floats::load(simd, &panel[at * F::Vector::<S>::LANES..]);
+    }
+    for (row, sums) in sums.iter_mut().enumerate() {
+        let factor = F::Vector::<S>::splat(simd, *factors[row]);
+        for at in 0..VECTORS {
+            sums[at] = factor.mul_add(right[at], sums[at]);
         }
     }
 }
