@@ -5,6 +5,9 @@ use std::str::FromStr;
 
 use crate::model::error::HarnessError;
 
+/// The golden ratio's fraction, in 64 bits. Its multiples fall in step with no interval.
+const GOLDEN_FRACTION: u64 = 0x9e37_79b9_7f4a_7c15;
+
 /// One of several parts of a seeded run, which together are the run and do not overlap.
 ///
 /// ```
@@ -22,9 +25,13 @@ impl Shard {
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 
     /// The number in the whole run of this part's `nth` case of an op, both from 0. Cases are dealt
-    /// out in pairs, since every other one is from the tables.
+    /// out in pairs, since every other one is from the tables. Large cases come at fixed intervals,
+    /// so each round of the deal starts at another part.
     pub(crate) fn number(self, nth: u64) -> u64 {
-        let pair = (nth / 2).saturating_mul(self.count).saturating_add(self.index);
+        let (round, count) = (nth / 2, u128::from(self.count));
+        let rotation = (u128::from(round.wrapping_mul(GOLDEN_FRACTION)) * count) >> 64;
+        let place = ((u128::from(self.index) + rotation) % count) as u64;
+        let pair = round.saturating_mul(self.count).saturating_add(place);
         pair.saturating_mul(2).saturating_add(nth % 2)
     }
 
@@ -57,6 +64,37 @@ impl FromStr for Shard {
                 Ok(Self { index: k - 1, count })
             }
             _ => Err(HarnessError::Malformed("a shard is K/N, with K from 1 to N".into())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Shard;
+
+    fn numbers(index: u64, count: u64, cases: u64) -> impl Iterator<Item = u64> {
+        (0..).map(move |nth| Shard { index, count }.number(nth)).take_while(move |&it| it < cases)
+    }
+
+    #[test]
+    fn the_parts_have_each_case_once_and_in_order() {
+        for (count, cases) in [(1, 9), (2, 101), (3, 1000), (8, 5), (100, 1234)] {
+            assert!((0..count).all(|index| numbers(index, count, cases).is_sorted()));
+            let mut all: Vec<_> = (0..count).flat_map(|it| numbers(it, count, cases)).collect();
+            all.sort_unstable();
+            assert_eq!(all, Vec::from_iter(0..cases));
+            assert_eq!(numbers(0, count, cases).next(), Some(0));
+        }
+    }
+
+    #[test]
+    fn cases_at_any_interval_are_shared_evenly() {
+        for (count, interval) in (2..=8).flat_map(|count| (2..=32).map(move |it| (count, it))) {
+            for index in 0..count {
+                let own = numbers(index, count, 200 * count * interval);
+                let share = own.filter(|number| number % interval == 1).count();
+                assert!((180..=220).contains(&share), "{share} of each {interval}th, in {count}");
+            }
         }
     }
 }
