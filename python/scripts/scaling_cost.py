@@ -24,7 +24,7 @@ import numpy as np
 from jagcheck.adapter import Adapter
 from jagcheck.testing import check
 
-ROUNDS = 7
+ROUNDS = 5
 SHARDS = 1000
 JAGCHECK = [sys.executable, "-m", "jagcheck"]
 
@@ -109,7 +109,7 @@ def main() -> None:
         os.chdir(folder)
         compare_jobs()
         print(f"\n| Cases in {SHARDS:,} reports | kB in each | Seconds to merge | Memory, MiB |")
-        for cases in (2, 200):
+        for cases in (2, 60):
             time_merge(cases)
 
 

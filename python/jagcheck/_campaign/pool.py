@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -26,7 +27,11 @@ def local_pool(work: Work, jobs: int | None, slices: int) -> Iterator[tuple[Exec
         numbers.put(number)
     forking.stop_openmp_threads()
     others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(size, context, _begin, (work, numbers)) as pool:
+    with (
+        # A process that is killed cannot remove its own temporary files.
+        tempfile.TemporaryDirectory(prefix="jagcheck-", ignore_cleanup_errors=True) as scratch,
+        ProcessPoolExecutor(size, context, _begin, (work, numbers, scratch)) as pool,
+    ):
         try:
             yield pool, _run
         except BaseException:
@@ -36,9 +41,10 @@ def local_pool(work: Work, jobs: int | None, slices: int) -> Iterator[tuple[Exec
             raise
 
 
-def _begin(work: Work, numbers: "SimpleQueue[int]") -> None:
+def _begin(work: Work, numbers: "SimpleQueue[int]", scratch: str) -> None:
     global _work
     _work, os.environ[JOB_VARIABLE] = work, str(numbers.get())
+    tempfile.tempdir = scratch
     forking.die_with_parent()
 
 

@@ -1,10 +1,12 @@
 """Campaigns on the default pool, and on executors that lose work."""
 
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -123,6 +125,24 @@ def test_the_pool_outlives_a_process():
         suicidal_cumsum, "row_cumsum", cases=16, slices=4, isolate=False, folder="kept"
     )
     assert Path("has died").exists() and result.status == 0 and "16 cases" in str(result)
+
+
+def test_an_interrupt_ends_the_pool_and_leaves_no_files(monkeypatch):
+    coordinator, scratch = os.getpid(), Path("scratch").absolute()
+    scratch.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+
+    def interrupting(values, offsets):
+        os.kill(coordinator, signal.SIGUSR2)
+        signal.pause()
+
+    earlier = signal.signal(signal.SIGUSR2, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            campaign(interrupting, "row_cumsum", cases=4, isolate=False, folder="kept")
+    finally:
+        signal.signal(signal.SIGUSR2, earlier)
+    assert not multiprocessing.active_children() and not any(scratch.iterdir())
 
 
 @pytest.mark.parametrize("kernel", [short_cumsum, crashing_cumsum])
