@@ -54,7 +54,7 @@ def command(*flags: str, jobs: int) -> int:
 
 def one_call(jobs: int) -> int:
     with redirect_stdout(io.StringIO()):
-        return check(cumsum, "row_cumsum", cases=6000, jobs=jobs, out=None).cases
+        return check(cumsum, "row_cumsum", cases=20_000, jobs=jobs, out=None).cases
 
 
 def rate(run: Callable[..., int], jobs: int) -> float:
@@ -66,7 +66,7 @@ def compare_jobs() -> None:
     program = f"--command={sys.executable} {Path(__file__).resolve()} serve"
     runs: dict[str, Callable[..., int]] = {
         "All back ends": partial(command, "--cases=600"),
-        "All back ends, `--small`": partial(command, "--small", "--cases=2000"),
+        "All back ends, `--small`": partial(command, "--small", "--cases=5000"),
         "The one call on a NumPy kernel": one_call,
         "The same kernel as a program": partial(command, program, "--cases=8000"),
     }
