@@ -77,6 +77,7 @@ impl<F: Float> Multiplier<F> {
                     out: &mut out[own.start..],
                     out_stride: columns,
                     adds,
+                    is_deep: depth > self.block_bytes / 128,
                     fetcher,
                 });
             }

@@ -83,6 +83,7 @@ impl<F: Float> Panel<F> {
             out: scores,
             out_stride: width,
             adds: false,
+            is_deep: false,
             fetcher: for_scores,
         });
 
@@ -110,6 +111,7 @@ impl<F: Float> Panel<F> {
                     out: &mut sums[columns.start..],
                     out_stride: value_room,
                     adds: block.start > seen.start,
+                    is_deep: false,
                     fetcher: for_sums,
                 });
             }

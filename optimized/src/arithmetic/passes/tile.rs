@@ -9,10 +9,6 @@ use crate::simd::{Fetcher, Floats, Kernel, Simd, Supported, prefetch_all};
 /// The sums of six rows take three quarters of the registers, and their operands the rest.
 pub const TILE_ROWS: usize = 6;
 
-/// In a product deeper than this, a panel pushes the left matrix and the result out of the caches
-/// before the next comes back to them. So each tile asks for its part of them.
-const DEEP: usize = 128;
-
 const fn panel_vectors<S: Simd>() -> usize {
     S::REGISTERS / 8
 }
@@ -44,6 +40,8 @@ pub struct TimesPanel<'a, F> {
     pub out: &'a mut [F],
     pub out_stride: usize,
     pub adds: bool,
+    /// `left` and `out` may have left the caches since the last panel, so tiles ask for their parts.
+    pub is_deep: bool,
     /// It takes a step for each vector of the panel and each tile of `left`.
     pub fetcher: &'a mut Fetcher,
 }
@@ -107,7 +105,7 @@ impl<F: Float> TimesPanel<'_, F> {
             // SAFETY: the caller vouches for the panel.
             (factors, unsafe { self.panel.get_unchecked(start..start + VECTORS * lanes) })
         });
-        if ROWS == TILE_ROWS && left.shape()[1] > DEEP && fetcher.can_leap(VECTORS) {
+        if ROWS == TILE_ROWS && self.is_deep && fetcher.can_leap(VECTORS) {
             for row in first..first + ROWS {
                 prefetch_all(&self.out[row * self.out_stride..][..self.columns]);
             }
