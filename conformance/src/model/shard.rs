@@ -91,9 +91,11 @@ mod tests {
     fn cases_at_any_interval_are_shared_evenly() {
         for (count, interval) in (2..=8).flat_map(|count| (2..=32).map(move |it| (count, it))) {
             for index in 0..count {
-                let own = numbers(index, count, 200 * count * interval);
+                let own = numbers(index, count, 1000 * count * interval);
                 let share = own.filter(|number| number % interval == 1).count();
-                assert!((180..=220).contains(&share), "{share} of each {interval}th, in {count}");
+                // A deal at random would stray from 1,000 by about its square root.
+                let deviations = share.abs_diff(1000) as f64 / 1000_f64.sqrt();
+                assert!(deviations < 3.0, "{share} of each {interval}th, in {count}");
             }
         }
     }
