@@ -3,10 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::model::error::HarnessError;
+use fastrand::Rng;
 
-/// The golden ratio's fraction, in 64 bits. Its multiples fall in step with no interval.
-const GOLDEN_FRACTION: u64 = 0x9e37_79b9_7f4a_7c15;
+use crate::model::error::HarnessError;
 
 /// One of several parts of a seeded run, which together are the run and do not overlap.
 ///
@@ -26,11 +25,14 @@ impl Shard {
 
     /// The number in the whole run of this part's `nth` case of an op, both from 0. Cases are dealt
     /// out in pairs, since every other one is from the tables. Large cases come at fixed intervals,
-    /// so each round of the deal starts at another part.
+    /// so each round of the deal but the first starts at a part that is drawn at random.
     pub(crate) fn number(self, nth: u64) -> u64 {
-        let (round, count) = (nth / 2, u128::from(self.count));
-        let rotation = (u128::from(round.wrapping_mul(GOLDEN_FRACTION)) * count) >> 64;
-        let place = ((u128::from(self.index) + rotation) % count) as u64;
+        let round = nth / 2;
+        // Seeds that are near each other give first draws that are alike.
+        let mut rng = Rng::with_seed(round).fork();
+        let rotation = if round == 0 { 0 } else { rng.u64(..self.count) };
+        let place =
+            ((u128::from(self.index) + u128::from(rotation)) % u128::from(self.count)) as u64;
         let pair = round.saturating_mul(self.count).saturating_add(place);
         pair.saturating_mul(2).saturating_add(nth % 2)
     }
@@ -93,9 +95,9 @@ mod tests {
             for index in 0..count {
                 let own = numbers(index, count, 1000 * count * interval);
                 let share = own.filter(|number| number % interval == 1).count();
-                // A deal at random would stray from 1,000 by about its square root.
+                // A random share strays by under the square root, and 4 times that once in 15,000.
                 let deviations = share.abs_diff(1000) as f64 / 1000_f64.sqrt();
-                assert!(deviations < 3.0, "{share} of each {interval}th, in {count}");
+                assert!(deviations < 4.0, "{share} of each {interval}th, in {count}");
             }
         }
     }
