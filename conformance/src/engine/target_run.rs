@@ -35,6 +35,9 @@ pub struct Record {
     /// The time spent on shrinking failures that a reported one already explained.
     pub reshrinking: Duration,
     pub has_exited_badly: bool,
+    pub has_exited_after_a_case: bool,
+    /// How a process ended that got no case. With several jobs, that may be mere chance.
+    pub bad_idle_exit: Option<String>,
     ops: HashMap<&'static str, OpRecord>,
     /// For each op, the first position at which the target left a case out, and its reason.
     declined: BTreeMap<&'static str, (u64, String)>,
@@ -230,7 +233,10 @@ impl<'a> TargetRun<'a> {
 
     /// Adds what is left to say of this target to the report, once every job has handed in.
     pub fn conclude(&self, asked: &[Arc<Entry>], report: &mut Report) {
-        let Record { restarts, declined, losses, missed_huge, .. } = &*self.record();
+        let record @ Record { restarts, declined, losses, missed_huge, .. } = &*self.record();
+        report
+            .errors
+            .extend(record.bad_idle_exit.clone().filter(|_| !record.has_exited_after_a_case));
         // A test in another language says what its own keywords leave out.
         let mut what = match self.under_test.identity.is_embedded {
             true => Vec::new(),

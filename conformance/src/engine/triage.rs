@@ -107,16 +107,23 @@ impl Triage<'_, '_> {
     fn failure_at_exit(&mut self) -> Option<Failure> {
         let under_test = &mut self.target.under_test;
         let (name, wait) = (under_test.name().to_owned(), under_test.exit_wait());
-        match (under_test.finish(), under_test.history.last(1, self.case_at).pop()) {
+        let (exit, last) = (under_test.finish(), under_test.history.last(1, self.case_at).pop());
+        self.target.record().has_exited_after_a_case |= last.is_some();
+        match (exit, last) {
             (Exit::Clean, _) => {}
             (Exit::Bad(finding), Some(last)) => {
                 let truth = Truth::of(&last, &self.check.limits);
-                return Some(under_test.failure(last, finding, Seen::default(), &truth));
+                return Some(self.target.under_test.failure(
+                    last,
+                    finding,
+                    Seen::default(),
+                    &truth,
+                ));
             }
             (Exit::Bad(finding), None) => {
                 let error =
                     format!("{name} got no case, and {}\n{}", finding.detail, finding.stderr);
-                self.watch.ledger().report.errors.push(error);
+                self.target.record().bad_idle_exit = Some(error);
             }
             (Exit::Killed, _) => {
                 let warning = format!(

@@ -97,6 +97,20 @@ fn each_job_is_told_its_number_and_a_program_gets_one_unless_asked() {
 }
 
 #[test]
+fn a_program_that_minds_getting_no_case_is_blamed_only_if_no_job_had_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let too_late = "until grep -qs seed-0/1 cases; do sleep 0.01; done";
+    let command =
+        format!("[ $JAGCHECK_JOB = 0 ] || {too_late}; {SPLITTER}; tee -a cases | {ANSWERS}");
+    let Outcome { status, out, .. } = check_program(folder.path(), &command, "--cases 2 --jobs 2");
+    assert_eq!(status, 0, "{out}");
+
+    let Outcome { status, out, .. } =
+        check_program(folder.path(), &command, "--cases 2 --shard 2/2");
+    assert!(status == 2 && out.contains("sh got no case"), "{out}");
+}
+
+#[test]
 fn jobs_hold_cases_at_the_same_time() {
     let folder = tempfile::tempdir().unwrap();
     // Each answers only once the other has its case too.
