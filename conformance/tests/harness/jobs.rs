@@ -99,7 +99,7 @@ fn each_job_is_told_its_number_and_a_program_gets_one_unless_asked() {
 #[test]
 fn a_program_that_minds_getting_no_case_is_blamed_only_if_no_job_had_one() {
     let folder = tempfile::tempdir().unwrap();
-    let too_late = "until grep -qs seed-0/1 cases; do sleep 0.01; done";
+    let too_late = r#"until grep -qs '"id":"2"' cases; do sleep 0.01; done"#;
     let command =
         format!("[ $JAGCHECK_JOB = 0 ] || {too_late}; {SPLITTER}; tee -a cases | {ANSWERS}");
     let Outcome { status, out, .. } = check_program(folder.path(), &command, "--cases 2 --jobs 2");
