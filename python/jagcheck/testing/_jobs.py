@@ -23,10 +23,11 @@ def run_jobs(host: Host, count: int, device: object) -> tuple[int, str, str]:
         Path(folder, _LAST_NEEDED).write_bytes(b"\xff" * 8)
         jobs = [Job(number, devices[number % len(devices)]) for number in range(count)]
         workers = [Worker(partial(do_job, host), host.recipe, job) for job in jobs]
+        for worker in workers:
+            running.callback(worker.stop)
         # All are launched before any is waited for, since a new interpreter takes seconds.
         for step in (Worker.launch, Worker.greet):
             for worker in workers:
-                running.callback(worker.stop)
                 if reason := step(worker):
                     raise ValueError(f"with jobs={count}, {reason}")
         for number, worker in enumerate(workers):
