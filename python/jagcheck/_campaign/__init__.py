@@ -5,11 +5,10 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .command_work import CommandWork
-from .folder import Folder
-from .work import Work
+if TYPE_CHECKING:
+    from .work import Work
 
 _CASES_IN_A_SLICE = 200
 _MOST_SLICES = 100
@@ -58,8 +57,9 @@ def campaign(
         TypeError, ValueError: The call is at fault, or the target does not start.
         RuntimeError: No slice could be finished.
     """
-    # This keeps multiprocessing out of programs that only pad.
+    # This keeps the modules for processes and digests out of programs that only pad.
     from .dispatch import dispatch
+    from .folder import Folder
 
     for name, value in {"cases": cases, "slices": slices, "jobs": jobs}.items():
         if (value is not None or name == "cases") and (type(value) is not int or value < 1):
@@ -84,8 +84,10 @@ def campaign(
     return Campaign(status, json.loads(kept.reports["json"].read_bytes()), "".join([*notes, text]))
 
 
-def _work_for(kernel: Callable[..., Any] | None, op: Any, options: dict[str, Any]) -> Work:
+def _work_for(kernel: Callable[..., Any] | None, op: Any, options: dict[str, Any]) -> "Work":
     if kernel is None:
+        from .command_work import CommandWork
+
         return CommandWork({**options, "op": op})
     from .kernel_work import KernelWork
 
