@@ -33,6 +33,10 @@ class Misuse(Exception):
     """The test is at fault, and not the kernel."""
 
 
+class NoVerdict(Exception):
+    """This kernel cannot be judged here, through no fault of its own or of the test."""
+
+
 def forms_of(launch: Launch) -> list[Form]:
     return [*launch["tensors"].values(), *launch["outputs"], *(it for _, it in launch["upstream"])]
 

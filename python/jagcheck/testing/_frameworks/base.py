@@ -28,6 +28,20 @@ class Framework(ABC):
     def require(self, dtypes: list[str], has_gradients: bool) -> None:
         """Raises ValueError unless it has these."""
 
+    def require_device(self) -> None:
+        """Raises ValueError unless this process can use the device. Nothing before this touches it."""
+
+    def device_fault(self) -> str | None:
+        """The error that every call on the device now gives, as after an illegal address."""
+        return None
+
+    def settings(self) -> dict[str, Any]:
+        """Those of this process's settings that change results, as JSON."""
+        return {}
+
+    def adopt(self, settings: dict[str, Any]) -> None:
+        """Takes on the `settings` of another process."""
+
     def untested(self) -> list[str]:
         return []
 
@@ -64,6 +78,10 @@ class Framework(ABC):
         """
         raise NotImplementedError
 
+    def overwrite(self, tensor: Any, source: Any) -> None:
+        """Gives a lent tensor the contents of another in its layout, as a user's code would."""
+        raise NotImplementedError
+
     def in_float64(self) -> AbstractContextManager[object]:
         """Where a reference runs."""
         return nullcontext()
@@ -78,6 +96,11 @@ class Framework(ABC):
 
     def wait_for(self, results: Any) -> None:
         """Returns once the device has computed them."""
+
+
+def stored_part(strides: Sequence[int]) -> tuple[Any, ...]:
+    """An index that leaves one slice of each broadcast axis."""
+    return (*(slice(1 if stride == 0 else None) for stride in strides), ...)
 
 
 def fits(result: Any, upstream: Any) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._native import Loan, Traps
 from .._launch import Form, array_in
-from .base import Framework, Plain, Work
+from .base import Framework, Plain, Work, stored_part
 
 
 class NumPy(Framework):
@@ -30,6 +30,10 @@ class NumPy(Framework):
     ) -> list[Any]:
         tensors = {form["buffer"]: self.tensor(loans, form) for form in forms}
         return traps.around_numpy(lambda: work(tensors))
+
+    def overwrite(self, tensor: Any, source: Any) -> None:
+        part = stored_part(tensor.strides)
+        tensor[part] = source[part]
 
     def from_array(self, array: Any) -> Any:
         return array

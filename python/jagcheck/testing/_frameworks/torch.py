@@ -10,7 +10,7 @@ from ..._traps import triton
 from ..._traps.torch import AllocatingEverywhere, Allocator, Memory
 from ...adapter import forking
 from .._launch import Form
-from .base import Framework, Plain, Work, fits, without_spare_rows
+from .base import Framework, Plain, Work, fits, stored_part, without_spare_rows
 from .numpy import plain_array
 
 _SKIP_AUTOTUNE = [
@@ -86,6 +86,10 @@ class Torch(Framework):
         return results + [
             torch.zeros_like(x) if it is None else it for x, it in zip(inputs, gradients)
         ]
+
+    def overwrite(self, tensor: Any, source: Any) -> None:
+        part = stored_part(tensor.stride())
+        tensor.detach()[part].copy_(source.detach()[part])
 
     def from_array(self, array: Any) -> Any:
         return torch.from_numpy(array)
