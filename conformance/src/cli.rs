@@ -134,7 +134,7 @@ fn artifact(subject: Subject, file: &Path, outputs: Outputs) -> Status {
     let bytes = std::fs::read(file).map_err(HarnessError::io(file))?;
     let case = subject.case(&bytes).ok_or_else(|| format!("{} is not a case", file.display()))?;
     let ledger = Ledger::new(Report::new(Vec::new(), None), outputs, Vec::new());
-    let watch = Watch::new(Check::default().timeout, ledger, Box::new(|it| eprint!("{it}")));
+    let watch = Watch::new(Check::default().timeout, None, ledger, Box::new(|it| eprint!("{it}")));
     let Some(failure) = shrunk_failure(&mut Judge::under(watch.clone()), &case) else {
         writeln!(stdout(), "No back end fails this case, so it was not saved:\n{case}")?;
         return Ok(Verdict::Conformed);

@@ -2,18 +2,26 @@
 //!
 //! `jagcheck.testing` is built on this. Any release may change it.
 
-mod advice;
 mod binding;
+mod budget;
 mod conclusion;
+mod costs;
 mod exhibit;
+mod exploration;
+mod gaps;
 mod harness;
+mod hints;
 mod host;
+mod kernel;
 mod launch;
 mod request;
 mod sample;
+mod saved;
 mod scope;
 mod settings;
+mod tally;
 mod target;
+mod worker;
 
 pub use self::harness::Harness;
 pub use self::host::{Host, Parcel, Reply};

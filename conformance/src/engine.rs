@@ -6,6 +6,7 @@ pub mod agenda;
 pub mod check;
 pub mod dues;
 pub mod examine;
+pub mod guide;
 pub mod history;
 pub mod investigate;
 pub mod job;

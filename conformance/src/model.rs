@@ -16,4 +16,5 @@ pub mod jsonl;
 pub mod layout;
 pub mod profile;
 pub mod ranged;
+pub mod secrets;
 pub mod shard;

@@ -1,5 +1,6 @@
 //! What a run found: as data, as text, as JSON and JUnit, and as saved cases.
 
+pub mod coverage;
 pub mod dues;
 pub mod failure;
 pub mod failure_text;

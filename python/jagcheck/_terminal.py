@@ -1,17 +1,18 @@
-"""A pytest plugin that keeps the real standard error, past the capture of output.
+"""Where a check speaks past pytest's capture, if pytest has loaded our plugin."""
 
-A long check shows its progress there. So does the report of a crash, which would otherwise be lost
-with the process.
-"""
+import sys
 
-import os
-
+_PLUGIN = "_jagcheck_pytest"
 _STANDARD_ERROR = 2
 
-descriptor = _STANDARD_ERROR
+
+def descriptor() -> int:
+    """The real standard error. It shows progress, and a crash that would take its report with it."""
+    plugin = sys.modules.get(_PLUGIN)
+    return int(plugin.terminal) if plugin else _STANDARD_ERROR
 
 
-def pytest_configure() -> None:
-    global descriptor
-    if descriptor == _STANDARD_ERROR:
-        descriptor = os.dup(_STANDARD_ERROR)
+def summarize(line: str) -> None:
+    """Adds a line to pytest's closing summary, since it hides what a passing test prints."""
+    if plugin := sys.modules.get(_PLUGIN):
+        plugin.unreported.append(line)

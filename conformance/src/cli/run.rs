@@ -10,9 +10,12 @@ use crate::cli::arguments::{CheckArguments, FAILURES, RunArguments};
 use crate::cli::context::{Context, Status};
 use crate::cli::targets::{announce, on_targets};
 use crate::data::column::Column;
+use crate::engine::guide::Progress;
 use crate::engine::run::Observer;
 use crate::engine::settings::Check;
 use crate::model::error::HarnessError;
+use crate::model::escape::printable;
+use crate::model::jsonl::files_at;
 use crate::report::save::{Outputs, probe_folder};
 use crate::report::summary::Report;
 
@@ -58,8 +61,16 @@ pub fn replay(
 ) -> Status {
     let outputs = run.reports.outputs(out);
     let report = outputs.around(|| {
-        let cases = files.iter().map(|file| context.registry.read_cases(file, &context.limits));
-        let cases = cases.collect::<Result<Vec<_>, _>>()?.concat();
+        let mut cases = Vec::new();
+        for path in files {
+            for file in files_at(path, "jsonl")? {
+                let own = context.registry.read_cases(&file, &context.limits)?;
+                if own.is_empty() {
+                    eprintln!("warning: {} has no case", printable(&file.to_string_lossy()));
+                }
+                cases.extend(own);
+            }
+        }
         let check = settings(run, &outputs, context)?;
         on_targets(run, context, |targets, jobs| {
             observed("replaying".into(), run, |it| check.replay_with(&cases, targets, it, jobs))
@@ -110,10 +121,9 @@ fn observed<R>(title: String, run: &RunArguments, work: impl FnOnce(Observer) ->
     bar.enable_steady_tick(Duration::from_millis(200));
     let (moved, cleared, lists_classes) = (bar.clone(), bar.clone(), run.reports.classes);
     let result = work(Observer {
-        progress: Box::new(move |done, _| {
-            moved.set_position((done * PROGRESS_STEPS as f64) as u64);
-            true
-        }),
+        guide: Box::new(Progress(move |done: f64| {
+            moved.set_position((done * PROGRESS_STEPS as f64) as u64)
+        })),
         on_abort: Box::new(move |report| {
             cleared.finish_and_clear();
             drop(present(report, lists_classes));

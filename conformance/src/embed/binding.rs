@@ -40,7 +40,7 @@ pub enum RowsForm {
     MaxLength,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Binding(pub Vec<(String, Supply)>);
 
 impl Binding {

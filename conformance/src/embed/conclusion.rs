@@ -2,17 +2,20 @@
 
 use std::path::Path;
 
-use crate::embed::advice;
-use crate::embed::target::BoundKernel;
+use crate::embed::gaps::Gaps;
+use crate::embed::kernel::BoundKernel;
 use crate::model::escape::shell_word;
-use crate::model::finding::Symptom;
-use crate::report::failure::{Failure, Repeats, Script};
-use crate::report::save::file_name;
+use crate::report::failure::{Failure, Script};
+use crate::report::save::{file_name, write_atomically};
 use crate::report::summary::{Report, Untested};
 
 /// `untested` is what the host knows to be left out.
 pub fn conclude(kernel: &BoundKernel, untested: &[String], report: &mut Report) {
-    let BoundKernel { op, capabilities, name, .. } = kernel;
+    let BoundKernel { op, binding, capabilities, asked, name, .. } = kernel;
+    let names = op.signature.arguments.iter().map(|(name, _)| name);
+    let unnamed = names.filter(|name| !binding.names(name));
+    let remarks: Vec<_> =
+        unnamed.map(|it| format!("it has no parameter {it}, and so does not get that")).collect();
     for failure in &mut report.failures {
         let script = written_script(failure);
         let note = match &script {
@@ -23,21 +26,21 @@ pub fn conclude(kernel: &BoundKernel, untested: &[String], report: &mut Report) 
             }
             Script::Lacking(reason) | Script::Text(reason) => format!("none, since {reason}"),
         };
-        let has_ended_job = (failure.symptom, failure.repeats)
-            == (Symptom::Crash, Repeats::Untried)
-            && !failure.identity.is_isolated;
-        let hints = advice::hints(op, failure).into_iter();
-        let hints = hints.chain(has_ended_job.then_some("with isolate=True a crash is shrunk"));
-        let hints = hints.map(|it| ("hint".into(), it.into()));
+        let has_ended_job =
+            failure.symptom.is_breakdown() && report.interrupted && !failure.identity.is_isolated;
+        let isolate = has_ended_job.then(|| "with isolate=True this is shrunk".into());
+        let hints = failure.hints.iter().chain(&remarks).cloned().chain(isolate);
+        let hints = hints.map(|hint| ("hint".into(), hint));
         failure.notes = [("script".into(), note)].into_iter().chain(hints).collect();
         failure.script = Some(script);
     }
 
-    let reach = report.part.as_ref().map(|it| it.reach.clone()).unwrap_or_default();
-    let mut what = advice::untested(op, &reach, &capabilities.without);
-    what.extend(untested.iter().cloned());
-    what.extend(report.untested.drain(..).flat_map(|it| it.what));
+    let of_parts: Vec<_> = report.untested.drain(..).flat_map(|it| it.what).collect();
     if report.failures.is_empty() {
+        let coverage = report.part.as_ref().and_then(|it| it.coverage.clone()).unwrap_or_default();
+        let gaps = Gaps { op, asked, coverage: &coverage };
+        report.errors.extend(gaps.errors());
+        let what = [gaps.untested(&capabilities.without), untested.into(), of_parts].concat();
         report.untested.push(Untested { target: name.clone(), what });
     }
 }
@@ -52,6 +55,6 @@ fn written_script(failure: &mut Failure) -> Script {
     };
     // Kernels of one name, as in a parametrized test, can fail on the same case.
     let path = saved.with_file_name(file_name(failure.case.call.op(), &text, "py"));
-    std::fs::write(&path, text)
+    write_atomically(&path, &text)
         .map_or_else(|it| Script::Lacking(it.to_string()), |()| Script::File(path))
 }

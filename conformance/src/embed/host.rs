@@ -31,6 +31,14 @@ pub enum Reply {
     Failed(Symptom, String),
     /// The test is at fault, and not the kernel.
     Misuse(String),
+    /// It asked to end the process, with this status.
+    Exit(i32),
+    /// It has left the device unable to serve this process again.
+    DeviceLost(String),
+    /// It computed in bfloat16 where that goes wrong through no fault of its own, for this reason.
+    Bfloat16(String),
+    /// No answer of this kernel can be judged here, for this reason.
+    NoVerdict(String),
 }
 
 /// The kernel and the reference, and the process that they are in.
@@ -71,6 +79,9 @@ pub trait Host: Send + Sync {
 
     /// Whether a part of a run still needs the case of this number. Another may have failed before it.
     fn needs(&self, number: u64) -> bool;
+
+    /// Whether a debugger is attached. It is asked from another thread, while the kernel runs.
+    fn is_debugged(&self) -> bool;
 
     /// Whether the run is to end at once, as after an interrupt.
     fn is_halted(&self) -> bool;

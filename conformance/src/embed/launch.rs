@@ -9,8 +9,8 @@ use serde_json::{Map, Value, json};
 use crate::embed::binding::{Binding, RowsForm, Supply};
 use crate::embed::host::Parcel;
 use crate::model::layout::Layout;
-use crate::rowwise::batch::Batch;
-use crate::rowwise::edit::{broadcast, tensor_of};
+use crate::rowwise::batch::{Batch, Repeat};
+use crate::rowwise::edit::{Editor, broadcast, tensor_of};
 use crate::rowwise::op::RowOp;
 use crate::rowwise::role::{Role, dtype_of};
 use crate::spec::tensors::{count, gather_or};
@@ -65,6 +65,16 @@ impl<'a> Packer<'a> {
         for (result, name, _) in signature.upstream() {
             upstream.push((result, self.input(&name, batch.tensor(&name), batch.layout(&name))?));
         }
+        let other = match batch.repeat {
+            Some(_) => self.launch(op, binding, &Editor { signature, batch }.mirrored())?,
+            None => Value::Null,
+        };
+        let contents = match batch.repeat {
+            Some(Repeat::ReusedTensors) => {
+                self.launch(op, binding, &Batch { repeat: None, ..batch.clone() })?
+            }
+            _ => Value::Null,
+        };
         let differentiated = signature.differentiated.iter().map(|&at| &signature.arguments[at].0);
         Some(json!({
             "tensors": tensors,
@@ -72,6 +82,8 @@ impl<'a> Packer<'a> {
             "outputs": outputs,
             "results": signature.returns.len(),
             "upstream": upstream,
+            "other": other,
+            "contents": contents,
             "differentiated": differentiated.collect::<Vec<_>>(),
         }))
     }

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use crate::embed::gaps::Asked;
 use crate::rowwise::built_in::Kind;
 use crate::rowwise::role::Role;
 use crate::rowwise::signature::Signature;
@@ -54,6 +55,15 @@ impl Request {
 
     pub fn flag(&self, name: &str) -> Result<bool, String> {
         Ok(self.get(name, "True or False")?.unwrap_or(false))
+    }
+
+    /// The lists that are given, and the names in `only`.
+    pub fn asked(&self) -> Asked {
+        let given = self.0.iter().filter(|(_, value)| !value.is_null()).map(|(name, _)| name);
+        let lists =
+            given.filter(|name| ["dtypes", "index_dtypes", "inner"].contains(&name.as_str()));
+        let only = self.0.get("only").and_then(Value::as_object).into_iter().flat_map(Map::keys);
+        lists.chain(only).cloned().collect()
     }
 
     pub fn op(&self) -> Result<Described, String> {

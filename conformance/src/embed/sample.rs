@@ -61,9 +61,7 @@ pub fn sample(op: &RowOp, workload: &Workload) -> Batch {
             .min_by_key(distance)
             .unwrap_or_default(),
         options: scope.options.iter().map(option).collect(),
-        tensors: BTreeMap::new(),
-        layouts: BTreeMap::new(),
-        spare_rows: 0,
+        ..Batch::blank()
     };
     // A kernel that names the scale expects a number.
     if scope.options.get("scale") == Some(&None) {

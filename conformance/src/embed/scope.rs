@@ -7,8 +7,9 @@ use jagcheck_types::DType;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::embed::binding::{Binding, Parameter, tells_keys_apart};
+use crate::embed::binding::{Binding, Parameter, Supply, tells_keys_apart};
 use crate::embed::request::{Described, Request, dtype_named};
+use crate::rowwise::batch::Repeat;
 use crate::rowwise::built_in::Kind;
 use crate::rowwise::options::is_option_value;
 use crate::rowwise::role::Axis;
@@ -36,10 +37,12 @@ pub fn narrow(op: &mut Described, request: &Request) -> Result<(Binding, Scope),
     tie(op, &parameters, &mut only)?;
     let binding = Binding::new(&op.signature, op.kind, &parameters)?;
     op.signature.differentiated = differentiated(&op.signature, &binding, request)?;
+    op.signature.has_out = binding.0.iter().any(|(_, supply)| *supply == Supply::Out);
 
     let mut scope = Scope { dtypes: dtypes(op, request)?, ..Scope::default() };
     let wanted = "a list with int32, int64 or both";
-    scope.index_dtypes = request.get("index_dtypes", wanted)?.unwrap_or(scope.index_dtypes);
+    let index_dtypes = request.get("index_dtypes", wanted)?;
+    scope.index_dtypes = index_dtypes.map_or_else(|| request.given("usual_integers"), Ok)?;
     let range = |name| request.get(name, "a pair of whole numbers: the least and the most");
     let range = |name| range(name).map(|it| it.map(|[least, most]: [usize; 2]| least..=most));
     (scope.rows, scope.lengths) = (range("rows")?, range("lengths")?);
@@ -71,11 +74,15 @@ pub fn narrow(op: &mut Described, request: &Request) -> Result<(Binding, Scope),
     scope.has_strided_upstream = has_layouts;
     scope.has_far_strides = scope.is_strided && request.flag("huge")?;
     scope.has_spare_rows = request.flag("spare_rows")?;
+    scope.has_padded_width = matches!(op.kind, Some(Kind::Pad | Kind::Unpad));
+    // Where tensors have no layouts, as in JAX, they cannot be given new contents either.
+    scope.repeats = vec![Repeat::CalledTwice];
+    scope.repeats.extend(has_layouts.then_some(Repeat::ReusedTensors));
     if request.flag("is_on_device")? {
         let past_blocks = scope.blocks.iter().map(|it| it.saturating_add(1));
         scope.few_sizes = Some(FEW_SIZES.into_iter().chain(past_blocks).collect());
         let sizes = op.signature.sizes();
-        for name in op.kind.map_or(&[][..], Kind::counts).iter().filter(|it| sizes.contains(it)) {
+        for name in op.kind.map_or(&[][..], Kind::heads).iter().filter(|it| sizes.contains(it)) {
             scope.only.entry((*name).into()).or_insert(FEW_HEADS.into());
         }
     }

@@ -1,26 +1,46 @@
-//! The budget of a run, what the kernel is held to, and what earlier runs have saved.
+//! The budget of a run, and what the kernel is held to.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jagcheck_types::Grade;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::embed::budget::Allowance;
 use crate::embed::request::Request;
-use crate::engine::settings::{Check, Embedding};
+use crate::embed::saved;
+use crate::embed::target::Isolation;
+use crate::engine::settings::Check;
 use crate::model::capabilities::Capabilities;
-use crate::model::case::Case;
 use crate::model::expected::ExpectedFailure;
 use crate::rowwise::op::RowOp;
 use crate::spec::entry::Entry;
 use crate::spec::op::Op;
 use crate::spec::registry::Registry;
 
-const USUAL_TIME: Duration = Duration::from_secs(10);
-const USUAL_TIMEOUT: Duration = Duration::from_secs(20);
+const WORKER_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// `jagcheck replay` does not know these cases, and passes over files that end like this.
-const EXTENSION: &str = "ndjson";
+#[derive(Clone)]
+pub struct Settings {
+    pub check: Check,
+    pub allowance: Allowance,
+    pub isolation: Isolation,
+    /// The user's folder of failures. A part of a run saves its own elsewhere.
+    pub saved_in: Option<PathBuf>,
+}
+
+/// The times that hold where the user gives none, in seconds.
+#[derive(Default, Deserialize)]
+struct Defaults {
+    budget: f64,
+    /// How long the budget may go on, to judge each trap and block edge.
+    overtime: f64,
+    /// What one case may be expected to take.
+    case: f64,
+    /// After this, a call in the test's own process has hung.
+    hang: f64,
+}
 
 pub fn capabilities(op: &RowOp, request: &Request) -> Result<Capabilities, String> {
     let mut hello: Map<String, Value> = request.given("capabilities")?;
@@ -37,54 +57,64 @@ pub fn capabilities(op: &RowOp, request: &Request) -> Result<Capabilities, Strin
     Ok(Capabilities { valid_only: true, has_setup: true, has_only_guards: true, ..capabilities })
 }
 
-/// It has a timeout only if the kernel is isolated, since no other can be stopped.
-pub fn check(op: &RowOp, request: &Request) -> Result<Check, String> {
-    let duration = |name| -> Result<_, String> {
-        let seconds = request.get(name, "a number of seconds")?;
-        let checked = |it: f64| Duration::try_from_secs_f64(it).ok().filter(|it| !it.is_zero());
-        seconds.map(|it| checked(it).ok_or(format!("{name} must be above 0, not {it}"))).transpose()
-    };
-    let cases = request.get("cases", "a whole number")?;
-    let is_isolated = request.flag("isolate")?;
-    let mut check = Check {
-        seed: request.get("seed", "a whole number that is not negative")?.unwrap_or(0),
-        cases,
-        time: duration("seconds")?.or(cases.is_none().then_some(USUAL_TIME)),
-        timeout: duration("timeout")?.or(is_isolated.then_some(USUAL_TIMEOUT)),
-        fail_fast: !request.flag("is_campaign")?,
-        registry: Registry::of([Entry::new(op.clone())]),
-        ..Check::default()
-    };
-    (check.outputs.failures, check.outputs.extension) = (request.given("folder")?, Some(EXTENSION));
-    let reports: [_; 3] = request.given("reports")?;
-    [check.outputs.json, check.outputs.junit, check.outputs.html] = reports;
-    check.expected_failures = expected_failures(op, &check.registry, request)?;
-    Ok(check)
-}
-
-pub fn saved_files(op: &RowOp, check: &Check) -> Vec<PathBuf> {
-    let entries = check.outputs.failures.iter().flat_map(|it| it.read_dir()).flatten().flatten();
-    let is_ours = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.starts_with(&format!("{}-", op.name())) && name.ends_with(EXTENSION)
-    };
-    let mut files: Vec<_> = entries.map(|it| it.path()).filter(is_ours).collect();
-    files.sort();
-    files
-}
-
-/// Adds the saved cases that the op takes. Gives a warning for each file that cannot be read.
-pub fn add_saved(op: &RowOp, files: &[PathBuf], check: &mut Check) -> Vec<String> {
-    let (mut saved, mut warnings) = (Vec::new(), Vec::new());
-    let is_taken = |case: &Case| case.call.args().is_some_and(|it| op.takes(it));
-    for file in files {
-        match check.registry.read_cases(file, &check.limits) {
-            Ok(cases) => saved.extend(cases.into_iter().filter(is_taken)),
-            Err(error) => warnings.push(format!("a saved case was not tried: {error}")),
-        }
+impl Settings {
+    pub fn new(op: &RowOp, request: &Request) -> Result<Self, String> {
+        let duration = |name| -> Result<_, String> {
+            let seconds = request.get(name, "a number of seconds")?;
+            let checked = |it: f64| Duration::try_from_secs_f64(it).ok().filter(|it| !it.is_zero());
+            seconds
+                .map(|it| checked(it).ok_or(format!("{name} must be above 0, not {it}")))
+                .transpose()
+        };
+        let Defaults { budget, overtime, case, hang } = request.given("default_seconds")?;
+        let [usual, limit, share, hang] =
+            [budget, overtime, case, hang].map(Duration::from_secs_f64);
+        let cases = request.get("cases", "a whole number")?;
+        let (allowance, time) = match (duration("seconds")?, cases) {
+            (Some(time), _) => (Allowance::Time(time), Some(time)),
+            (None, Some(_)) => (Allowance::Cases, None),
+            (None, None) => (Allowance::UntilCovered { usual, limit, share }, Some(limit)),
+        };
+        let timeout = duration("timeout")?;
+        let mut check = Check {
+            seed: request.get("seed", "a whole number that is not negative")?.unwrap_or(0),
+            cases,
+            time,
+            timeout: timeout.or(Some(hang)),
+            fail_fast: !request.flag("is_campaign")?,
+            // The run's coverage says more exactly how much was judged.
+            min_judged: 0.0,
+            registry: registry_of(op),
+            ..Check::default()
+        };
+        let saved_in: Option<PathBuf> = request.given("folder")?;
+        (check.outputs.failures, check.outputs.extension) =
+            (saved_in.clone(), Some(saved::EXTENSION));
+        let reports: [_; 3] = request.given("reports")?;
+        [check.outputs.json, check.outputs.junit, check.outputs.html] = reports;
+        check.expected_failures = expected_failures(op, &check.registry, request)?;
+        let isolation = if timeout.is_some() { Isolation::Strict } else { Isolation::None };
+        let settings = Self { check, allowance, isolation, saved_in };
+        Ok(if request.flag("isolate")? { settings.isolated() } else { settings })
     }
-    check.embedding = Some(Embedding { saved });
-    warnings
+
+    pub fn isolated(&self) -> Self {
+        let mut settings = self.clone();
+        if let (Isolation::None, Some(most)) = (self.isolation, self.check.timeout) {
+            settings.isolation = Isolation::Lenient { most };
+            settings.check.timeout = Some(WORKER_TIMEOUT.min(most));
+        }
+        settings
+    }
+
+    /// The same, for the op with another scope.
+    pub fn for_op(&self, op: &RowOp) -> Self {
+        Self { check: Check { registry: registry_of(op), ..self.check.clone() }, ..self.clone() }
+    }
+}
+
+fn registry_of(op: &RowOp) -> Registry {
+    Registry::of([Entry::new(op.clone())])
 }
 
 fn expected_failures(

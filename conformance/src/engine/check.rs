@@ -4,6 +4,7 @@ use crate::engine::run::{Jobs, Observer, Run};
 use crate::engine::settings::Check;
 use crate::model::case::Case;
 use crate::model::error::HarnessError;
+use crate::report::save::Outputs;
 use crate::report::summary::Report;
 use crate::targets::target::Target;
 
@@ -22,7 +23,9 @@ impl Check {
         observer: Observer,
         jobs: Jobs,
     ) -> Result<Report, HarnessError> {
-        self.outputs
+        // A test is no place to refuse a right kernel for a folder that it would never need.
+        let failures = self.outputs.failures.clone().filter(|_| self.embedding.is_none());
+        Outputs { failures, ..self.outputs.clone() }
             .around(|| Ok(Run::new(self, targets, Some(self.seed), observer, jobs)?.explore()))
     }
 

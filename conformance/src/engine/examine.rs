@@ -2,8 +2,6 @@
 
 use std::any::Any;
 
-use jagcheck_reference::arithmetic::Cell;
-
 use crate::engine::outcome::{Outcome, Seen};
 use crate::engine::runner::{NAN_POISON, Runner, SECOND_POISON, other_side};
 use crate::engine::under_test::UnderTest;
@@ -16,12 +14,11 @@ struct Examination<'a, 't> {
     runner: &'a mut Runner,
     under_test: &'a mut UnderTest<'t>,
     case: &'a Case,
-    /// Only the cases of the run itself are counted, and not those of a shrink.
-    is_counted: bool,
     /// What came in place of an answer.
     outcome: Outcome,
 }
 
+/// Only the cases of the run itself are counted, and not those of a shrink.
 pub fn examine(
     runner: &mut Runner,
     under_test: &mut UnderTest,
@@ -30,10 +27,14 @@ pub fn examine(
 ) -> Outcome {
     let capabilities = &under_test.capabilities;
     let terms = Terms { rules: capabilities.rules(), is_repeatable: capabilities.repeatable };
-    let mut examination =
-        Examination { runner, under_test, case, is_counted, outcome: Outcome::NotAsked };
+    let mut examination = Examination { runner, under_test, case, outcome: Outcome::NotAsked };
     match case.call.0.examine(terms, &mut examination) {
-        Ok(()) => Outcome::Passed,
+        Ok(results) => {
+            for result in results.iter().filter(|_| is_counted) {
+                under_test.scrutiny.count_result(result);
+            }
+            Outcome::Passed(results)
+        }
         Err(Stop::NoAnswer) => examination.outcome,
         Err(Stop::Wrong(finding, evidence)) => {
             let actual = evidence.as_ref().map(|it| Answer::Ok(it.actual.clone().into()));
@@ -64,11 +65,5 @@ impl Examinee for Examination<'_, '_> {
             seen.actual.take_if(|_| finding.symptom != Symptom::Refused);
         }
         value.ok_or(Stop::NoAnswer)
-    }
-
-    fn count(&mut self, cells: &[Cell]) {
-        if self.is_counted {
-            self.under_test.scrutiny.count(cells);
-        }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::engine::agenda::{Agenda, Item};
+use crate::engine::guide::{Guide, Step};
 use crate::engine::judge::Judge;
 use crate::engine::outcome::Outcome;
 use crate::engine::settings::Check;
@@ -31,9 +32,6 @@ pub struct Common<'a> {
     pub is_generated: bool,
 }
 
-/// Told the share of the run that is done, and the next case's number. Says whether to go on.
-pub type Progress = Box<dyn FnMut(f64, u64) -> bool>;
-
 pub struct Job<'a> {
     pub common: Common<'a>,
     pub targets: Vec<TargetRun<'a>>,
@@ -46,7 +44,7 @@ impl<'a> Job<'a> {
     }
 
     /// Takes cases until none is left for any job.
-    pub fn work(&mut self, agenda: &Agenda, mut progress: Progress) {
+    pub fn work(&mut self, agenda: &Agenda, guide: &mut dyn Guide) {
         let Common { check, started, is_generated, .. } = self.common;
         let time = check.time.filter(|_| is_generated);
         loop {
@@ -56,29 +54,41 @@ impl<'a> Job<'a> {
             }
             let turn = self.common.turns.take();
             let Some(item) = agenda.item(turn.number) else { return };
-            if !progress(time_used.max(agenda.share_before(item)), item.number) {
-                return;
-            }
-            if !is_generated || self.wants(item.op) {
-                self.take_case(agenda, item, Some(&turn));
+            match guide.step(time_used.max(agenda.share_before(item)), item.number) {
+                Step::Run if !is_generated || self.wants(item.op) => {
+                    self.take_case(agenda, item, Some(&turn), guide)
+                }
+                Step::Run | Step::Skip => {}
+                Step::Stop => return,
             }
         }
     }
 
     /// A saved case is shrunk too. It may now fail for another reason, which needs less of it.
-    pub fn try_saved(&mut self, agenda: &Agenda) {
+    pub fn try_saved(&mut self, agenda: &Agenda, guide: &mut dyn Guide) {
         for item in agenda.saved() {
             if !self.must_stop() {
-                self.take_case(agenda, item, None);
+                self.take_case(agenda, item, None, guide);
             }
         }
     }
 
     /// Counts the outcome on each target, and looks into the failures that nothing excuses.
-    fn take_case(&mut self, agenda: &Agenda, item: Item, turn: Option<&Turn>) {
+    fn take_case(
+        &mut self,
+        agenda: &Agenda,
+        item: Item,
+        turn: Option<&Turn>,
+        guide: &mut dyn Guide,
+    ) {
         let (case, truth) = &agenda.case(item.position);
+        // A saved case has no turn, and is run whatever it costs.
+        if turn.is_some() && !guide.affords(case) {
+            return;
+        }
         let judge = |it: &mut TargetRun| it.judge(&mut self.judge, case, truth, item.position);
         let outcomes: Vec<_> = self.targets.iter_mut().map(judge).collect();
+        outcomes.iter().for_each(|outcome| guide.record(case, outcome));
         if outcomes.iter().any(|it| matches!(it, Outcome::Failed(..))) {
             turn.into_iter().for_each(Turn::wait_for_earlier_ones);
             if self.common.is_generated && self.has_failed_fast() {

@@ -49,7 +49,7 @@ impl Judge {
             let failed = |finding| Outcome::failed(finding, Some(truth.reference.clone()));
             return truth
                 .judge_reference(case, capabilities)
-                .map_or_else(failed, |()| Outcome::Passed);
+                .map_or_else(failed, |()| Outcome::Passed(Vec::new()));
         }
         let first = case.setup.placement;
         let ranges = truth.ranges(&case.call, capabilities.rules());
@@ -68,7 +68,7 @@ impl Judge {
         let is_sampled = || case.expect.is_some() || position.is_none_or(is_run_twice);
         let runs_twice =
             has_traps || (ranges.is_some() && (capabilities.repeatable || is_sampled()));
-        if !(runs_twice && matches!(outcome, Outcome::Passed)) {
+        if !(runs_twice && matches!(outcome, Outcome::Passed(_))) {
             return outcome;
         }
         // A target that draws its own random numbers is not meant to repeat itself.

@@ -2,12 +2,13 @@
 
 use crate::model::answer::Answer;
 use crate::model::call::Call;
-use crate::model::examination::Evidence;
+use crate::model::examination::{Evidence, Judged};
 use crate::model::finding::Finding;
 use crate::report::summary::Tally;
 
 pub enum Outcome {
-    Passed,
+    /// If its op examines a target, with how each result was judged.
+    Passed(Vec<Judged>),
     NotAsked,
     /// It was asked, and gave this reason not to answer.
     Declined(String),
@@ -30,15 +31,20 @@ impl Outcome {
         Self::Failed(finding, Seen { actual, ..Seen::default() }.into())
     }
 
+    /// How each result was judged, if it passed.
+    pub fn judged(&self) -> Option<&[Judged]> {
+        if let Self::Passed(results) = self { Some(results) } else { None }
+    }
+
     pub fn is_judged(&self) -> bool {
-        matches!(self, Self::Passed | Self::Failed(..))
+        matches!(self, Self::Passed(_) | Self::Failed(..))
     }
 }
 
 impl Tally {
     pub(crate) fn count(&mut self, outcome: &Outcome, is_excused: bool) {
         *match outcome {
-            Outcome::Passed => &mut self.passed,
+            Outcome::Passed(_) => &mut self.passed,
             Outcome::NotAsked | Outcome::Declined(_) | Outcome::Unimplemented => {
                 &mut self.unsupported
             }

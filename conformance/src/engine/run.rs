@@ -7,7 +7,8 @@ use std::time::Instant;
 
 use crate::engine::agenda::Agenda;
 use crate::engine::dues;
-use crate::engine::job::{Common, Job, Progress};
+use crate::engine::guide::{Guide, Progress};
+use crate::engine::job::{Common, Job};
 use crate::engine::plan::Plan;
 use crate::engine::settings::Check;
 use crate::engine::target_run::{Kin, TargetRun};
@@ -20,17 +21,17 @@ use crate::report::summary::Report;
 use crate::targets::target::Target;
 
 /// Follows a run.
-pub struct Observer {
-    pub progress: Progress,
+pub struct Observer<'a> {
+    pub guide: Box<dyn Guide + 'a>,
     /// Shows the report if the process has to end before the run does.
     pub on_abort: Presenter,
 }
 
-impl Default for Observer {
+impl Default for Observer<'_> {
     fn default() -> Self {
         // Straight to the descriptor, since a test runner's capture would be lost with the process.
         let print = |report: &Report| drop(write!(stderr(), "{report}"));
-        Self { progress: Box::new(|_, _| true), on_abort: Box::new(print) }
+        Self { guide: Box::new(Progress(|_| {})), on_abort: Box::new(print) }
     }
 }
 
@@ -50,7 +51,7 @@ impl Jobs<'_> {
 
 pub struct Run<'a> {
     first: Job<'a>,
-    progress: Option<Progress>,
+    guide: Box<dyn Guide + 'a>,
     jobs: Jobs<'a>,
 }
 
@@ -60,7 +61,7 @@ impl<'a> Run<'a> {
         check: &'a Check,
         targets: &'a mut [&mut dyn Target],
         seed: Option<u64>,
-        Observer { progress, on_abort }: Observer,
+        Observer { guide, on_abort }: Observer<'a>,
         jobs: Jobs<'a>,
     ) -> Result<Self, HarnessError> {
         if !(0.0..=1.0).contains(&check.min_judged) {
@@ -82,15 +83,16 @@ impl<'a> Run<'a> {
         let capabilities: Vec<_> = targets.iter().map(|it| &it.under_test.capabilities).collect();
         report.part = Some(check.part(&report, &entries, &capabilities));
         let ledger = Ledger::new(report, check.outputs.clone(), registry.names().collect());
+        let is_debugged = check.embedding.as_ref().map(|it| it.is_debugged.clone());
         let common = Common {
             check,
             entries,
-            watch: Watch::new(check.timeout, ledger, on_abort),
+            watch: Watch::new(check.timeout, is_debugged, ledger, on_abort),
             turns: Default::default(),
             started: Instant::now(),
             is_generated: seed.is_some(),
         };
-        Ok(Self { first: Job::new(common, targets), progress: Some(progress), jobs })
+        Ok(Self { first: Job::new(common, targets), guide, jobs })
     }
 
     /// Runs generated cases.
@@ -100,7 +102,7 @@ impl<'a> Run<'a> {
         let entries: Vec<_> = entries.iter().filter(|entry| self.first.wants(entry.name)).collect();
         let plans = entries.iter().map(|entry| Plan::new(entry, check, &within)).collect();
         let agenda = &Agenda::Generated { check, plans };
-        self.first.try_saved(agenda);
+        self.first.try_saved(agenda, &mut *self.guide);
         self.share_out(agenda);
         if check.huge && check.shard.is_first() {
             entries.iter().filter_map(|it| it.op.huge()).for_each(|huge| self.first.try_huge(huge));
@@ -142,7 +144,7 @@ impl<'a> Run<'a> {
                     break;
                 }
             }
-            self.progress.take().into_iter().for_each(|it| self.first.work(agenda, it));
+            self.first.work(agenda, &mut *self.guide);
         });
     }
 
@@ -179,7 +181,7 @@ fn help(
     }
     let targets = zip(&mut targets, kin).map(|(it, kin)| kin.adopt(&mut **it, common.check));
     let mut job = Job::new(common.clone(), targets.collect::<Result<_, _>>()?);
-    job.work(agenda, Observer::default().progress);
+    job.work(agenda, &mut *Observer::default().guide);
     job.finish(agenda);
     Ok(())
 }

@@ -51,7 +51,7 @@ impl Runner {
             (None, Ok(Answer::Unimplemented)) => Outcome::Unimplemented,
             (None, Ok(Answer::Failed(finding))) => Outcome::failed(finding, None),
             (None, Ok(answer)) => match verify(&answer) {
-                Ok(()) => Outcome::Passed,
+                Ok(()) => Outcome::Passed(Vec::new()),
                 Err(finding) => Outcome::failed(finding, Some(answer)),
             },
         }

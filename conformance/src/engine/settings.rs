@@ -1,6 +1,7 @@
 //! The settings of a run.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -77,10 +78,20 @@ pub struct Check {
 }
 
 /// A run inside a test in another language. Its `time` does not cut a shrink short.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Embedding {
     /// Cases that failed in earlier runs, to be tried first.
     pub saved: Vec<Case>,
+    pub is_debugged: DebuggerProbe,
+}
+
+/// Says whether a call that is overdue may only be waiting in a debugger.
+pub type DebuggerProbe = Arc<dyn Fn() -> bool + Send + Sync>;
+
+impl fmt::Debug for Embedding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Embedding").field("saved", &self.saved).finish_non_exhaustive()
+    }
 }
 
 impl Default for Check {
@@ -152,7 +163,7 @@ impl Check {
             ("expected failures", expected.join(", ")),
         ];
         let settings = settings.into_iter().map(|(name, value)| (name.into(), value)).collect();
-        Part { shard: self.shard, settings, dues: None, reach: Default::default() }
+        Part { shard: self.shard, settings, dues: None, coverage: None }
     }
 
     /// Its own ops, and those that the targets bring.

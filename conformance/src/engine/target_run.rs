@@ -124,7 +124,7 @@ impl<'a> TargetRun<'a> {
         record.admitted += u64::from(!matches!(outcome, Outcome::NotAsked));
         record.has_answered |= outcome.is_judged();
         match &outcome {
-            Outcome::Passed => record.last_passed = Some(position),
+            Outcome::Passed(_) => record.last_passed = Some(position),
             Outcome::Failed(finding, _) if finding.symptom.is_breakdown() => {
                 let cost = started.elapsed() + under_test.timing().quickest_start;
                 restarts.charge(op, &truth.classes, cost);

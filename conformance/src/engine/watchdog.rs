@@ -1,9 +1,10 @@
-//! Reporting every run in progress when a hang, a crash or an interrupt ends the process.
+//! Reporting every run in progress when a hang, a crash, an exit or an interrupt ends the process.
 
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use crate::engine::settings::DebuggerProbe;
 use crate::model::case::Case;
 use crate::model::finding::Symptom;
 use crate::report::failure::Failure;
@@ -14,6 +15,8 @@ use crate::traps::mutex::lock;
 use crate::traps::signals::{self, Listener, Origin};
 
 const PATROL_INTERVAL: Duration = Duration::from_millis(20);
+/// A patrol that is this late has been stopped with the whole process, as by Ctrl-Z.
+const SUSPENSION: Duration = Duration::from_secs(2);
 
 static WATCHED: Mutex<Watched> = Mutex::new(Watched { runs: Vec::new(), patrol: None });
 
@@ -29,6 +32,7 @@ pub type Presenter = Box<dyn Fn(&Report) + Send + Sync>;
 /// One run's place under the watchdog. It holds the run's findings, so that they outlast it.
 pub struct Watch {
     timeout: Option<Duration>,
+    is_debugged: Option<DebuggerProbe>,
     ledger: Mutex<Ledger>,
     flights: Mutex<Vec<Flight>>,
     listener: Mutex<Option<Listener>>,
@@ -52,9 +56,15 @@ enum Ending {
 }
 
 impl Watch {
-    pub fn new(timeout: Option<Duration>, ledger: Ledger, present: Presenter) -> Arc<Self> {
+    pub fn new(
+        timeout: Option<Duration>,
+        is_debugged: Option<DebuggerProbe>,
+        ledger: Ledger,
+        present: Presenter,
+    ) -> Arc<Self> {
         let watch = Arc::new(Self {
             timeout,
+            is_debugged,
             ledger: Mutex::new(ledger),
             flights: Mutex::default(),
             listener: Mutex::new(Some(Listener::new())),
@@ -99,9 +109,20 @@ impl Watch {
     }
 
     fn hang(&self) -> Option<Ending> {
-        let (timeout, flights) = (self.timeout?, lock(&self.flights));
-        let overdue = flights.iter().find(|it| it.started.elapsed() > timeout)?;
-        Some(Ending::Hang(overdue.origin, timeout))
+        let timeout = self.timeout?;
+        let overdue = || {
+            let flights = lock(&self.flights);
+            flights.iter().find(|it| it.started.elapsed() > timeout).map(|it| it.origin)
+        };
+        overdue()?;
+        if self.is_debugged.as_ref().is_some_and(|probe| probe()) {
+            self.restart_clocks();
+        }
+        Some(Ending::Hang(overdue()?, timeout))
+    }
+
+    fn restart_clocks(&self) {
+        lock(&self.flights).iter_mut().for_each(|flight| flight.started = Instant::now());
     }
 
     /// Reports the run as it stands. Says whether a case that it has in flight may be the cause.
@@ -117,6 +138,10 @@ impl Watch {
                     let hang =
                         failure(own, Symptom::Timeout, &format!("no answer within {timeout:?}"));
                     (Some(hang), Vec::new(), "a hang in this process".into())
+                }
+                (Ending::Signal(signals::EXIT, _), Some(own)) => {
+                    let exit = failure(own, Symptom::Crash, "it called exit");
+                    (Some(exit), Vec::new(), "an exit from this process".into())
                 }
                 (Ending::Signal(signal, _), Some(own)) => {
                     let crash = failure(
@@ -169,20 +194,25 @@ impl Drop for Blame<'_> {
 
 fn patrol() {
     loop {
+        let parked = Instant::now();
         thread::park_timeout(PATROL_INTERVAL);
+        let was_suspended = parked.elapsed() > SUSPENSION;
         let mut watched = lock(&WATCHED);
         if watched.patrol.as_ref().is_none_or(|it| it.thread().id() != thread::current().id()) {
             return;
         }
         watched.runs.retain(|watch| watch.strong_count() > 0);
         let watches: Vec<_> = watched.runs.iter().filter_map(Weak::upgrade).collect();
+        watches.iter().filter(|_| was_suspended).for_each(|watch| watch.restart_clocks());
         let signal = signals::pending().map(|(signal, origin)| Ending::Signal(signal, origin));
         let Some(ending) = signal.or_else(|| watches.iter().find_map(|it| it.hang())) else {
             continue;
         };
         let involved = watches.iter().filter(|watch| watch.abort(ending)).count();
         match ending {
-            Ending::Signal(signal, _) if involved == 0 => signals::die_of(signal),
+            Ending::Signal(signal, _) if involved == 0 && signal != signals::EXIT => {
+                signals::die_of(signal)
+            }
             _ => signals::exit_now(1),
         }
     }

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use crate::model::answer::Value;
 use crate::model::capabilities::Capabilities;
 use crate::model::classes::Classes;
-use crate::model::examination::{Examinee, Stop, Terms};
+use crate::model::examination::{Examined, Examinee, Terms};
 use crate::model::finding::Finding;
 use crate::model::profile::Profile;
 use crate::model::ranged::Ranged;
@@ -80,7 +80,7 @@ pub(crate) trait AnyCall: Debug + Send + Sync {
     fn sketch(&self) -> Option<String>;
     fn ranged(&self) -> Option<&dyn Ranged>;
     fn lines(&self) -> Option<Vec<(String, String)>>;
-    fn examine(&self, terms: Terms, target: &mut dyn Examinee) -> Result<(), Stop>;
+    fn examine(&self, terms: Terms, target: &mut dyn Examinee) -> Examined;
     /// The same op, with another input of its type.
     fn with(&self, input: &dyn Any) -> Call;
 }

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use jagcheck_reference::arithmetic::Cell;
@@ -17,9 +18,60 @@ pub trait Examinee {
     /// # Errors
     /// With [`Stop::NoAnswer`], which the op must pass on.
     fn answer(&mut self, input: &dyn Any, traps: Traps) -> Result<Value, Stop>;
+}
 
-    /// Notes how these cells were judged.
-    fn count(&mut self, cells: &[Cell]);
+/// How each of the results was judged, if the target has passed.
+pub type Examined = Result<Vec<Judged>, Stop>;
+
+/// How the cells of one result were judged.
+#[derive(Clone, Debug, Default)]
+pub struct Judged {
+    pub exact: u64,
+    pub bounded: u64,
+    pub unjudged: u64,
+    /// The rows that have cells, of which none was judged.
+    pub blank_rows: Vec<usize>,
+}
+
+impl Judged {
+    /// From the cells of each row, and how each cell was judged.
+    pub fn of(rows: &[Range<usize>], cells: &[Strictness]) -> Self {
+        let count = |wanted| cells.iter().filter(|&&cell| cell == wanted).count() as u64;
+        let is_blank = |&row: &usize| {
+            let own = &cells[rows[row].clone()];
+            !own.is_empty() && own.iter().all(|&cell| cell == Strictness::Unjudged)
+        };
+        Self {
+            exact: count(Strictness::Exact),
+            bounded: count(Strictness::Bounded),
+            unjudged: count(Strictness::Unjudged),
+            blank_rows: (0..rows.len()).filter(is_blank).collect(),
+        }
+    }
+
+    /// The share of the cells that were judged, if there are any.
+    pub fn share(&self) -> Option<f64> {
+        let (judged, all) = (self.exact + self.bounded, self.exact + self.bounded + self.unjudged);
+        (all > 0).then(|| judged as f64 / all as f64)
+    }
+}
+
+/// How many answers are right for a cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strictness {
+    Exact,
+    Bounded,
+    Unjudged,
+}
+
+impl From<&Cell> for Strictness {
+    fn from(cell: &Cell) -> Self {
+        match (cell.is_judged(), cell.is_exact()) {
+            (true, true) => Self::Exact,
+            (true, false) => Self::Bounded,
+            (false, _) => Self::Unjudged,
+        }
+    }
 }
 
 /// What the target is held to.

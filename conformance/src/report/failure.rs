@@ -57,6 +57,9 @@ pub struct Failure {
     pub(crate) corrected: Option<AnyTensor>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) script: Option<Script>,
+    /// What to declare, if the kernel was never meant to take its case.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) hints: Vec<String>,
     #[serde(skip)]
     pub(crate) evidence: Option<Box<Evidence>>,
     /// More lines for the end of its text, each with its label.
@@ -147,6 +150,7 @@ impl Failure {
             would_pass_with: BTreeMap::new(),
             corrected: None,
             script: None,
+            hints: Vec::new(),
             evidence: None,
             notes: Vec::new(),
             identity: target.clone(),

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use crate::model::classes::Classes;
 use crate::report::failure::Failure;
-use crate::report::save::{Outputs, file_name};
+use crate::report::save::{Outputs, file_name, write_atomically};
 use crate::report::summary::{Report, Tally};
 
 pub struct Ledger {
@@ -35,7 +35,9 @@ impl Ledger {
 
     /// Keeps a failure safe until [`Self::add`] or [`Self::group`] gets what has become of it.
     pub fn hold(&mut self, failure: Failure) {
-        self.pending = Some(self.saved(failure));
+        // A run beside this one may keep the same case for good, so this file has another name.
+        let is_saved = self.file_for(&failure, "").is_some_and(|file| file.exists());
+        self.pending = Some(self.saved_as(failure, if is_saved { "" } else { "unshrunk" }));
     }
 
     /// Whether a failure with the same signs has been seen not to repeat alone.
@@ -120,16 +122,25 @@ impl Ledger {
     }
 
     fn saved(&mut self, failure: Failure) -> Failure {
-        let Some(folder) = &self.outputs.failures else {
+        self.saved_as(failure, "")
+    }
+
+    /// Its name comes of its content and of `salt`.
+    fn file_for(&self, failure: &Failure, salt: &str) -> Option<PathBuf> {
+        let (folder, extension) =
+            (self.outputs.failures.as_ref()?, self.outputs.extension.unwrap_or("jsonl"));
+        Some(folder.join(file_name(failure.case.call.op(), &(lines_of(failure) + salt), extension)))
+    }
+
+    fn saved_as(&mut self, failure: Failure, salt: &str) -> Failure {
+        let Some(path) = self.file_for(&failure, salt) else {
             return Failure { saved: None, ..failure };
         };
-        let lines: String = failure.cases().map(|case| format!("{case}\n")).collect();
-        let (op, extension) = (failure.case.call.op(), self.outputs.extension.unwrap_or("jsonl"));
-        let path = folder.join(file_name(op, &lines, extension));
         if !path.exists() {
             self.created.insert(path.clone());
         }
-        let is_written = self.report.write_file(&path, Ok(lines.into()));
+        let is_written =
+            self.report.note_unless_written(&path, write_atomically(&path, &lines_of(&failure)));
         Failure { saved: is_written.then_some(path), ..failure }
     }
 
@@ -146,4 +157,8 @@ impl Ledger {
             let _ = std::fs::remove_file(file);
         }
     }
+}
+
+fn lines_of(failure: &Failure) -> String {
+    failure.cases().map(|case| format!("{case}\n")).collect()
 }

@@ -164,9 +164,8 @@ impl Part {
             own
         };
         self.dues = self.dues.take().zip(other.dues).map(sum);
-        for (name, size) in other.reach {
-            let most = self.reach.entry(name).or_default();
-            *most = size.max(*most);
+        if let Some(coverage) = other.coverage {
+            self.coverage.get_or_insert_default().add(coverage);
         }
     }
 }

@@ -6,6 +6,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::model::shard::Shard;
+use crate::report::coverage::Coverage;
 use crate::report::dues::Dues;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,9 +17,9 @@ pub struct Part {
     pub settings: BTreeMap<String, String>,
     /// `None` if the run was cut short.
     pub dues: Option<Dues>,
-    /// The most that each size has been, in a test in another language.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub reach: BTreeMap<String, usize>,
+    /// What was judged, in a test in another language.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
 }
 
 fn as_text<S: Serializer>(shard: &Shard, serializer: S) -> Result<S::Ok, S::Error> {

@@ -80,6 +80,8 @@ struct FailureForm {
     would_pass_with: BTreeMap<String, String>,
     corrected: Option<AnyTensor>,
     script: Option<Script>,
+    #[serde(default)]
+    hints: Vec<String>,
     identity: Identity,
 }
 
@@ -163,6 +165,7 @@ fn failure(
         also_in: form.also_in,
         corrected: form.corrected,
         script: form.script,
+        hints: form.hints,
         evidence: None,
         notes: Vec::new(),
     })

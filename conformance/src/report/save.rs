@@ -1,6 +1,9 @@
 //! Writing reports to files, so that none is left saying more than the run has shown.
 
+use std::fs::Permissions;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -72,7 +75,8 @@ impl Report {
         for is_again in [false, true] {
             for (path, format) in formats {
                 if let Some(path) = path.as_ref().filter(|it| !(is_again && is_stream(it))) {
-                    self.write_file(path, format(self));
+                    let written = format(self).and_then(|content| write_in_place(path, &content));
+                    self.note_unless_written(path, written);
                 }
             }
             if self.errors.len() == errors_before {
@@ -81,16 +85,34 @@ impl Report {
         }
     }
 
-    /// Says whether it could.
-    pub(crate) fn write_file(&mut self, path: &Path, content: io::Result<Vec<u8>>) -> bool {
-        let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-        let Err(error) = folder.and_then(|()| fs::write(path, content?)) else { return true };
+    /// Says whether it was.
+    pub(crate) fn note_unless_written(&mut self, path: &Path, outcome: io::Result<()>) -> bool {
+        let Err(error) = outcome else { return true };
         let error = not_written(HarnessError::io(path)(error));
         if !self.errors.contains(&error) {
             self.errors.push(error);
         }
         false
     }
+}
+
+/// A report may be a pipe, or a file in a folder that is not ours.
+fn write_in_place(path: &Path, content: &[u8]) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    fs::write(path, content)
+}
+
+/// Leaves the file whole or as it was, whatever happens meanwhile, and no reader sees a part of it.
+pub fn write_atomically(path: &Path, content: &str) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|present| present == content.as_bytes()) {
+        return Ok(());
+    }
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut draft =
+        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    draft.write_all(content.as_bytes())?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 /// A name from the content, so that one run's files never overwrite another's.

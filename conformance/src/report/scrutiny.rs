@@ -5,6 +5,8 @@ use std::fmt;
 use jagcheck_reference::arithmetic::Cell;
 use serde::{Deserialize, Serialize};
 
+use crate::model::examination::{Judged, Strictness};
+
 /// How the cells of a target's float answers were judged, and whether its bits repeat.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -24,12 +26,16 @@ pub struct Scrutiny {
 impl Scrutiny {
     pub(crate) fn count(&mut self, cells: &[Cell]) {
         for cell in cells {
-            *match (cell.is_judged(), cell.is_exact()) {
-                (true, true) => &mut self.exact,
-                (true, false) => &mut self.bounded,
-                (false, _) => &mut self.unjudged,
+            *match cell.into() {
+                Strictness::Exact => &mut self.exact,
+                Strictness::Bounded => &mut self.bounded,
+                Strictness::Unjudged => &mut self.unjudged,
             } += 1;
         }
+    }
+
+    pub(crate) fn count_result(&mut self, &Judged { exact, bounded, unjudged, .. }: &Judged) {
+        self.add(Self { exact, bounded, unjudged, ..Self::default() });
     }
 
     pub(crate) fn count_repeat(&mut self, has_same_bits: bool) {

@@ -35,6 +35,28 @@ pub struct Batch {
     /// How many items each packed tensor runs on for, past its last row.
     #[serde(default)]
     pub(crate) spare_rows: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) repeat: Option<Repeat>,
+}
+
+/// Another call of the kernel, on tensors of the same shapes, which must not change this one's answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Repeat {
+    /// It comes after this one, before the results are read or the gradients are taken.
+    CalledTwice,
+    /// It comes first, on the very same tensors, which then get this one's contents.
+    ReusedTensors,
+}
+
+impl Repeat {
+    /// Its input class.
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::CalledTwice => "called-twice",
+            Self::ReusedTensors => "reused-tensors",
+        }
+    }
 }
 
 impl Batch {
@@ -53,6 +75,33 @@ impl Batch {
     pub fn offsets(&self, axis: &str) -> Vec<i64> {
         let lengths = self.lengths.get(axis);
         offsets_of(lengths.unwrap_or_else(|| panic!("the op has no ragged axis {axis:?}")))
+    }
+
+    /// With no sizes and no tensors yet.
+    pub(crate) fn blank() -> Self {
+        Self {
+            dtype: DType::Float32,
+            index_dtype: IndexType::Int64,
+            lengths: BTreeMap::new(),
+            sizes: BTreeMap::new(),
+            inner: Vec::new(),
+            options: BTreeMap::new(),
+            tensors: BTreeMap::new(),
+            layouts: BTreeMap::new(),
+            spare_rows: 0,
+            repeat: None,
+        }
+    }
+
+    pub(crate) fn has_empty_row(&self) -> bool {
+        self.lengths.values().any(|lengths| lengths.contains(&0))
+    }
+
+    /// Where the last row that counts ends, on a ragged axis.
+    pub(crate) fn items_reached(&self, axis: &str, counts: impl Fn(usize) -> bool) -> usize {
+        let lengths = &self.lengths[axis];
+        let last = (0..lengths.len()).rfind(|&row| lengths[row] > 0 && counts(row));
+        last.map_or(0, |last| lengths[..=last].iter().sum())
     }
 
     pub(crate) fn rows(&self) -> usize {

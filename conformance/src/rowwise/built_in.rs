@@ -12,11 +12,11 @@ use crate::ops::row_products::{RowContract, RowMatmul};
 use crate::ops::row_reduce::RowReduce;
 use crate::ops::row_scans::{RowCumsum, RowSoftmax};
 use crate::rowwise::batch::Batch;
+use crate::rowwise::draft::Workload;
 use crate::rowwise::options::{attention_options, is_option_value, padding, reduction};
 use crate::rowwise::padding::{exactly, padded, unpadded};
 use crate::rowwise::role::{Axis, Role};
 use crate::rowwise::signature::Signature;
-use crate::rowwise::sizes::Terms;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -66,7 +66,7 @@ impl Kind {
             Self::Unpad => (vec![("dense", dense)], values),
         };
         let arguments = arguments.into_iter().map(|(name, role)| (name.into(), role)).collect();
-        Signature { arguments, returns: vec![result], differentiated: Vec::new() }
+        Signature { arguments, returns: vec![result], differentiated: Vec::new(), has_out: false }
     }
 
     /// Each option, with its default. No scale means 1 / √d.
@@ -89,20 +89,24 @@ impl Kind {
         }
     }
 
-    /// `None` if it is the product of all the sizes.
-    pub fn terms(self) -> Option<Terms> {
+    pub fn workload(self, signature: &Signature) -> Workload {
+        let heads = self.heads().iter().map(|&it| it.into()).collect();
+        let usual = Workload { heads, most_heads: 0, ..Workload::guessed(signature) };
         match self {
-            // An exponential costs about as much as 12 terms. Masks hide about half the scores.
-            Self::Attention => {
-                Some(|size| size([0, 1]) * (size([0, 2]) + size([2, 2]) + 12.0) / 2.0)
-            }
-            Self::Pad | Self::Unpad => Some(|_| 0.0),
-            _ => None,
+            // An exponential costs about as much as 12 terms.
+            Self::Attention => Workload {
+                terms: Some(|size| size([0, 1]) * (size([0, 2]) + size([2, 2]) + 12.0)),
+                length_power: if signature.ragged_axes().len() == 1 { 2 } else { 1 },
+                gradient_factor: 6.0,
+                ..usual
+            },
+            Self::Pad | Self::Unpad => Workload { terms: Some(|_| 0.0), ..usual },
+            _ => usual,
         }
     }
 
     /// The sizes that count heads.
-    pub fn counts(self) -> &'static [&'static str] {
+    pub fn heads(self) -> &'static [&'static str] {
         if self == Self::Attention { &["h", "g"] } else { &[] }
     }
 

@@ -6,20 +6,27 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use jagcheck_reference::arithmetic::{Format, read_floats};
 use jagcheck_types::{AnyTensor, Grade};
 
-use crate::model::examination::{Evidence, Examinee, Standard, Stop, Traps};
+use crate::model::examination::{
+    Evidence, Examined, Examinee, Judged, Standard, Stop, Strictness, Traps,
+};
 use crate::model::finding::Symptom;
-use crate::rowwise::answers::{about, follows_poison, results, unwritten};
+use crate::rowwise::answers::{Results, about, follows_poison, unwritten};
 use crate::rowwise::batch::Batch;
-use crate::rowwise::edit::{Editor, like, numbers_of};
-use crate::rowwise::tolerance::{SHAKEN_RUNS, Scale, largest, shaken, terms_in, unit_format};
+use crate::rowwise::edit::{Editor, like, numbers_of, tensor_of};
+use crate::rowwise::tolerance::{
+    SHAKEN_RUNS, Scale, largest, largest_finite, shaken, terms_in, unit_format,
+};
 use crate::spec::ranges::{cell, number_text};
 use crate::spec::tensors::elements;
 
 /// Noise would widen its own allowance. Unlike sensitivity, it does not grow with the shake, so a
 /// second run is held to the spread of a shake of this many units, divided by them.
 const WIDE_SHAKE: u8 = 64;
+
+const ANY_NUMBER: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
 /// Another input, in which some rows must give what they gave.
 struct Variation {
@@ -51,17 +58,54 @@ impl<'a> SelfComparison<'a> {
     }
 
     /// `takes` says whether the kernel may be given an input.
-    pub fn judge(mut self, takes: impl Fn(&Batch) -> bool) -> Result<(), Stop> {
+    pub fn judge(mut self, takes: impl Fn(&Batch) -> bool) -> Examined {
         let is_new = |it: &Variation| it.traps == Traps::Other || it.batch != *self.editor.batch;
         let variations: Vec<_> = variations(self.editor).into_iter().filter(is_new).collect();
         for variation in variations.iter().filter(|it| takes(&it.batch)) {
-            let others =
-                results(self.target, (self.editor.signature, &variation.batch), variation.traps)?;
+            let input = (self.editor.signature, &variation.batch);
+            let others = Results::ask(self.target, input, variation.traps)?.rows;
             for (result, other) in others.iter().enumerate() {
                 self.compare(variation, result, other)?;
             }
         }
-        Ok(())
+        (0..self.first.len()).map(|result| self.require_numbers(result)).collect()
+    }
+
+    /// NaN agrees with itself, and so shows nothing. It is wrong unless it may be an empty row's.
+    fn require_numbers(&self, result: usize) -> Result<Judged, Stop> {
+        let Editor { signature, batch } = self.editor;
+        let (role, own) = (signature.results()[result].1, &self.first[result]);
+        let (numbers, parts) = (numbers_of(own), role.parts_in(batch));
+        let is_empty = |row: usize| match role.is_shared() {
+            true => batch.has_empty_row(),
+            false => batch.lengths.values().any(|lengths| lengths[row] == 0),
+        };
+        let mut inputs = batch.tensors.values().flat_map(read_floats);
+        let rows = 0..if role.is_shared() { parts.len().min(1) } else { parts.len() };
+        let mut cells = rows.filter(|&row| !is_empty(row)).flat_map(|row| parts[row].clone());
+        let nan = cells.find(|&at| numbers[at].is_nan());
+        if let Some(position) = nan.filter(|_| inputs.all(f64::is_finite)) {
+            let evidence = Evidence {
+                result,
+                position,
+                actual: own.clone(),
+                corrected: None,
+                standard: Standard::Range(tensor_of(own.dtype(), &[2], ANY_NUMBER)),
+                would_pass_with: BTreeMap::new(),
+            };
+            let detail = format!(
+                "{}, though every input is finite; if that is meant, give the op a reference",
+                cell(own, position)
+            );
+            let finding = about(signature, result, signature.symptom_in(result), &detail);
+            return Err(Stop::Wrong(finding, Some(evidence.into())));
+        }
+        let strictness = |number: &f64| match Format::of(own.dtype()) {
+            None => Strictness::Exact,
+            Some(_) if number.is_finite() => Strictness::Bounded,
+            Some(_) => Strictness::Unjudged,
+        };
+        Ok(Judged::of(&role.own_parts_in(batch), &Vec::from_iter(numbers.iter().map(strictness))))
     }
 
     fn compare(
@@ -91,15 +135,12 @@ impl<'a> SelfComparison<'a> {
             if let Some(format) =
                 unit_format(own.dtype(), self.grade).filter(|_| !unequal.is_empty())
             {
-                let finite: Vec<_> = numbers[0][parts[0][row].clone()]
-                    .iter()
-                    .copied()
-                    .filter(|it| it.is_finite())
-                    .collect();
+                let own_row = &numbers[0][parts[0][row].clone()];
                 let items =
                     batch.lengths.values().flatten().sum::<usize>() * usize::from(role.is_shared());
                 let terms = terms_in(&signature.arguments, batch, row).max(items);
-                let scale = Scale { format, largest: largest(&finite), terms };
+                let scale =
+                    Scale { format, largest: largest_finite(own_row.iter().copied()), terms };
                 // An infinity may be a large number that rounded up.
                 let distance = |&(a, b): &(usize, usize)| {
                     let [a, b] = [numbers[0][a], numbers[1][b]]
@@ -133,8 +174,8 @@ impl<'a> SelfComparison<'a> {
                         unit_format(tensor.dtype(), self.grade).filter(|_| !runs.is_empty())?;
                     Some(like(tensor, shaken(tensor, role, (format, units), &mut rng)))
                 });
-                let all = results(self.target, (self.editor.signature, &batch), Traps::Usual)?;
-                runs.push(all.iter().map(numbers_of).collect());
+                let all = Results::ask(self.target, (self.editor.signature, &batch), Traps::Usual)?;
+                runs.push(all.rows.iter().map(numbers_of).collect());
             }
         }
         let moves = runs[1..]
@@ -181,7 +222,9 @@ fn variations(editor: Editor) -> Vec<Variation> {
         rows,
     };
     let in_place = |step, first| (first..count).step_by(step).map(|row| [row, row]).collect();
-    let plain = if batch.layouts.is_empty() {
+    let plain = if batch.repeat.is_some() {
+        "when there is no other call"
+    } else if batch.layouts.is_empty() {
         "with no spare rows"
     } else {
         "when every input is contiguous"

@@ -4,14 +4,15 @@ use std::sync::LazyLock;
 
 use crate::model::classes::Classes;
 use crate::ops::arithmetic::classes::NAMES;
-use crate::rowwise::batch::Batch;
+use crate::rowwise::batch::{Batch, Repeat};
 use crate::rowwise::signature::Signature;
 use crate::spec::render;
 use crate::spec::row_layout::RowLayout;
 
 pub static CLASSES: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let layouts = ["strided", "sliced", "stepped", "transposed", "broadcast", "far-strides"];
-    [NAMES, &layouts, &["strided-upstream", "spare-rows", "two-inner-axes"]].concat()
+    let repeats = [Repeat::CalledTwice, Repeat::ReusedTensors].map(Repeat::class);
+    [NAMES, &layouts, &repeats, &["strided-upstream", "spare-rows", "two-inner-axes"]].concat()
 });
 
 /// The batch need not be valid.
@@ -32,12 +33,15 @@ pub fn classify(signature: &Signature, batch: &Batch, classes: &mut Classes) {
         classes.layout(&RowLayout(vec![lengths.clone()]));
         classes.add_if(lengths.iter().all(|&it| it == 0), "no-values");
         classes.add_if(lengths.last() == Some(&0), "last-row-empty");
+        // The other call has the rows in the opposite order.
+        classes.add_if(batch.repeat.is_some() && lengths.first() == Some(&0), "last-row-empty");
     }
     batch.sizes.values().chain(&batch.inner).for_each(|&size| classes.size("inner", size));
     classes.add_if(batch.rows() > 1, "several-rows");
     classes.add_if(!batch.inner.is_empty(), "inner-axes");
     classes.add_if(batch.inner.len() > 1, "two-inner-axes");
     classes.add_if(batch.spare_rows > 0, "spare-rows");
+    batch.repeat.into_iter().for_each(|repeat| classes.add(repeat.class()));
 }
 
 pub fn lines(signature: &Signature, batch: &Batch) -> Vec<(String, String)> {
@@ -68,5 +72,13 @@ pub fn lines(signature: &Signature, batch: &Batch) -> Vec<(String, String)> {
     if batch.spare_rows > 0 {
         lines.push(("spare rows".into(), format!("{}, past the last offset", batch.spare_rows)));
     }
+    lines.extend(batch.repeat.map(|repeat| match repeat {
+        Repeat::CalledTwice => {
+            ("next call".into(), "on other tensors, before this one's results are used".into())
+        }
+        Repeat::ReusedTensors => {
+            ("call before".into(), "on these same tensors, with their contents reversed".into())
+        }
+    }));
     lines
 }

@@ -1,4 +1,4 @@
-//! Drawing the values of an op that is only described, and the layouts of any.
+//! Drawing the values of an op that is only described, and the conditions of a call of any.
 
 use jagcheck_reference::arithmetic::Format;
 use jagcheck_types::{AnyTensor, DType};
@@ -6,6 +6,7 @@ use jagcheck_types::{AnyTensor, DType};
 use crate::model::layout::Layout;
 use crate::rowwise::batch::Batch;
 use crate::rowwise::edit::{broadcast, tensor_of};
+use crate::rowwise::goal::Goal;
 use crate::rowwise::probes::Probe;
 use crate::rowwise::role::Role;
 use crate::rowwise::scope::Scope;
@@ -69,13 +70,15 @@ fn integer_range(dtype: DType, within: Option<[f64; 2]>) -> [i64; 2] {
     [low.ceil().max(lowest) as i64, high.floor().min(highest) as i64]
 }
 
-/// Gives some tensors another layout, and the packed ones spare rows, as far as the scope allows.
-pub fn layouts(
+/// Gives some tensors another layout, the packed ones spare rows, and the call a repeat, as far as the
+/// scope allows.
+pub fn conditions(
     source: &mut Source,
     (signature, scope): (&Signature, &Scope),
-    probe: Option<Probe>,
+    goal: Option<&Goal>,
     batch: &mut Batch,
 ) {
+    let (probe, is_aimed) = (goal.and_then(Goal::probe), goal.is_some());
     // The first case should fail only if the kernel is wrong on the plainest input.
     if source.turn == Some(0) {
         return;
@@ -88,8 +91,8 @@ pub fn layouts(
             None if !is_strided || source.one_in(4) => None,
             None => any_layout(source, tensor.shape(), is_upstream, scope),
         };
-        let may_vary = if is_upstream { scope.has_strided_upstream } else { scope.is_strided };
-        if let Some(layout) = layout.filter(|_| may_vary && role.below.is_none()) {
+        let may_vary = scope.may_stride(signature, position) && role.below.is_none();
+        if let Some(layout) = layout.filter(|_| may_vary) {
             batch.tensors.insert(name.clone(), broadcast(layout, tensor));
             batch.layouts.insert(name, layout);
         }
@@ -97,6 +100,14 @@ pub fn layouts(
     if scope.has_spare_rows && probe.map_or(source.one_in(2), |it| it == Probe::SpareRows) {
         batch.spare_rows = source.pick(&[1, 2, 5, 70]);
     }
+    // A repeat doubles the time, and tensors with far strides are too large to have twice.
+    let may_repeat =
+        !scope.repeats.is_empty() && !batch.layouts.values().any(|&it| it == Layout::Far);
+    batch.repeat = match probe {
+        Some(Probe::Repeat(repeat)) => Some(repeat),
+        None if may_repeat && !is_aimed && source.one_in(8) => Some(source.pick(&scope.repeats)),
+        _ => None,
+    };
 }
 
 fn any_layout(

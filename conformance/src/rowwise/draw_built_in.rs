@@ -8,6 +8,7 @@ use crate::ops::attention::draw as attention;
 use crate::ops::row_products::{contract_tensors, matmul_tensors};
 use crate::rowwise::batch::Batch;
 use crate::rowwise::built_in::Kind;
+use crate::rowwise::goal::Goal;
 use crate::rowwise::options::{attention_options, reduction};
 use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::Signature;
@@ -15,22 +16,30 @@ use crate::spec::bits::{highest_integer, is_signed};
 use crate::spec::generate::source::Source;
 
 impl Kind {
-    /// Makes sizes that were drawn apart fit each other.
-    pub fn fit_sizes(self, source: &mut Source, scope: &Scope, batch: &mut Batch) {
-        let longest = batch.longest();
+    /// Makes sizes that were drawn apart fit each other, and keeps those of the goal.
+    pub fn fit_sizes(
+        self,
+        source: &mut Source,
+        (scope, goal): (&Scope, Option<&Goal>),
+        batch: &mut Batch,
+    ) {
+        let is_fixed = |name| goal.is_some_and(|goal| goal.fixes_size(name));
         let get = |name: &str| batch.sizes.get(name).copied();
+        let wide_enough = batch.longest() + source.pick(&[0, 0, 1, 3]);
         let (name, size) = match (self, get("width"), get("h").zip(get("g"))) {
-            (Self::Pad, Some(_), _) if source.one_in(2) => {
-                ("width", longest + source.pick(&[0, 0, 1, 3]))
+            (_, Some(width), _) if is_fixed("width") => ("width", width),
+            // The end of a row that is cut is not judged.
+            (Self::Pad, Some(_), _)
+                if goal.is_some_and(Goal::is_about_sizes) || source.one_in(2) =>
+            {
+                ("width", wide_enough)
             }
-            (Self::Unpad, Some(width), _) => {
-                ("width", width.max(longest + source.pick(&[0, 0, 1, 3])))
-            }
+            (Self::Unpad, Some(width), _) => ("width", width.max(wide_enough)),
             (Self::Attention, _, Some((heads, key_heads))) if heads % key_heads.max(1) != 0 => {
                 let domain = scope.size_domain("g");
                 match (1..key_heads).rfind(|&it| heads % it == 0 && domain.contains(it)) {
-                    Some(fewer) => ("g", fewer),
-                    None => ("h", key_heads * source.pick(&[1, 2])),
+                    Some(fewer) if !is_fixed("g") => ("g", fewer),
+                    _ => ("h", key_heads * source.pick(&[1, 2])),
                 }
             }
             _ => return,

@@ -11,7 +11,7 @@ use crate::rowwise::role::{Axis, Role};
 use crate::rowwise::signature::Signature;
 use crate::spec::bits::read_integers;
 use crate::spec::simplify::without_axis;
-use crate::spec::tensors::{from_lanes, gather, only, take};
+use crate::spec::tensors::{count, from_lanes, gather, only, reshaped, take};
 
 /// Makes variations of one batch.
 #[derive(Clone, Copy)]
@@ -95,9 +95,49 @@ impl Editor<'_> {
         self.settled(batch)
     }
 
-    /// With every tensor contiguous, and no spare rows.
+    /// With every tensor contiguous, no spare rows, and no other call.
     pub fn plain(self) -> Batch {
-        Batch { layouts: Default::default(), spare_rows: 0, ..self.batch.clone() }
+        Batch { layouts: Default::default(), spare_rows: 0, repeat: None, ..self.batch.clone() }
+    }
+
+    /// Other contents for the same tensors: the rows, and all elements, in the opposite order.
+    pub fn mirrored(self) -> Batch {
+        let backwards =
+            |tensor: &AnyTensor| gather(tensor, tensor.shape(), &mut (0..count(tensor)).rev());
+        let mut batch = self.tensors(|_, tensor| Some(backwards(tensor)));
+        batch.lengths.values_mut().for_each(|lengths| lengths.reverse());
+        Batch { repeat: None, ..batch }
+    }
+
+    /// With a copy of the first item in each empty row.
+    pub fn without_empty_rows(self) -> Batch {
+        let mut batch = self.tensors(|role, tensor| {
+            let offsets = self.batch.offsets(role.ragged_axis()?);
+            let rows = offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize);
+            let runs: Vec<_> = rows.map(|row| if row.is_empty() { 0..1 } else { row }).collect();
+            Some(take(tensor, 0, &runs))
+        });
+        batch.lengths.values_mut().flatten().for_each(|length| *length = (*length).max(1));
+        self.settled(batch)
+    }
+
+    /// With this many axes in `…`. A new one has a size of 1.
+    pub fn with_inner_rank(self, rank: usize) -> Batch {
+        let surplus = (rank..self.batch.inner.len()).rev();
+        let mut thin = surplus.fold(self.batch.clone(), |batch, position| {
+            Editor { batch: &batch, ..self }.inner(position, None)
+        });
+        thin.inner.resize(rank, 1);
+        let editor = Editor { batch: &thin, ..self };
+        self.settled(editor.tensors(|role, tensor| Some(reshaped(tensor, &role.shape_in(&thin)))))
+    }
+
+    pub fn in_float32(self) -> Batch {
+        let widened = self.tensors(|role, tensor| {
+            let follows = role.dtype.is_none() && role.below.is_none();
+            follows.then(|| tensor_of(DType::Float32, tensor.shape(), numbers_of(tensor)))
+        });
+        Batch { dtype: DType::Float32, ..widened }
     }
 
     /// With the tensors that `change` replaces.

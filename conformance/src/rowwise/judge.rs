@@ -5,9 +5,9 @@ use std::sync::Arc;
 use jagcheck_types::{AnyTensor, Error, Limits, Rules};
 
 use crate::model::answer::Answer;
-use crate::model::examination::{Examinee, Stop, Terms, Traps};
+use crate::model::examination::{Examined, Examinee, Stop, Terms, Traps};
 use crate::model::finding::Symptom;
-use crate::rowwise::answers::{about, follows_poison, require_within, results, unwritten};
+use crate::rowwise::answers::{Results, about, follows_poison, judged, require_within, unwritten};
 use crate::rowwise::batch::Batch;
 use crate::rowwise::built_in::Kind;
 use crate::rowwise::consistency::SelfComparison;
@@ -38,37 +38,43 @@ pub fn judge(
     takes: impl Fn(&Batch) -> bool,
     terms: Terms,
     target: &mut dyn Examinee,
-) -> Result<(), Stop> {
+) -> Examined {
     let grade = terms.rules.grade;
     // A reference that is at fault should say so before the kernel is blamed.
     let mut rows = match meaning {
         Meaning::Reference(reference) => Some(RowAnswers::new(&**reference, input, grade)?),
         _ => None,
     };
-    let actual = results(target, input, Traps::Usual)?;
+    let results = Results::ask(target, input, Traps::Usual)?;
+    let actual = &results.rows;
     let verdict = match (meaning, &mut rows) {
-        (Meaning::BuiltIn(kind), _) => judge_built_in(*kind, input, &actual, (terms.rules, target)),
-        (_, Some(rows)) => rows.judge(&actual, target),
-        _ => SelfComparison::new(Editor { signature, batch }, grade, target, &actual).judge(takes),
+        (Meaning::BuiltIn(kind), _) => judge_built_in(*kind, input, actual, terms.rules),
+        (_, Some(rows)) => rows.judge(actual),
+        _ => SelfComparison::new(Editor { signature, batch }, grade, target, actual).judge(takes),
     };
+    let verdict = verdict.and_then(|judged| {
+        results.require_out_returned(signature)?;
+        results.require_zero_spare_gradients(signature)?;
+        Ok(judged)
+    });
     match verdict {
         // Other traps may show the cause: a stray access, or memory that nothing wrote.
         Err(Stop::Wrong(finding, Some(mut evidence))) if evidence.corrected.is_some() => {
-            let again = &results(target, input, Traps::Other)?[evidence.result];
+            let again = &Results::ask(target, input, Traps::Other)?.whole[evidence.result];
             if !follows_poison([&evidence.actual, again], evidence.position) {
                 return Err(Stop::Wrong(finding, Some(evidence)));
             }
             evidence.would_pass_with.clear();
             Err(Stop::Wrong(unwritten(signature, &evidence), Some(evidence)))
         }
-        Ok(()) if terms.is_repeatable => {
-            let again = results(target, input, Traps::Other)?;
+        Ok(judged) if terms.is_repeatable => {
+            let again = Results::ask(target, input, Traps::Other)?.rows;
             let bits = |it: &AnyTensor| {
                 numbers_of(it).into_iter().map(|it| (!it.is_nan()).then(|| it.to_bits()))
             };
             let changed = actual.iter().zip(&again).position(|(a, b)| !bits(a).eq(bits(b)));
             let detail = "a second run gave other bits, though the kernel claims to be repeatable";
-            changed.map_or(Ok(()), |at| {
+            changed.map_or(Ok(judged), |at| {
                 Err(about(signature, at, Symptom::Unrepeatable, detail).into())
             })
         }
@@ -78,10 +84,10 @@ pub fn judge(
 
 fn judge_built_in(
     kind: Kind,
-    input @ (signature, _): (&Signature, &Batch),
+    input @ (signature, batch): (&Signature, &Batch),
     actual: &[AnyTensor],
-    (rules, target): (Rules, &mut dyn Examinee),
-) -> Result<(), Stop> {
+    rules: Rules,
+) -> Examined {
     let broken = |error: Error| Symptom::BrokenLaw.with(format!("The reference failed: {error}"));
     let call = kind.arithmetic(input);
     let ranged = call.as_ref().and_then(|it| it.0.ranged());
@@ -89,7 +95,6 @@ fn judge_built_in(
         Some(ranged) => ranged.ranges(rules, &Limits::DEFAULT).map_err(broken)?,
         None => kind.copied(input),
     };
-    target.count(forward.cells());
     let mut verdict = require_within((signature, 0), &forward, &actual[0]);
     if let (Err(Stop::Wrong(_, Some(evidence))), Some(ranged)) = (&mut verdict, ranged) {
         let answer = Answer::Ok(actual[0].clone().into());
@@ -97,10 +102,13 @@ fn judge_built_in(
             Ranges::of(ranged, &Limits::DEFAULT).map_err(broken)?.review(ranged, &answer, rules);
         evidence.would_pass_with = review.map(|it| it.would_pass_with).unwrap_or_default();
     }
-    let ([_, first, ..], Ok(())) = (actual, &verdict) else { return verdict };
-    let all = gradients::ranges(kind, input, (&forward, first), rules).map_err(broken)?;
-    signature.differentiated.iter().zip(1..).try_for_each(|(&argument, result)| {
-        target.count(all[argument].cells());
-        require_within((signature, result), &all[argument], &actual[result])
-    })
+    verdict?;
+    let mut all = vec![judged((&signature.returns[0], batch), &forward)];
+    let [_, first, ..] = actual else { return Ok(all) };
+    let gradients = gradients::ranges(kind, input, (&forward, first), rules).map_err(broken)?;
+    for (&argument, result) in signature.differentiated.iter().zip(1..) {
+        require_within((signature, result), &gradients[argument], &actual[result])?;
+        all.push(judged((&signature.arguments[argument].1, batch), &gradients[argument]));
+    }
+    Ok(all)
 }

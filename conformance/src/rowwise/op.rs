@@ -8,14 +8,16 @@ use jagcheck_types::{AnyTensor, Error, Limits, Result};
 use crate::model::capabilities::Capabilities;
 use crate::model::classes::Classes;
 use crate::model::error::HarnessError;
-use crate::model::examination::{Examinee, Stop, Terms};
+use crate::model::examination::{Examined, Examinee, Terms};
 use crate::model::layout::Layout;
 use crate::model::profile::Profile;
 use crate::rowwise::batch::Batch;
 use crate::rowwise::built_in::Kind;
 use crate::rowwise::describe;
+use crate::rowwise::draft::Workload;
 use crate::rowwise::draw;
 use crate::rowwise::edit::{Editor, can_hold, numbers_of};
+use crate::rowwise::goal::Goal;
 use crate::rowwise::judge::{Meaning, judge};
 use crate::rowwise::options::simpler_options;
 use crate::rowwise::per_row::RowAnswers;
@@ -39,7 +41,7 @@ pub struct RowOp {
     pub(crate) signature: Signature,
     pub(crate) meaning: Meaning,
     pub(crate) scope: Scope,
-    planner: Planner,
+    pub(crate) planner: Arc<Planner>,
 }
 
 impl RowOp {
@@ -86,13 +88,10 @@ impl RowOp {
         scope: Scope,
     ) -> Result<Self, String> {
         scope.validate(&signature)?;
-        let kind = meaning.kind();
-        let planner = Planner::new(
-            &signature,
-            &scope,
-            kind.and_then(Kind::terms),
-            kind.map_or(&[], Kind::counts),
-        )?;
+        let workload = meaning
+            .kind()
+            .map_or_else(|| Workload::guessed(&signature), |it| it.workload(&signature));
+        let planner = Planner::new(&signature, &scope, workload)?.into();
         Ok(Self { name: name.into(), signature, meaning, scope, planner })
     }
 
@@ -106,11 +105,7 @@ impl RowOp {
         let inputs = signature.inputs();
         let has_input = |(position, (name, role)): (usize, &(String, Role))| {
             let Some(tensor) = batch.tensors.get(name) else { return false };
-            let may_vary = if position < signature.arguments.len() {
-                scope.is_strided
-            } else {
-                scope.has_strided_upstream
-            };
+            let may_vary = scope.may_stride(signature, position);
             let has_layout = batch.layouts.get(name).is_none_or(|&it| {
                 may_vary && can_hold(it, tensor) && (scope.has_far_strides || it != Layout::Far)
             });
@@ -149,32 +144,29 @@ impl Op for RowOp {
     }
 
     fn generate(&self, source: &mut Source) -> Batch {
-        let Self { signature, scope, .. } = self;
-        // The first cases try each dtype in turn.
-        let in_turn = source.turn.and_then(|it| scope.dtypes.get(it as usize)).copied();
-        let (lengths, sizes, inner, options, tensors, layouts, spare_rows) = Default::default();
-        let (dtype, index_dtype) =
-            (in_turn.unwrap_or(source.pick(&scope.dtypes)), source.pick(&scope.index_dtypes));
-        let mut batch = Batch {
-            dtype,
-            index_dtype,
-            lengths,
-            sizes,
-            inner,
-            options,
-            tensors,
-            layouts,
-            spare_rows,
+        let Self { signature, scope, planner, .. } = self;
+        let slot = source.turn.and_then(|turn| planner.schedule.slot(turn));
+        let goal = slot.map(|slot| &planner.schedule.aims[slot.aim].goal);
+        let mut batch = planner.draw(source, goal);
+        batch.dtype = match (goal, slot) {
+            (Some(Goal::DType(dtype)), _) => *dtype,
+            // In turn, since a goal may not be judged in each.
+            (_, Some(slot)) => scope.dtypes[(slot.aim + slot.repetition) % scope.dtypes.len()],
+            _ => source.pick(&scope.dtypes),
         };
-        let probe = self.planner.draw(source, &mut batch);
+        batch.index_dtype = match goal {
+            Some(Goal::IndexType(index_type)) => *index_type,
+            _ => source.pick(&scope.index_dtypes),
+        };
 
         let mut tensors = Vec::new();
         if let Some(kind) = self.kind() {
-            kind.fit_sizes(source, scope, &mut batch);
+            kind.fit_sizes(source, (scope, goal), &mut batch);
             for (name, only) in &scope.options {
-                let value = match only {
-                    Some(values) => source.pick(values),
-                    None => kind.draw_option(source, name, (signature, &batch)),
+                let value = match (goal, only) {
+                    (Some(Goal::Option(aimed, value)), _) if aimed == name => value.clone(),
+                    (_, Some(values)) => source.pick(values),
+                    (_, None) => kind.draw_option(source, name, (signature, &batch)),
                 };
                 batch.options.insert(name.clone(), value);
             }
@@ -187,17 +179,17 @@ impl Op for RowOp {
             );
         }
         batch.tensors = inputs.into_iter().map(|it| it.0).zip(tensors).collect();
-        let nan_parity = match (&self.meaning, probe) {
+        let nan_parity = match (&self.meaning, goal) {
             // With no reference, NaN comes in the variations of each case.
             (Meaning::Unknown, _) => None,
-            (_, Some(Probe::Nan(parity))) => Some(parity),
+            (_, Some(Goal::Probe(Probe::Nan(parity)))) => Some(*parity),
             (Meaning::Reference(_), None) => source.one_in(4).then(|| source.below(2)),
             _ => None,
         };
         if let Some(parity) = nan_parity.filter(|_| batch.rows() > 1) {
             batch = Editor { signature, batch: &batch }.nan_in(|row| row % 2 == parity);
         }
-        draw::layouts(source, (signature, scope), probe, &mut batch);
+        draw::conditions(source, (signature, scope), goal, &mut batch);
         batch
     }
 
@@ -249,7 +241,7 @@ impl Op for RowOp {
         self.takes(batch).then(|| describe::lines(&self.signature, batch))
     }
 
-    fn examine(&self, batch: &Batch, terms: Terms, target: &mut dyn Examinee) -> Result<(), Stop> {
+    fn examine(&self, batch: &Batch, terms: Terms, target: &mut dyn Examinee) -> Examined {
         judge(&self.meaning, (&self.signature, batch), |it| self.takes(it), terms, target)
     }
 }

@@ -7,14 +7,17 @@ use fastrand::Rng;
 use jagcheck_reference::arithmetic::{Bounded, Format, read_floats};
 use jagcheck_types::{AnyTensor, DType, Grade};
 
-use crate::model::examination::{Examinee, Stop};
+use crate::model::examination::{Examined, Judged, Strictness};
 use crate::model::finding::{Finding, Symptom};
-use crate::rowwise::answers::{require_within, wrong_cells};
+use crate::rowwise::answers::{judged, require_within, wrong_cells};
 use crate::rowwise::batch::Batch;
 use crate::rowwise::edit::{numbers_of, tensor_of};
 use crate::rowwise::role::Role;
 use crate::rowwise::signature::Signature;
-use crate::rowwise::tolerance::{SHAKEN_RUNS, Scale, largest, shaken, terms_in, unit_format};
+use crate::rowwise::tolerance::{
+    Cells, SHAKEN_RUNS, Scale, largest, largest_finite, largest_unmasked, shaken, terms_in,
+    unit_format,
+};
 use crate::spec::bits::read_integers;
 use crate::spec::tensors::{count, from_lanes, gather, zeros};
 
@@ -38,8 +41,8 @@ pub struct RowAnswers<'a> {
 struct Row {
     inputs: Vec<AnyTensor>,
     results: Vec<AnyTensor>,
-    /// For each result. It costs many runs, so it is measured only for a row that needs it.
-    spreads: Option<Vec<f64>>,
+    /// The results of each run on shaken inputs. Those are made only for a row that needs them.
+    shaken: Vec<Vec<Vec<f64>>>,
 }
 
 impl<'a> RowAnswers<'a> {
@@ -64,7 +67,7 @@ impl<'a> RowAnswers<'a> {
             let inputs: Vec<_> = inputs.collect();
             let is_finite = inputs.iter().all(|it| largest(&read_floats(it)).is_finite());
             let results = is_finite.then(|| answers.run(row, &inputs, false)).transpose()?;
-            answers.rows.push(results.map(|results| Row { inputs, results, spreads: None }));
+            answers.rows.push(results.map(|results| Row { inputs, results, shaken: Vec::new() }));
         }
         Ok(answers)
     }
@@ -78,7 +81,8 @@ impl<'a> RowAnswers<'a> {
         self.results.iter().enumerate().map(nearest).collect()
     }
 
-    pub fn judge(&mut self, actual: &[AnyTensor], target: &mut dyn Examinee) -> Result<(), Stop> {
+    pub fn judge(&mut self, actual: &[AnyTensor]) -> Examined {
+        let mut all = Vec::new();
         for (result, actual) in actual.iter().enumerate() {
             let mut ranges = self.ranges(result, actual);
             let wrong = wrong_cells(&ranges, actual);
@@ -90,15 +94,30 @@ impl<'a> RowAnswers<'a> {
                 };
                 for (row, part) in self.results[result].1.parts_in(self.batch).iter().enumerate() {
                     if has_wrong(part) {
-                        self.measure_spreads(row)?;
+                        self.shake(row)?;
                     }
                 }
                 ranges = self.ranges(result, actual);
             }
-            target.count(ranges.cells());
             require_within((self.signature, result), &ranges, actual)?;
+            all.push(self.judged(result, &ranges));
         }
-        Ok(())
+        Ok(all)
+    }
+
+    fn judged(&self, result: usize, ranges: &Bounded) -> Judged {
+        let role = self.results[result].1;
+        if Format::of(role.dtype_in(self.batch)).is_some() {
+            return judged((role, self.batch), ranges);
+        }
+        let parts = role.parts_in(self.batch);
+        let cells = zip(&self.rows, &parts).flat_map(|(row, part)| {
+            repeat_n(
+                if row.is_some() { Strictness::Exact } else { Strictness::Unjudged },
+                part.len(),
+            )
+        });
+        Judged::of(&parts, &cells.collect::<Vec<_>>())
     }
 
     fn run(
@@ -146,11 +165,11 @@ impl<'a> RowAnswers<'a> {
         }
     }
 
-    fn measure_spreads(&mut self, row: usize) -> Result<(), Finding> {
-        let Some(own) = self.rows[row].as_ref().filter(|it| it.spreads.is_none()) else {
+    fn shake(&mut self, row: usize) -> Result<(), Finding> {
+        let Some(own) = self.rows[row].as_ref().filter(|it| it.shaken.is_empty()) else {
             return Ok(());
         };
-        let (mut spreads, mut rng) = (vec![0.0; own.results.len()], Rng::with_seed(0));
+        let (mut runs, mut rng) = (Vec::new(), Rng::with_seed(0));
         let is_narrow = self.results.iter().any(|it| it.1.dtype_in(self.batch) != DType::Float64);
         for _ in 0..SHAKEN_RUNS {
             let shake = |((_, role), input): (&(String, Role), &AnyTensor)| {
@@ -160,15 +179,11 @@ impl<'a> RowAnswers<'a> {
                 tensor_of(DType::Float64, input.shape(), shaken(input, role, (format, 1), &mut rng))
             };
             let inputs: Vec<_> = zip(&self.inputs, &own.inputs).map(shake).collect();
-            for (spread, (real, moved)) in
-                zip(&mut spreads, zip(&own.results, self.run(row, &inputs, is_narrow)?))
-            {
-                let moves: Vec<_> =
-                    zip(numbers_of(real), numbers_of(&moved)).map(|(a, b)| a - b).collect();
-                *spread = largest(&moves).max(*spread);
-            }
+            runs.push(self.run(row, &inputs, is_narrow)?.iter().map(numbers_of).collect());
         }
-        self.rows[row].iter_mut().for_each(|it| it.spreads = Some(spreads.clone()));
+        if let Some(own) = &mut self.rows[row] {
+            own.shaken = runs;
+        }
         Ok(())
     }
 
@@ -185,37 +200,44 @@ impl<'a> RowAnswers<'a> {
             return Bounded::exact(from_lanes(dtype, shape, &mut || all.next().unwrap_or(0)));
         };
         let cells = rows.enumerate().map(|(number, (row, part))| {
-            let Some(row) = row else { return (vec![f64::NAN; part.len()], f64::INFINITY) };
-            let numbers = numbers_of(&row.results[result]);
-            let largest = largest(&numbers).max(self.least_scale(row, result));
+            let Some(row) = row else { return vec![(f64::NAN, f64::INFINITY); part.len()] };
+            let real = numbers_of(&row.results[result]);
+            let shaken = row.shaken.iter().map(|run| &run[result][..]).collect();
             let terms = terms_in(&self.signature.arguments, self.batch, number);
-            let spread = row.spreads.as_ref().map(|it| it[result]);
-            let allowance = Scale { format, largest, terms }.allowance(spread);
-            (numbers, if largest + allowance <= format.largest { allowance } else { f64::INFINITY })
+            let least = Scale { format, largest: self.least_scale(row, result), terms };
+            let allowances = Cells { real: &real, shaken }.allowances(least);
+            zip(real, allowances).collect()
         });
         if !role.is_shared() {
-            let cells = cells.flat_map(|(numbers, bound)| zip(numbers, std::iter::repeat(bound)));
-            return Bounded::around(dtype, shape, cells);
+            return Bounded::around(dtype, shape, cells.flatten());
         }
         // The gradient of a shared argument is the sum of each row's, in any order.
-        let (mut sums, mut bound, mut ceiling) = (vec![0.0; count(actual)], 0.0, 0.0);
-        for (numbers, allowance) in cells {
-            zip(&mut sums, &numbers).for_each(|(sum, number)| *sum += number);
-            (bound, ceiling) = (bound + allowance, ceiling + largest(&numbers));
+        let (mut sums, mut ceiling) = (vec![(0.0, 0.0); count(actual)], 0.0);
+        for row in cells {
+            ceiling += largest_finite(row.iter().map(|&(number, _)| number));
+            for ((sum, bound), (number, allowance)) in zip(&mut sums, row) {
+                (*sum, *bound) = (*sum + number, *bound + allowance);
+            }
         }
         let items = self.batch.lengths.values().flatten().sum::<usize>();
-        bound += items as f64 * format.epsilon.min(f32::EPSILON.into()) * ceiling;
-        let bound = if ceiling + bound <= format.largest { bound } else { f64::INFINITY };
-        Bounded::around(dtype, shape, zip(sums, repeat_n(bound, count(actual))))
+        let order = items as f64 * format.epsilon.min(f32::EPSILON.into()) * ceiling;
+        let sums = sums.into_iter().map(|(sum, bound): (f64, f64)| {
+            let fits = sum.is_finite() && ceiling + bound + order <= format.largest;
+            (sum, if fits { bound + order } else { f64::INFINITY })
+        });
+        Bounded::around(dtype, shape, sums)
     }
 
     /// A gradient that cancels to 0 still has the rounding of the stored results that it came from.
     fn least_scale(&self, row: &Row, result: usize) -> f64 {
         let Some(gradient) = result.checked_sub(self.signature.returns.len()) else { return 0.0 };
-        let size = |tensor: &AnyTensor| largest(&read_floats(tensor));
+        let size = |tensor: &AnyTensor| largest_finite(read_floats(tensor).into_iter());
         let upstream =
             zip(self.signature.upstream(), &row.inputs[self.signature.arguments.len()..]);
-        let products = upstream.map(|((at, ..), upstream)| size(upstream) * size(&row.results[at]));
+        let products = upstream.map(|((at, ..), upstream)| {
+            let unmasked = largest_unmasked(&read_floats(&row.results[at]));
+            size(upstream) * if unmasked > 0.0 { unmasked } else { size(&row.results[at]) }
+        });
         let argument = size(&row.inputs[self.signature.differentiated[gradient]]);
         largest(&products.collect::<Vec<_>>()) / if argument > 0.0 { argument } else { 1.0 }
     }

@@ -81,6 +81,12 @@ impl Role {
         if let Some(Axis::Ragged(name)) = self.axes.first() { Some(name) } else { None }
     }
 
+    pub(crate) fn named_sizes(&self) -> impl Iterator<Item = &str> {
+        self.axes
+            .iter()
+            .filter_map(|it| if let Axis::Size(name) = it { Some(&**name) } else { None })
+    }
+
     pub(crate) fn is_shared(&self) -> bool {
         !matches!(self.axes.first(), Some(Axis::Ragged(_) | Axis::Rows))
     }
@@ -116,6 +122,11 @@ impl Role {
         let part =
             |end: &mut usize, length| Some(std::mem::replace(end, *end + length * item)..*end);
         lengths.iter().scan(0, part).collect()
+    }
+
+    /// The same, but none of a shared tensor, which is no row's own.
+    pub(crate) fn own_parts_in(&self, batch: &Batch) -> Vec<Range<usize>> {
+        if self.is_shared() { Vec::new() } else { self.parts_in(batch) }
     }
 
     /// Its shape as the reference for one row sees it.

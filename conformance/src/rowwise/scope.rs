@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use jagcheck_types::{DType, IndexType};
 
-use crate::rowwise::batch::Batch;
+use crate::rowwise::batch::{Batch, Repeat};
 use crate::rowwise::signature::{Signature, is_real};
 
 /// The most that each size is, unless the scope or its blocks say more.
@@ -43,6 +43,9 @@ pub struct Scope {
     pub(crate) has_strided_upstream: bool,
     pub(crate) has_far_strides: bool,
     pub(crate) has_spare_rows: bool,
+    pub(crate) repeats: Vec<Repeat>,
+    /// The size named `width` is that of padded rows, and so can pass the longest.
+    pub(crate) has_padded_width: bool,
     /// The only values of every other size, where each new one is a compilation.
     pub(crate) few_sizes: Option<Vec<usize>>,
 }
@@ -62,6 +65,8 @@ impl Default for Scope {
             has_strided_upstream: false,
             has_far_strides: false,
             has_spare_rows: false,
+            repeats: Vec::new(),
+            has_padded_width: false,
             few_sizes: None,
         }
     }
@@ -100,6 +105,10 @@ impl Scope {
 
     pub(crate) fn size_domain(&self, name: &str) -> Domain {
         match &self.few_sizes {
+            _ if self.has_padded_width && name == "width" => {
+                let longest = self.length_domain("n").nearest(usize::MAX);
+                self.domain(name, &None, 1, longest.max(MOST_SIZE))
+            }
             Some(few) if !self.only.contains_key(name) => Domain::List(few.clone()),
             _ => self.domain(name, &None, 1, MOST_SIZE),
         }
@@ -107,6 +116,24 @@ impl Scope {
 
     pub(crate) fn inner_domain(&self, size: Option<usize>) -> Domain {
         size.map_or_else(|| self.size_domain(""), |size| Domain::List(vec![size]))
+    }
+
+    /// The shape of `…` for aimed cases: one with a free axis, if any has.
+    pub(crate) fn widest_inner(&self) -> &[Option<usize>] {
+        self.inner.iter().find(|shape| shape.contains(&None)).unwrap_or(&self.inner[0])
+    }
+
+    /// Whether `actual` has this one of the shapes of `…`.
+    pub(crate) fn has_inner(&self, shape: &[Option<usize>], actual: &[usize]) -> bool {
+        let mut pairs = shape.iter().zip(actual);
+        shape.len() == actual.len()
+            && pairs.all(|(&size, &actual)| self.inner_domain(size).contains(actual))
+    }
+
+    /// Whether the input at this position need not be contiguous.
+    pub(crate) fn may_stride(&self, signature: &Signature, position: usize) -> bool {
+        let is_upstream = position >= signature.arguments.len();
+        if is_upstream { self.has_strided_upstream } else { self.is_strided }
     }
 
     fn domain(
@@ -163,11 +190,7 @@ impl Scope {
         let has_size = |name: &&str| {
             batch.sizes.get(*name).is_some_and(|&size| self.size_domain(name).contains(size))
         };
-        let has_inner = |shape: &Vec<Option<usize>>| {
-            let mut pairs = shape.iter().zip(&batch.inner);
-            shape.len() == batch.inner.len()
-                && pairs.all(|(&size, &actual)| self.inner_domain(size).contains(actual))
-        };
+        let has_inner = |shape: &Vec<_>| self.has_inner(shape, &batch.inner);
         let has_option = |(name, value)| {
             self.options[name].as_ref().is_none_or(|allowed: &Vec<_>| allowed.contains(value))
         };
@@ -180,6 +203,7 @@ impl Scope {
             && (!signature.has_inner_axes() || self.inner.iter().any(has_inner))
             && self.options.keys().eq(batch.options.keys())
             && batch.options.iter().all(has_option)
+            && batch.repeat.is_none_or(|repeat| self.repeats.contains(&repeat))
             && batch.spare_rows <= if self.has_spare_rows { MOST_LENGTH } else { 0 }
     }
 }

@@ -2,6 +2,7 @@
 
 use jagcheck_types::DType;
 
+use crate::model::finding::Symptom;
 use crate::rowwise::role::{Axis, Role};
 
 /// Past this, a description is more likely a mistake.
@@ -13,12 +14,14 @@ pub struct Signature {
     pub returns: Vec<Role>,
     /// The arguments whose gradients are judged, by position.
     pub differentiated: Vec<usize>,
+    /// The kernel fills `out`. If it returns tensors as well, they come after all the others.
+    pub has_out: bool,
 }
 
 impl Signature {
     /// Says what to change, unless the roles fit together.
     pub fn new(arguments: Vec<(String, Role)>, returns: Vec<Role>) -> Result<Self, String> {
-        let signature = Self { arguments, returns, differentiated: Vec::new() };
+        let signature = Self { arguments, returns, differentiated: Vec::new(), has_out: false };
         let ragged = signature.ragged_axes();
         if ragged.is_empty() {
             return Err("an op needs a packed argument, to have rows".into());
@@ -104,6 +107,11 @@ impl Signature {
             .map(|(at, role)| (name(at), role))
             .chain(gradients)
             .collect()
+    }
+
+    /// What a wrong cell in one of them is called.
+    pub fn symptom_in(&self, result: usize) -> Symptom {
+        if result < self.returns.len() { Symptom::WrongValue } else { Symptom::WrongGradient }
     }
 
     fn sizes_in<'a>(&self, roles: impl Iterator<Item = &'a Role>) -> Vec<&'a str> {

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use jagcheck_types::{AnyTensor, DType, IndexType};
+use jagcheck_types::{AnyTensor, IndexType};
 
 use crate::ops::arithmetic::simpler::complexity;
 use crate::rowwise::batch::Batch;
-use crate::rowwise::edit::{Editor, like, numbers_of, tensor_of};
+use crate::rowwise::edit::{Editor, like, numbers_of};
 use crate::rowwise::scope::{Domain, Scope};
 use crate::spec::simplify::smaller;
 
@@ -44,17 +44,14 @@ fn conditions(editor: Editor) -> Vec<Batch> {
     let mut steps =
         vec![editor.plain(), Batch { spare_rows: batch.spare_rows.min(1), ..batch.clone() }];
     steps.push(Batch { spare_rows: 0, ..batch.clone() });
+    steps.push(Batch { repeat: None, ..batch.clone() });
     for name in batch.layouts.keys() {
         let mut step = batch.clone();
         step.layouts.remove(name);
         steps.push(step);
     }
     // A fault that shows in float32 too is not one of precision.
-    let widened = editor.tensors(|role, tensor| {
-        let follows = role.dtype.is_none() && role.below.is_none();
-        follows.then(|| tensor_of(DType::Float32, tensor.shape(), numbers_of(tensor)))
-    });
-    steps.push(Batch { dtype: DType::Float32, ..widened });
+    steps.push(editor.in_float32());
     steps.push(editor.settled(Batch { index_dtype: IndexType::Int64, ..batch.clone() }));
     steps
 }

@@ -12,7 +12,7 @@ use crate::model::answer::Value;
 use crate::model::call::{AnyCall, Call};
 use crate::model::capabilities::Capabilities;
 use crate::model::classes::Classes;
-use crate::model::examination::{Examinee, Stop, Terms};
+use crate::model::examination::{Examined, Examinee, Terms};
 use crate::model::finding::Finding;
 use crate::model::json;
 use crate::model::profile::Profile;
@@ -197,7 +197,7 @@ impl<O: Op> AnyCall for Bound<O> {
         self.named.op.lines(&self.input)
     }
 
-    fn examine(&self, terms: Terms, target: &mut dyn Examinee) -> Result<(), Stop> {
+    fn examine(&self, terms: Terms, target: &mut dyn Examinee) -> Examined {
         self.named.op.examine(&self.input, terms, target)
     }
 

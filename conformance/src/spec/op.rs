@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::model::answer::Value;
 use crate::model::capabilities::Capabilities;
 use crate::model::classes::Classes;
-use crate::model::examination::{Examinee, Stop, Terms};
+use crate::model::examination::{Examined, Examinee, Stop, Terms};
 use crate::model::finding::Finding;
 use crate::model::profile::Profile;
 use crate::model::ranged::Ranged;
@@ -128,7 +128,7 @@ pub trait Op: Send + Sync + 'static {
 
     /// Judges a target on one input, if the profile says that it does.
     #[doc(hidden)]
-    fn examine(&self, _: &Self::Input, _: Terms, _: &mut dyn Examinee) -> Result<(), Stop> {
+    fn examine(&self, _: &Self::Input, _: Terms, _: &mut dyn Examinee) -> Examined {
         Err(Stop::NoAnswer)
     }
 

@@ -19,6 +19,7 @@ use serde_json::{Map, json};
 use self::abi::Library;
 use crate::model::answer::{Answer, Reply};
 use crate::model::error::HarnessError;
+use crate::model::secrets::Secrets;
 use crate::ops::BUILT_IN;
 use crate::spec::registry::Registry;
 use crate::targets::program::launch::{Launch, Traps};
@@ -58,6 +59,7 @@ pub fn launch(
     Ok(Launch {
         command_line: vec![executable.into(), "worker".into(), absolute.into()],
         flag: ["--library".into(), file.into()],
+        secrets: Secrets::default(),
         start_timeout,
         shows_stderr: false,
         lays_traps: true,

@@ -162,7 +162,12 @@ impl Program {
         }
         match received {
             Ok(line) => {
-                let answer = reply::read(&line, &id, &case.call, &self.hello);
+                let mut answer = reply::read(&line, &id, &case.call, &self.hello);
+                if let Ok(Answer::Error { message, .. } | Answer::Unsupported(message)) =
+                    &mut answer
+                {
+                    *message = self.launch.secrets.masked(message);
+                }
                 answer.map_err(|why| Symptom::Garbled.with(format!("{why}: {}", excerpt(&line))))
             }
             Err(Silence::Overdue(_)) if wait != self.terms.timeout => {
@@ -194,7 +199,9 @@ impl Target for Program {
         self.ask(case, memory).unwrap_or_else(|finding| {
             let stderr = self.kill().since_request.to_string();
             self.timing.lost += started.elapsed();
-            Answer::Failed(Finding { stderr, ..finding })
+            let [detail, stderr] =
+                [finding.detail, stderr].map(|it| self.launch.secrets.masked(&it));
+            Answer::Failed(Finding { detail, stderr, ..finding })
         })
     }
 
@@ -239,6 +246,7 @@ impl Isolated for Program {
         let Some(process) = &mut self.process else { return Exit::Clean };
         let status = process.close(wait);
         let stderr = self.kill().since_start.to_string();
+        let stderr = self.launch.secrets.masked(&stderr);
         match status {
             None => Exit::Killed,
             Some(status) if status.success() => Exit::Clean,
@@ -264,6 +272,6 @@ impl Isolated for Program {
     }
 
     fn take_stderr(&mut self) -> String {
-        std::mem::take(&mut self.stderr).to_string()
+        self.launch.secrets.masked(&std::mem::take(&mut self.stderr).to_string())
     }
 }

@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::ptr::{null, with_exposed_provenance_mut};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, Once, OnceLock};
 
 use libc::{SIG_DFL, SIG_IGN, c_int, c_void, sigaction, siginfo_t};
 
@@ -22,6 +22,9 @@ const FATAL: [(c_int, &str); 6] = [
 ];
 const INTERRUPTS: [(c_int, &str); 3] =
     [(libc::SIGINT, "SIGINT"), (libc::SIGTERM, "SIGTERM"), (libc::SIGHUP, "SIGHUP")];
+
+/// Stands for a call of `exit`, which is handed over as a signal is. No signal has this number.
+pub const EXIT: c_int = c_int::MAX;
 
 /// If a signal has left the watchdog unable to end the process, an alarm does after this long.
 const LAST_RESORT_SECONDS: u32 = 30;
@@ -62,6 +65,9 @@ pub struct Listener(());
 
 impl Listener {
     pub fn new() -> Self {
+        static HEARS_EXIT: Once = Once::new();
+        // SAFETY: the handler takes no argument, and its code stays loaded until it has run.
+        HEARS_EXIT.call_once(|| _ = unsafe { libc::atexit(on_exit) });
         catch_fatal();
         let mut count = lock(&LISTENERS);
         *count += 1;
@@ -88,7 +94,7 @@ pub fn pending() -> Option<(c_int, Origin)> {
 }
 
 pub fn name(signal: c_int) -> &'static str {
-    let mut all = FATAL.iter().chain(&INTERRUPTS);
+    let mut all = FATAL.iter().chain(&INTERRUPTS).chain(&[(EXIT, "exit")]);
     all.find(|(number, _)| *number == signal).map_or("a signal", |(_, name)| name)
 }
 
@@ -195,11 +201,22 @@ extern "C" fn on_fatal(signal: c_int, info: *mut siginfo_t, context: *mut c_void
     if !hand_over(signal, origin) {
         raise_default(signal);
     } else if is_from_here {
-        // This thread cannot go on. The watchdog's ends the process.
-        loop {
-            // SAFETY: `pause` only waits.
-            unsafe { libc::pause() };
-        }
+        wait_for_the_end();
+    }
+}
+
+/// A kernel that calls `exit(0)` would otherwise end its test as a pass.
+extern "C" fn on_exit() {
+    if hand_over(EXIT, ORIGIN.get()) {
+        wait_for_the_end();
+    }
+}
+
+/// This thread cannot go on. The watchdog's ends the process.
+fn wait_for_the_end() -> ! {
+    loop {
+        // SAFETY: `pause` only waits.
+        unsafe { libc::pause() };
     }
 }
 

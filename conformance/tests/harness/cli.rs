@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
+use crate::program::SPLITTER;
+
 pub const JAGCHECK: &str = env!("CARGO_BIN_EXE_jagcheck");
 
 pub struct Outcome {
@@ -191,4 +193,36 @@ fn each_fuzz_target_has_a_corpus_whose_files_are_artifacts() {
             jagcheck_in(folder.path(), &format!("artifact {name} seeds/{name}/seed-0"), "");
         assert!(status == 0 && out.contains(r#""op":"#), "{out}");
     }
+}
+
+#[test]
+fn no_report_holds_a_secret_of_the_command_and_its_replay_asks_for_it() {
+    let crashing = format!("{SPLITTER}; read case; echo \"key $API_KEY\" >&2; exit 3");
+    let commands = [(crashing, 1), ("echo \"key $API_KEY\"".into(), 2)];
+    for (command, status) in commands {
+        let folder = tempfile::tempdir().unwrap();
+        let mut jagcheck = Command::new(JAGCHECK);
+        jagcheck.args("check --cases 1 --json r.json --junit r.xml --html r.html".split(' '));
+        jagcheck.arg(format!("--command=export API_KEY=hunter2; {command}"));
+        let outcome = outcome_of(jagcheck.current_dir(&folder), "");
+        assert_eq!(outcome.status, status, "{}{}", outcome.out, outcome.err);
+        let files = ["r.json", "r.xml", "r.html"];
+        let files = files.map(|name| std::fs::read_to_string(folder.path().join(name)).unwrap());
+        for text in files.into_iter().chain([outcome.out.clone() + &outcome.err]) {
+            assert!(text.contains("key ***") && !text.contains("hunter2"), "{text}");
+        }
+        if status == 1 {
+            let Outcome { status, err, .. } = replay_as_printed(&outcome.out, folder.path());
+            assert!(status == 2 && err.contains("API_KEY: parameter"), "{err}");
+        }
+    }
+}
+
+#[test]
+fn replay_warns_of_an_empty_file() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("lost.jsonl"), "\n").unwrap();
+    std::fs::write(folder.path().join("kept.jsonl"), WRONG_CASE).unwrap();
+    let Outcome { status, err, .. } = jagcheck_in(folder.path(), "replay . --backend scalar", "");
+    assert_eq!((status, &*err), (1, "warning: ./lost.jsonl has no case\n"));
 }

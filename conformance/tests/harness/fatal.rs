@@ -57,6 +57,12 @@ fn an_abort() {
 }
 
 #[test]
+fn an_exit_that_would_pass_for_success() {
+    let report = report_of(|| std::process::exit(0));
+    assert!(report.contains("split_v on doomed: crash\n  it called exit"), "{report}");
+}
+
+#[test]
 fn a_stack_overflow() {
     fn descend(depth: u64) -> u64 {
         if std::hint::black_box(depth) == u64::MAX {

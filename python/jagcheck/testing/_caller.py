@@ -2,7 +2,9 @@
 
 import bdb
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from .._native import Loan, Traps
 from .._traps import triton
 from ..adapter import Unsupported, stacks
 from ._frameworks import Framework, Plain
-from ._launch import Launch, Misuse, arguments_of, forms_of, listed
+from ._launch import Launch, Misuse, NoVerdict, arguments_of, forms_of, listed, own_forms_of
 from ._request import Kernel
 
 Outcome = tuple[str, list[Plain] | str, str | None]
@@ -28,7 +30,7 @@ class Caller:
         watch = triton.Watch(traps)
         kind, content = self._outcome(json.loads(launch_json), loans, traps, watch)
         if watch.has_seen_bfloat16 and self._is_arithmetic:
-            return "declined", "Triton's interpreter computes bfloat16 wrongly", None
+            return "bfloat16", "Triton's interpreter computes bfloat16 wrongly", None
         return kind, content, watch.site
 
     def _outcome(
@@ -36,44 +38,84 @@ class Caller:
     ) -> tuple[str, list[Plain] | str]:
         try:
             # The cases hold NaN and infinities on purpose.
-            with np.errstate(all="ignore"), watch.over_interpreter():
+            with np.errstate(all="ignore"), watch.over_interpreter(), _exits_raised():
                 results = self._framework.trapped(
                     lambda tensors: self._results(launch, tensors), forms_of(launch), loans, traps
                 )
                 return "results", [self._plain(it) for it in results]
         except triton.Stray as stray:
             return "stray", str(stray)
-        except Unsupported as reason:
-            return "declined", str(reason)
+        except SystemExit as ending:
+            code = ending.code or 0
+            return "exit", str(int(code) if isinstance(code, int) else 1)
         except Misuse as misuse:
             return "misuse", str(misuse)
+        except NoVerdict as reason:
+            return "no verdict", str(reason)
+        except Unsupported as reason:
+            return "declined", str(reason)
         except bdb.BdbQuit:
             raise
         except Exception as error:  # noqa: BLE001 - whatever it raises, the input was valid.
             if "0 active drivers" in str(error):
                 return "misuse", _NO_DRIVER
+            if fault := self._framework.device_fault():
+                return "device lost", f"it broke the device: {fault.strip().splitlines()[0]}"
             return "refused", stacks.of_exception(error)
 
     def _results(self, launch: Launch, tensors: dict[int, Any]) -> list[Any]:
+        other, contents = launch["other"], launch["contents"]
+        if other is None:
+            return self._call(launch, tensors)
+        if contents is not None:
+            self._overwrite(launch, other, tensors)
+            self._call(launch, tensors)
+            self._overwrite(launch, contents, tensors)
+            return self._call(launch, tensors)
+        results = self._call(launch, tensors, then=lambda: self._call(other, tensors))
+        if launch["differentiated"]:
+            # The gradients must outlast a later backward pass too.
+            self._call(other, tensors)
+        return results
+
+    def _overwrite(self, launch: Launch, source: Launch, tensors: dict[int, Any]) -> None:
+        for own, new in zip(own_forms_of(launch), own_forms_of(source), strict=True):
+            self._framework.overwrite(tensors[own["buffer"]], tensors[new["buffer"]])
+
+    def _call(
+        self, launch: Launch, tensors: dict[int, Any], then: Callable[[], object] = lambda: None
+    ) -> list[Any]:
+        """The results, the gradients, and last, what a kernel that fills `out` has also returned.
+
+        `then` is called between the forward pass and the backward one.
+        """
         arguments = arguments_of(launch, lambda form: tensors[form["buffer"]])
-        names = launch["differentiated"]
+        names, count = launch["differentiated"], launch["results"]
+        outputs = listed(arguments["out"]) if launch["outputs"] else []
 
         def forward(*inputs: Any) -> list[Any]:
-            returned = self._kernel(**arguments | dict(zip(names, inputs)))
-            if launch["outputs"] and not (names and returned is not None):
-                return listed(arguments["out"])
-            results = listed(returned)
-            if len(results) != launch["results"]:
+            results = listed(self._kernel(**arguments | dict(zip(names, inputs))))
+            then()
+            if outputs:
+                # A launch may return anything, such as a handle or a status.
+                are_tensors = all(getattr(it, "shape", ()) for it in results[:count])
+                return results[:count] if are_tensors and len(results) >= count else outputs
+            if len(results) != count:
                 raise Misuse(
                     f"the kernel returned {len(results)} results, and the op has "
-                    f"{launch['results']}; change returns, or wrap the kernel to return just those"
+                    f"{count}; change returns, or wrap the kernel to return just those"
                 )
             return results
 
-        if not names:
-            return forward()
-        upstream = [(at, tensors[form["buffer"]]) for at, form in launch["upstream"]]
-        return self._framework.with_gradients(forward, [arguments[it] for it in names], upstream)
+        if names:
+            inputs = [arguments[name] for name in names]
+            upstream = [(at, tensors[form["buffer"]]) for at, form in launch["upstream"]]
+            results = self._framework.with_gradients(forward, inputs, upstream)
+        else:
+            results = forward()
+        if all(result is output for result, output in zip(results, outputs)):
+            return results
+        return [*outputs, *results[count:], *results[:count]]
 
     def _plain(self, result: Any) -> Plain:
         if plain := self._framework.plain(result):
@@ -81,3 +123,20 @@ class Caller:
         if result is None:
             raise Misuse("the kernel returned None; return its result, or name a parameter out")
         raise Misuse(f"the kernel returned a {type(result).__name__}; return a dense tensor")
+
+
+@contextmanager
+def _exits_raised() -> Iterator[None]:
+    """`os._exit(0)` would end the tests as a pass, and runs no handler that could say otherwise."""
+    real_exit, process = os._exit, os.getpid()
+
+    def exit_of_kernel(status: int) -> None:
+        if os.getpid() != process:
+            real_exit(status)
+        raise SystemExit(status)
+
+    os._exit = exit_of_kernel  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        os._exit = real_exit

@@ -6,9 +6,10 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .. import _terminal
 from ._jobs import run_jobs
 from ._op import Op
-from ._report import Nonconformance, Report, report_from
+from ._report import Nonconformance, Report, report_from, summary_of
 from ._request import Kernel
 from ._setup import open_host
 
@@ -69,10 +70,11 @@ def check(
         huge: Also try strides of 2^30, which show offsets that are held in 32 bits.
         without: Input classes to leave out, as a failure names them.
         gradients: Also judge the backward pass, for every float argument or for those named.
-        seconds, cases, seed: The budget; by default 10 seconds. The seed decides every case.
+        seconds, cases, seed: The budget. By default it is 10 seconds, and then goes on until each
+            trap and block edge has been judged. The seed decides every case.
         jobs: How many processes share the cases. Each finds its number in `JAGCHECK_JOB`.
         isolate, timeout: Run the kernel in a worker, so that a crash or a hang is shrunk like any
-            fault. A call hangs if it takes `timeout` seconds, by default 20.
+            fault. A call hangs if it takes `timeout` seconds: by default 20, or 300 with no worker.
         expected_failures: Dicts of `classes`, `symptoms` and `reason`, or a file of them.
         out: The folder for a failure's case and script, or None to write nothing.
         grade: How much precision the kernel may give up.
@@ -89,9 +91,12 @@ def check(
         raise ValueError(f"jobs must be a whole number above 0, not {jobs!r}")
     keywords = {name: it for name, it in locals().items() if name in KEYWORDS}
     with open_host(kernel, op, keywords) as host:
+        if not host.recipe.framework.device_fault():
+            host.recipe.framework.require_device()
         verdict, text, data = host.harness.run() if jobs == 1 else run_jobs(host, jobs, device)
     fields = json.loads(data)
     report = report_from(fields, text)
+    _terminal.summarize(summary_of(fields, report, verdict))
     if verdict == _FAILED:
         raise Nonconformance(report)
     if verdict != _CONFORMED:

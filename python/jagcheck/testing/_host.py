@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from .. import _terminal
 from .._native import Harness, Loan, Traps
+from . import _debuggers
 from ._caller import Caller, Outcome
 from ._frameworks import Plain
 from ._origins import Uncopyable
@@ -24,10 +25,11 @@ class Host:
         self._caller = Caller(kernel, framework, is_arithmetic=op not in ("pad", "unpad"))
         if reference:
             self._reference = Reference(reference, [name for name, _ in op["arguments"]], framework)
-        self.harness = Harness(request, self, _terminal.descriptor)
+        self.harness = Harness(request, self, _terminal.descriptor())
         self._differentiated = self.harness.differentiated()
         # The reference runs here, so the worker needs no copy of it.
         self._worker = Worker(self.harness.serve, recipe._replace(reference=None))
+        self._is_traced = _debuggers.is_tracing_thread()
         # Whether a part of a run still needs the case of a number.
         self.needs: Callable[[int], bool] = lambda number: True
 
@@ -41,6 +43,9 @@ class Host:
 
     def reference(self, row: list[Plain], is_narrow: bool) -> list[Plain] | str:
         return self._reference.call(row, is_narrow, self._differentiated)
+
+    def is_debugged(self) -> bool:
+        return self._is_traced or _debuggers.is_attached()
 
     def start_worker(self) -> str | None:
         return self._worker.start()

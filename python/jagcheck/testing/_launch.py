@@ -27,6 +27,10 @@ class Launch(TypedDict):
     upstream: list[tuple[int, Form]]
     """The gradient that comes back for each of some results."""
     differentiated: list[str]
+    other: "Launch | None"
+    """Another call, on tensors of the same forms. It comes before this one's results are used."""
+    contents: "Launch | None"
+    """A copy of this call. If there is one, `other` comes first, in this call's own tensors."""
 
 
 class Misuse(Exception):
@@ -37,8 +41,13 @@ class NoVerdict(Exception):
     """This kernel cannot be judged here, through no fault of its own or of the test."""
 
 
-def forms_of(launch: Launch) -> list[Form]:
+def own_forms_of(launch: Launch) -> list[Form]:
     return [*launch["tensors"].values(), *launch["outputs"], *(it for _, it in launch["upstream"])]
+
+
+def forms_of(launch: Launch) -> list[Form]:
+    launches = (launch, launch["other"], launch["contents"])
+    return [form for it in launches if it for form in own_forms_of(it)]
 
 
 def numbers_of(launch: Launch) -> dict[str, Any]:

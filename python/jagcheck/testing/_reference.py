@@ -32,6 +32,8 @@ class Reference:
                 plain = [self._framework.plain(it) for it in results]
         except bdb.BdbQuit:
             raise
+        except SystemExit as ending:
+            return f"called exit({ending.code!r})."
         except Exception as error:  # noqa: BLE001 - it is reported as the test's own fault.
             if is_narrow:
                 # It may hold float64 constants, which some libraries will not mix with float32.
@@ -69,16 +71,35 @@ class Reference:
 
 
 def _keywords_of(function: Callable[..., Any], names: list[str]) -> list[str] | None:
-    """The arguments that it names, or None if it has other names and takes them in order."""
+    """The arguments that it takes by name, or None if it takes them all in order."""
     try:
         signature = inspect.signature(function)
     except ValueError:
         return None
-    named = [name for name in names if name in signature.parameters]
-    if named and _can_bind(signature, **dict.fromkeys(named)):
+    parameters = signature.parameters
+    kinds = {it.kind for it in parameters.values()}
+    named = [name for name in names if name in parameters]
+    left_out = [name for name in names if name not in named]
+    if inspect.Parameter.VAR_KEYWORD in kinds and _can_bind(signature, **dict.fromkeys(names)):
+        return names
+    if not (left_out and parameters.keys() - named) and _can_bind(
+        signature, **dict.fromkeys(named)
+    ):
         return named
-    if _can_bind(signature, *names):
+
+    def is_meant_for(name: str, parameter: inspect.Parameter) -> bool:
+        if name in named or parameter.name in named:
+            return name == parameter.name
+        # Beside parameters that match by name, one with a default such as 1e-5 is a setting.
+        return not named or parameter.default is None or parameter.default is parameter.empty
+
+    if _can_bind(signature, *names) and all(map(is_meant_for, names, parameters.values())):
         return None
+    if named and left_out:
+        raise TypeError(
+            f"the reference takes {signature}, and it is not clear where {', '.join(left_out)} "
+            "should go; give its parameters the names of the op's arguments"
+        )
     raise TypeError(
         f"the reference takes {signature}, but it gets one row of {', '.join(names)} and nothing "
         "else; give any other parameter a default"

@@ -67,3 +67,17 @@ def report_from(data: dict[str, Any], text: str) -> Report:
         failure=next(failures, None),
         text=text,
     )
+
+
+def summary_of(data: dict[str, Any], report: Report, verdict: int) -> str:
+    """One line, for the end of pytest's output."""
+    cells = next(iter(data.get("scrutiny", {}).values()), None)
+    judged = cells and cells["exact"] + cells["bounded"]
+    # Rounding down keeps 100% for a run that has judged every cell.
+    share = 100 * judged // (judged + cells["unjudged"]) if cells else 0
+    excused = sum(it["excused"] for op in data["ops"] for it in op["tallies"])
+    cases = f"{report.cases:,} case{'s' * (report.cases != 1)}"
+    cases += f" ({excused:,} excused)" if excused else ""
+    ending = ("conformed", "FAILED", "no verdict")[verdict]
+    untested = f" Not tested: {'; '.join(report.untested)}." if report.untested else ""
+    return f"{', '.join(data['targets'])}: {ending}, {cases}, {share}% of cells judged.{untested}"

@@ -16,6 +16,9 @@ from ._op import Op, dtype_name
 
 Kernel = Callable[..., Any]
 
+DEFAULT_SECONDS = {"budget": 10, "overtime": 120, "case": 2.5, "hang": 300}
+"""For a run; for it to judge each trap and edge; for one case; and for a call with no worker."""
+
 
 class Recipe(NamedTuple):
     """All that it takes to set a check up, here or in a new interpreter."""
@@ -43,10 +46,8 @@ def recipe_for(
         "kernel": name_of(kernel),
         "parameters": _parameters(kernel),
         "op": op if isinstance(op, str) else op._form,
-        "dtypes": dtypes["dtypes"],
-        "index_dtypes": dtypes["index_dtypes"]
-        if dtypes["index_dtypes"] is not None
-        else framework.index_dtypes,
+        **dtypes,
+        "default_seconds": DEFAULT_SECONDS,
         "usual_floats": framework.floats,
         "usual_integers": framework.index_dtypes,
         "has_layouts": framework.has_layouts,

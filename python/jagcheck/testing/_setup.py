@@ -33,10 +33,13 @@ def open_host(kernel: Kernel, op: str | Op, keywords: Mapping[str, Any]) -> Iter
     held_to = {name: value for name in _CAPABILITIES if (value := rest.pop(name)) is not None}
     out = rest.pop("out")
     rest.setdefault("folder", None if out is None else Path(out, name_of(kernel)))
+    if framework.device_fault():
+        # An earlier test has broken the device for this process, but a new one can use it.
+        rest["isolate"] = True
     recipe = recipe_for(kernel, op, framework, {**rest, "capabilities": held_to})
     if not faulthandler.is_enabled():
         # The harness passes a worker's crash on to the handler that it first finds.
-        faulthandler.enable(_terminal.descriptor)
+        faulthandler.enable(_terminal.descriptor())
     with closing(Host(recipe)) as host, warnings.catch_warnings():
         # The cases hold NaN and infinities on purpose.
         warnings.simplefilter("ignore", RuntimeWarning)

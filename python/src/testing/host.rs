@@ -2,7 +2,8 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
 use std::time::Duration;
 
 use jagcheck::embed::{Host, Lender, Parcel, Reply, lock};
@@ -12,10 +13,11 @@ use pyo3::prelude::*;
 use crate::testing::traps::{Loan, Plain, Traps, plain, tensor_from};
 
 const HALTED: &str = "the run was interrupted";
+const LOCK_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub struct PythonHost {
-    object: Py<PyAny>,
+    object: Arc<Py<PyAny>>,
     terminal: File,
     /// What escaped a method, as KeyboardInterrupt does. It ends the run, and is raised again.
     escaped: Mutex<Option<PyErr>>,
@@ -36,7 +38,7 @@ enum AnswerOrBreakdown {
 
 impl PythonHost {
     pub fn new(object: Py<PyAny>, terminal: File) -> Self {
-        Self { object, terminal, escaped: Mutex::new(None) }
+        Self { object: object.into(), terminal, escaped: Mutex::new(None) }
     }
 
     pub fn raise_what_escaped(&self) -> PyResult<()> {
@@ -68,6 +70,10 @@ impl Host for PythonHost {
                 ("refused", TensorsOrText::Text(text)) => Reply::Refused(text),
                 ("declined", TensorsOrText::Text(text)) => Reply::Declined(text),
                 ("stray", TensorsOrText::Text(text)) => Reply::Failed(Symptom::OutOfBounds, text),
+                ("exit", TensorsOrText::Text(status)) => Reply::Exit(status.parse().unwrap_or(1)),
+                ("device lost", TensorsOrText::Text(text)) => Reply::DeviceLost(text),
+                ("bfloat16", TensorsOrText::Text(text)) => Reply::Bfloat16(text),
+                ("no verdict", TensorsOrText::Text(text)) => Reply::NoVerdict(text),
                 (_, TensorsOrText::Text(text)) => Reply::Misuse(text),
             };
             Ok((reply, site))
@@ -124,6 +130,17 @@ impl Host for PythonHost {
 
     fn needs(&self, number: u64) -> bool {
         self.with(|host| host.call_method1("needs", (number,))?.extract()).unwrap_or(false)
+    }
+
+    fn is_debugged(&self) -> bool {
+        // A kernel that hangs may hold the interpreter's lock for ever, which no debugger does.
+        let (sender, answer) = mpsc::channel();
+        let object = self.object.clone();
+        thread::spawn(move || {
+            let asked = Python::attach(|py| object.call_method0(py, "is_debugged")?.extract(py));
+            _ = sender.send(asked.unwrap_or(false));
+        });
+        answer.recv_timeout(LOCK_WAIT).unwrap_or(false)
     }
 
     fn is_halted(&self) -> bool {

@@ -1,9 +1,12 @@
 import os
 import subprocess
 import sys
+import textwrap
+from pathlib import Path
 
 import pytest
 
+from jagcheck.testing import _request
 from jagcheck.testing._frameworks.numpy import NumPy
 
 # Triton reads it as it is imported.
@@ -19,6 +22,31 @@ def own_folder(tmp_path, monkeypatch):
 @pytest.fixture(params=["fork", "new interpreter"])
 def either_worker(request, monkeypatch):
     monkeypatch.setattr(NumPy, "can_fork", request.param == "fork")
+
+
+@pytest.fixture
+def default_seconds(monkeypatch):
+    """Sets the default times, which would have a test wait for minutes."""
+
+    def set_times(**times):
+        for name, seconds in times.items():
+            monkeypatch.setitem(_request.DEFAULT_SECONDS, name, seconds)
+
+    return set_times
+
+
+@pytest.fixture
+def run_pytest():
+    """Runs pytest on a test file with this text, which can import the kernels of this folder."""
+
+    def run(text, *flags):
+        Path("test_it.py").write_text(
+            f"import sys; sys.path.append({str(Path(__file__).parent)!r})\n{textwrap.dedent(text)}"
+        )
+        command = [sys.executable, "-m", "pytest", "test_it.py", *flags]
+        return subprocess.run(command, capture_output=True, text=True, check=False, timeout=120)
+
+    return run
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 """Crashes and hangs, in a worker and in the test's own process."""
 
-import subprocess
+import bdb
+import os
 import sys
+import time
 from pathlib import Path
 
 import numpy_kernels
@@ -74,15 +76,78 @@ def test_waiting_for_a_thread_that_a_fork_lacks_is_no_hang(tmp_path, monkeypatch
         assert check(pooled.kernel, "row_cumsum", timeout=1, cases=5).cases == 5
 
 
-def test_a_crash_in_the_tests_own_process_is_reported_past_the_capture(tmp_path):
-    (tmp_path / "test_it.py").write_text(
-        f"import sys; sys.path.append({str(Path(__file__).parent)!r})\n"
-        "from numpy_kernels import crashing_cumsum\n"
-        "from jagcheck.testing import check\n"
-        "def test_it():\n"
-        "    check(crashing_cumsum, 'row_cumsum')\n"
-    )
-    command = [sys.executable, "-m", "pytest", "test_it.py"]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+UNISOLATED = """
+    import ctypes, os, time
+    import numpy_kernels
+    from jagcheck.testing import _request, check
+
+    _request.DEFAULT_SECONDS["hang"] = 1
+
+    def kernel(values, offsets):
+        if len(values) > 8:
+            {}
+        return numpy_kernels.cumsum(values, offsets)
+
+    def test_it():
+        check(kernel, "row_cumsum", cases=4)
+"""
+
+
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [
+        ("ctypes.string_at(0)", "it raised SIGSEGV"),
+        ("ctypes.CDLL(None).exit(0)", "it called exit"),
+        ("ctypes.PyDLL(None).exit(0)", "it called exit"),
+        ("time.sleep(600)", "no answer within 1s"),
+        ("ctypes.PyDLL(None).sleep(600)", "no answer within 1s"),
+    ],
+)
+def test_the_end_of_the_tests_own_process_is_reported_past_the_capture(
+    statement, words, run_pytest
+):
+    result = run_pytest(UNISOLATED.format(statement))
     assert result.returncode == 1
-    assert "it raised SIGSEGV" in result.stderr and "With isolate=True" in result.stderr
+    assert words in result.stderr and "With isolate=True" in result.stderr
+    assert "values       " in result.stderr and len(list(Path().rglob("*.ndjson"))) == 1
+
+
+@pytest.mark.parametrize("leave", [lambda: sys.exit(0), lambda: sys.exit(), lambda: os._exit(0)])
+def test_an_exit_from_python_is_shrunk_and_the_tests_go_on(leave, run_script):
+    def kernel(values, offsets):
+        if len(values) > 8:
+            leave()
+        return numpy_kernels.cumsum(values, offsets)
+
+    report = report_on(kernel)
+    assert report.failure.detail == "it called exit(0)" and "of shape [9]" in str(report)
+    assert run_script(report.failure.script).returncode != 0
+
+
+def test_a_process_that_the_kernel_forks_may_exit():
+    def kernel(values, offsets):
+        if (child := os.fork()) == 0:
+            os._exit(7)
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+        return numpy_kernels.cumsum(values, offsets)
+
+    assert check(kernel, "row_cumsum", cases=2).cases == 2
+
+
+def test_a_wait_in_a_debugger_is_no_hang(default_seconds):
+    class Waiting(bdb.Bdb):
+        def user_line(self, frame):
+            time.sleep(0.7)
+            self.set_continue()
+
+    def kernel(values, offsets):
+        Waiting().set_trace()
+        return numpy_kernels.cumsum(values, offsets)
+
+    default_seconds(hang=0.3)
+    assert check(kernel, "row_cumsum", cases=1).cases == 1
+
+
+def test_nor_is_the_time_for_which_the_process_was_stopped(run_pytest):
+    stop = "os.system(f'kill -STOP {os.getpid()}; sleep 3; kill -CONT {os.getpid()}')"
+    assert run_pytest(UNISOLATED.format(stop)).returncode == 0

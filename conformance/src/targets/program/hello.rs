@@ -36,7 +36,10 @@ pub struct Hello {
 /// Starts the program, and waits this long for its hello.
 pub fn greet(launch: &Launch, wait: Duration) -> Result<(Process, Hello), HarnessError> {
     let target = launch.flag[1].to_string_lossy();
-    let refusal = |reason| HarnessError::NoHello { target: target.to_string(), reason };
+    let refusal = |reason: String| HarnessError::NoHello {
+        target: target.to_string(),
+        reason: launch.secrets.masked(&reason),
+    };
     let mut process = Process::spawn(launch)
         .map_err(|error| refusal(format!("{:?} cannot run: {error}", launch.command_line[0])))?;
     let reason = match process.receive(Some(wait), FREE_LINE_BYTES) {

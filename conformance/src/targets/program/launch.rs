@@ -6,14 +6,16 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::model::case::Placement;
+use crate::model::secrets::Secrets;
 use crate::spec::registry::Registry;
 
 /// How to start a program.
 #[derive(Debug)]
 pub struct Launch {
     pub command_line: Vec<OsString>,
-    /// The flag that names this target to `jagcheck`, and its value.
+    /// The flag that names this target to `jagcheck`, and its value as reports may show it.
     pub flag: [OsString; 2],
+    pub secrets: Secrets,
     pub start_timeout: Duration,
     /// Whether what it writes to standard error also goes to ours.
     pub shows_stderr: bool,
@@ -27,9 +29,11 @@ pub struct Launch {
 
 impl Launch {
     pub fn of_command(command: &str, start_timeout: Duration, registry: Registry) -> Self {
+        let (shown, secrets) = Secrets::take_from(command);
         Self {
             command_line: ["sh", "-c", command].map(Into::into).into(),
-            flag: ["--command", command].map(Into::into),
+            flag: ["--command".into(), shown.into()],
+            secrets,
             start_timeout,
             shows_stderr: false,
             lays_traps: false,

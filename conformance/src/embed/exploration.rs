@@ -1,0 +1,204 @@
+//! Running the cases of a check, or of one part of it, up to a report with its scripts and hints.
+
+use std::cell::Cell;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jagcheck_types::DType;
+
+use crate::embed::budget::{Budget, OnCase};
+use crate::embed::exhibit::exhibit;
+use crate::embed::hints::Advisor;
+use crate::embed::kernel::BoundKernel;
+use crate::embed::saved;
+use crate::embed::settings::Settings;
+use crate::embed::target::{Embedded, Halt};
+use crate::engine::run::{Jobs, Observer};
+use crate::engine::settings::{Check, Embedding};
+use crate::engine::watchdog::Presenter;
+use crate::model::case::Case;
+use crate::model::escape::{printable, shell_word};
+use crate::model::finding::Symptom;
+use crate::model::shard::Shard;
+use crate::report::failure::{Failure, Script};
+use crate::report::summary::{Report, Untested};
+use crate::rowwise::judge::Meaning;
+use crate::spec::op::Op;
+
+/// A run of the usual length says nothing until it ends.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(15);
+
+/// # Errors
+/// With what to change, if the test is at fault and not the kernel; or if it was interrupted.
+pub fn explore(kernel: &BoundKernel, settings: &Settings) -> Result<Report, String> {
+    let was_saved = saved::files(&kernel.op, &settings.saved_in);
+    // A campaign's slices are the same whatever the folder holds.
+    let is_tried = settings.check.fail_fast && settings.check.shard.is_first();
+    let (cases, warnings) = saved::read(if is_tried { &was_saved } else { &[] }, &settings.check);
+    let mut report = Exploration { kernel, settings, was_saved: &was_saved }.run(cases)?;
+    report.warnings.extend(warnings);
+    Ok(report)
+}
+
+#[derive(Clone, Copy)]
+struct Exploration<'a> {
+    kernel: &'a BoundKernel,
+    settings: &'a Settings,
+    /// The files of earlier runs, which are never removed.
+    was_saved: &'a [PathBuf],
+}
+
+impl Exploration<'_> {
+    /// `first` are tried before any new case.
+    fn run(self, mut first: Vec<Case>) -> Result<Report, String> {
+        let (BoundKernel { op, host, .. }, settings) = (self.kernel, self.settings);
+        first.retain(|case| case.call.args().is_some_and(|batch| op.takes(batch)));
+        let debugged = host.clone();
+        let embedding = Embedding {
+            saved: first.clone(),
+            is_debugged: Arc::new(move || debugged.is_debugged()),
+        };
+        let check = Check { embedding: Some(embedding), ..settings.check.clone() };
+        let expected = Cell::new(0.0);
+        let mut target = Embedded::new(self.kernel, settings.isolation, &expected);
+        let mut budget = Budget::new(op, settings.allowance, self.on_case(), &expected);
+        let observer = Observer { guide: Box::new(&mut budget), on_abort: self.presenter() };
+        let report = check.run_with(&mut [&mut target], observer, Jobs::ONE);
+        let mut report = report.map_err(|error| error.to_string())?;
+        report
+            .part
+            .iter_mut()
+            .zip([budget.close()])
+            .for_each(|(part, it)| part.coverage = Some(it));
+
+        if host.is_halted() {
+            return Err(self.interrupted(report));
+        }
+        match target.halt.take().or_else(|| self.misuse_in(&report).map(Halt::Misuse)) {
+            Some(Halt::Misuse(misuse)) => {
+                self.discard(&report.failures, None);
+                return Err(misuse);
+            }
+            Some(Halt::Bfloat16(reason)) if report.failures.is_empty() => {
+                return self.without_bfloat16(first, reason);
+            }
+            Some(Halt::DeviceLost) => return self.in_a_worker(report),
+            Some(Halt::NoVerdict(reason)) => report.errors.push(reason),
+            Some(Halt::Bfloat16(_)) | None => {}
+        }
+        if target.has_lacked_guards {
+            report.warnings.push("guard pages ran out, so some tensors had only canaries".into());
+        }
+        let (kernel, presenter, has_passed_any) =
+            (self.kernel, &|| self.presenter(), has_passed_any(&report));
+        let mut advisor =
+            Advisor { kernel, target: &mut target, check: &check, presenter, has_passed_any };
+        for failure in &mut report.failures {
+            failure.script = self.script(failure);
+            failure.hints = advisor.hints(failure);
+        }
+        if host.is_halted() { Err(self.interrupted(report)) } else { Ok(report) }
+    }
+
+    /// Starts again, so that the budget goes to cases that can be judged.
+    fn without_bfloat16(self, first: Vec<Case>, reason: String) -> Result<Report, String> {
+        let mut scope = self.kernel.op.scope.clone();
+        scope.dtypes.retain(|&dtype| dtype != DType::BFloat16);
+        let op = self.kernel.op.clone().with_scope(scope).map_err(|error| error.to_string())?;
+        let (settings, kernel) =
+            (self.settings.for_op(&op), BoundKernel { op, ..self.kernel.clone() });
+        let mut report = Exploration { kernel: &kernel, settings: &settings, ..self }.run(first)?;
+        report.untested.push(Untested {
+            target: kernel.name,
+            what: vec![format!("bfloat16, since {reason}")],
+        });
+        Ok(report)
+    }
+
+    /// Shrinks a fault that has left this process without its device. Each attempt needs a new one.
+    fn in_a_worker(self, mut found: Report) -> Result<Report, String> {
+        let cases = found.failures.iter().map(|failure| failure.case.clone()).collect();
+        let again = Exploration { settings: &self.settings.isolated(), ..self }.run(cases)?;
+        if let Some(shrunk) = again.failures.first() {
+            self.discard(&found.failures, shrunk.saved.as_ref());
+            return Ok(again);
+        }
+        found.errors.extend(again.errors);
+        found.failures.iter_mut().for_each(|failure| failure.script = self.script(failure));
+        Ok(found)
+    }
+
+    /// What had been found stays saved, as far as it was shrunk.
+    fn interrupted(self, report: Report) -> String {
+        // An interrupt in the reference looks like a fault of the reference.
+        let (spurious, real): (Vec<_>, Vec<_>) =
+            report.failures.into_iter().partition(|failure| failure.symptom == Symptom::BrokenLaw);
+        self.discard(&spurious, None);
+        // The file of a part is for its caller to keep.
+        for failure in real.iter().filter(|_| self.settings.check.shard == Shard::WHOLE) {
+            let saved = failure.saved.iter().map(|path| shell_word(path.as_os_str()));
+            let place: String =
+                saved.map(|path| format!(", and its case is saved in {path}")).collect();
+            self.kernel.host.tell(&format!("\njagcheck: FAILED {}{place}\n", failure.title()));
+        }
+        "the run was interrupted".into()
+    }
+
+    fn discard(self, failures: &[Failure], kept: Option<&PathBuf>) {
+        let files = failures.iter().filter_map(|failure| failure.saved.as_ref());
+        for file in files.filter(|&file| !self.was_saved.contains(file) && Some(file) != kept) {
+            drop(std::fs::remove_file(file));
+        }
+    }
+
+    fn misuse_in(self, report: &Report) -> Option<String> {
+        let (failure, op) = (report.failures.first()?, &self.kernel.op);
+        let is_first_case = self.settings.check.shard.is_first() && !has_passed_any(report);
+        match failure.symptom {
+            Symptom::BrokenLaw if op.kind().is_none() => Some(failure.detail.clone()),
+            Symptom::WrongForm if matches!(op.meaning, Meaning::Unknown) && is_first_case => Some(
+                format!("On the first case, {}. Change returns, or the kernel.", failure.detail),
+            ),
+            _ => None,
+        }
+    }
+
+    fn script(self, failure: &Failure) -> Option<Script> {
+        self.settings.saved_in.as_ref()?;
+        let BoundKernel { op, binding, host, .. } = self.kernel;
+        let exhibit = exhibit((op, binding), failure, self.settings.check.timeout);
+        let text = exhibit.ok_or("there is no memory".into()).and_then(|it| host.script(it));
+        Some(text.map_or_else(Script::Lacking, Script::Text))
+    }
+
+    fn on_case(&self) -> OnCase<'_> {
+        let (BoundKernel { op, name, host, .. }, check) = (self.kernel, &self.settings.check);
+        let (speaks, mut last_shown) = (check.fail_fast && check.shard.is_first(), Instant::now());
+        Box::new(move |share, number| {
+            if speaks && last_shown.elapsed() >= PROGRESS_INTERVAL {
+                let (op, name, percent) = (op.name(), printable(name), 100.0 * share);
+                host.tell(&format!("\njagcheck: {op} on {name}: {percent:.0}% done\n"));
+                last_shown = Instant::now();
+            }
+            check.shard == Shard::WHOLE || host.needs(number)
+        })
+    }
+
+    fn presenter(self) -> Presenter {
+        let (host, has_report_file) =
+            (self.kernel.host.clone(), self.settings.check.outputs.json.is_some());
+        Box::new(move |report| {
+            let has_broken_down = report.failures.iter().any(|it| it.symptom.is_breakdown());
+            let advice = "With isolate=True this is shrunk, and the other tests go on.\n";
+            // Whoever reads the file shows it.
+            if !has_report_file {
+                host.tell(&format!("\n{report}{}", if has_broken_down { advice } else { "" }));
+            }
+        })
+    }
+}
+
+fn has_passed_any(report: &Report) -> bool {
+    report.ops.iter().flat_map(|op| &op.tallies).any(|tally| tally.passed > 0)
+}

@@ -1,0 +1,75 @@
+//! A kernel in another language, and one call of it inside the traps.
+
+use std::borrow::Cow;
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+
+use crate::embed::binding::Binding;
+use crate::embed::gaps::Asked;
+use crate::embed::host::{Host, Reply};
+use crate::embed::launch::Packer;
+use crate::model::capabilities::Capabilities;
+use crate::rowwise::batch::Batch;
+use crate::rowwise::op::RowOp;
+use crate::traps::lender::{Fence, Lender};
+use crate::traps::mutex::lock;
+
+#[derive(Clone)]
+pub struct BoundKernel {
+    pub name: String,
+    pub op: RowOp,
+    pub binding: Binding,
+    pub capabilities: Capabilities,
+    pub asked: Asked,
+    pub is_on_device: bool,
+    pub host: Arc<dyn Host>,
+}
+
+/// One call to make.
+#[derive(Serialize, Deserialize)]
+pub struct Order<'a> {
+    pub batch: Cow<'a, Batch>,
+    pub is_guard_before: bool,
+    pub poison: u8,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Receipt {
+    pub reply: Reply,
+    pub has_lacked_guards: bool,
+}
+
+impl Receipt {
+    pub fn declined(reason: String) -> Self {
+        Self { reply: Reply::Declined(reason), has_lacked_guards: false }
+    }
+}
+
+impl BoundKernel {
+    /// Calls it here, inside the traps.
+    pub fn call(&self, order: &Order) -> Receipt {
+        let fence = match (self.is_on_device, order.is_guard_before) {
+            (true, _) => Fence::Canaries,
+            (false, true) => Fence::GuardBefore,
+            (false, false) => Fence::GuardAfter,
+        };
+        let mut lender = Lender::new(fence, order.poison);
+        let mut packer = Packer::new(&mut lender);
+        let launch = packer.launch(&self.op, &self.binding, &order.batch);
+        let Some(launch) = launch.map(|it| packer.seal(&it)) else {
+            return Receipt::declined("there was no memory for its tensors".into());
+        };
+        let lender = Arc::new(Mutex::new(lender));
+        let (reply, site) = self.host.call(launch, lender.clone());
+        let mut lender = lock(&lender);
+        let reply = match (reply, lender.settle()) {
+            (reply @ Reply::DeviceLost(_), _) | (reply, None) => reply,
+            (_, Some(trap)) => {
+                let site = site.map(|it| format!(", in {it}")).unwrap_or_default();
+                Reply::Failed(trap.symptom, trap.detail + &site)
+            }
+        };
+        Receipt { reply, has_lacked_guards: lender.has_lacked_guards() }
+    }
+}

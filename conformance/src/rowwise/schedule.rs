@@ -1,0 +1,235 @@
+//! Which case of a run is aimed at which goal.
+//!
+//! A kernel may be slow, so the first round has the likeliest faults first: small cases, the
+//! kernel's own blocks, the traps, and then ever larger sizes, on several axes at once where that is
+//! cheap. After it, one case in eight is aimed, and the goals come round again and again.
+
+use serde_json::json;
+
+use crate::rowwise::batch::Batch;
+use crate::rowwise::draft::{Draft, Place};
+use crate::rowwise::goal::Goal;
+use crate::rowwise::probes::Probe;
+use crate::rowwise::scope::{Domain, Scope};
+use crate::rowwise::signature::Signature;
+
+/// The tile sizes that kernels use.
+pub const BLOCKS: [usize; 7] = [16, 32, 64, 128, 256, 512, 1024];
+/// An offset that is held in 16 bits, signed or not, wraps before this.
+const MANY_ITEMS: usize = 1 << 16;
+
+/// What a case may cost with several sizes at an edge.
+pub const JOINT_WORK: f64 = (1 << 20) as f64;
+/// What a goal may cost in each later round, on average.
+const ROUND_WORK: f64 = (1 << 20) as f64;
+/// What a case of the first round may cost. Judging that takes a second or two.
+pub const CASE_WORK: f64 = (1 << 27) as f64;
+/// However much a goal costs, it comes in one round of this many.
+const LONGEST_PERIOD: f64 = 1024.0;
+
+/// These first cases are small, since most faults need no more and are then soon shrunk.
+pub const SMALL_TURNS: usize = 3;
+const LATER_STRIDE: u64 = 8;
+
+#[derive(Debug)]
+pub struct Aim {
+    pub goal: Goal,
+    /// It only adds to other goals, or leads up to one, so a run is whole without it.
+    pub is_extra: bool,
+    /// The least batch that has the goal, without tensors. `None` if it is too large to draw.
+    pub outline: Option<Batch>,
+    /// After the first round, it comes in one round of this many.
+    period: u64,
+}
+
+#[derive(Debug)]
+pub struct Schedule {
+    pub aims: Vec<Aim>,
+    /// The aim of each case, if it has one.
+    first_round: Vec<Option<usize>>,
+}
+
+/// A case that is aimed.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub aim: usize,
+    /// It rises by 1 each time that the aim comes again.
+    pub repetition: usize,
+}
+
+impl Schedule {
+    pub fn new(op @ (signature, scope): (&Signature, &Scope), least: Draft) -> Self {
+        let schedule = Self { aims: Vec::new(), first_round: Vec::new() };
+        let mut list = Listing { schedule, least, has_gaps: false };
+        let dtypes = scope.dtypes.iter().map(|&it| Goal::DType(it));
+        dtypes.clone().take(SMALL_TURNS).for_each(|goal| list.add(goal));
+        list.schedule.first_round.resize(SMALL_TURNS, None);
+
+        let edges = |block: usize| [block + 1, block, 2 * block + 1, block - 1];
+        let own_edges = || scope.blocks.iter().flat_map(|&block| edges(block));
+        // 128 is a whole number of most blocks.
+        own_edges().chain([65, 128]).for_each(|size| list.add_across(size));
+        Probe::all(op).into_iter().for_each(|probe| list.add(Goal::Probe(probe)));
+
+        list.has_gaps = true;
+        list.add_ends(|domain| vec![domain.nearest(0)]);
+        list.add_ends(|domain| if let Domain::List(all) = domain { all.clone() } else { vec![] });
+        BLOCKS.into_iter().for_each(|block| list.add_across(block + 1));
+        let own_rows = own_edges().filter(|&rows| rows <= 257);
+        [17, 33, 65, 129].into_iter().chain(own_rows).for_each(|rows| list.add_rows(rows));
+        BLOCKS.into_iter().for_each(|block| list.add_across(block));
+        list.add_across(2049);
+        [64, 257].into_iter().for_each(|rows| list.add_rows(rows));
+        list.add_ends(steps_to_the_most);
+        for axis in signature.ragged_axes() {
+            list.add_as(Goal::Total(axis.into(), MANY_ITEMS / 8), true);
+            list.add(Goal::Total(axis.into(), MANY_ITEMS));
+        }
+        BLOCKS.into_iter().for_each(|block| list.add_across(block - 1));
+
+        // Earlier cases have most likely had all of these, but chance or cost may have kept one out.
+        let all_edges = own_edges().chain(BLOCKS.into_iter().flat_map(edges));
+        all_edges.for_each(|size| list.add_apart(size));
+        dtypes.chain(choices(op)).for_each(|goal| list.add(goal));
+        list.schedule
+    }
+
+    pub fn slot(&self, turn: u64) -> Option<Slot> {
+        let Some(later) = turn.checked_sub(self.first_round.len() as u64) else {
+            return self.first_round[turn as usize].map(|aim| Slot { aim, repetition: 0 });
+        };
+        let (number, count) = (later / LATER_STRIDE, self.aims.len() as u64);
+        let (aim, round) = ((number % count) as usize, 1 + number / count);
+        let Aim { outline, period, .. } = &self.aims[aim];
+        let is_aimed = later % LATER_STRIDE == 0 && round % period == 0 && outline.is_some();
+        is_aimed.then_some(Slot { aim, repetition: (round / period) as usize })
+    }
+}
+
+/// The sizes that a case with this goal must have, unless the scope has no such case.
+pub fn draft_for<'a>(goal: &Goal, least: Draft<'a>) -> Option<Draft<'a>> {
+    let draft = match goal {
+        Goal::Size(places, size) => {
+            places.iter().try_fold(least, |draft, place| draft.with(place, *size))
+        }
+        Goal::Total(axis, items) => {
+            let place = Place::Longest(axis.clone());
+            let (lengths, rows) = (&least.get(&place).domain, &least.get(&Place::Rows).domain);
+            let filled = |length: usize| {
+                // With one more row than it takes, the last starts past the total.
+                let count = rows.nearest(items.checked_div(length)? + 2);
+                let draft = least.clone().with(&place, length)?.with(&Place::Rows, count)?;
+                draft.with(&Place::Typical, length).filter(|_| count * length > *items)
+            };
+            let candidates = (0..=24).map(|bits| lengths.nearest((1 << bits) + 1));
+            candidates.filter_map(filled).min_by(|a, b| a.work().total_cmp(&b.work()))
+        }
+        _ => Some(least),
+    };
+    draft.map(|draft| if draft.work() > JOINT_WORK { draft.with_fewest_heads() } else { draft })
+}
+
+/// From past the usual blocks to the most, in steps small enough to foresee the cost of the next.
+fn steps_to_the_most(domain: &Domain) -> Vec<usize> {
+    let most = domain.nearest(usize::MAX);
+    let steps = (10..=24).step_by(2).map(|bits| (1 << bits) + 1);
+    steps.take_while(|&size| size < most).chain([most]).collect()
+}
+
+/// All that a case chooses among, but its dtype and its sizes.
+fn choices((signature, scope): (&Signature, &Scope)) -> Vec<Goal> {
+    let mut goals: Vec<_> = scope.index_dtypes.iter().map(|&it| Goal::IndexType(it)).collect();
+    for (name, listed) in &scope.options {
+        let values = listed.clone().unwrap_or_else(|| match &**name {
+            "reduction" => ["sum", "mean", "max", "min"].map(|it| json!(it)).into(),
+            "causal" => vec![json!(false), json!(true)],
+            "window" => vec![json!(null), json!(1)],
+            _ => Vec::new(),
+        });
+        goals.extend(values.into_iter().map(|value| Goal::Option(name.clone(), value)));
+    }
+    let shapes = scope.inner.iter().filter(|_| signature.has_inner_axes());
+    goals.extend(shapes.cloned().map(Goal::Inner));
+    goals.extend((0..signature.results().len()).map(Goal::Result));
+    goals
+}
+
+/// A schedule that is being written.
+struct Listing<'a> {
+    schedule: Schedule,
+    least: Draft<'a>,
+    /// Whether a random case comes before each aimed one.
+    has_gaps: bool,
+}
+
+impl Listing<'_> {
+    fn add(&mut self, goal: Goal) {
+        self.add_as(goal, false);
+    }
+
+    fn add_as(&mut self, goal: Goal, is_extra: bool) {
+        let Schedule { aims, first_round } = &mut self.schedule;
+        let is_new = aims.iter().all(|aim| aim.goal != goal);
+        let Some(draft) = draft_for(&goal, self.least.clone()).filter(|_| is_new) else { return };
+        // Where every case is large, some growth must still be allowed.
+        let (work, floor) = (draft.work(), 2.0 * self.least.work());
+        let outline = draft.can_be_drawn().then(|| draft.outline());
+        if outline.is_some() && work <= CASE_WORK.max(floor) {
+            first_round.extend(self.has_gaps.then_some(None));
+            first_round.push(Some(aims.len()));
+        }
+        let period = (work / ROUND_WORK.max(floor)).ceil().clamp(1.0, LONGEST_PERIOD) as u64;
+        aims.push(Aim { goal, is_extra, outline, period });
+    }
+
+    fn add_rows(&mut self, rows: usize) {
+        self.add(Goal::Size(vec![Place::Rows], rows));
+    }
+
+    /// Adds some sizes from the domain of the rows, of each length, and of each size that is listed.
+    fn add_ends(&mut self, sizes: impl Fn(&Domain) -> Vec<usize>) {
+        for dimension in self.least.dimensions.clone() {
+            let is_bounded = matches!(dimension.place, Place::Rows | Place::Longest(_))
+                || matches!(dimension.domain, Domain::List(_));
+            for size in sizes(&dimension.domain).into_iter().filter(|_| is_bounded) {
+                self.add(Goal::Size(vec![dimension.place.clone()], size));
+            }
+        }
+    }
+
+    /// Adds as few goals as give this size to each length and inner size that can have it.
+    fn add_across(&mut self, size: usize) {
+        let mut places = self.places_for(size);
+        places.retain(|place| !self.least.counts_heads(place));
+        let mut left = places.clone();
+        while let Some(first) = left.first().cloned() {
+            let mut joined = vec![first];
+            for place in places.iter().filter(|_| size > 1) {
+                let more = [&joined[..], std::slice::from_ref(place)].concat();
+                let draft = draft_for(&Goal::Size(more.clone(), size), self.least.clone());
+                if !joined.contains(place) && draft.is_some_and(|it| it.work() <= JOINT_WORK) {
+                    joined = more;
+                }
+            }
+            left.retain(|place| !joined.contains(place));
+            let is_joint = joined.len() > 1;
+            self.add_as(Goal::Size(joined, size), is_joint);
+        }
+    }
+
+    /// Adds a goal for each size that can have it.
+    fn add_apart(&mut self, size: usize) {
+        for place in self.places_for(size) {
+            if !self.least.counts_heads(&place) || size <= self.least.workload.most_heads {
+                self.add(Goal::Size(vec![place], size));
+            }
+        }
+    }
+
+    fn places_for(&self, size: usize) -> Vec<Place> {
+        let has_edges = |place: &Place| !matches!(place, Place::Rows | Place::Typical);
+        let dimensions = self.least.dimensions.iter();
+        let fitting = dimensions.filter(|it| size > 0 && it.domain.contains(size));
+        fitting.map(|it| it.place.clone()).filter(has_edges).collect()
+    }
+}
