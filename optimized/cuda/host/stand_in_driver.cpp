@@ -5,6 +5,8 @@
 // pool from a thread with no current context, and two streams' unordered uses of one block.
 //
 // STAND_IN_DEVICE_BYTES sets the size of the device's memory. With 0, there is no device.
+// STAND_IN_DEVICES sets how many devices share that memory: 1, unless it is 2. A kernel can use only
+// the blocks of its own device, and managed ones.
 // If STAND_IN_WITHOUT_POOLS is set, the device has no memory pools.
 
 #include <sys/mman.h>
@@ -30,12 +32,13 @@ enum Status {
     INVALID_CONTEXT = 201,
     ILLEGAL_STATE = 401,
     NOT_FOUND = 500,
+    ILLEGAL_ADDRESS = 700,
     NOT_SUPPORTED = 801,
 };
 
 // Any pointer but null serves as a context or pool.
 using Handle = void*;
-char the_context, the_pool;
+char contexts[2], the_pool;
 thread_local Handle current_context;
 thread_local u64 waits, staged_copies;
 std::atomic<u64> calls_without_context, unordered_uses;
@@ -47,6 +50,9 @@ using Event = Clock*;
 
 struct Block {
     u64 bytes;
+    // The one that was current when it was allocated.
+    int device;
+    bool is_managed;
     Uses uses;
 };
 
@@ -64,6 +70,13 @@ u64 device_bytes() {
     const char* setting = getenv("STAND_IN_DEVICE_BYTES");
     return setting ? strtoull(setting, nullptr, 10) : u64(8) << 30;
 }
+
+int device_count() {
+    const char* setting = getenv("STAND_IN_DEVICES");
+    return setting && atoi(setting) == 2 ? 2 : 1;
+}
+
+int current_device() { return static_cast<char*>(current_context) - contexts; }
 
 u64 round_up(u64 number, u64 step) { return (number + step - 1) / step * step; }
 
@@ -169,8 +182,8 @@ Status cuGetErrorString(Status, const char** text) {
 }
 
 Status cuDeviceGet(int* device, int ordinal) {
-    *device = 0;
-    return ordinal == 0 ? SUCCESS : INVALID_DEVICE;
+    *device = ordinal;
+    return 0 <= ordinal && ordinal < device_count() ? SUCCESS : INVALID_DEVICE;
 }
 
 // Only support for memory pools is asked about.
@@ -184,8 +197,23 @@ Status cuDeviceGetName(char* name, int room, int) {
     return SUCCESS;
 }
 
-Status cuDevicePrimaryCtxRetain(Handle* context, int) {
-    *context = &the_context;
+Status cuDevicePrimaryCtxRetain(Handle* context, int device) {
+    *context = &contexts[device];
+    return SUCCESS;
+}
+
+Status cuCtxGetDevice(int* device) {
+    if (!current_context) return INVALID_CONTEXT;
+    *device = current_device();
+    return SUCCESS;
+}
+
+// Only the ordinal of the device is asked about.
+Status cuPointerGetAttribute(int* ordinal, int, u64 address) {
+    std::lock_guard lock(mutex);
+    auto found = find_block(address, 1);
+    if (!found) return INVALID_VALUE;
+    *ordinal = found->second.device;
     return SUCCESS;
 }
 
@@ -247,8 +275,15 @@ Status cuMemAllocAsync(u64* address, u64 bytes, Stream stream) {
         *address = u64(mapping) + open_bytes - round_up(bytes, VECTOR_BYTES);
         bytes_in_use += bytes;
         queue_on(stream);
-        return use(allocations[*address] = Block{bytes}, stream, true);
+        return use(allocations[*address] = Block{bytes, current_device()}, stream, true);
     });
+}
+
+// Any stream may use the block at once.
+Status cuMemAllocManaged(u64* address, u64 bytes, u32) {
+    Status status = cuMemAllocAsync(address, bytes, nullptr);
+    if (status != SUCCESS) return status;
+    return do_in_context([=] { allocations.at(*address) = Block{bytes, current_device(), true}; });
 }
 
 Status cuMemAllocFromPoolAsync(u64* address, u64 bytes, Handle, Stream stream) {
@@ -312,7 +347,9 @@ Status cuLaunchKernel(const Kernel* kernel, u32 blocks, u32 grid_y, u32 grid_z, 
     return in_context([&] {
         queue_on(stream);
         for (auto& [address, content] : before) {
-            Status status = use(allocations.at(address), stream, compared_content(address) != content);
+            Block& block = allocations.at(address);
+            if (block.device != current_device() && !block.is_managed) return ILLEGAL_ADDRESS;
+            Status status = use(block, stream, compared_content(address) != content);
             if (status != SUCCESS) return status;
         }
         return SUCCESS;

@@ -6,21 +6,21 @@ from typing import Any
 from jagcheck._containers.protocols import dlpack_capsule
 
 # DLPack's numbers for a GPU's memory and for managed memory, and for the default stream.
-DEVICES = (2, 13)
+CUDA, MANAGED = 2, 13
 DEFAULT_STREAM = 1
 
 _COPIERS: dict[type, bool] = {}
 
 
-def device_of(value: Any) -> int | None:
-    """The number of the GPU that holds `value`, if one does."""
+def device_of(value: Any) -> tuple[int, int] | None:
+    """DLPack's kind and number for the memory of `value`, if that is CUDA's."""
     if not hasattr(value, "__dlpack_device__"):
         return None
     try:
         kind, number = value.__dlpack_device__()
     except (BufferError, RuntimeError, TypeError, ValueError):  # It cannot be lent through DLPack.
         return None
-    return int(number) if kind in DEVICES else None
+    return (int(kind), int(number)) if kind in (CUDA, MANAGED) else None
 
 
 class Library:
@@ -29,7 +29,8 @@ class Library:
     # The caller's stream. Without it, a call runs on the default stream and waits for that.
     stream: int | None = None
 
-    def __init__(self, first: Any, device: int) -> None:
+    def __init__(self, first: Any, device: int | None) -> None:
+        """`device` is None for managed memory, whose number in DLPack is no GPU's."""
         self.first, self.device = first, device
 
     def lend(self, value: Any, is_written: bool) -> object:
@@ -56,7 +57,10 @@ class Library:
 
 def library_of(value: Any) -> Library | None:
     device = device_of(value)
-    return None if device is None or _copies_itself_for_numpy(value) else Library(value, device)
+    if device is None or _copies_itself_for_numpy(value):
+        return None
+    kind, number = device
+    return Library(value, None if kind == MANAGED else number)
 
 
 def _copies_itself_for_numpy(value: Any) -> bool:

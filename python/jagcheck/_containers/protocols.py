@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-# DLPack's numbers for the processor's memory, and for the same when CUDA has pinned it.
-HOST_DEVICES = (1, 3)
+# DLPack's numbers for the processor's memory, and for the same when CUDA or ROCm has pinned it.
+HOST_DEVICES = (1, 3, 11)
 
 
 def unwrap(value: Any) -> object:

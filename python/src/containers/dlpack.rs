@@ -9,8 +9,8 @@ use crate::array::{self, NdArray};
 use crate::dlpack::View;
 use crate::error::{Raised, Result};
 
-/// The processor's memory, and the same when CUDA has pinned it.
-const HOST_DEVICES: [i32; 2] = [1, 3];
+/// The processor's memory, and the same when CUDA or ROCm has pinned it.
+const HOST_DEVICES: [i32; 3] = [1, 3, 11];
 
 /// A read-only view. It keeps the capsule, which is left unconsumed and so frees the tensor itself.
 pub fn import<'py>(capsule: &Bound<'py, PyCapsule>) -> Result<NdArray<'py>> {

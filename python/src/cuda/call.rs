@@ -15,7 +15,7 @@ use super::tensor::{Level, Levels, Tensor};
 use crate::arguments::read_offsets;
 use crate::array::name_of;
 use crate::containers::is_native;
-use crate::dlpack::Kind;
+use crate::dlpack::{Kind, View};
 use crate::error::{Raised, Result};
 use crate::result_shapes::check_limit;
 
@@ -44,9 +44,10 @@ impl<'py> Call<'py> {
         if library.is_none() {
             return Ok(None);
         }
-        let (ordinal, handle): (_, Option<usize>) =
+        let (ordinal, handle): (Option<usize>, Option<usize>) =
             (library.getattr("device")?.extract()?, library.getattr("stream")?.extract()?);
         let callers = CallersContext::save()?;
+        let ordinal = ordinal.map_or_else(|| device_for_managed(&library, main), Ok)?;
         // SAFETY: it is the default stream, or the library's current one for this device.
         let (gpu, stream) = unsafe { device::open(ordinal, handle.unwrap_or(0)) }?;
         let is_on_callers_stream = handle.is_some();
@@ -125,6 +126,16 @@ impl<'py> Call<'py> {
             .extract()
             .map_err(PyErr::from)?;
         capsule.map(|it| Tensor::borrow(name, it, &self.stream, is_written)).transpose()
+    }
+}
+
+/// DLPack does not say which device managed memory belongs to, but the driver does.
+fn device_for_managed(library: &Bound<PyAny>, main: &Bound<PyAny>) -> Result<usize> {
+    let capsule = library.call_method1("lend", (main, false))?;
+    let view = View::of(capsule.cast().map_err(PyErr::from)?)?;
+    match view.shape.contains(&0) {
+        true => Ok(device::current_ordinal()),
+        false => device::ordinal_of_managed(view.first),
     }
 }
 

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
+use std::ffi::c_int;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use jagcheck::embed::lock;
@@ -57,6 +58,27 @@ pub unsafe fn open(ordinal: usize, stream: usize) -> Result<(Gpu, Arc<CudaStream
     // SAFETY: the caller vouches for it.
     let stream = unsafe { default_stream.context().wrap_borrowed_stream(stream as sys::CUstream) };
     Ok((gpu.for_stream(stream.clone())?, stream))
+}
+
+/// The device that was current when this managed memory was allocated.
+pub fn ordinal_of_managed(address: *const u8) -> Result<usize> {
+    let attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+    let mut ordinal: c_int = 0;
+    // SAFETY: the driver only looks the address up, and this attribute is an `int`.
+    unsafe {
+        sys::cuPointerGetAttribute((&raw mut ordinal).cast(), attribute, address.addr() as _)
+    }
+    .result()
+    .map_err(failure)?;
+    Ok(ordinal as usize)
+}
+
+/// The thread's current device, or the first if it has none.
+pub fn current_ordinal() -> usize {
+    let mut device = 0;
+    // SAFETY: it writes one device, or fails if no context is current.
+    let status = unsafe { sys::cuCtxGetDevice(&raw mut device) };
+    status.result().map_or(0, |()| device as usize)
 }
 
 pub fn failure(error: DriverError) -> Raised {

@@ -19,7 +19,8 @@ use crate::claims::Claim;
 use crate::dlpack::{Kind, View};
 use crate::error::{Raised, Result};
 
-/// DLPack's number for memory that CUDA moves between the processor and a GPU.
+/// DLPack's number for memory that CUDA moves between the processor and the GPUs. Any of them can
+/// use it, and its `device_id` means nothing.
 const MANAGED: i32 = 13;
 
 /// Row-major, aligned, and on the device of the call.
@@ -42,7 +43,7 @@ impl<'py> Tensor<'py> {
     ) -> Result<Self> {
         let view = View::of(&capsule)?;
         let ([device, ordinal], expected) = (view.device, stream.context().ordinal());
-        if ![CUDA, MANAGED].contains(&device) || ordinal as usize != expected {
+        if device != MANAGED && (device, ordinal as usize) != (CUDA, expected) {
             return Err(Raised::value(format!("{name} must be on CUDA device {expected}")));
         } else if is_written && view.is_read_only {
             return Err(Raised::value(format!("{name} must be writable")));

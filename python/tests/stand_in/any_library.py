@@ -5,7 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 import ml_dtypes
 import numpy as np
 import pytest
-from device import OnDevice, current_context, download, driver, new_stream
+from device import (
+    InManagedMemory,
+    OnDevice,
+    current_context,
+    download,
+    driver,
+    enter_context,
+    new_stream,
+)
 
 import jagcheck
 
@@ -136,6 +144,33 @@ def test_a_thread_keeps_its_own_context():
         assert thread.submit(call, Ready([1, 2])).result() is None
 
 
+@pytest.mark.parametrize("kinds", [(InManagedMemory, OnDevice), (OnDevice, InManagedMemory)])
+@pytest.mark.parametrize("values", [[1, 2], []])
+def test_managed_memory_goes_with_the_second_device(kinds, values):
+    enter_context(1)
+    tensors = [
+        kind(np.int64(data), ordinal=int(kind is OnDevice))
+        for kind, data in zip(kinds, [values, [0, len(values)]])
+    ]
+    sums = jagcheck.row_reduce(*tensors, "sum")
+    assert download(sums.__dlpack__(), ordinal=1).tolist() == [sum(values)]
+
+
+def test_the_number_that_comes_with_managed_memory_is_ignored():
+    sums = jagcheck.row_cumsum(InManagedMemory([1, 2], ordinal=7), [0, 2])
+    assert_same(sums, np.array([1, 3]))
+
+
+@pytest.mark.parametrize("kind", [3, 11], ids=["kDLCUDAHost", "kDLROCMHost"])
+def test_pinned_memory_is_the_processors(kind):
+    class Pinned(OnDevice):
+        def __dlpack__(self):
+            return self.capsule()
+
+    Pinned.kind = kind
+    assert jagcheck.to_dense(Pinned([1, 2]), [[0, 2]]).tolist() == [[1, 2]]
+
+
 def pad(values=None, splits=SPLITS, **options):
     return jagcheck.to_dense(values or gpu(numbers()), [splits], **options)
 
@@ -147,7 +182,7 @@ def pad(values=None, splits=SPLITS, **options):
         (lambda: pad(splits=gpu([0, 8])), ValueError, "8"),
         (lambda: pad(splits=gpu([0.0, 9.0])), TypeError, "must be int32 or int64 of rank 1"),
         (lambda: pad(splits=OnDevice(SPLITS, ordinal=1)), ValueError, "must be on CUDA device 0"),
-        (lambda: pad(OnDevice(numbers(), ordinal=1)), RuntimeError, "INVALID_DEVICE"),
+        (lambda: pad(OnDevice(numbers(), ordinal=2)), RuntimeError, "INVALID_DEVICE"),
         (lambda: pad(OnDevice(numbers(), strides=(1, 9))), ValueError, "C-contiguous"),
         (lambda: pad(dtype="float64"), TypeError, "convert float32 values to float64 first"),
         (lambda: pad(gpu(numbers("int8")), default=300), ValueError, "int8 cannot hold"),

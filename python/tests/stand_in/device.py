@@ -35,9 +35,9 @@ def current_context():
     return context.value
 
 
-def enter_context():
+def enter_context(ordinal=0):
     context = c_void_p()
-    driver.cuDevicePrimaryCtxRetain(byref(context), 0)
+    driver.cuDevicePrimaryCtxRetain(byref(context), ordinal)
     driver.cuCtxSetCurrent(context)
 
 
@@ -50,25 +50,27 @@ def new_stream():
 class OnDevice:
     """An array that was written on `stream`, and is lent through DLPack."""
 
+    kind = 2
+
     def __init__(self, array, stream=None, ordinal=0, strides=None):
         array = np.array(array, order="C")
         self.shape, self.dtype, self.size = array.shape, array.dtype, c_uint64(array.nbytes)
         self.stream, self.ordinal, self.address = c_void_p(stream), ordinal, c_uint64()
-        assert (
-            driver.cuMemAllocAsync(byref(self.address), c_uint64(array.nbytes + 1), self.stream)
-            == 0
-        )
+        assert self.allocate(byref(self.address), c_uint64(array.nbytes + 1)) == 0
         source = c_void_p(array.ctypes.data)
         assert driver.cuMemcpyHtoDAsync_v2(self.address, source, self.size, self.stream) == 0
         self.managed = Managed(
-            *(self.address.value, (2, ordinal), array.ndim),
+            *(self.address.value, (self.kind, ordinal), array.ndim),
             *(CODES[array.dtype.name.rstrip("0123456789")], 8 * array.itemsize, 1),
             (c_int64 * array.ndim)(*array.shape),
             strides and (c_int64 * array.ndim)(*strides),
         )
 
+    def allocate(self, address, size):
+        return driver.cuMemAllocAsync(address, size, self.stream)
+
     def __dlpack_device__(self):
-        return 2, self.ordinal
+        return self.kind, self.ordinal
 
     def __dlpack__(self, stream):
         event = c_void_p()
@@ -81,10 +83,19 @@ class OnDevice:
         return new_capsule(ctypes.addressof(self.managed), NAME, None)
 
 
-def download(capsule, stream=None):
+class InManagedMemory(OnDevice):
+    """DLPack sets its `device_id` to 0, whichever device was current when it was allocated."""
+
+    kind = 13
+
+    def allocate(self, address, size):
+        return driver.cuMemAllocManaged(address, size, 1)
+
+
+def download(capsule, stream=None, ordinal=0):
     """The driver refuses this unless the stream is ordered after the writes."""
     tensor = Managed.from_address(capsule_content(capsule, NAME))
-    assert list(tensor.device) == [2, 0]
+    assert list(tensor.device) == [2, ordinal]
     name = next(name for name, code in CODES.items() if code == tensor.code)
     name += "" if name == "bool" else str(tensor.bits)
     array = np.empty(tensor.shape[: tensor.rank], getattr(ml_dtypes, name, name))
