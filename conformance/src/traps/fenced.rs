@@ -21,6 +21,9 @@ pub struct Fenced {
     whole: Range<usize>,
     /// The bytes at even and odd distances from the buffer's start.
     canary: [u8; 2],
+    margin: usize,
+    /// An access to the canaries that [`Self::observe`] was told of.
+    observed: Option<Stray>,
 }
 
 /// An access outside a buffer.
@@ -43,13 +46,36 @@ impl Ground {
 impl Fenced {
     /// Lays up to `margin` bytes of canaries on each side of `buffer`. The margin is even.
     pub fn new(mut ground: Ground, buffer: Range<usize>, margin: usize, canary: [u8; 2]) -> Self {
+        let base = ground.bytes().as_mut_ptr().expose_provenance();
+        let mut fenced = Self { base, ground, buffer, whole: 0..0, canary, margin, observed: None };
+        fenced.lay_canaries();
+        fenced
+    }
+
+    /// Moves the buffer down to a multiple of `alignment`. Canaries take the place that it leaves.
+    pub fn align(&mut self, alignment: usize) {
+        let shift = self.addresses().start % alignment;
+        if shift > 0 {
+            let start = self.buffer.start - shift;
+            self.ground.bytes().copy_within(self.buffer.clone(), start);
+            self.buffer = start..self.buffer.end - shift;
+            self.lay_canaries();
+        }
+    }
+
+    fn lay_canaries(&mut self) {
+        let Self { ground, buffer, whole, canary, margin, .. } = self;
         let bytes = ground.bytes();
-        let whole = buffer.start.saturating_sub(margin)..(buffer.end + margin).min(bytes.len());
+        *whole = buffer.start.saturating_sub(*margin)..(buffer.end + *margin).min(bytes.len());
         for side in [whole.start..buffer.start, buffer.end..whole.end] {
             let phase = side.start.abs_diff(buffer.start);
             fill(&mut bytes[side], [canary[phase % 2], canary[1 - phase % 2]]);
         }
-        Self { base: bytes.as_mut_ptr().expose_provenance(), ground, buffer, whole, canary }
+    }
+
+    /// Whether it held only zeros when it was made.
+    pub fn is_on_heap(&self) -> bool {
+        matches!(self.ground, Ground::Heap(_))
     }
 
     pub fn bytes(&mut self) -> &mut [u8] {
@@ -64,18 +90,39 @@ impl Fenced {
         self.base + self.whole.start..self.base + self.whole.end
     }
 
-    pub fn has_touched_guard(&self) -> bool {
-        matches!(&self.ground, Ground::Guarded(arena) if arena.is_touched())
+    /// Notes the first of these accesses, of `width` bytes each, that meets a canary. A read leaves
+    /// no other trace there.
+    pub fn observe(&mut self, addresses: &[usize], width: usize, is_write: bool) {
+        let (buffer, whole) = (self.addresses(), self.addresses_with_canaries());
+        let meets_canary = |&&address: &&usize| {
+            whole.contains(&address) && (address < buffer.start || address + width > buffer.end)
+        };
+        if self.observed.is_none()
+            && let Some(&address) = addresses.iter().find(meets_canary)
+        {
+            let outside = if address < buffer.start { address } else { address.max(buffer.end) };
+            let offset = outside.wrapping_sub(buffer.start) as isize;
+            self.observed = Some(Stray { offset, is_write });
+        }
     }
 
-    /// An access to a guard, which is closed again, or else the spoiled canary nearest the buffer.
+    pub fn has_touched_guard(&self) -> bool {
+        self.observed.is_some()
+            || matches!(&self.ground, Ground::Guarded(arena) if arena.is_touched())
+    }
+
+    /// An access that was observed, or else one to a guard, or else the spoiled canary nearest the
+    /// buffer. The guards are closed again.
     pub fn take_stray(&mut self) -> Option<Stray> {
-        let Self { ground, base, buffer, whole, canary } = self;
+        let Self { ground, base, buffer, whole, canary, observed, .. } = self;
         if let Ground::Guarded(arena) = ground
             && let Some(touch) = arena.take_touch()
         {
             let offset = touch.address.wrapping_sub(*base + buffer.start) as isize;
-            return Some(Stray { offset, is_write: touch.is_write });
+            observed.get_or_insert(Stray { offset, is_write: touch.is_write });
+        }
+        if observed.is_some() {
+            return observed.take();
         }
         let bytes = ground.bytes();
         let is_spoiled = |&at: &usize| bytes[at] != canary[at.abs_diff(buffer.start) % 2];

@@ -4,7 +4,7 @@
 //! have any layout, and is named in a finding.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use jagcheck_types::{AnyTensor, DType, with_element};
 
@@ -23,6 +23,11 @@ const FAR_GUARD_BYTES: usize = 16 << 30;
 const CANARY_BYTES: usize = 256;
 /// Where canaries are all that there is.
 const DEVICE_CANARY_BYTES: usize = 64 << 10;
+
+/// PyTorch's for a new tensor, which is more than NumPy's.
+const OUTPUT_ALIGNMENT: usize = 64;
+/// The most that an input is later aligned to.
+const FAR_ALIGNMENT: usize = 16;
 
 /// Past this many live buffers in one call, more get only canaries.
 const MAX_GUARDED: usize = 256;
@@ -52,7 +57,11 @@ pub enum Fence {
 pub struct Buffer(Arc<Owned>);
 
 #[derive(Debug)]
-struct Owned(Mutex<Fenced>);
+struct Owned {
+    fenced: Mutex<Fenced>,
+    /// If most of it is never used, the parts that are. See [`Buffer::runs`].
+    runs: OnceLock<Vec<Range<usize>>>,
+}
 
 /// A tensor in a buffer.
 #[derive(Clone, Debug)]
@@ -108,6 +117,7 @@ impl Lender {
     }
 
     /// A copy of a tensor of numbers, which the kernel must not change. Gaps in it hold canaries.
+    /// It lies right against its guard, and so may have no more alignment than a slice has.
     ///
     /// `None` if there is no room for it.
     pub fn input(&mut self, name: &str, tensor: &AnyTensor, layout: Layout) -> Option<View> {
@@ -116,13 +126,22 @@ impl Lender {
         let is_index = matches!(tensor.dtype(), DType::Int32 | DType::Int64 | DType::Bool);
         let canary = if is_index { [0; 2] } else { self.nan() };
         let view = self.tensor(name, (tensor.dtype(), shape), layout, canary)?;
-        let (mut fenced, size) = (lock(&view.buffer.0.0), item_bytes(tensor.dtype()));
+        let (mut fenced, size) = (lock(&view.buffer.0.fenced), item_bytes(tensor.dtype()));
         let (buffer, loan) = (fenced.bytes(), self.loans.last_mut()?);
         if layout == Layout::Far {
             let item = bytes.len() / shape[0];
-            let starts = (0..).step_by(view.strides.steps[0] * size);
-            loan.original = starts.zip(bytes.chunks(item).map(<[u8]>::to_vec)).collect();
-            loan.original.iter().for_each(|(at, run)| buffer[*at..][..item].copy_from_slice(run));
+            let starts = (0usize..).step_by(view.strides.steps[0] * size);
+            // The gaps are too wide to fill, or to copy to a device.
+            let margin = if self.fence == Fence::Canaries { DEVICE_CANARY_BYTES } else { 0 };
+            let mut runs = Vec::new();
+            for (start, elements) in starts.zip(bytes.chunks(item)) {
+                let run = start.saturating_sub(margin)..(start + item + margin).min(buffer.len());
+                fill(&mut buffer[run.clone()], canary);
+                buffer[start..][..item].copy_from_slice(elements);
+                loan.original.push((run.start, buffer[run.clone()].to_vec()));
+                runs.push(run);
+            }
+            view.buffer.0.runs.get_or_init(|| runs);
         } else {
             if layout == Layout::Contiguous {
                 buffer.copy_from_slice(bytes);
@@ -144,16 +163,18 @@ impl Lender {
     pub fn output(&mut self, name: &str, dtype: DType, shape: &[usize]) -> Option<View> {
         let view = self.tensor(name, (dtype, shape), Layout::Contiguous, self.nan())?;
         let poison = if dtype == DType::Bool { self.poison % 2 } else { self.poison };
-        lock(&view.buffer.0.0).bytes().fill(poison);
+        view.buffer.align(OUTPUT_ALIGNMENT);
+        lock(&view.buffer.0.fenced).bytes().fill(poison);
         Some(view)
     }
 
     /// Memory that the kernel has asked for, which holds poison unless it must be zero.
-    /// `None` if there is no room for it.
+    /// The alignment is a power of two, up to 256. `None` if there is no room for it.
     pub fn allocate(
         &mut self,
         name: &str,
         [count, item_bytes]: [usize; 2],
+        alignment: usize,
         is_zeroed: bool,
     ) -> Option<Buffer> {
         // A kernel may allocate in a loop.
@@ -164,19 +185,43 @@ impl Lender {
             self.next_sweep = if self.loans.len() < MAX_GUARDED { 0 } else { 2 * self.loans.len() };
         }
         let length = count.checked_mul(item_bytes)?;
-        if length > MAX_POISONED_BYTES {
-            // A mapping can be had where the kernel's own allocator would have refused.
-            std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(length).ok()?;
+        // A mapping can be had where the kernel's own allocator would have refused.
+        if length > MAX_POISONED_BYTES && !can_allocate(length) {
+            return None;
         }
-        let buffer = self.lend(name, [length, item_bytes], self.nan(), false)?;
-        let byte = if is_zeroed { 0 } else { self.poison };
-        lock(&buffer.0.0).bytes()[..length.min(MAX_POISONED_BYTES)].fill(byte);
+        let buffer = self.lend(name, [length, item_bytes, alignment], self.nan(), false)?;
+        let mut fenced = lock(&buffer.0.fenced);
+        if !(is_zeroed && fenced.is_on_heap()) {
+            let byte = if is_zeroed { 0 } else { self.poison };
+            fenced.bytes()[..length.min(MAX_POISONED_BYTES)].fill(byte);
+        }
+        drop(fenced);
         Some(buffer)
     }
 
-    /// Whether a guard page has been touched so far.
+    /// The byte that outputs and allocations start as.
+    pub fn poison(&self) -> u8 {
+        self.poison
+    }
+
+    /// Holds accesses of `width` bytes to the exact bounds of each buffer, which a guard page
+    /// cannot do if padding lies before it.
+    pub fn observe(&self, addresses: &[usize], width: usize, is_write: bool) {
+        let Some((&least, &most)) = addresses.iter().min().zip(addresses.iter().max()) else {
+            return;
+        };
+        for loan in &self.loans {
+            let mut fenced = lock(&loan.buffer.0.fenced);
+            let whole = fenced.addresses_with_canaries();
+            if least < whole.end && most >= whole.start {
+                fenced.observe(addresses, width, is_write);
+            }
+        }
+    }
+
+    /// Whether a guard page has been touched so far, or a stray access observed.
     pub fn has_touched_guard(&self) -> bool {
-        self.loans.iter().any(|loan| lock(&loan.buffer.0.0).has_touched_guard())
+        self.loans.iter().any(|loan| lock(&loan.buffer.0.fenced).has_touched_guard())
     }
 
     /// Whether the process had no guard pages left for some buffer.
@@ -206,7 +251,10 @@ impl Lender {
     ) -> Option<View> {
         let (strides, size) = (layout.strides(shape), item_bytes(dtype));
         let length = strides.span.checked_mul(size)?;
-        let buffer = self.lend(name, [length, size], canary, layout == Layout::Far)?;
+        let is_far = layout == Layout::Far;
+        // A far tensor would be too large to move later.
+        let alignment = if is_far { FAR_ALIGNMENT } else { 1 };
+        let buffer = self.lend(name, [length, size, alignment], canary, is_far)?;
         self.loans.last_mut()?.shape = (layout == Layout::Contiguous).then(|| shape.into());
         Some(View { buffer, dtype, shape: shape.into(), strides })
     }
@@ -214,7 +262,7 @@ impl Lender {
     fn lend(
         &mut self,
         name: &str,
-        [length, item_bytes]: [usize; 2],
+        [length, item_bytes, alignment]: [usize; 3],
         canary: [u8; 2],
         is_far: bool,
     ) -> Option<Buffer> {
@@ -228,16 +276,18 @@ impl Lender {
         self.lacked_guards |= is_guarded && arena.is_none();
         let (start, ground) = match arena {
             Some(arena) if self.fence == Fence::GuardBefore => (0, Ground::Guarded(arena)),
-            Some(arena) => (arena.capacity() - length, Ground::Guarded(arena)),
+            Some(arena) if self.fence == Fence::Canaries => (margin, Ground::Guarded(arena)),
+            Some(arena) => {
+                (arena.capacity() - length.next_multiple_of(alignment), Ground::Guarded(arena))
+            }
             None => {
-                let mut bytes = Vec::<u8>::new();
-                bytes.try_reserve_exact(capacity).ok()?;
-                bytes.resize(capacity, 0);
+                // Zeros that are never touched cost no memory, but `vec!` cannot report a refusal.
+                let bytes = can_allocate(capacity).then(|| vec![0; capacity])?;
                 (margin + bytes.as_ptr().align_offset(CANARY_BYTES), Ground::Heap(bytes))
             }
         };
         let fenced = Fenced::new(ground, start..start + length, margin, canary);
-        let buffer = Buffer(Arc::new(Owned(fenced.into())));
+        let buffer = Buffer(Arc::new(Owned { fenced: fenced.into(), runs: OnceLock::new() }));
         let (name, shape, original) = (name.into(), None, Vec::new());
         self.loans.push(Loan { buffer: buffer.clone(), name, item_bytes, shape, original });
         Some(buffer)
@@ -247,18 +297,33 @@ impl Lender {
 impl Buffer {
     /// Where it lies.
     pub fn addresses(&self) -> Range<usize> {
-        lock(&self.0.0).addresses()
+        lock(&self.0.fenced).addresses()
     }
 
     /// Where it lies, with the canaries around it.
     pub fn addresses_with_canaries(&self) -> Range<usize> {
-        lock(&self.0.0).addresses_with_canaries()
+        lock(&self.0.fenced).addresses_with_canaries()
+    }
+
+    /// The addresses that a copy of it needs: its canaries, and all else but the gaps between far
+    /// items. The runs do not overlap.
+    pub fn runs(&self) -> Vec<Range<usize>> {
+        let (own, whole) = (self.addresses(), self.addresses_with_canaries());
+        let Some(runs) = self.0.runs.get() else { return vec![whole] };
+        let items = runs.iter().map(|run| own.start + run.start..own.start + run.end);
+        items.chain([whole.start..own.start, own.end..whole.end]).collect()
+    }
+
+    /// Moves it, with its contents, to a multiple of a power of two of up to 256. Its earlier
+    /// addresses are then wrong.
+    pub fn align(&self, alignment: usize) {
+        lock(&self.0.fenced).align(alignment);
     }
 }
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        let Some(mut arena) = lock(&self.0).take_arena() else { return };
+        let Some(mut arena) = lock(&self.fenced).take_arena() else { return };
         arena.take_touch();
         let mut spare = lock(&SPARE);
         if spare.len() < MAX_SPARE_ARENAS && arena.capacity() <= MAX_SPARE_CAPACITY {
@@ -269,7 +334,7 @@ impl Drop for Owned {
 
 impl Loan {
     fn inspect(self) -> Option<Finding> {
-        let mut fenced = lock(&self.buffer.0.0);
+        let mut fenced = lock(&self.buffer.0.fenced);
         let length = fenced.bytes().len();
         if let Some(Stray { offset, is_write }) = fenced.take_stray() {
             let (verb, name) = (if is_write { "wrote" } else { "read" }, &self.name);
@@ -303,6 +368,10 @@ impl Loan {
 
 fn item_bytes(dtype: DType) -> usize {
     with_element!(dtype, T => size_of::<T>())
+}
+
+fn can_allocate(bytes: usize) -> bool {
+    std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_ok()
 }
 
 fn spare_arena(capacity: usize) -> Option<Arena> {

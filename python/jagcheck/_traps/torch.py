@@ -1,74 +1,134 @@
 """PyTorch tensors in the harness's memory: those that a kernel is lent, and those that it makes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from .._native import Loan, Traps
+from .allocations import ALIGNMENT, Allocator, swap_memory
 
-_UNWRITTEN = {
-    *("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
-}
-_WRITTEN = {
-    *("zeros", "zeros_like", "new_zeros", "ones", "ones_like", "new_ones"),
-    *("full", "full_like", "new_full", "clone"),
-}
+# Each op pays for looking at so many copies, and each allocation for one more with each page.
+_COPIES_PER_OP = 16
+_PAGE_BYTES = 4096
 
 
 class Memory:
-    """Makes tensors of loans. On a device each is a copy, with its canaries around it."""
+    """Makes tensors of loans, in the processor's memory."""
 
-    def __init__(self, device: Any, is_copied: bool) -> None:
-        self.device, self._is_copied = device, is_copied
-        self._copies: list[tuple[Any, Any]] = []
+    def __init__(self, device: Any) -> None:
+        self.device = device
 
     def tensor(self, loan: Loan, dtype: Any, *offset_shape_and_strides: Any) -> Any:
-        whole = torch.from_numpy(np.asarray(loan))
-        if self._is_copied:
-            self._copies.append((whole, whole.to(self.device, copy=True)))
-            whole = self._copies[-1][1]
-        storage = whole.untyped_storage()[loan.start : loan.stop]
+        storage = torch.empty(0, device=self.device).untyped_storage()
+        swap_memory(storage, self._storage(loan, loan.runs))
         tensor = torch.empty(0, dtype=dtype, device=self.device)
         return tensor.set_(storage, *offset_shape_and_strides)
 
+    def allocate(self, traps: Traps, label: str, count: int, item_bytes: int) -> Any:
+        """A storage full of poison."""
+        return self._storage(traps.allocate(label, count, item_bytes, ALIGNMENT, False), [])
+
+    def can_allocate(self) -> bool:
+        return True
+
+    def free_dead(self) -> None:
+        """Called before each op. Here the harness frees a loan that nothing holds."""
+
     def copy_back(self) -> None:
-        """Lets the harness see what the kernel did to each copy."""
-        for original, copy in self._copies:
-            original.copy_(copy)
+        """Lets the harness see what the kernel did. Here it already does."""
+
+    def _storage(self, loan: Loan, runs: list[tuple[int, int]]) -> Any:
+        """The buffer. Of it and its canaries, only `runs` have contents that matter."""
+        return _with_canaries(loan)[loan.start : loan.stop]
 
 
-class Allocator:
+class _Copy(NamedTuple):
+    on_host: Any
+    on_device: Any
+    runs: list[tuple[int, int]]
+    own_uses: int
+    """The count of references to the copy once no tensor lies in it."""
+
+    def copy_back(self) -> None:
+        for start, stop in self.runs:
+            self.on_host[start:stop].copy_(self.on_device[start:stop])
+
+
+class DeviceMemory(Memory):
+    """Each tensor is a copy of its loan, with the canaries around it."""
+
+    def __init__(self, device: Any) -> None:
+        super().__init__(device)
+        self._module = torch.get_device_module(device)
+        self._copies: list[_Copy] = []
+        self._credit = 0
+
+    def allocate(self, traps: Traps, label: str, count: int, item_bytes: int) -> Any:
+        self._credit += count * item_bytes // _PAGE_BYTES
+        self.free_dead()
+        # Only the canaries of the loan are ever touched, so the rest of it takes no memory.
+        loan = traps.allocate(label, count, item_bytes, ALIGNMENT, True)
+        canaries = [(0, loan.start), (loan.stop, len(np.asarray(loan)))]
+        return self._storage(loan, canaries).fill_(traps.poison)
+
+    def can_allocate(self) -> bool:
+        # A stream that is being captured in a graph allows no copy from the host, and no wait.
+        return not getattr(self._module, "is_current_stream_capturing", bool)()
+
+    def free_dead(self) -> None:
+        self._credit += _COPIES_PER_OP
+        if self._credit < len(self._copies) or not self.can_allocate():
+            return
+        live: list[_Copy] = []
+        dead: list[_Copy] = []
+        for copy in self._copies:
+            (live if _uses_of(copy.on_device) > copy.own_uses else dead).append(copy)
+        if dead:
+            # Any stream may still be writing to them.
+            synchronize(self.device)
+        for copy in dead:
+            copy.copy_back()
+        self._copies, self._credit = live, 0
+
+    def copy_back(self) -> None:
+        while self._copies:
+            self._copies.pop().copy_back()
+
+    def _storage(self, loan: Loan, runs: list[tuple[int, int]]) -> Any:
+        on_host = _with_canaries(loan)
+        copy = torch.empty(len(on_host), dtype=torch.uint8, device=self.device).untyped_storage()
+        for start, stop in runs:
+            copy[start:stop].copy_(on_host[start:stop])
+        self._copies.append(_Copy(on_host, copy, runs, _uses_of(copy)))
+        return copy[loan.start : loan.stop]
+
+
+class TrappingAllocator(Allocator):
     """Moves each tensor that a kernel allocates between guards. An empty one gets poison."""
 
     def __init__(self, memory: Memory, traps: Traps) -> None:
-        self.memory, self._traps = memory, traps
+        super().__init__(memory.device, self._storage_for)
+        self._memory, self._traps = memory, traps
+        self.failure: str | None = None
+        """Why some tensor was left without traps. That is never the kernel's exception."""
 
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        name = getattr(function, "__name__", "").partition(".")[0]
-        if name == "resize_" and type(args[0]) is torch.Tensor:
-            _make_resizable(args[0])
-        made = function(*args, **kwargs)
-        if name not in _UNWRITTEN and name not in _WRITTEN:
-            return made
-        if "out" in kwargs or kwargs.get("pin_memory") or not self._is_ordinary(made):
-            return made
-        size = made.element_size()
-        label = f"a tensor of shape {list(made.shape)} from {name}"
-        loan = self._traps.allocate(label, made.untyped_storage().nbytes() // size, size, False)
-        moved = self.memory.tensor(loan, made.dtype, 0, made.shape, made.stride())
-        return moved if name in _UNWRITTEN else moved.copy_(made)
+        self._memory.free_dead()
+        return super().call(function, args, kwargs)
 
-    def _is_ordinary(self, made: Any) -> bool:
-        # An op may grow a tensor of no elements, which ours would not allow.
-        return bool(
-            type(made) is torch.Tensor
-            and made.layout == torch.strided
-            and not (made.is_nested or made.is_quantized or made.requires_grad)
-            and made.device == self.memory.device
-            and made.numel() > 0
+    def _move(self, tensor: Any, name: str, written: int) -> None:
+        try:
+            if self._memory.can_allocate():
+                super()._move(tensor, name, written)
+        except (MemoryError, RuntimeError) as error:
+            self.failure = f"{type(error).__name__}: {error}"
+
+    def _storage_for(self, tensor: Any, name: str) -> Any:
+        label, size = f"a tensor of shape {list(tensor.shape)} from {name}", tensor.element_size()
+        return self._memory.allocate(
+            self._traps, label, len(tensor.untyped_storage()) // size, size
         )
 
 
@@ -87,37 +147,14 @@ class AllocatingInPython(TorchFunctionMode):  # type: ignore[misc]
         return self._allocator.call(function, args, kwargs or {})
 
 
-class AllocatingEverywhere(TorchDispatchMode):  # type: ignore[misc]
-    """Also sees backward passes and custom ops. An argument of -0.0 may become its default, 0."""
-
-    supports_higher_order_operators = True
-
-    def __init__(self, allocator: Allocator) -> None:
-        super().__init__()
-        self._allocator = allocator
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        # Otherwise the first op imports the compiler, which takes seconds.
-        return False
-
-    @classmethod
-    def ignore_compile_internals(cls) -> bool:
-        # Otherwise torch.compile runs the kernel's source in place of what it compiles.
-        return True
-
-    def __torch_dispatch__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if types or function.name() not in torch._library.custom_ops.OPDEFS:
-            return self._allocator.call(function, args, kwargs or {})
-        backend = getattr(torch.DispatchKey, self._allocator.memory.device.type.upper())
-        # The mode is off while it handles an op, but this one has a kernel inside.
-        with self:
-            return function.redispatch(torch.DispatchKeySet(backend), *args, **kwargs or {})
+def synchronize(device: Any) -> None:
+    # That of MPS, which has one device, takes no argument.
+    torch.get_device_module(device).synchronize(*([] if device.type == "mps" else [device]))
 
 
-def _make_resizable(tensor: Any) -> None:
-    storage = tensor.untyped_storage()
-    if not storage.resizable():
-        tensor.set_(storage.clone(), tensor.storage_offset(), tensor.shape, tensor.stride())
+def _with_canaries(loan: Loan) -> Any:
+    return torch.from_numpy(np.asarray(loan)).untyped_storage()
+
+
+def _uses_of(storage: Any) -> int:
+    return int(torch._C._storage_Use_Count(storage._cdata))

@@ -1,4 +1,5 @@
-"""Watches Triton's interpreter, to name the line of a stray access and to stop one that would crash.
+"""Watches Triton's interpreter, to see a stray access that stops short of a guard page, to name
+its line, and to stop one that would crash.
 
 This rests on private names. Where a Triton lacks one, the traps work without that part.
 """
@@ -10,13 +11,14 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._native import Traps
+from .patching import Patches
 
 _MS_ASYNC = 1
 _msync = ctypes.CDLL(None).msync
@@ -32,6 +34,11 @@ _ACCESSES = {
 
 def is_interpreted() -> bool:
     return os.environ.get("TRITON_INTERPRET", "").lower() in ("1", "true", "on", "yes", "y")
+
+
+def is_watched() -> bool:
+    """Whether the interpreter is loaded, where each access is held to the exact bounds."""
+    return "triton.runtime.interpreter" in sys.modules
 
 
 def has_autotuned_kernels() -> bool:
@@ -58,21 +65,15 @@ class Watch:
         if interpreter is None:
             yield
             return
-        with ExitStack() as stack:
-
-            def wrap(owner: Any, name: str, wrapper: Callable[..., Any], *settings: Any) -> None:
-                if original := getattr(owner, name, None):
-                    setattr(owner, name, wrapper(original, *settings))
-                    stack.callback(setattr, owner, name, original)
-
-            wrap(interpreter, "_implicit_cvt", self._converting)
+        with Patches() as patches:
+            patches.wrap(interpreter, "_implicit_cvt", self._converting)
             builder = getattr(interpreter, "InterpreterBuilder", None)
             for name, settings in _ACCESSES.items():
-                wrap(builder, name, self._accessing, *settings)
+                patches.wrap(builder, name, self._accessing, *settings)
             if is_interpreted():
                 autotuner = getattr(sys.modules.get("triton.runtime.autotuner"), "Autotuner", None)
                 # Timing needs a GPU. With a tie, it takes its first configuration.
-                wrap(autotuner, "_bench", lambda _: lambda *_, **__: [0.0])
+                patches.wrap(autotuner, "_bench", lambda _: lambda *_, **__: [0.0])
             yield
 
     def _converting(self, convert: Callable[..., Any]) -> Callable[..., Any]:
@@ -97,6 +98,8 @@ class Watch:
                 if _msync(address - address % mmap.PAGESIZE, 1, _MS_ASYNC) != 0:
                     place = "an empty tensor" if address < 1 << 24 else "memory far from any tensor"
                     raise Stray(f"it {verb} {place}, in {_kernel_line()}")
+            width = max(args[pointers_at].get_element_ty().primitive_bitwidth // 8, 1)
+            self._traps.observe(used.astype(np.uint64).tobytes(), width, verb == "wrote")
             result = access(builder, *args, **kwargs)
             if self.site is None and self._traps.has_touched_guard():
                 self.site = _kernel_line()

@@ -57,7 +57,6 @@ class TrappedTrial(Trial):
     def _around_torch(self) -> AbstractContextManager[object]:
         if "torch" not in sys.modules:
             return nullcontext()
-        from .._traps.torch import AllocatingInPython, Allocator, Memory
+        from .._traps.torch import AllocatingInPython, Memory, TrappingAllocator
 
-        memory = Memory(sys.modules["torch"].device("cpu"), is_copied=False)
-        return AllocatingInPython(Allocator(memory, self._traps))
+        return AllocatingInPython(TrappingAllocator(Memory("cpu"), self._traps))

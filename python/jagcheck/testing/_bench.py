@@ -104,11 +104,12 @@ def bench(
     is too slow for that gets only the first rows of a workload.
     """
     tensors = framework_named(framework, device)
+    tensors.require_device()
     keywords = {"dtypes": dtypes, "index_dtypes": index_dtypes, "only": only, "inner": inner}
     keywords |= {"rows": rows, "lengths": lengths}
     recipe = recipe_for(kernel, op, tensors, {**keywords, "seconds": seconds})
     timings, notes = [], []
-    with closing(Host(recipe)) as host:
+    with closing(Host(recipe)) as host, tensors.on_device():
         workloads = _workloads.BY_OP[op] if isinstance(op, str) else _workloads.OF_OWN_OP
         ours = _OURS[op] if isinstance(op, str) else None
         timer = _Timer(host.harness, seconds / len(workloads))

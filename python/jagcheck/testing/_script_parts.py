@@ -1,6 +1,8 @@
 """The fixed text of a failure's script."""
 
 import importlib
+import textwrap
+from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
@@ -13,26 +15,64 @@ MEMORY = """
 POISON = [0xFF]  # NaN in every float dtype.
 
 
-def memory(size):
-    return bytearray(POISON) * size
+def memory(size, alignment):
+    import mmap
+
+    view = memoryview(mmap.mmap(-1, size + 256, mmap.MAP_PRIVATE))
+    view[:] = bytes(POISON) * len(view)
+    return view[:size]
 """
 
 _GUARDED_MEMORY = '''
 POISON = [0xFF]  # NaN in every float dtype.
 
 
-def memory(size):
+def memory(size, alignment):
     """Bytes next to pages that cannot be touched, so that a stray access crashes."""
-    import ctypes, mmap
+    import atexit, ctypes, mmap
 
-    guard, room = 1 << {guard_bits}, size + -size % mmap.PAGESIZE
+    padded = size + -size % alignment
+    guard, room = 1 << {guard_bits}, padded + -padded % mmap.PAGESIZE
     region = mmap.mmap(-1, guard + room + guard, mmap.MAP_PRIVATE{unreserved})
     start = ctypes.addressof(ctypes.c_char.from_buffer(region))
     for address in (start, start + guard + room):
         ctypes.CDLL(None).mprotect(ctypes.c_void_p(address), ctypes.c_size_t(guard), 0)
-    view = memoryview(region)[{first} :][:size]
+    first = {first}
+    view = memoryview(region)[first:][:size]
     view[: 1 << 26] = bytes(POISON) * min(size, 1 << 26)
+    # No guard page covers the padding that aligns it, so that is watched.
+    padding, canaries = slice(first + size, first + padded), b"\\xf7" * (padded - size)
+    region[padding] = canaries
+    atexit.register(lambda: region[padding] == canaries or _crash("it wrote past the end"))
+    if canaries:
+        _paddings.append((start + padding.start, start + padding.stop))
     return view
+
+
+def _crash(reason):
+    import signal, sys
+
+    print(reason, "of a tensor", file=sys.stderr, flush=True)
+    signal.raise_signal(signal.SIGSEGV)
+
+
+def _watch_triton_loads():
+    import sys
+
+    def checked_load(builder, pointers, mask, *args, **kwargs):
+        firsts = pointers.data[mask.data.astype(bool)]
+        lasts = firsts + max(pointers.get_element_ty().primitive_bitwidth // 8 - 1, 0)
+        if any(((lasts >= start) & (firsts < stop)).any() for start, stop in _paddings):
+            _crash("it read past the end")
+        return load(builder, pointers, mask, *args, **kwargs)
+
+    if interpreter := sys.modules.get("triton.runtime.interpreter"):
+        load = interpreter.InterpreterBuilder.create_masked_load
+        interpreter.InterpreterBuilder.create_masked_load = checked_load
+
+
+_paddings = []
+_watch_triton_loads()
 '''
 
 WRITTEN = "assert cell == other, f'the cell is {cell} or {other}, as fresh memory has it'"
@@ -53,7 +93,7 @@ def guarded_memory(is_guard_before: bool, is_far: bool) -> str:
     return _GUARDED_MEMORY.format(
         guard_bits=34 if is_far else 26,
         unreserved=" | 0x4000" if is_far else "",  # MAP_NORESERVE
-        first="guard" if is_guard_before else "guard + room - size",
+        first="guard" if is_guard_before else "guard + room - padded",
     )
 
 
@@ -88,7 +128,7 @@ def tensor(data, dtype, shape, strides=None, offset=0):
     size = np.dtype(dtype).itemsize
     strides = strides or [int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))]
     span = 0 if 0 in shape else offset + 1 + sum((n - 1) * s for n, s in zip(shape, strides))
-    raw = np.frombuffer(memory(span * size), np.uint8)
+    raw = np.frombuffer(memory(span * size, 64 if data is None else 1), np.uint8)
     view = np.ndarray(shape, dtype, raw, offset * size, [it * size for it in strides])
     if data is not None and span:
         view[...] = data
@@ -101,7 +141,7 @@ def trapped(function):
             made = allocate(*args, **kwargs)
             if made.dtype.hasobject or not made.size:
                 return made
-            raw = np.frombuffer(memory(made.nbytes), np.uint8)
+            raw = np.frombuffer(memory(made.nbytes, 16), np.uint8)
             view = np.ndarray(made.shape, made.dtype, raw, 0, made.strides)
             if is_written:
                 view[...] = made
@@ -119,45 +159,42 @@ def trapped(function):
     same_inputs=_SAME_INPUTS.replace("STORAGE", "base"),
 )
 
+_ALLOCATIONS = (Path(__file__).parents[1] / "_traps/allocations.py").read_text("utf-8")
+
 _TORCH = Parts(
     imports={"torch": "torch"},
     tensor="""
 def tensor(data, dtype, shape, strides=None, offset=0):
+    import sys
+
     view = torch.empty(shape, dtype=getattr(torch, dtype), device=DEVICE)
     if view.numel():
         strides = strides or view.stride()
         span = offset + 1 + sum((n - 1) * s for n, s in zip(shape, strides))
-        flat = torch.frombuffer(memory(span * view.element_size()), dtype=view.dtype).to(DEVICE)
+        alignment = 64 if data is None else 16 if "triton.runtime.interpreter" in sys.modules else 1
+        flat = torch.frombuffer(memory(span * view.element_size(), alignment), dtype=view.dtype)
+        if not view.is_cpu:
+            poison, flat = flat[: (1 << 26) // view.element_size()], view.new_empty(span)
+            flat[: len(poison)] = poison
         if data is not None:
             data = torch.tensor(data, dtype=view.dtype)
             flat.as_strided(data.shape, strides, offset).copy_(data)
         view.set_(flat.untyped_storage(), offset, shape, strides)
     return view
 """,
-    traps='''
-class Trapped(torch.utils._python_dispatch.TorchDispatchMode):
-    """Takes what the kernel allocates from `memory`."""
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        if function.name() in torch._library.custom_ops.OPDEFS:
-            with self:
-                key = getattr(torch.DispatchKey, torch.device(DEVICE).type.upper())
-                return function.redispatch(torch.DispatchKeySet(key), *args, **(kwargs or {}))
-        made, name = function(*args, **(kwargs or {})), function.__name__.removeprefix("new_")
-        is_new = name.startswith(("empty", "zeros", "ones", "full", "clone"))
-        if not is_new or type(made) is not torch.Tensor or not made.numel():
-            return made
-        moved = tensor(None, str(made.dtype).removeprefix("torch."), made.shape, made.stride())
-        return moved if name.startswith("empty") else moved.copy_(made)
-
-
+    traps=f"""
 def trapped(function):
+{textwrap.indent(_ALLOCATIONS, "    ")}
+    def allocate(made, name):
+        poison = torch.frombuffer(memory(len(made.untyped_storage()), ALIGNMENT), dtype=torch.uint8)
+        return poison.to(DEVICE).untyped_storage()
+
     def running(*args):
-        with Trapped():
+        with AllocatingEverywhere(Allocator(DEVICE, allocate)):
             return function(*args)
 
     return running
-''',
+""",
     backward="""\
 inputs = [arguments[name].requires_grad_() for name in NAMES]
 results = forward(arguments)
@@ -178,7 +215,7 @@ _JAX = Parts(
     imports={"jax": "jax"},
     tensor="""
 def tensor(data, dtype, shape):
-    return jax.device_put(jax.numpy.array(data, dtype).reshape(shape), jax.devices(DEVICE)[0])
+    return jax.numpy.array(data, dtype).reshape(shape)
 """,
     backward="""\
 def pulled(*inputs):

@@ -14,6 +14,8 @@ use pyo3::prelude::*;
 use crate::array::handler::{Allocator, Installed};
 
 const NAME: &str = "an array that it allocated";
+/// That of `malloc`, from which NumPy's own arrays come.
+const ALIGNMENT: usize = 16;
 
 /// By address. An array can outlive the call that made it.
 static LIVE: Mutex<BTreeMap<usize, Buffer>> = Mutex::new(BTreeMap::new());
@@ -35,13 +37,15 @@ pub fn lend_during<'py>(
 
 struct Lent;
 
-// SAFETY: a lender's buffer has the size that was asked, and `LIVE` alone holds it.
+// SAFETY: a lender's buffer has the size and the alignment that were asked, and `LIVE` alone holds it.
 unsafe impl Allocator for Lent {
     fn allocate(bytes: usize, is_zeroed: bool) -> Option<usize> {
         let buffer = match LENDER.try_with(|it| it.borrow().clone()).ok().flatten() {
-            Some(lender) => lock(&lender).allocate(NAME, [bytes, 1], is_zeroed),
+            Some(lender) => lock(&lender).allocate(NAME, [bytes, 1], ALIGNMENT, is_zeroed),
             // An array keeps its handler, and may be resized after the call.
-            None => Lender::new(Fence::Canaries, 0).allocate(NAME, [bytes, 1], is_zeroed),
+            None => {
+                Lender::new(Fence::Canaries, 0).allocate(NAME, [bytes, 1], ALIGNMENT, is_zeroed)
+            }
         }?;
         let address = buffer.addresses().start;
         lock(&LIVE).insert(address, buffer);

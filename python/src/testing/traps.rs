@@ -39,6 +39,18 @@ impl Loan {
     fn stop(&self) -> usize {
         self.start() + self.0.addresses().len()
     }
+
+    /// The start and the stop of each run of bytes that a copy of it needs.
+    #[getter]
+    fn runs(&self) -> Vec<(usize, usize)> {
+        let first = self.0.addresses_with_canaries().start;
+        self.0.runs().into_iter().map(|run| (run.start - first, run.end - first)).collect()
+    }
+
+    /// Moves it to an aligned address. Call it before any array is made of it.
+    fn align(&self, alignment: usize) {
+        self.0.align(alignment);
+    }
 }
 
 /// The traps of one call.
@@ -69,9 +81,23 @@ impl Traps {
         name: &str,
         count: usize,
         item_bytes: usize,
+        alignment: usize,
         is_zeroed: bool,
     ) -> PyResult<Loan> {
-        lock(&self.0).allocate(name, [count, item_bytes], is_zeroed).map(Loan).ok_or_else(no_room)
+        let buffer = lock(&self.0).allocate(name, [count, item_bytes], alignment, is_zeroed);
+        buffer.map(Loan).ok_or_else(no_room)
+    }
+
+    #[getter]
+    fn poison(&self) -> u8 {
+        lock(&self.0).poison()
+    }
+
+    /// Tells it of accesses of `width` bytes, by the bytes of their 64-bit addresses.
+    fn observe(&self, addresses: &[u8], width: usize, is_write: bool) {
+        let words = addresses.as_chunks().0.iter();
+        let addresses: Vec<_> = words.map(|&word| u64::from_ne_bytes(word) as usize).collect();
+        lock(&self.0).observe(&addresses, width, is_write);
     }
 
     /// Calls `function`, during which each new NumPy array of this thread is allocated here.

@@ -48,3 +48,53 @@ def test_a_worker_is_a_new_interpreter():
 def test_float64_needs_its_setting():
     output = output_of("check(square, SQUARE, framework='jax', dtypes=[jnp.float64])")
     assert "ValueError: JAX has no float64 until jax_enable_x64 is set" in output
+
+
+def test_a_device_keeps_its_index_in_a_worker_and_in_a_script(run_script):
+    output = output_of("""
+jax.config.update("jax_num_cpu_devices", 2)
+jax.config.update("jax_default_matmul_precision", "highest")
+
+def wrong_on_the_second(x):
+    return x * x + min(it.id for it in (x.device, jnp.zeros(1).device))
+
+check(wrong_on_the_second, SQUARE, framework="jax", device="cpu:0", cases=2)
+check(wrong_on_the_second, SQUARE, framework="jax", device=jax.devices()[1], cases=2, isolate=True)
+""")
+    assert "FAILED own_op on wrong_on_the_second: wrong value" in output
+    script = next(Path().glob("*/*/*.py"))
+    assert "AssertionError: the cell is" in run_script(script).stderr
+    assert "'jax_default_matmul_precision', 'highest'" in script.read_text()
+
+
+def test_the_rules_of_a_device():
+    output = output_of("""
+import pytest
+from jagcheck._native import Traps
+from jagcheck.testing import Unsupported
+from jagcheck.testing._frameworks import framework_named
+
+absent = framework_named("jax", "gpu:99")
+assert absent.device == "gpu:99" and absent.device_fault() is None
+assert absent.environment()["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
+assert not jax._src.xla_bridge.backends_are_initialized()
+for framework in (absent, framework_named("jax", "cpu:99")):
+    with pytest.raises(ValueError, match="JAX cannot use the device"):
+        framework.require_device()
+
+framework = framework_named("jax", "cpu")
+framework.adopt(framework.settings() | {"jax_default_matmul_precision": "tensorfloat32"})
+assert jax.config.jax_default_matmul_precision == "tensorfloat32"
+assert framework.device_fault() is None
+
+def lost(*arguments):
+    raise jax.errors.JaxRuntimeError("INTERNAL: CUDA_ERROR_ILLEGAL_ADDRESS")
+
+jax.device_put, traps = lost, Traps()
+assert "ILLEGAL_ADDRESS" in framework.device_fault()
+form = {"buffer": 0, "dtype": "float32", "shape": [1], "strides": [1], "offset": 0}
+with pytest.raises(Unsupported, match="could not be placed: .*ILLEGAL_ADDRESS"):
+    framework.trapped(pytest.fail, [form], [traps.lend("x", ("float32", [1], bytes(4)), False)[0]], traps)
+raise SystemExit("all held")
+""")
+    assert output.endswith("all held\n"), output

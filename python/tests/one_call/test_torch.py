@@ -53,6 +53,12 @@ def test_the_interpreter_gets_no_verdict_in_bfloat16():
         check(triton_kernels.row_sum, **SUM, framework="torch", dtypes=[torch.bfloat16], cases=5)
 
 
+def test_a_plain_kernel_gets_bfloat16_beside_the_interpreter():
+    dtypes = set()
+    report = check(lambda x: dtypes.add(x.dtype) or x, COPY, framework="torch", cases=30)
+    assert torch.bfloat16 in dtypes and "interpreter" not in str(report)
+
+
 @torch.library.custom_op("jagcheck_tests::copy_of_three", mutates_args=())
 def copy_of_three(x: torch.Tensor) -> torch.Tensor:
     out = torch.empty_like(x)

@@ -1,12 +1,14 @@
 """What the harness needs of a library of tensors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from ..._native import Loan, Traps
-from .._launch import Form
+from ..._traps.dynamo import Compilation, NotCompiled
+from ...adapter import Unsupported
+from .._launch import Form, NoVerdict
 
 Plain = tuple[str, Sequence[int], bytes]
 """A tensor as its dtype's name, its shape and its elements in row-major order."""
@@ -42,6 +44,13 @@ class Framework(ABC):
     def adopt(self, settings: dict[str, Any]) -> None:
         """Takes on the `settings` of another process."""
 
+    def close(self) -> None:
+        """Undoes what the calls of a check have left in the library."""
+
+    def on_device(self) -> AbstractContextManager[object]:
+        """Where the device is the current one, on which a kernel launches and allocates."""
+        return nullcontext()
+
     def untested(self) -> list[str]:
         return []
 
@@ -63,8 +72,17 @@ class Framework(ABC):
     def trapped(
         self, work: Work, forms: list[Form], loans: Sequence[Loan], traps: Traps
     ) -> list[Any]:
-        """Does `work`, with the traps around what it is lent and what it allocates."""
-        return work({form["buffer"]: self.tensor(loans, form) for form in forms})
+        """Does `work`, with the traps around what it is lent and what it allocates.
+
+        Raises Unsupported if the tensors or their traps cannot be put on the device.
+        """
+        with self.on_device():
+            with placing_inputs():
+                tensors = {form["buffer"]: self.tensor(loans, form) for form in forms}
+                self.wait_for(tensors)
+            results = work(tensors)
+            self.wait_for(results)
+        return results
 
     def with_gradients(
         self,
@@ -96,6 +114,29 @@ class Framework(ABC):
 
     def wait_for(self, results: Any) -> None:
         """Returns once the device has computed them."""
+
+
+@contextmanager
+def placing_inputs() -> Iterator[None]:
+    """The kernel has not been called yet, so no error here is its fault."""
+    try:
+        yield
+    except Exception as error:
+        raise Unsupported(f"its inputs could not be placed: {summary_of(error)}") from error
+
+
+@contextmanager
+def running_compiled(compilation: Compilation) -> Iterator[None]:
+    try:
+        with compilation.enforced():
+            yield
+    except NotCompiled as reason:
+        raise NoVerdict(str(reason)) from reason
+
+
+def summary_of(error: Exception) -> str:
+    """CUDA's errors go on for lines, with advice."""
+    return f"{type(error).__name__}: {error}".splitlines()[0]
 
 
 def stored_part(strides: Sequence[int]) -> tuple[Any, ...]:

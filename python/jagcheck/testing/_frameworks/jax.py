@@ -1,16 +1,21 @@
 """Kernels that take JAX arrays. Those are copies that cannot change, so no trap applies."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any
 
 import jax
 import numpy as np
+from jax._src import xla_bridge
 
 from ..._native import Loan
 from .._launch import Form, array_in
-from .base import Framework, Plain, fits, without_spare_rows
+from .base import Framework, Plain, fits, summary_of, without_spare_rows
 from .numpy import dtype_named, plain_array
+
+_DEFAULT_SETTINGS = {"jax_default_matmul_precision": None, "jax_enable_x64": False}
 
 
 class Jax(Framework):
@@ -19,22 +24,78 @@ class Jax(Framework):
     can_fork = False
 
     def __init__(self, device: Any) -> None:
-        is_named = device is None or isinstance(device, str)
-        self._device = jax.devices(device)[0] if is_named else device
-        self.device = None if device is None else self._device.platform
-        if not jax.config.jax_enable_x64:
-            self.index_dtypes = ("int32",)
+        if isinstance(device, jax.Device):
+            index = jax.local_devices(backend=device.platform).index(device)
+            device = f"{device.platform}:{index}"
+        if device is not None and not re.fullmatch(r"\w+(:\d+)?", str(device)):
+            raise ValueError(f'JAX has no device {device!r}; name one as "gpu" or "gpu:1"')
+        self.device = None if device is None else str(device)
+        self._choose_index_dtypes()
+
+    @cached_property
+    def _device(self) -> Any:
+        platform, _, index = (self.device or "").partition(":")
+        try:
+            devices = jax.local_devices(backend=platform or None)
+        except RuntimeError as error:
+            raise ValueError(f"JAX cannot use the device {self.device!r}: {error}") from error
+        if int(index or 0) >= len(devices):
+            raise ValueError(f"JAX cannot use the device {self.device!r}: it has only {devices}")
+        return devices[int(index or 0)]
+
+    def _choose_index_dtypes(self) -> None:
+        self.index_dtypes = Framework.index_dtypes if jax.config.jax_enable_x64 else ("int32",)
 
     def require(self, dtypes: list[str], has_gradients: bool) -> None:
         for name in dtypes:
             if name.endswith("64") and not jax.config.jax_enable_x64:
                 raise ValueError(f"JAX has no {name} until jax_enable_x64 is set")
 
+    def require_device(self) -> None:
+        _ = self._device
+
+    def device_fault(self) -> str | None:
+        if not xla_bridge.backends_are_initialized():
+            return None
+        device = self._device
+        try:
+            np.asarray(jax.device_put(np.zeros(1, np.float32), device))
+        except (RuntimeError, ValueError) as error:
+            return summary_of(error)
+        return None
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(jax.config, name) for name in _DEFAULT_SETTINGS}
+
+    def adopt(self, settings: dict[str, Any]) -> None:
+        for name, value in settings.items():
+            jax.config.update(name, value)
+        self._choose_index_dtypes()
+
+    def on_device(self) -> AbstractContextManager[object]:
+        selected: AbstractContextManager[object] = jax.default_device(self._device)
+        return selected
+
     def untested(self) -> list[str]:
         return ["memory, which JAX keeps to itself"]
 
     def environment(self) -> dict[str, str]:
-        return {"JAX_ENABLE_X64": "1"} if jax.config.jax_enable_x64 else {}
+        # Otherwise each process takes three quarters of a GPU's memory as it starts.
+        variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        if jax.config.jax_enable_x64:
+            variables["JAX_ENABLE_X64"] = "1"
+        if getattr(jax.config, "jax_num_cpu_devices", -1) > 0:
+            variables["JAX_NUM_CPU_DEVICES"] = str(jax.config.jax_num_cpu_devices)
+        return variables
+
+    def preamble(self) -> list[str]:
+        changed = [it for it in self.settings().items() if it[1] != _DEFAULT_SETTINGS[it[0]]]
+        lines = [f"jax.config.update({name!r}, {value!r})" for name, value in changed]
+        if self.device is not None:
+            platform, _, index = self.device.partition(":")
+            device = f"jax.local_devices(backend={platform!r})[{int(index or 0)}]"
+            lines += [f"jax.config.update('jax_default_device', {device})"]
+        return ["import jax", *lines] if lines else []
 
     def tensor(self, loans: Sequence[Loan], form: Form) -> Any:
         array = array_in(loans, form, dtype_named(form["dtype"]))

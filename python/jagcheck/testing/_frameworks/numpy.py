@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..._native import Loan, Traps
+from ..._traps.dynamo import Compilation
 from .._launch import Form, array_in
-from .base import Framework, Plain, Work, stored_part
+from .base import Framework, Plain, Work, running_compiled, stored_part
 
 
 class NumPy(Framework):
@@ -17,10 +18,18 @@ class NumPy(Framework):
     def __init__(self, device: object) -> None:
         if device not in (None, "cpu"):
             raise ValueError(f'NumPy has no device {device!r}; say framework="torch" or "jax"')
+        # torch.compile also takes functions on NumPy's arrays.
+        self._compilation = Compilation(is_under_dispatch_mode=False)
 
     def require(self, dtypes: list[str], has_gradients: bool) -> None:
         if has_gradients:
             raise ValueError('NumPy has no gradients; say framework="torch" or "jax"')
+
+    def close(self) -> None:
+        self._compilation.close()
+
+    def preamble(self) -> list[str]:
+        return self._compilation.preamble()
 
     def tensor(self, loans: Sequence[Loan], form: Form) -> Any:
         return array_in(loans, form, dtype_named(form["dtype"]))
@@ -29,7 +38,8 @@ class NumPy(Framework):
         self, work: Work, forms: list[Form], loans: Sequence[Loan], traps: Traps
     ) -> list[Any]:
         tensors = {form["buffer"]: self.tensor(loans, form) for form in forms}
-        return traps.around_numpy(lambda: work(tensors))
+        with running_compiled(self._compilation):
+            return traps.around_numpy(lambda: work(tensors))
 
     def overwrite(self, tensor: Any, source: Any) -> None:
         part = stored_part(tensor.strides)

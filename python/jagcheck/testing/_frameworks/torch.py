@@ -1,16 +1,30 @@
 """Kernels that take PyTorch tensors, as those in Triton do."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any
 
 import torch
 
 from ..._native import Loan, Traps
 from ..._traps import triton
-from ..._traps.torch import AllocatingEverywhere, Allocator, Memory
-from ...adapter import forking
+from ..._traps.allocations import AllocatingEverywhere
+from ..._traps.dynamo import Compilation
+from ..._traps.torch import DeviceMemory, Memory, TrappingAllocator, synchronize
+from ...adapter import Unsupported, forking
 from .._launch import Form
-from .base import Framework, Plain, Work, fits, stored_part, without_spare_rows
+from . import torch_settings
+from .base import (
+    Framework,
+    Plain,
+    Work,
+    fits,
+    placing_inputs,
+    running_compiled,
+    stored_part,
+    summary_of,
+    without_spare_rows,
+)
 from .numpy import plain_array
 
 _SKIP_AUTOTUNE = [
@@ -18,24 +32,68 @@ _SKIP_AUTOTUNE = [
     "triton.runtime.Autotuner._bench = lambda *_, **__: [0.0]  # It takes its first configuration.",
 ]
 
+_TRITON_ALIGNMENT = 16
+"""What its tensor descriptors require."""
+
 
 class Torch(Framework):
     name = "torch"
 
     def __init__(self, device: object) -> None:
+        # A bare number is a GPU's. PyTorch would look for one to be sure.
+        name = f"cuda:{device}" if isinstance(device, int) else device
         try:
-            self._device = torch.empty(0, device="cpu" if device is None else device).device
-        except (AssertionError, RuntimeError, TypeError) as error:
+            self._device = torch.device("cpu" if name is None else name)
+        except (RuntimeError, TypeError) as error:
             raise ValueError(f"PyTorch cannot use the device {device!r}: {error}") from error
         self.device = str(self._device)
         self.is_on_device = self._device.type != "cpu"
         self.can_fork = not self.is_on_device and not forking.has_started_cuda()
-        if triton.is_interpreted():
-            self.floats = ("float32", "float16")
+        self._compilation = Compilation(is_under_dispatch_mode=True)
+        self._failed_wait: str | None = None
+
+    def require_device(self) -> None:
+        try:
+            found = torch.empty(0, device=self._device).device
+        except (AssertionError, ImportError, RuntimeError) as error:
+            # One that a kernel has spoiled is there, and a new process can use it.
+            if self.device_fault():
+                return
+            raise ValueError(f"PyTorch cannot use the device {self.device!r}: {error}") from error
+        if self._device.index is None:
+            self._device, self.device = found, str(found)
+
+    def device_fault(self) -> str | None:
+        failed_wait, self._failed_wait = self._failed_wait, None
+        # A kernel that takes the processor's tensors may use a GPU all the same.
+        device = self._device if self.is_on_device else torch.device("cuda")
+        if failed_wait or not _has_started(device):
+            return failed_wait
+        try:
+            synchronize(device)
+        except RuntimeError as error:
+            return summary_of(error)
+        return None
+
+    def settings(self) -> dict[str, Any]:
+        return torch_settings.current()
+
+    def adopt(self, settings: dict[str, Any]) -> None:
+        torch_settings.adopt(settings)
+
+    def close(self) -> None:
+        self._compilation.close()
+
+    def on_device(self) -> AbstractContextManager[object]:
+        # Triton launches on the current device, wherever its tensors lie.
+        if not self._can_select_device():
+            return nullcontext()
+        selected: AbstractContextManager[object]
+        selected = torch.get_device_module(self._device).device(self._device)
+        return selected
 
     def untested(self) -> list[str]:
         gaps = {
-            "bfloat16 in Triton's interpreter, which computes it wrongly": triton.is_interpreted(),
             "any configuration of triton.autotune but the first": _is_autotune_skipped(),
             "reads outside a tensor, since a device has no guard pages": self.is_on_device,
         }
@@ -50,20 +108,38 @@ class Torch(Framework):
         return {"TRITON_INTERPRET": "1"} if triton.is_interpreted() else {}
 
     def preamble(self) -> list[str]:
-        return _SKIP_AUTOTUNE if _is_autotune_skipped() else []
+        lines = torch_settings.statements()
+        if self._can_select_device():
+            lines += [f"torch.{self._device.type}.set_device({self._device.index or 0})"]
+        return [
+            *(["import torch", *lines] if lines else []),
+            *self._compilation.preamble(),
+            *(_SKIP_AUTOTUNE if _is_autotune_skipped() else []),
+        ]
 
     def tensor(self, loans: Sequence[Loan], form: Form) -> Any:
-        return _lent(Memory(self._device, self.is_on_device), loans, form)
+        return _lent(self._memory(), loans, form)
 
     def trapped(
         self, work: Work, forms: list[Form], loans: Sequence[Loan], traps: Traps
     ) -> list[Any]:
-        memory = Memory(self._device, self.is_on_device)
-        tensors = {form["buffer"]: _lent(memory, loans, form) for form in forms}
-        with AllocatingEverywhere(Allocator(memory, traps)):
-            results = work(tensors)
-        self.wait_for(results)
-        memory.copy_back()
+        with ExitStack() as selected:
+            with placing_inputs():
+                selected.enter_context(self.on_device())
+                memory = self._memory()
+                tensors = {form["buffer"]: _lent(memory, loans, form) for form in forms}
+                allocator = TrappingAllocator(memory, traps)
+            try:
+                with running_compiled(self._compilation), AllocatingEverywhere(allocator):
+                    results = work(tensors)
+            except Exception:
+                if not allocator.failure:
+                    raise
+            finally:
+                self.wait_for(None)
+                memory.copy_back()
+        if allocator.failure:
+            raise Unsupported(f"its traps could not be laid: {allocator.failure.splitlines()[0]}")
         return results
 
     def with_gradients(
@@ -106,8 +182,25 @@ class Torch(Framework):
         return name, tuple(dense.shape), bits.numpy().tobytes()
 
     def wait_for(self, results: Any) -> None:
-        if self.is_on_device:
-            torch.get_device_module(self._device).synchronize(self._device)
+        try:
+            if self.is_on_device:
+                synchronize(self._device)
+        except RuntimeError as error:
+            self._failed_wait = summary_of(error)
+            raise
+
+    def _memory(self) -> Memory:
+        return (DeviceMemory if self.is_on_device else Memory)(self._device)
+
+    def _can_select_device(self) -> bool:
+        return self.is_on_device and hasattr(getattr(torch, self._device.type, None), "device")
+
+
+def _has_started(device: Any) -> bool:
+    module = getattr(torch, device.type, None)
+    if module is None or not getattr(module, "is_initialized", module.is_available)():
+        return False
+    return bool((device.index or 0) < module.device_count())
 
 
 def _is_autotune_skipped() -> bool:
@@ -116,4 +209,7 @@ def _is_autotune_skipped() -> bool:
 
 def _lent(memory: Memory, loans: Sequence[Loan], form: Form) -> Any:
     loan, dtype = loans[form["buffer"]], getattr(torch, form["dtype"])
+    if triton.is_watched():
+        # Elsewhere padding would hide a read just past an input, and a slice has no alignment.
+        loan.align(_TRITON_ALIGNMENT)
     return memory.tensor(loan, dtype, form["offset"], form["shape"], form["strides"])
