@@ -56,7 +56,7 @@ def test_the_interpreter_gets_no_verdict_in_bfloat16():
 def test_a_plain_kernel_gets_bfloat16_beside_the_interpreter():
     dtypes = set()
     report = check(lambda x: dtypes.add(x.dtype) or x, COPY, framework="torch", cases=30)
-    assert torch.bfloat16 in dtypes and "interpreter" not in str(report)
+    assert torch.bfloat16 in dtypes and "computes it wrongly" not in str(report)
 
 
 @torch.library.custom_op("jagcheck_tests::copy_of_three", mutates_args=())

@@ -76,12 +76,12 @@ class Framework(ABC):
 
         Raises Unsupported if the tensors or their traps cannot be put on the device.
         """
+        with placing_inputs():
+            tensors = {form["buffer"]: self.tensor(loans, form) for form in forms}
+            self.wait_for(tensors)
         with self.on_device():
-            with placing_inputs():
-                tensors = {form["buffer"]: self.tensor(loans, form) for form in forms}
-                self.wait_for(tensors)
             results = work(tensors)
-            self.wait_for(results)
+        self.wait_for(results)
         return results
 
     def with_gradients(
