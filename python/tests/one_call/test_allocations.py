@@ -57,8 +57,8 @@ def free_and_regrow(tensor, x):
 
 GROWTHS = {
     "resize_as_": lambda tensor, x: tensor.resize_as_(x).copy_(x),
-    "out": lambda tensor, x: torch.mul(x, 1, out=tensor.resize_(0)),
-    "cat": lambda tensor, x: torch.cat([x], out=tensor.resize_(0)),
+    "out": lambda tensor, x: torch.mul(x, 1, out=tensor),
+    "cat": lambda tensor, x: torch.cat([x], out=tensor),
     "set_": lambda tensor, x: tensor.set_(tensor.untyped_storage(), 0, x.shape).copy_(x),
     "storage": grow_storage,
     "view": grow_view,
@@ -66,6 +66,7 @@ GROWTHS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:An output with one or more elements was resized")
 @pytest.mark.parametrize("growth", GROWTHS)
 def test_a_tensor_can_grow(growth):
     check(lambda x: GROWTHS[growth](x.new_empty(1), x), COPY, framework="torch", cases=10)
