@@ -52,10 +52,13 @@ class Stray(BaseException):
     """An access that would crash. The interpreter would wrap an ordinary exception."""
 
 
+class Bfloat16(BaseException):
+    """A launch in that dtype, which the interpreter computes wrongly."""
+
+
 class Watch:
-    def __init__(self, traps: Traps) -> None:
-        self._traps = traps
-        self.has_seen_bfloat16 = False
+    def __init__(self, traps: Traps, stops_at_bfloat16: bool = False) -> None:
+        self._traps, self._stops_at_bfloat16 = traps, stops_at_bfloat16
         self.site: str | None = None
         """The line that first touched a guard."""
 
@@ -80,7 +83,8 @@ class Watch:
         def converting(argument: Any) -> Any:
             converted = convert(argument)
             if hasattr(argument, "untyped_storage"):
-                self.has_seen_bfloat16 |= str(argument.dtype) == "torch.bfloat16"
+                if self._stops_at_bfloat16 and str(argument.dtype) == "torch.bfloat16":
+                    raise Bfloat16
                 if argument.numel() == 0:
                     # PyTorch gives it a null pointer, but its storage has the guards.
                     converted.handle.data[...] = argument.untyped_storage().data_ptr()

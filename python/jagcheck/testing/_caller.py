@@ -27,10 +27,8 @@ class Caller:
         self._kernel, self._framework, self._is_arithmetic = kernel, framework, is_arithmetic
 
     def call(self, launch_json: str, loans: Sequence[Loan], traps: Traps) -> Outcome:
-        watch = triton.Watch(traps)
+        watch = triton.Watch(traps, stops_at_bfloat16=self._is_arithmetic)
         kind, content = self._outcome(json.loads(launch_json), loans, traps, watch)
-        if watch.has_seen_bfloat16 and self._is_arithmetic:
-            return "bfloat16", "Triton's interpreter computes bfloat16 wrongly", None
         return kind, content, watch.site
 
     def _outcome(
@@ -45,6 +43,8 @@ class Caller:
                 return "results", [self._plain(it) for it in results]
         except triton.Stray as stray:
             return "stray", str(stray)
+        except triton.Bfloat16:
+            return "bfloat16", "Triton's interpreter computes bfloat16 wrongly"
         except SystemExit as ending:
             code = ending.code or 0
             return "exit", str(int(code) if isinstance(code, int) else 1)
@@ -53,6 +53,9 @@ class Caller:
         except NoVerdict as reason:
             return "no verdict", str(reason)
         except Unsupported as reason:
+            # A call that breaks the device fails its wait, so this one found it broken.
+            if fault := self._framework.device_fault():
+                return "no verdict", f"The device was lost between calls: {fault}"
             return "declined", str(reason)
         except bdb.BdbQuit:
             raise
@@ -60,7 +63,7 @@ class Caller:
             if "0 active drivers" in str(error):
                 return "misuse", _NO_DRIVER
             if fault := self._framework.device_fault():
-                return "device lost", f"it broke the device: {fault.strip().splitlines()[0]}"
+                return "device lost", f"it broke the device: {fault}"
             return "refused", stacks.of_exception(error)
 
     def _results(self, launch: Launch, tensors: dict[int, Any]) -> list[Any]:

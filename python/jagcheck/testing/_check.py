@@ -91,8 +91,7 @@ def check(
         raise ValueError(f"jobs must be a whole number above 0, not {jobs!r}")
     keywords = {name: it for name, it in locals().items() if name in KEYWORDS}
     with open_host(kernel, op, keywords) as host:
-        if not host.recipe.framework.device_fault():
-            host.recipe.framework.require_device()
+        host.recipe.framework.require_device()
         verdict, text, data = host.harness.run() if jobs == 1 else run_jobs(host, jobs, device)
     fields = json.loads(data)
     report = report_from(fields, text)

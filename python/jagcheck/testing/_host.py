@@ -35,6 +35,7 @@ class Host:
 
     def close(self) -> None:
         self._worker.stop()
+        self._framework.close()
         # Each holds this object, where the garbage collector cannot see.
         del self.harness, self._worker
 

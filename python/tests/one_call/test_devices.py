@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from jagcheck._native import Traps
-from jagcheck.testing import Nonconformance, Op, Packed, Unsupported, bench, check
+from jagcheck.testing import Nonconformance, Op, Packed, Unsupported, _worker, bench, check
 from jagcheck.testing._frameworks import framework_named
 
 torch = pytest.importorskip("torch")
@@ -179,3 +179,29 @@ def test_settings_reach_another_process_and_a_script():
     command = [sys.executable, "-c", PASS_ON, json.dumps(SETTINGS)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+def test_an_illegal_address_is_shrunk_in_workers_and_spoils_no_later_check(gpus, monkeypatch):
+    def start_afresh(*args, answer_requests=_worker.answer_requests):
+        gpus.is_lost = False
+        answer_requests(*args)
+
+    def kernel(x):
+        gpus.launch(0 if len(x) > 40 else 1)
+        return x
+
+    # The stand-in's workers are forks, where a GPU's are new processes with a context of their own.
+    monkeypatch.setattr(_worker, "answer_requests", start_afresh)
+    with pytest.raises(Nonconformance, match=r"of shape \[41\]") as caught:
+        check(kernel, COPY, **ON_SECOND, cases=20)
+    failure = caught.value.report.failure
+    assert failure.symptom == "crash" and ILLEGAL_ADDRESS in failure.detail and gpus.is_lost
+    assert check(lambda x: x, COPY, **ON_SECOND, cases=20).cases == 20
+    assert list(Path().rglob("*.ndjson")) == [failure.saved]
+
+
+def test_inputs_that_cannot_be_placed_are_no_verdict(gpus):
+    gpus.capacity = 0
+    with pytest.raises(RuntimeError, match="its inputs could not be placed"):
+        check(lambda x: x, COPY, **ON_SECOND, cases=5)
+    assert not Path("jagcheck-failures").exists()
