@@ -60,6 +60,6 @@ class Host:
     def script(self, exhibit: str, loans: Sequence[Loan]) -> tuple[bool, str]:
         """Whether there is one, and then its text or else the reason."""
         try:
-            return True, script_for(self._kernel, self._framework, json.loads(exhibit), loans)
+            return True, script_for(self.recipe, json.loads(exhibit), loans)
         except Uncopyable as reason:
             return False, str(reason)

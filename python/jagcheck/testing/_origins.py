@@ -1,10 +1,15 @@
 """Where a function or a class comes from: its module, its source, and the names that it uses."""
 
 import ast
+import copy
 import dis
+import functools
 import inspect
+import keyword
+import site
 import sys
 import sysconfig
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,18 +25,30 @@ def definition_of(value: Any) -> Any:
     """The function or class whose source, with its decorators, gives this value; or None."""
     if inspect.isclass(value):
         return value
-    if inspect.ismethod(value) or is_users(type(value)):
+    if inspect.ismethod(value) or isinstance(value, functools.partial):
         return None
-    # Triton and torch.library keep it under names of their own.
-    held = (getattr(value, "__dict__", {}).get(it) for it in ("__wrapped__", "fn", "_init_fn"))
-    inner = next((definition_of(it) for it in held if callable(it)), None)
+    if not is_library(type(value).__module__):
+        return None
+    inner = next(map(definition_of, held_by(value)), None)
     if not inspect.isfunction(value):
         return inner if inspect.isfunction(inner) else None
     if not inspect.isfunction(inner):
         return value
     # A library's wrapper, such as a compiler's, is taken to keep the meaning.
-    is_library = is_installed(value.__code__.co_filename)
-    return inner if is_library or _is_made_by_decorators(value, inner) else value
+    is_of_library = is_installed(value.__code__.co_filename)
+    return inner if is_of_library or _is_made_by_decorators(value, inner) else value
+
+
+def held_by(value: Any) -> Iterator[Any]:
+    """The function that it wraps. Triton and torch.library keep it under names of their own."""
+    attributes = getattr(value, "__dict__", {}) if callable(value) or _is_launched(value) else {}
+    held = (attributes.get(it) for it in ("__wrapped__", "fn", "_init_fn"))
+    return (it for it in held if callable(it) or _is_launched(it))
+
+
+def _is_launched(value: Any) -> bool:
+    """Whether it is a Triton kernel, which need not be callable."""
+    return hasattr(type(value), "__getitem__") and hasattr(type(value), "run")
 
 
 def _is_made_by_decorators(value: object, function: Any) -> bool:
@@ -40,32 +57,64 @@ def _is_made_by_decorators(value: object, function: Any) -> bool:
     return bool(getattr(node_of(function), "decorator_list", None))
 
 
+@functools.cache
 def is_installed(path: str) -> bool:
-    folders = (sysconfig.get_path(it) for it in ("stdlib", "purelib", "platlib"))
-    return any(Path(path).is_relative_to(it) for it in folders)
+    folders = [sysconfig.get_path(it) for it in ("stdlib", "purelib", "platlib")]
+    folders += [*site.getsitepackages(), site.getusersitepackages()]
+    return path.startswith("<frozen ") or any(Path(path).is_relative_to(it) for it in folders)
+
+
+def is_library(module: str) -> bool:
+    """Whether the module of this name is installed, rather than one of the user's own files."""
+    top = str(module).partition(".")[0]
+    if top == "jagcheck" or top in sys.builtin_module_names:
+        return True
+    place = place_of(top)
+    return top != "__main__" and place is not None and is_installed(place)
+
+
+def place_of(top: str) -> str | None:
+    """The file of a loaded module, or the folder of a package."""
+    names = getattr(sys.modules.get(top), "__dict__", {})
+    return next(iter(names.get("__path__") or [names.get("__file__")]), None)
+
+
+def is_name(text: object) -> bool:
+    """Whether code can bind it, and then means this very text."""
+    return (
+        isinstance(text, str)
+        and text.isidentifier()
+        and not keyword.iskeyword(text)
+        and text != "__debug__"
+        and unicodedata.normalize("NFKC", text) == text
+    )
+
+
+def is_dunder(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
 
 
 def is_users(kind: type) -> bool:
-    return "<locals>" in kind.__qualname__ or _uses_jagcheck(kind.__module__)
+    return "<locals>" in kind.__qualname__ or not is_importable(kind.__module__)
 
 
 def home_of(value: Any) -> tuple[str, str] | None:
     """The module and the name by which it can be imported."""
     named = definition_of(value) or value
     module, name = getattr(named, "__module__", None), getattr(named, "__name__", None)
-    if not isinstance(module, str) or not isinstance(name, str) or _uses_jagcheck(module):
+    if not isinstance(module, str) or not isinstance(name, str) or not is_importable(module):
         return None
     return (module, name) if getattr(sys.modules.get(module), name, None) is value else None
 
 
-def _uses_jagcheck(module: str) -> bool:
-    """Whether importing it may run a test, or need the harness."""
+def is_importable(module: str) -> bool:
+    """Not if importing it may run a test, or need the harness."""
     if module.partition(".")[0] == "jagcheck":
-        return False
-    if module == "__main__" or module not in sys.modules:
         return True
+    if module == "__main__" or module not in sys.modules:
+        return False
     file = getattr(sys.modules[module], "__file__", None) or ""
-    return file.endswith(".py") and b"jagcheck" in _bytes_of(file)
+    return not file.endswith(".py") or b"jagcheck" not in _bytes_of(file)
 
 
 def _bytes_of(file: str) -> bytes:
@@ -74,18 +123,24 @@ def _bytes_of(file: str) -> bytes:
     return b""
 
 
-def node_of(defined: Any) -> ast.stmt | ast.Lambda:
+@functools.lru_cache(maxsize=16)
+def _parsed(text: str) -> ast.Module:
+    return ast.parse(text)
+
+
+def node_of(defined: Any) -> ast.FunctionDef | ast.ClassDef | ast.Lambda:
+    """A tree that the caller may change."""
     try:
         lines, first_line = inspect.findsource(defined)
     except (OSError, TypeError) as error:
         raise Uncopyable(f"the source of {defined.__name__} cannot be read") from error
-    nodes = list(ast.walk(ast.parse("".join(lines))))
+    nodes = list(ast.walk(_parsed("".join(lines))))
     if inspect.isclass(defined) or defined.__code__.co_name != "<lambda>":
         for node in nodes:
             if isinstance(node, ast.FunctionDef | ast.ClassDef) and first_line + 1 in (
                 it.lineno for it in (node, *node.decorator_list)
             ):
-                return node
+                return copy.deepcopy(node)
     else:
         line = defined.__code__.co_firstlineno
         for node in nodes:
@@ -93,7 +148,7 @@ def node_of(defined: Any) -> ast.stmt | ast.Lambda:
                 compiled = compile(ast.Expression(node), "<kernel>", "eval", dont_inherit=True)
                 codes = [it for it in compiled.co_consts if isinstance(it, CodeType)]
                 if _outline(codes[-1]) == _outline(defined.__code__):
-                    return node
+                    return copy.deepcopy(node)
     raise Uncopyable(f"the source of {defined.__name__} has changed since it was loaded")
 
 
@@ -111,8 +166,8 @@ def registrations(defined: Any, node: ast.stmt | ast.Lambda) -> list[ast.stmt]:
         calls = [statement.value] if isinstance(statement, ast.Expr) else []
         return any(map(is_on_it, calls + getattr(statement, "decorator_list", [])))
 
-    body = ast.parse("".join(inspect.findsource(defined)[0])).body if node.col_offset == 0 else []
-    return [it for it in body if it.lineno > node.lineno and is_registration(it)]
+    body = _parsed("".join(inspect.findsource(defined)[0])).body if node.col_offset == 0 else []
+    return [copy.deepcopy(it) for it in body if it.lineno > node.lineno and is_registration(it)]
 
 
 def _outline(code: CodeType) -> object:
@@ -122,19 +177,36 @@ def _outline(code: CodeType) -> object:
     return code.co_varnames, {*code.co_names, *code.co_freevars}, constants, operators
 
 
-def free_names(code: CodeType) -> list[str]:
-    def names(code: CodeType) -> Iterator[str]:
-        loads = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
-        yield from (it.argval for it in dis.get_instructions(code) if it.opname in loads)
-        yield from (name for it in code.co_consts if isinstance(it, CodeType) for name in names(it))
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """It, and those of the functions and classes inside it."""
+    yield code
+    for it in code.co_consts:
+        if isinstance(it, CodeType):
+            yield from codes_in(it)
 
-    return [name for name in dict.fromkeys(names(code)) if not name.startswith(("__", "@"))]
+
+def free_names(code: CodeType) -> list[str]:
+    loads = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+    instructions = (it for inner in codes_in(code) for it in dis.get_instructions(inner))
+    names = dict.fromkeys(it.argval for it in instructions if it.opname in loads)
+    return [name for name in names if not is_dunder(name) and not name.startswith("@")]
+
+
+def functions_in(member: Any) -> list[Any]:
+    """The functions that a member of a class is made of."""
+    if isinstance(member, property):
+        parts = [member.fget, member.fset, member.fdel]
+    elif isinstance(member, functools.cached_property):
+        parts = [member.func]
+    else:
+        parts = [member.__func__ if isinstance(member, staticmethod | classmethod) else member]
+    return [it for it in map(definition_of, parts) if inspect.isfunction(it)]
 
 
 def _functions_of(defined: Any) -> list[Any]:
-    members = vars(defined).values() if inspect.isclass(defined) else [defined]
-    functions = (definition_of(getattr(it, "__func__", it)) for it in members)
-    return [it for it in functions if inspect.isfunction(it)]
+    if not inspect.isclass(defined):
+        return [defined]
+    return [function for it in vars(defined).values() for function in functions_in(it)]
 
 
 def enclosed_by(defined: Any) -> dict[str, Any]:
@@ -149,4 +221,4 @@ def enclosed_by(defined: Any) -> dict[str, Any]:
 def globals_of(defined: Any) -> dict[str, Any]:
     if inspect.isclass(defined) and defined.__module__ in sys.modules:
         return vars(sys.modules[defined.__module__])
-    return next((dict(it.__globals__) for it in _functions_of(defined)), {})
+    return next((it.__globals__ for it in _functions_of(defined)), {})

@@ -1,55 +1,64 @@
 """A program that shows one failure, with only the framework and the user's function."""
 
 import builtins
+import json
+import symtable
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._native import Loan
 from . import _script_parts as parts
-from ._frameworks import Framework
+from ._excerpt import Failure, comment, excerpt_of
 from ._launch import Form, Launch, array_in, forms_of, numbers_of
-from ._request import Kernel
-from ._source import Source
+from ._origins import Uncopyable
+from ._request import Recipe
 
-_OWN_NAMES = (
-    *("inf", "nan", "memory", "tensor", "make", "run", "main", "cell", "Trapped", "trapped"),
-    *("POISON", "os", "arguments", "upstream", "forward", "results", "inputs", "outputs"),
-    *("linked", "gradients", "pulled", "pull"),
-    *dir(builtins),
-)
 _POISONED = ("unwritten", "unrepeatable")
 _GUARDED = ("out_of_bounds", "crash")
 _FAR_STRIDE = 1 << 30
 
 
-def script_for(
-    kernel: Kernel, framework: Framework, exhibit: dict[str, Any], loans: Sequence[Loan]
-) -> str:
-    return _Script(kernel, framework, exhibit, loans).text()
+def script_for(recipe: Recipe, exhibit: dict[str, Any], loans: Sequence[Loan]) -> str:
+    return _Script(recipe, exhibit, loans).text()
 
 
 class _Script:
-    def __init__(
-        self, kernel: Kernel, framework: Framework, exhibit: dict[str, Any], loans: Sequence[Loan]
-    ) -> None:
-        self._framework, self._exhibit, self._loans = framework, exhibit, loans
+    def __init__(self, recipe: Recipe, exhibit: dict[str, Any], loans: Sequence[Loan]) -> None:
+        self._framework = framework = recipe.framework
+        self._recipe, self._exhibit, self._loans = recipe, exhibit, loans
+        self._folder = Path(json.loads(recipe.request)["folder"])
         self._parts = parts.BY_FRAMEWORK[framework.name]
-        self._source = Source(*_OWN_NAMES)
         self._is_guarded = exhibit["symptom"] in _GUARDED and framework.has_layouts
         self._is_guarded &= not framework.is_on_device
         self._has_traps = self._is_guarded or exhibit["symptom"] in _POISONED
         self._has_traps &= framework.has_layouts
-        for name, module in self._parts.modules():
-            self._source.bind(name, module)
-        self._kernel = self._source.name_for(kernel, getattr(kernel, "__name__", "kernel"))
+        # The kernel's name must differ from those of the rest, so that is first written with any.
+        self._kernel = "kernel"
+        self._excerpt, self._kernel = self._define_kernel()
+
+    def _define_kernel(self) -> tuple[str, str]:
+        exhibit, modules = self._exhibit, self._parts.modules()
+        reserved = {"inf", "nan", "main", *dir(builtins)}
+        reserved |= _names_bound_in("\n".join(self._helpers()), is_deep=False)
+        reserved |= _names_bound_in(self._run(), is_deep=True)
+        failure = Failure(self._launches(), self._loans, exhibit["symptom"], exhibit["timeout"])
+        try:
+            return excerpt_of(self._recipe, failure, self._folder, modules, reserved)
+        except Uncopyable:
+            raise
+        except Exception as error:
+            # The user's objects run code of their own, which must not cost the finding.
+            raise Uncopyable(f"the kernel could not be copied: {error!r}") from error
 
     def text(self) -> str:
         exhibit, environment = self._exhibit, self._framework.environment()
-        # Comments, unlike a docstring, cannot be closed by what the kernel has said.
-        heading = [f"# {line}" for it in ("title", "detail") for line in exhibit[it].splitlines()]
+        # Python would take "coding:" in one of the first two lines for a declaration.
+        heading = ["# coding: utf-8"]
+        heading += comment(f"{exhibit['title']}\n{exhibit['detail']}", self._folder)
         if self._framework.is_on_device and exhibit["symptom"] == "out_of_bounds":
             heading += parts.ON_DEVICE
         settings = [f"os.environ[{name!r}] = {value!r}" for name, value in environment.items()]
@@ -60,7 +69,7 @@ class _Script:
             *self._framework.preamble(),
             "from math import inf, nan",
         ]
-        sections = ["\n".join(start) + "\n" + self._source.text().rstrip(), *self._helpers()]
+        sections = ["\n".join(start), self._excerpt, *self._helpers()]
         sections += [self._run(), f"def main():\n{_indented(self._verdict())}", "main()"]
         return "\n\n\n".join(it.strip("\n") for it in sections) + "\n"
 
@@ -167,6 +176,15 @@ class _Script:
             return array_in(self._loans, form, form["dtype"])
         high_bits = array_in(self._loans, form, np.uint16).astype(np.uint32)
         return np.asarray(high_bits << 16).view(np.float32)
+
+
+def _names_bound_in(text: str, is_deep: bool) -> set[str]:
+    """Its global names; and if `is_deep`, those in its functions too."""
+    tables, names = [symtable.symtable(text, "<script>", "exec")], set()
+    for table in tables:
+        names |= {it.get_name() for it in table.get_symbols() if it.is_local()}
+        tables += table.get_children() if is_deep else []
+    return names
 
 
 def _row_major(shape: list[int]) -> list[int]:

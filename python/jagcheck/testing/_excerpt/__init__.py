@@ -1,0 +1,69 @@
+"""The kernel in a failure's script. Users commit scripts, so it has only what the kernel read."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from ..._native import Loan
+from .._frameworks import Framework
+from .._launch import Launch, arguments_of, listed
+from .._request import Recipe
+from .privacy import comment
+from .reads import Reads
+from .source import Excerpt
+from .trace import Trace, trace_of
+from .values import UNKNOWN
+
+__all__ = ["Failure", "comment", "excerpt_of"]
+
+
+class Failure(NamedTuple):
+    """The calls that a script makes, and how they end."""
+
+    launches: list[Launch]
+    loans: Sequence[Loan]
+    symptom: str
+    timeout: float | None
+
+
+def excerpt_of(
+    recipe: Recipe,
+    failure: Failure,
+    folder: Path,
+    modules: Iterable[tuple[str, ModuleType]],
+    reserved: Iterable[str],
+) -> tuple[str, str]:
+    """The text that imports `modules` and defines the kernel, and the kernel's name in it."""
+    calls = [arguments_of(launch, lambda form: UNKNOWN) for launch in failure.launches]
+
+    def attempt(trace: Trace | None) -> tuple[Excerpt, str]:
+        excerpt = Excerpt(Reads(recipe.kernel, calls, trace), folder, *reserved)
+        for name, module in modules:
+            excerpt.bind(name, module)
+        return excerpt, excerpt.name_for(recipe.kernel, getattr(recipe.kernel, "__name__", None))
+
+    excerpt, name = attempt(None)
+    if excerpt.has_doubts:
+        run = partial(_run, recipe.kernel, recipe.framework, failure)
+        if trace := trace_of(run, recipe, failure.symptom, failure.timeout):
+            excerpt, name = attempt(trace)
+    return excerpt.text(), name
+
+
+def _run(kernel: Callable[..., Any], framework: Framework, failure: Failure) -> None:
+    for launch in failure.launches:
+        # The fork has its own copy of the loans, which the kernel may write to.
+        arguments = arguments_of(launch, partial(framework.tensor, failure.loans))
+        names = launch["differentiated"]
+
+        def forward(*inputs: Any, arguments: Any = arguments, names: Any = names) -> list[Any]:
+            returned = kernel(**arguments | dict(zip(names, inputs)))
+            return listed(arguments.get("out") if returned is None else returned)
+
+        if names:
+            upstream = [(at, framework.tensor(failure.loans, it)) for at, it in launch["upstream"]]
+            framework.with_gradients(forward, [arguments[it] for it in names], upstream)
+        else:
+            forward()
