@@ -51,7 +51,7 @@ def campaign(
         cases, seed: How many cases each op gets in all, and which.
         slices: By default one for each 200 cases, up to 100.
         executor: Any of `concurrent.futures`. By default, a pool of processes on this machine.
-        jobs: The size of that pool. By default, the number of cores.
+        jobs: The size of that pool. By default one for each device, or else for each core.
 
     Raises:
         TypeError, ValueError: The call is at fault, or the target does not start.
@@ -71,7 +71,7 @@ def campaign(
     if taken := options.keys() & {"seconds", "time", "shard", "out", "json", "junit", "html"}:
         raise TypeError(f"a campaign takes no {min(taken)}; it has cases, slices and folder")
 
-    work = _work_for(kernel, op, {**options, "cases": cases, "seed": seed})
+    work = _work_for(kernel, op, {**options, "cases": cases, "seed": seed}, folder)
     count = slices or min(_MOST_SLICES, -(-cases // _CASES_IN_A_SLICE))
     kept = Folder(folder, count, work.identity())
     earlier = count - len(kept.missing())
@@ -80,15 +80,23 @@ def campaign(
         raise RuntimeError("no slice could be finished") from next(iter(losses.values()))
     status, text = work.merge(kept)
     notes = [f"{earlier} of {count} slices were kept from an earlier call.\n"] if earlier else []
+    notes += (
+        [f"No slice was kept from an earlier call, since {kept.doubt}.\n"] if kept.doubt else []
+    )
     notes += dict.fromkeys(f"A slice was lost to {error!r}\n" for error in losses.values())
     return Campaign(status, json.loads(kept.reports["json"].read_bytes()), "".join([*notes, text]))
 
 
-def _work_for(kernel: Callable[..., Any] | None, op: Any, options: dict[str, Any]) -> "Work":
+def _work_for(
+    kernel: Callable[..., Any] | None,
+    op: Any,
+    options: dict[str, Any],
+    folder: str | os.PathLike[str],
+) -> "Work":
     if kernel is None:
         from .command_work import CommandWork
 
         return CommandWork({**options, "op": op})
     from .kernel_work import KernelWork
 
-    return KernelWork(kernel, op, options)
+    return KernelWork(kernel, op, options, folder)

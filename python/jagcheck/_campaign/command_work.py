@@ -1,13 +1,16 @@
 """Slices that the `jagcheck` command runs: on back ends, a program or a library."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
 from .._command_line import words_for
+from .files import digest_of
 from .folder import Folder
-from .work import digest_of
+from .identity import Fingerprint, digest_of_json
+from .program import fingerprint_of_command
 
 # A worker that is killed must not leave its slice running.
 _COMMAND = """\
@@ -19,15 +22,22 @@ runpy.run_module("jagcheck", run_name="__main__")
 
 
 class CommandWork:
-    can_fork = True
+    can_fork, devices = True, 0
 
     def __init__(self, flags: dict[str, Any]) -> None:
         self._flags = flags
+        self.environment: dict[str, str] = {}
 
     def identity(self) -> dict[str, object]:
-        flags = {name: words_for({name: value}) for name, value in self._flags.items()}
-        files = ("library", "expected_failures")
-        return {**flags, **{f"content of {it}": digest_of(self._flags.get(it)) for it in files}}
+        identity: dict[str, object] = {
+            name: words_for({name: value}) for name, value in self._flags.items()
+        }
+        for name in ("library", "expected_failures", "data"):
+            if paths := self._flags.get(name):
+                identity[f"the content of {name}"] = _fingerprint_of_files(paths)
+        if command := self._flags.get("command"):
+            identity["the command's files"] = fingerprint_of_command(str(command))
+        return identity
 
     def run(self, shard: str, report: Path) -> None:
         own = {"json": report, "out": report.parent, "shard": shard, "jobs": 1}
@@ -39,10 +49,19 @@ class CommandWork:
         # A report is read within the limits that it was written under.
         flags = {name: it for name, it in self._flags.items() if name.startswith("max_")}
         flags |= {**folder.reports, "out": folder.failures, "classes": self._flags.get("classes")}
-        ended = _jagcheck("merge", *words_for(flags), "--", str(folder.slices))
+        ended = _jagcheck("merge", *words_for(flags), "--", *map(str, folder.finished()))
         if not ended.stdout:
             raise ValueError(ended.stderr.strip())
         return ended.returncode, ended.stdout
+
+
+def _fingerprint_of_files(paths: Any) -> Fingerprint:
+    digests = []
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        inside = sorted(it for it in path.rglob("*") if it.is_file()) if path.is_dir() else [path]
+        digests += map(digest_of, inside)
+    doubt = "it is no file on this machine" if None in digests else None
+    return Fingerprint(digest_of_json(digests), doubt)
 
 
 def _jagcheck(*words: str) -> subprocess.CompletedProcess[str]:

@@ -1,10 +1,18 @@
 """Where a campaign keeps its finished slices and its reports."""
 
+import hashlib
 import json
 import os
+import uuid
 from pathlib import Path
 
-from .._native import __version__
+from .. import _native
+from .files import digest_of
+from .identity import Fingerprint, digest_of_json
+
+
+def failures_in(path: str | os.PathLike[str]) -> Path:
+    return Path(path, "failures")
 
 
 class Folder:
@@ -13,33 +21,63 @@ class Folder:
     ) -> None:
         """Refuses a folder that holds the slices of another campaign."""
         root, self.count = Path(path), count
-        self.slices, self.failures = root / "slices", root / "failures"
+        self.slices, self.failures = root / "slices", failures_in(root)
         endings = {"json": "json", "junit": "xml", "html": "html"}
         self.reports = {kind: root / f"report.{ending}" for kind, ending in endings.items()}
 
-        settings = {"version of jagcheck": __version__, "slices": count, **identity}
+        settings: dict[str, object] = {
+            "version of jagcheck": _native.__version__,
+            "build of jagcheck": digest_of(_native.__file__),
+            "slices": count,
+            # A command may hold a secret, so only digests are written.
+            **{name: digest_of_json(it) for name, it in identity.items()},
+        }
         manifest = root / "campaign.json"
         self.slices.mkdir(parents=True, exist_ok=True)
+        self.doubt = None
+        """Why the slices that were here do not count, though nothing is seen to differ."""
+        doubts = [
+            f"{name} may have changed: {it.doubt}"
+            for name, it in identity.items()
+            if isinstance(it, Fingerprint) and it.doubt
+        ]
         if any(self.slices.glob("[0-9]*.json")):
-            _require_same(manifest, json.loads(json.dumps(settings)))
+            _require_same(manifest, settings)
+            self.doubt = next(iter(doubts), None)
         else:
             _write_whole(manifest, json.dumps(settings, indent=2).encode())
+        self._key = uuid.uuid4().hex if doubts else digest_of_json(settings)
+        self._finished = {it for it in range(1, count + 1) if self._is_sealed(it)}
         # Until the new ones are written, none may be left that says all passed.
         for report in self.reports.values():
             report.unlink(missing_ok=True)
 
     def missing(self) -> list[int]:
         """Slices are numbered from 1, as shards are."""
-        return [it for it in range(1, self.count + 1) if not self._file(it).exists()]
+        return [it for it in range(1, self.count + 1) if it not in self._finished]
 
     def finished(self) -> list[Path]:
-        return [path for it in range(1, self.count + 1) if (path := self._file(it)).exists()]
+        return [self._file(it) for it in sorted(self._finished)]
 
     def keep(self, number: int, report: bytes) -> None:
-        _write_whole(self._file(number), report)
+        fields = report.removeprefix(b"{")
+        _write_whole(self._file(number), self._seal(number, fields) + fields)
+        self._finished.add(number)
 
     def _file(self, number: int) -> Path:
         return self.slices / f"{number}.json"
+
+    def _seal(self, number: int, fields: bytes) -> bytes:
+        """A first line for a report. It ties the rest to this campaign and to this slice."""
+        digest = hashlib.sha256(f"{self._key} {number} ".encode() + fields).hexdigest()
+        return f'{{"seal": "{digest}",\n'.encode()
+
+    def _is_sealed(self, number: int) -> bool:
+        try:
+            seal, end, fields = self._file(number).read_bytes().partition(b"\n")
+        except OSError:
+            return False
+        return seal + end == self._seal(number, fields)
 
 
 def _require_same(manifest: Path, settings: dict[str, object]) -> None:
@@ -48,7 +86,7 @@ def _require_same(manifest: Path, settings: dict[str, object]) -> None:
         kept = dict(json.loads(manifest.read_bytes()))
     except (OSError, TypeError, ValueError) as error:
         raise ValueError(f"{manifest} does not say whose slices these are; {advice}") from error
-    for name in {**kept, **settings}:
+    for name in {**settings, **kept}:
         if kept.get(name) != settings.get(name):
             raise ValueError(f"{manifest.parent} has a campaign that differs in {name}; {advice}")
 

@@ -1,39 +1,50 @@
 """Slices of the one call, on a kernel in Python."""
 
-import functools
-import hashlib
 import json
 import os
-import sys
 import threading
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from .._command_line import JOB_VARIABLE
 from ..testing._check import KEYWORDS
+from ..testing._frameworks import Framework, framework_named
 from ..testing._host import Host
 from ..testing._op import Op
-from ..testing._origins import Uncopyable, home_of
 from ..testing._request import Kernel
 from ..testing._setup import devices_of, open_host
-from ..testing._source import Source
-from .folder import Folder
-from .work import digest_of
+from .files import digest_of
+from .fingerprint import fingerprint_of
+from .folder import Folder, failures_in
+from .pool import environment_with
 
 # The traps hook into libraries, which all threads of a worker share.
 _ONE_AT_A_TIME = threading.Lock()
 
 
 class KernelWork:
-    def __init__(self, kernel: Kernel, op: str | Op, options: dict[str, Any]) -> None:
+    def __init__(
+        self, kernel: Kernel, op: str | Op, options: dict[str, Any], folder: str | os.PathLike[str]
+    ) -> None:
         if unknown := options.keys() - KEYWORDS.keys():
             raise TypeError(f"check has no keyword {min(unknown)!r}")
         self._kernel, self._op = kernel, op
         # A crash would otherwise take the executor's worker with it.
         self._keywords = {**KEYWORDS, "isolate": True, **options, "is_campaign": True}
+        # A slice writes scripts for this folder, wherever its own process stands.
+        self._failures = failures_in(folder).absolute()
+        # None of this touches a device, which the coordinator may lack.
+        name, devices = self._keywords["framework"], devices_of(self._keywords["device"])
+        frameworks = [framework_named(name, it) for it in devices]
+        self._keywords["device"] = [it.device for it in frameworks]
+        self.can_fork = all(it.can_fork for it in frameworks)
+        self.devices = len(frameworks) if any(map(_may_use_device, frameworks)) else 0
+        self.environment, self._settings = frameworks[0].environment(), frameworks[0].settings()
         with self._host() as host:
-            self.can_fork, self._request = host.recipe.framework.can_fork, host.recipe.request
+            self._request = host.recipe.request
 
     def identity(self) -> dict[str, object]:
         expected = self._keywords["expected_failures"]
@@ -41,16 +52,22 @@ class KernelWork:
         return {
             **json.loads(self._request),
             "framework": self._keywords["framework"],
-            "device": str(self._keywords["device"]),
-            "content of expected_failures": digest_of(expected) if is_file else None,
-            "the kernel's source": _source_of(self._kernel),
-            "the reference's source": _source_of(getattr(self._op, "reference", None)),
+            "device": self._keywords["device"],
+            "the framework's settings": [self._settings, self.environment],
+            "the content of expected_failures": digest_of(expected) if is_file else None,
+            "the kernel's source": fingerprint_of(self._kernel),
+            "the reference's source": fingerprint_of(getattr(self._op, "reference", None)),
         }
 
     def run(self, shard: str, report: Path) -> None:
-        devices = devices_of(self._keywords["device"])
+        devices = self._keywords["device"]
         device = devices[int(os.environ.get(JOB_VARIABLE, "0")) % len(devices)]
-        with _ONE_AT_A_TIME, self._host(device=device) as host:
+        with (
+            _ONE_AT_A_TIME,
+            self._as_coordinator(device),
+            self._host(device=device, folder=self._failures) as host,
+        ):
+            host.recipe.framework.require_device()
             host.harness.run_part(shard, report)
 
     def merge(self, folder: Folder) -> tuple[int, str]:
@@ -60,14 +77,22 @@ class KernelWork:
     def _host(self, **changes: object) -> AbstractContextManager[Host]:
         return open_host(self._kernel, self._op, {**self._keywords, **changes})
 
+    @contextmanager
+    def _as_coordinator(self, device: object) -> Iterator[None]:
+        """The worker may be someone else's, so it gets its own settings back."""
+        with environment_with(self.environment):
+            framework = framework_named(self._keywords["framework"], device)
+            own = framework.settings()
+            try:
+                framework.adopt(self._settings)
+                yield
+            finally:
+                framework.adopt(own)
 
-def _source_of(function: Any) -> list[str | None]:
-    """Digests of what a script would copy of it, and of the file that it would import it from."""
-    source, copied = Source(), None
-    with suppress(Uncopyable):
-        source.bind("function", function)
-        copied = hashlib.sha256(source.text().encode()).hexdigest()
-    while isinstance(function, functools.partial):
-        function = function.func
-    home = home_of(function)
-    return [copied, digest_of(getattr(sys.modules[home[0]], "__file__", None)) if home else None]
+
+def _may_use_device(framework: Framework) -> bool:
+    if framework.name == "jax" and framework.device is None:
+        # JAX takes an accelerator if it has a plugin for one. To ask it would start that.
+        has_plugin = any(map(find_spec, ("jax_plugins", "libtpu")))
+        return has_plugin and not os.environ.get("JAX_PLATFORMS", "").startswith("cpu")
+    return framework.is_on_device or not (framework.device or "cpu").startswith("cpu")

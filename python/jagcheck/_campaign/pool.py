@@ -20,7 +20,7 @@ _work: Work
 
 @contextmanager
 def local_pool(work: Work, jobs: int | None, slices: int) -> Iterator[tuple[Executor, Runner]]:
-    size = min(jobs or _cores(), slices)
+    size = min(jobs or work.devices or _cores(), slices)
     context = multiprocessing.get_context("fork" if work.can_fork else "spawn")
     numbers = context.SimpleQueue()
     for number in range(size):
@@ -30,6 +30,8 @@ def local_pool(work: Work, jobs: int | None, slices: int) -> Iterator[tuple[Exec
     with (
         # A process that is killed cannot remove its own temporary files.
         tempfile.TemporaryDirectory(prefix="jagcheck-", ignore_cleanup_errors=True) as scratch,
+        # A new interpreter imports the kernel before any code of ours runs in it.
+        environment_with(work.environment),
         ProcessPoolExecutor(size, context, _begin, (work, numbers, scratch)) as pool,
     ):
         try:
@@ -39,6 +41,20 @@ def local_pool(work: Work, jobs: int | None, slices: int) -> Iterator[tuple[Exec
             for process in set(multiprocessing.active_children()) - others:
                 process.kill()
             raise
+
+
+@contextmanager
+def environment_with(variables: dict[str, str]) -> Iterator[None]:
+    earlier = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in earlier.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
 
 
 def _begin(work: Work, numbers: "SimpleQueue[int]", scratch: str) -> None:

@@ -1,8 +1,6 @@
 """What a campaign needs of the thing that it checks."""
 
-import hashlib
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
@@ -17,22 +15,19 @@ class Work(Protocol):
     """It is pickled, and sent to the workers."""
 
     can_fork: bool
+    environment: dict[str, str]
+    """The variables that a new interpreter needs, before it imports anything."""
+    devices: int
+    """How many devices the workers share. 0 if they use the processor."""
 
     def identity(self) -> dict[str, object]:
-        """All that must be the same for a kept slice to count, as JSON."""
+        """All that must be the same for a kept slice to count, as JSON or as a `Fingerprint`."""
 
     def run(self, shard: str, report: Path) -> None:
         """Runs on a worker. It raises ValueError if no other try would do better."""
 
     def merge(self, folder: Folder) -> tuple[int, str]:
         """Writes the folder's reports, and gives the status and the text."""
-
-
-def digest_of(path: str | os.PathLike[str] | None) -> str | None:
-    """None if the file is not on this machine."""
-    if path is None or not os.path.isfile(path):
-        return None
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
 def finished_report(path: Path) -> bytes:

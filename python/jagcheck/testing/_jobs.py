@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from ._frameworks import framework_named
 from ._host import Host
 from ._setup import devices_of
 from ._worker import Breakdown, Job, Worker
@@ -18,7 +19,8 @@ _LAST_NEEDED = "last"
 
 def run_jobs(host: Host, count: int, device: object) -> tuple[int, str, str]:
     """As `Harness.run`."""
-    devices = [host.recipe.framework.device, *map(str, devices_of(device)[1:])]
+    name = host.recipe.framework.name
+    devices = [framework_named(name, it).device for it in devices_of(device)]
     with tempfile.TemporaryDirectory(prefix="jagcheck-") as folder, ExitStack() as running:
         Path(folder, _LAST_NEEDED).write_bytes(b"\xff" * 8)
         jobs = [Job(number, devices[number % len(devices)]) for number in range(count)]

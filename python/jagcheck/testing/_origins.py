@@ -13,7 +13,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 
@@ -37,6 +37,18 @@ def definition_of(value: Any) -> Any:
     # A library's wrapper, such as a compiler's, is taken to keep the meaning.
     is_of_library = is_installed(value.__code__.co_filename)
     return inner if is_of_library or _is_made_by_decorators(value, inner) else value
+
+
+def wrapped_by(value: Any) -> Any:
+    """What a library's wrapper, such as a compiler's, calls; or None."""
+    if inspect.isfunction(value):
+        is_wrapper = is_installed(value.__code__.co_filename)
+    else:
+        is_other = isinstance(value, type | ModuleType | functools.partial) or inspect.ismethod(
+            value
+        )
+        is_wrapper = not is_other and is_library(type(value).__module__)
+    return next(held_by(value), None) if is_wrapper else None
 
 
 def held_by(value: Any) -> Iterator[Any]:

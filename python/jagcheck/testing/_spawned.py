@@ -21,10 +21,15 @@ def main(folder: Path) -> None:
     connection = Connection(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     recipe = json.loads((folder / "recipe.json").read_text())
-    sys.path[:], names, framework, device, request, is_job = recipe
+    sys.path[:], names, framework_name, device, request, is_job, settings = recipe
+    framework = framework_named(framework_name, device)
+    framework.adopt(settings)
+    framework.require_device()
     copies = runpy.run_path(str(folder / "kernel.py"))
+    # The kernel's module may have made settings that the test then changed.
+    framework.adopt(settings)
     kernel, reference = (name and copies[name] for name in names)
-    host = Host(Recipe(kernel, reference, framework_named(framework, device), request))
+    host = Host(Recipe(kernel, reference, framework, request))
     answer_requests(connection, partial(do_job, host) if is_job else host.harness.serve)
 
 

@@ -156,12 +156,14 @@ class Worker:
     def _spawn(self, connection: Connection, output: int) -> int:
         kernel, reference, framework, request = self._recipe
         source, folder = Source(), Path(self._folder.name)
-        source.bind("kernel", kernel)
-        names = ["kernel", reference and source.name_for(reference, "reference")]
+        names = [
+            source.name_for(kernel, "kernel"),
+            reference and source.name_for(reference, "reference"),
+        ]
         (folder / "kernel.py").write_text(source.text(), "utf-8")
         device, paths = (self._job or framework).device, [str(it) for it in sys.path]
         recipe = [paths, names, framework.name, device, request, self._job is not None]
-        (folder / "recipe.json").write_text(json.dumps(recipe))
+        (folder / "recipe.json").write_text(json.dumps([*recipe, framework.settings()]))
         moves = [(output, 1), (output, 2), (connection.fileno(), 0)]
         return os.posix_spawn(
             sys.executable,

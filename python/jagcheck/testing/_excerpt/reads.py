@@ -24,7 +24,7 @@ from types import MappingProxyType, ModuleType
 from typing import Any
 
 from .. import _objects, _origins
-from .._origins import Uncopyable
+from .._origins import Uncopyable, wrapped_by
 from .trace import Trace
 from .values import UNKNOWN, Arguments, Level
 from .walker import Walker
@@ -333,18 +333,6 @@ class Reads:
         # A library calls what overrides its own methods, such as `backward`.
         bases = set((owner if is_class else type(owner)).__mro__) - set(_own_classes(owner))
         return name in self.loose_names or (is_method and any(name in vars(it) for it in bases))
-
-
-def wrapped_by(value: Any) -> Any:
-    """What a library's wrapper, such as a compiler's, calls; or None."""
-    if inspect.isfunction(value):
-        is_wrapper = _origins.is_installed(value.__code__.co_filename)
-    else:
-        is_other = isinstance(value, type | ModuleType | functools.partial) or inspect.ismethod(
-            value
-        )
-        is_wrapper = not is_other and _origins.is_library(type(value).__module__)
-    return next(_origins.held_by(value), None) if is_wrapper else None
 
 
 def _identity(value: Any) -> Hashable:

@@ -25,11 +25,11 @@ from typing import Any
 import numpy as np
 
 from .. import _objects, _origins
-from .._origins import Uncopyable
+from .._origins import Uncopyable, wrapped_by
 from .._source import Definition, Source, attribute
 from . import arrays, helpers, privacy
 from .classes import assigned_by, is_kept_as_value, mangled, statements_of
-from .reads import MOST_ITEMS, TEXT_TYPES, Reads, wrapped_by
+from .reads import MOST_ITEMS, TEXT_TYPES, Reads
 from .values import Level
 
 _MOST_CHARACTERS = 1 << 14
