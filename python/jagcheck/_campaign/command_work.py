@@ -56,7 +56,7 @@ class CommandWork:
 
 
 def _fingerprint_of_files(paths: Any) -> Fingerprint:
-    digests = []
+    digests: list[str | None] = []
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         inside = sorted(it for it in path.rglob("*") if it.is_file()) if path.is_dir() else [path]
         digests += map(digest_of, inside)

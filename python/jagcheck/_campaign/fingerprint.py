@@ -259,10 +259,10 @@ class _Walk:
         self._add_all(kind.__bases__)
         for name, member in vars(kind).items():
             # Python's own entries and descriptors follow from the rest.
-            is_derived = name.startswith("_abc_") or inspect.isdatadescriptor(member)
-            if _origins.functions_in(member) or not (is_derived or _origins.is_dunder(name)):
-                self._add_all([name, member])
-            elif is_derived and not _origins.is_library(type(member).__module__):
+            is_descriptor = inspect.isdatadescriptor(member)
+            is_derived = is_descriptor and _origins.is_library(type(member).__module__)
+            is_derived |= name.startswith("_abc_") or _origins.is_dunder(name)
+            if _origins.functions_in(member) or not is_derived:
                 self._add_all([name, member])
         if _origins.is_importable(kind.__module__):
             self._add_file(getattr(sys.modules[kind.__module__], "__file__", None))

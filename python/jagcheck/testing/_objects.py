@@ -30,7 +30,8 @@ def reduction_of(value: Any) -> Reduction | str | None:
         parts = reducer(value) if reducer else value.__reduce_ex__(4)
         if isinstance(parts, str):
             return parts
-        make, arguments, state, items, entries = (*parts, None, None, None)[:5]
+        make, arguments, *rest = parts
+        state, items, entries = [*rest, None, None, None][:3]
         return Reduction(make, arguments, state, list(items or ()), dict(entries or ()))
     except Exception:  # noqa: BLE001 - each class has its own way to refuse.
         return None

@@ -52,9 +52,11 @@ def wrapped_by(value: Any) -> Any:
 
 
 def held_by(value: Any) -> Iterator[Any]:
-    """The function that it wraps. Triton and torch.library keep it under names of their own."""
+    """What it wraps. Triton, torch.library and a compiled module keep it under names of their own."""
     attributes = getattr(value, "__dict__", {}) if callable(value) or _is_launched(value) else {}
-    held = (attributes.get(it) for it in ("__wrapped__", "fn", "_init_fn"))
+    held = [attributes.get(it) for it in ("__wrapped__", "fn", "_init_fn")]
+    if isinstance(modules := attributes.get("_modules"), dict):
+        held = [modules.get("_orig_mod")]
     return (it for it in held if callable(it) or _is_launched(it))
 
 

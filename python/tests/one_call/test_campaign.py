@@ -153,7 +153,8 @@ def test_a_kernel_has_the_same_failures_in_any_slices(kernel, run_script):
         cut = campaign(kernel, "row_cumsum", **keywords, slices=5, folder="cut", executor=threads)
     assert whole.status == cut.status == 1 and whole.report["ops"] == cut.report["ops"]
     assert str(whole).replace("whole/", "cut/") == str(cut)
-    assert run_script(cut.report["failures"][0]["script"]["file"]).returncode != 0
+    result = run_script(cut.report["failures"][0]["script"]["file"])
+    assert result.returncode != 0 and "ModuleNotFoundError" not in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import shutil
+import sys
 import threading
 from collections import OrderedDict, defaultdict, deque
 from pathlib import Path
@@ -94,6 +95,14 @@ class Attributes(dict):
         return self[name]
 
 
+class Methods:
+    def twice(self, values):
+        return values * 2
+
+    def upload(self):
+        return "swordfish", 918273645
+
+
 class Opaque:
     def __new__(cls, *_):
         return super().__new__(cls)
@@ -174,6 +183,7 @@ UNREAD = {
     "enum": lambda values: values * Choice.TWICE.value,
     "instance": MODEL,
     "bound method": MODEL.from_config,
+    "a method whose name is computed": lambda values: getattr(Methods(), "TWICE".lower())(values),
     "closure": enclosing(CONFIG),
     "partial": functools.partial(scale, by=2, login=PRIVATE, pin=PIN),
     "default": lambda values, login="swordfish", pin=PIN, by=2: values * by,
@@ -181,7 +191,6 @@ UNREAD = {
     "helper": lambda values: values * by_of(CONFIG, login=PRIVATE),
     "keywords of a helper": lambda values: scale(values, **NESTED["kernel"]),
     "branches that did not run": with_other_branches,
-    "a branch within a line": lambda values: values * (2 if values.size else PIN),
     "a dict or its default": lambda values, config=None: values * (config or CONFIG)["by"],
     "objects that are only there": lambda values: values * (2 if OPAQUE is not QUEUE else PRIVATE),
 }
@@ -190,7 +199,7 @@ ORDINARY = {
     "instance": MODEL,
     "weights": lambda values: values * WEIGHTS[1, 0].astype(values.dtype),
     "a key that depends on the case": lambda values: values * FACTORS[values.dtype.name],
-    "strings": lambda values: values * 2 if MODE in MODES and PATTERN.match("twice") else values,
+    "strings": lambda values: values * (MODE in MODES) * len(PATTERN.findall("twice twice")),
     "lock and log": with_lock_and_log,
     "random numbers": lambda values: values * int(GENERATOR.integers(2, 3)),
 }
@@ -238,6 +247,13 @@ def test_what_the_kernel_did_not_read_is_not_copied(kind, require_fault):
 def test_an_ordinary_kernel_has_no_gap(kind, require_fault):
     script = script_of(ORDINARY[kind])
     assert "GAP" not in script.read_text()
+    require_fault(script)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="instructions have no columns")
+def test_a_branch_within_a_line_is_known_to_have_run_or_not(require_fault):
+    script = script_of(lambda values: values * (len(MODE.split()) if values.size else PIN))
+    require_private(script)
     require_fault(script)
 
 
@@ -295,6 +311,7 @@ def test_a_large_array_of_a_module_is_imported(tmp_path, monkeypatch, require_fa
     ("kernel", "what"),
     [
         (lambda values: values * (len(QUEUE) + 1), "QUEUE"),
+        (lambda values, secret=PRIVATE: values * FACTORS.get(secret, 2), "secret"),
         (lambda values, token=PRIVATE: values * (len(token) - 7), "token"),
     ],
 )

@@ -18,10 +18,10 @@ def GAP(what):
 
     operators = "add sub mul matmul truediv floordiv mod pow and or xor lshift rshift"
     others = "call getitem setitem iter len contains bool int float index str bytes format fspath"
-    others += " eq ne lt le gt ge neg pos abs invert enter exit next"
+    others += " eq ne lt le gt ge neg pos abs invert enter exit next hash torch_function jax_array"
     names = [*others.split(), *operators.split(), *("r" + it for it in operators.split())]
     members = {f"__{name}__": stop for name in names}
-    members |= {"__getattr__": attribute, "__hash__": lambda self: id(self)}
+    members["__getattr__"] = attribute
     # Compiled code that refuses it gives the name of its class.
     return type(f"GAP: fill in {what}", (), members)()
 '''
@@ -39,6 +39,7 @@ def incomplete(entries, gap):
         def __contains__(self, key):
             return dict.__contains__(self, key) or gap()
 
+    type(gap).__hash__ = object.__hash__
     return Incomplete({**entries, gap: gap})
 '''
 

@@ -86,8 +86,8 @@ class RelativeLiterals(ast.NodeTransformer):
         return ast.BinOp(values[0], ast.Add(), ast.JoinedStr(values[1:]))
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        if isinstance(node.op, ast.Add) and isinstance(node.right, ast.Constant):
-            if str(node.right.value).startswith("/"):
+        match node:
+            case ast.BinOp(op=ast.Add(), right=ast.Constant(value=str(text))) if text[:1] == "/":
                 return ast.BinOp(self.visit(node.left), node.op, node.right)
         return self.generic_visit(node)
 

@@ -332,11 +332,19 @@ class Reads:
             return True
         # A library calls what overrides its own methods, such as `backward`.
         bases = set((owner if is_class else type(owner)).__mro__) - set(_own_classes(owner))
-        return name in self.loose_names or (is_method and any(name in vars(it) for it in bases))
+        if is_method and any(name in vars(it) for it in bases):
+            return True
+        if name not in self.loose_names:
+            return False
+        method = vars(kind)[name]
+        if self.trace and inspect.isfunction(method) and not self.trace.has_entered(method):
+            self._note(kind, name, Level.UNREAD)
+            return bool(wrapped_by(method))
+        return True
 
 
 def _identity(value: Any) -> Hashable:
-    return (type(value), value) if type(value) in (str, bytes) else id(value)
+    return value if type(value) in (str, bytes) else id(value)
 
 
 def _is_key(key: Any) -> bool:

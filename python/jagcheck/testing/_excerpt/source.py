@@ -278,8 +278,8 @@ class Excerpt(Source):
             state = self._expression(reduction.state, label)
             return f"(lambda made, state: [made.__setstate__(state), made][1])({text}, {state})"
         if reduction.state or reduction.entries:
-            state = reduction.state if isinstance(reduction.state, tuple) else [reduction.state]
-            attributes = {name: it for part in state for name, it in (part or {}).items()}
+            states = reduction.state if isinstance(reduction.state, tuple) else [reduction.state]
+            attributes = {name: it for part in states for name, it in (part or {}).items()}
             parts = [
                 self._by_name(attributes, f"{label}."),
                 self._mapping(reduction.entries, label),

@@ -91,12 +91,16 @@ def _traced(run: Callable[[], object], log: IO[str], request: str) -> str:
     def on_call(frame: FrameType, event: str, argument: object) -> Any:
         if _origins.is_installed(frame.f_code.co_filename):
             return None
+        # From Python 3.13 on, only a frame that is traced already takes the next setting.
+        frame.f_trace = on_step
         frame.f_trace_opcodes = sys.version_info >= (3, 11)
         return on_step
 
     # The test has shown what the kernel prints.
     for descriptor in (1, 2, sys.stdout.fileno()):
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    # Python 3.12 reports no instruction unless some frame has asked for that beforehand.
+    sys._getframe().f_trace_opcodes = True
     threading.settrace(on_call)
     sys.settrace(on_call)
     try:

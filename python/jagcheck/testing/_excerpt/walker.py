@@ -6,7 +6,6 @@ that a condition guards may have run.
 
 import ast
 import builtins
-import inspect
 import sys
 from collections import ChainMap
 from collections.abc import Iterable, Iterator
