@@ -18,7 +18,8 @@ REPOSITORY = HERE.parents[2]
 def python(tmp_path):
     """Runs Python in a folder of its own, where it can use no address but the loopback."""
     refused = tmp_path / "refused"
-    paths = os.pathsep.join(map(str, [HERE / "loopback_only", HERE.parent / "one_call"]))
+    folders = [HERE / "loopback_only", HERE.parent / "one_call", os.environ.get("PYTHONPATH")]
+    paths = os.pathsep.join(map(str, filter(None, folders)))
     environment = os.environ | {"PYTHONPATH": paths, "REFUSED_ADDRESSES": str(refused)}
 
     def run(*words):

@@ -4,8 +4,6 @@ The kernel's source is walked beside the live objects. A name, an attribute or a
 key gives the very object, which is followed through local variables and into the user's functions.
 Only the part that is looked up counts, so `CONFIG["block"]` reads one entry. A value is read once
 anything else is done with it. If it has parts, each of those then may be read.
-
-`Reads` follows objects, and `Walker` the code of one function.
 """
 
 import enum
@@ -45,8 +43,9 @@ class Reads:
         self.trace = trace
         self.words: set[object] = set()
         """The names and the literals in the code."""
-        self.loose_names: set[str] = set()
+        self._loose_names: set[str] = set()
         """The attributes that the code takes from objects that are not known."""
+        self._is_any_name_loose = False
         self.imports: dict[str, None] = {}
         """The modules that it imports inside functions."""
         self._levels: dict[Hashable, Level] = {}
@@ -155,7 +154,7 @@ class Reads:
         """`after` is the class in whose method `super()` was called."""
         self.words.add(name)
         if owner is UNKNOWN:
-            self.loose_names.update([name] if level else [])
+            self._loose_names.update([name] if level else [])
             return UNKNOWN
         if isinstance(owner, ModuleType):
             is_library = _origins.is_library(owner.__name__)
@@ -183,15 +182,14 @@ class Reads:
         if kind is None and not is_class and _is_own_member(owner, "__getattr__"):
             getter = self.attribute(owner, "__getattr__", level)
             return self.call(getter, Arguments([name], {}), level)
-        self.loose_names.add(name)
+        self._loose_names.add(name)
         self.use(owner, level)
         return UNKNOWN
 
     def any_attribute(self, owner: Any, level: Level) -> None:
         """`getattr`, with a name that is not known."""
         self.use(owner, level)
-        if level and owner is not UNKNOWN:
-            self.loose_names.update(name for kind in _own_classes(owner) for name in vars(kind))
+        self._is_any_name_loose |= level > Level.UNREAD and not isinstance(owner, ModuleType)
 
     def call(self, callee: Any, arguments: Arguments, level: Level, is_bound: bool = False) -> Any:
         """Gives what it returns. A library's function is entered only if it `is_bound` by `partial`."""
@@ -268,7 +266,7 @@ class Reads:
         if _own_classes(value):
             self._owners.append(value)
         if (receiver := _objects.receiver_of(value)) is not None:
-            self.loose_names.add(value.__name__)
+            self._loose_names.add(value.__name__)
             return [receiver]
         if inspect.isfunction(value) or isinstance(value, functools.partial) or wrapped_by(value):
             if inspect.isfunction(value):
@@ -334,7 +332,7 @@ class Reads:
         bases = set((owner if is_class else type(owner)).__mro__) - set(_own_classes(owner))
         if is_method and any(name in vars(it) for it in bases):
             return True
-        if name not in self.loose_names:
+        if name not in self._loose_names and not self._is_any_name_loose:
             return False
         method = vars(kind)[name]
         if self.trace and inspect.isfunction(method) and not self.trace.has_entered(method):

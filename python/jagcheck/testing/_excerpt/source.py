@@ -305,6 +305,7 @@ class Excerpt(Source):
         level, member = self._reads.part_level(kind, key), vars(kind).get(key)
         label = f"{kind.__name__}.{name}"
         if isinstance(statement, ast.FunctionDef):
+            self.has_doubts |= level is Level.MAYBE
             if level:
                 functions = _origins.functions_in(member)
                 if len(functions) == 1 and functions[0].__code__.co_name == name:
