@@ -147,11 +147,12 @@ impl Op for RowOp {
         let Self { signature, scope, planner, .. } = self;
         let slot = source.turn.and_then(|turn| planner.schedule.slot(turn));
         let goal = slot.map(|slot| &planner.schedule.aims[slot.aim].goal);
+        source.keeps_rows_sound = slot.is_some_and(|slot| slot.is_first);
         let mut batch = planner.draw(source, goal);
         batch.dtype = match (goal, slot) {
             (Some(Goal::DType(dtype)), _) => *dtype,
             // In turn, since a goal may not be judged in each.
-            (_, Some(slot)) => scope.dtypes[(slot.aim + slot.repetition) % scope.dtypes.len()],
+            (_, Some(slot)) => scope.dtypes[slot.rotation % scope.dtypes.len()],
             _ => source.pick(&scope.dtypes),
         };
         batch.index_dtype = match goal {

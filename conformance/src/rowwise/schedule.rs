@@ -53,8 +53,10 @@ pub struct Schedule {
 #[derive(Clone, Copy)]
 pub struct Slot {
     pub aim: usize,
-    /// It rises by 1 each time that the aim comes again.
-    pub repetition: usize,
+    /// It is in the first round, where a short run has its one chance at the goal.
+    pub is_first: bool,
+    /// It differs between aims, and rises by 1 each time that the aim comes again.
+    pub rotation: usize,
 }
 
 impl Schedule {
@@ -96,13 +98,27 @@ impl Schedule {
 
     pub fn slot(&self, turn: u64) -> Option<Slot> {
         let Some(later) = turn.checked_sub(self.first_round.len() as u64) else {
-            return self.first_round[turn as usize].map(|aim| Slot { aim, repetition: 0 });
+            return self.first_round[turn as usize].map(|aim| self.slot_of(aim, 0));
         };
         let (number, count) = (later / LATER_STRIDE, self.aims.len() as u64);
         let (aim, round) = ((number % count) as usize, 1 + number / count);
         let Aim { outline, period, .. } = &self.aims[aim];
         let is_aimed = later % LATER_STRIDE == 0 && round % period == 0 && outline.is_some();
-        is_aimed.then_some(Slot { aim, repetition: (round / period) as usize })
+        is_aimed.then(|| self.slot_of(aim, (round / period) as usize))
+    }
+
+    fn slot_of(&self, aim: usize, repetition: usize) -> Slot {
+        // The largest sizes first get the first dtype, float32 by default, in which the most is judged.
+        let is_large = match self.aims[aim].goal {
+            Goal::Size(_, size) => size > BLOCKS[BLOCKS.len() - 1],
+            Goal::Total(..) => true,
+            _ => false,
+        };
+        Slot {
+            aim,
+            is_first: repetition == 0,
+            rotation: repetition + if is_large { 0 } else { aim },
+        }
     }
 }
 

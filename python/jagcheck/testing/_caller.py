@@ -1,9 +1,9 @@
-"""Calls a kernel once, inside the traps."""
+"""Runs one case on a kernel, inside the traps, and says what came of it."""
 
 import bdb
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,8 +12,9 @@ import numpy as np
 from .._native import Loan, Traps
 from .._traps import triton
 from ..adapter import Unsupported, stacks
+from ._calls import Calls
 from ._frameworks import Framework, Plain
-from ._launch import Launch, Misuse, NoVerdict, arguments_of, forms_of, listed, own_forms_of
+from ._launch import Launch, Misuse, NoVerdict, forms_of
 from ._request import Kernel
 
 Outcome = tuple[str, list[Plain] | str, str | None]
@@ -38,7 +39,10 @@ class Caller:
             # The cases hold NaN and infinities on purpose.
             with np.errstate(all="ignore"), watch.over_interpreter(), _exits_raised():
                 results = self._framework.trapped(
-                    lambda tensors: self._results(launch, tensors), forms_of(launch), loans, traps
+                    lambda tensors: Calls(self._kernel, self._framework, tensors).results(launch),
+                    forms_of(launch),
+                    loans,
+                    traps,
                 )
                 return "results", [self._plain(it) for it in results]
         except triton.Stray as stray:
@@ -65,60 +69,6 @@ class Caller:
             if fault := self._framework.device_fault():
                 return "device lost", f"it broke the device: {fault}"
             return "refused", stacks.of_exception(error)
-
-    def _results(self, launch: Launch, tensors: dict[int, Any]) -> list[Any]:
-        other, contents = launch["other"], launch["contents"]
-        if other is None:
-            return self._call(launch, tensors)
-        if contents is not None:
-            self._overwrite(launch, other, tensors)
-            self._call(launch, tensors)
-            self._overwrite(launch, contents, tensors)
-            return self._call(launch, tensors)
-        results = self._call(launch, tensors, then=lambda: self._call(other, tensors))
-        if launch["differentiated"]:
-            # The gradients must outlast a later backward pass too.
-            self._call(other, tensors)
-        return results
-
-    def _overwrite(self, launch: Launch, source: Launch, tensors: dict[int, Any]) -> None:
-        for own, new in zip(own_forms_of(launch), own_forms_of(source), strict=True):
-            self._framework.overwrite(tensors[own["buffer"]], tensors[new["buffer"]])
-
-    def _call(
-        self, launch: Launch, tensors: dict[int, Any], then: Callable[[], object] = lambda: None
-    ) -> list[Any]:
-        """The results, the gradients, and last, what a kernel that fills `out` has also returned.
-
-        `then` is called between the forward pass and the backward one.
-        """
-        arguments = arguments_of(launch, lambda form: tensors[form["buffer"]])
-        names, count = launch["differentiated"], launch["results"]
-        outputs = listed(arguments["out"]) if launch["outputs"] else []
-
-        def forward(*inputs: Any) -> list[Any]:
-            results = listed(self._kernel(**arguments | dict(zip(names, inputs))))
-            then()
-            if outputs:
-                # A launch may return anything, such as a handle or a status.
-                are_tensors = all(getattr(it, "shape", ()) for it in results[:count])
-                return results[:count] if are_tensors and len(results) >= count else outputs
-            if len(results) != count:
-                raise Misuse(
-                    f"the kernel returned {len(results)} results, and the op has "
-                    f"{count}; change returns, or wrap the kernel to return just those"
-                )
-            return results
-
-        if names:
-            inputs = [arguments[name] for name in names]
-            upstream = [(at, tensors[form["buffer"]]) for at, form in launch["upstream"]]
-            results = self._framework.with_gradients(forward, inputs, upstream)
-        else:
-            results = forward()
-        if all(result is output for result, output in zip(results, outputs)):
-            return results
-        return [*outputs, *results[count:], *results[:count]]
 
     def _plain(self, result: Any) -> Plain:
         if plain := self._framework.plain(result):

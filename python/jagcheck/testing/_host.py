@@ -20,7 +20,6 @@ class Host:
 
     def __init__(self, recipe: Recipe) -> None:
         kernel, reference, framework, request = self.recipe = recipe
-        self._kernel, self._framework = kernel, framework
         op = json.loads(request)["op"]
         self._caller = Caller(kernel, framework, is_arithmetic=op not in ("pad", "unpad"))
         if reference:
@@ -35,7 +34,7 @@ class Host:
 
     def close(self) -> None:
         self._worker.stop()
-        self._framework.close()
+        self.recipe.framework.close()
         # Each holds this object, where the garbage collector cannot see.
         del self.harness, self._worker
 

@@ -2,9 +2,10 @@
 
 import json
 import mmap
+import os
 import tempfile
 import warnings
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -34,7 +35,13 @@ def run_jobs(host: Host, count: int, device: object) -> tuple[int, str, str]:
                     raise ValueError(f"with jobs={count}, {reason}")
         for number, worker in enumerate(workers):
             worker.send(json.dumps([folder, number, count]))
-        answers = [worker.receive(None) for worker in workers]
+        try:
+            answers = [worker.receive(None) for worker in workers]
+        except BaseException:
+            running.close()
+            if failures := json.loads(host.recipe.request)["folder"]:
+                _keep_cases(Path(folder), failures)
+            raise
         if misuse := next((it for it in answers if isinstance(it, str) and it), None):
             raise ValueError(misuse)
         reports = [path for it in range(count) if (path := _report(folder, it)).exists()]
@@ -63,6 +70,17 @@ def do_job(host: Host, request: str) -> str:
         # If two jobs race here, the later number may stay, which only costs time.
         last_needed[0] = min(failed, last_needed[0])
     return ""
+
+
+def _keep_cases(scratch: Path, folder: str) -> None:
+    """Saves what the jobs had found when they were interrupted."""
+    for case in scratch.glob("*.ndjson"):
+        draft = Path(folder, f".{case.name}.{os.getpid()}")
+        # The interrupt is still what the user is to see.
+        with suppress(OSError):
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(case.read_bytes())
+            draft.replace(draft.with_name(case.name))
 
 
 def _report(folder: str, job: int) -> Path:

@@ -78,6 +78,9 @@ def summary_of(data: dict[str, Any], report: Report, verdict: int) -> str:
     excused = sum(it["excused"] for op in data["ops"] for it in op["tallies"])
     cases = f"{report.cases:,} case{'s' * (report.cases != 1)}"
     cases += f" ({excused:,} excused)" if excused else ""
-    ending = ("conformed", "FAILED", "no verdict")[verdict]
+    kernel = ", ".join(data["targets"])
+    if report.failure:
+        return f"{kernel}: FAILED after {cases}."
+    ending = "no verdict" if verdict else "conformed"
     untested = f" Not tested: {'; '.join(report.untested)}." if report.untested else ""
-    return f"{', '.join(data['targets'])}: {ending}, {cases}, {share}% of cells judged.{untested}"
+    return f"{kernel}: {ending}, {cases}, {share}% of cells judged.{untested}"

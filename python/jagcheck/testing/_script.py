@@ -2,6 +2,7 @@
 
 import builtins
 import json
+import re
 import symtable
 import textwrap
 from collections.abc import Sequence
@@ -86,33 +87,49 @@ class _Script:
         )
         helpers = [memory] if self._framework.has_layouts else []
         helpers += [self._parts.tensor] + ([self._parts.traps] if self._has_traps else [])
+        repeats = (it for it in self._launches() if it["other"])
+        helpers += [
+            parts.LISTED,
+            *{parts.REUSED if it["contents"] else parts.TWICE: None for it in repeats},
+        ]
         return [it.replace("DEVICE", repr(self._framework.device)) for it in helpers]
 
     def _run(self) -> str:
-        launch = self._exhibit["launches"][-1]
-        call = f"{self._kernel}(**arguments)"
-        if launch["outputs"] and not launch["differentiated"]:
-            lines = [call, "results = arguments['out']"]
-        elif launch["outputs"]:
-            lines = [
-                f"results = {call}",
-                "results = arguments['out'] if results is None else results",
-            ]
-        else:
-            lines = [f"results = {call}"]
-        lines += ["return list(results) if isinstance(results, (tuple, list)) else [results]"]
+        launch, cell = self._exhibit["launches"][-1], self._exhibit["cell"]
+        count, names = launch["results"], launch["differentiated"]
+        has_repeat = any(it["other"] for it in self._launches())
+        lines = [f"results = {self._kernel}(**arguments)", *(["then()"] if has_repeat else [])]
+        is_about_returned = bool(cell) and cell["result"] >= count + len(names)
+        if launch["outputs"] and names:
+            lines += ["results = arguments['out'] if results is None else results"]
+        elif launch["outputs"] and not is_about_returned:
+            lines += ["results = arguments['out']"]
+        lines += ["return listed(results)"]
+        if names:
+            backward = self._parts.backward.replace("NAMES", repr(names))
+            lines = [f"def forward(arguments):\n{_indented(lines)}", "", backward]
+        if launch["outputs"] and (names or is_about_returned):
+            returned = f" + results[:{count}]" if is_about_returned else ""
+            gradients = f" + results[{count}:]" if names else ""
+            lines = [f"def call():\n{_indented(lines)}", "", "results = call()"]
+            lines += [f"return listed(arguments['out']){gradients}{returned}"]
+        parameters = "arguments" + ", upstream" * bool(names) + ", then=lambda: None" * has_repeat
         decorator = "@trapped\n" if self._has_traps else ""
-        if not launch["differentiated"]:
-            return f"{decorator}def run(arguments):\n{_indented(lines)}"
-        backward = self._parts.backward.replace("NAMES", repr(launch["differentiated"]))
-        forward = f"def forward(arguments):\n{_indented(lines)}"
-        return f"{decorator}def run(arguments, upstream):\n{_indented([forward, '', backward])}"
+        return f"{decorator}def run({parameters}):\n{_indented(lines)}"
+
+    def _call(self, launch: Launch) -> str:
+        own, other = self._arguments(launch), launch["other"]
+        if other is None:
+            return f"run({own})"
+        if launch["contents"] is None:
+            return f"run_twice([{own}], [{self._arguments(other)}])"
+        return f"run_on_reused_tensors([{self._arguments(other)}], [{own}])"
 
     def _verdict(self) -> list[str]:
         exhibit = self._exhibit
         *earlier, launch = exhibit["launches"]
-        lines = [f"run({self._arguments(it)})" for it in earlier]
-        call, cell = f"run({self._arguments(launch)})", exhibit["cell"]
+        lines = [self._call(it) for it in earlier]
+        call, cell = self._call(launch), exhibit["cell"]
         if cell:
             return lines + self._judge_cell(call, cell)
         match exhibit["symptom"]:
@@ -127,6 +144,8 @@ class _Script:
             case "timeout":
                 limit = f"faulthandler.dump_traceback_later({exhibit['timeout']}, exit=True)"
                 return ["import faulthandler", limit, *lines, call]
+            case "crash" if re.search("called exit|with status 0", exhibit["detail"]):
+                return parts.MUST_RETURN.format(_indented([*lines, call])).splitlines()
         return ["import faulthandler", "faulthandler.enable()", *lines, call]
 
     def _judge_cell(self, call: str, cell: dict[str, Any]) -> list[str]:
@@ -141,7 +160,7 @@ class _Script:
             complaint = f"f'the cell is {{cell}}, but must be from {low} to {high}'"
             return [*lines, f"assert {low} <= cell <= {high}, {complaint}"]
         if peer := cell.get("peer"):
-            other = f"other = run({self._arguments(peer['launch'])}){at(peer['index'])}"
+            other = f"other = {self._call(peer['launch'])}{at(peer['index'])}"
             near = f"cell == other or abs(cell - other) <= {peer['allowance']}"
             both_nan = "(cell != cell and other != other)"
             complaint = "f'one cell is {cell}, and then {other}'"

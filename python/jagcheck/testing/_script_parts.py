@@ -75,6 +75,49 @@ _paddings = []
 _watch_triton_loads()
 '''
 
+LISTED = """
+def listed(results):
+    return list(results) if isinstance(results, (tuple, list)) else [results]
+"""
+
+TWICE = '''
+def run_twice(first, second):
+    """The results of the first call, which are used only after the second, as in two layers."""
+    results = run(*first, lambda: run(*second))
+    run(*second)
+    return results
+'''
+
+REUSED = '''
+def run_on_reused_tensors(first, second):
+    """The results of a second call on the first one's tensors, once they have new contents."""
+    run(*first)
+    old, new = (
+        [it for group in call for value in group.values() for it in listed(value)]
+        for call in (first, second)
+    )
+    for kept, contents in zip(old, new):
+        if hasattr(kept, "detach"):
+            kept, strides = kept.detach(), kept.stride()
+        elif (strides := getattr(kept, "strides", None)) is None:
+            continue
+        stored = (*(slice(1 if stride == 0 else None) for stride in strides), ...)
+        kept[stored] = contents[stored]
+    return run(*first)
+'''
+
+MUST_RETURN = """\
+import mmap, os
+
+has_returned = mmap.mmap(-1, 1)
+if os.fork() == 0:
+{}
+    has_returned[0] = 1
+    os._exit(0)
+os.wait()
+assert has_returned[0], "it ended the process"\
+"""
+
 WRITTEN = "assert cell == other, f'the cell is {cell} or {other}, as fresh memory has it'"
 
 SAME_FORMS = """\

@@ -18,6 +18,7 @@ from types import ModuleType
 from typing import Any
 
 from . import _origins
+from ._frameworks.torch_compile import CompileCall, compile_call_of
 from ._origins import Uncopyable
 
 Definition = ast.FunctionDef | ast.ClassDef | ast.Lambda
@@ -43,6 +44,8 @@ class Source:
             self._import(name, value.__name__)
         elif home := _origins.home_of(value):
             self._import(name, *home)
+        elif call := compile_call_of(value):
+            self._definitions.append(f"{name} = {self._compiled(call, name)}")
         elif self._is_copied(value):
             self._copy(name, value)
         else:
@@ -73,7 +76,15 @@ class Source:
             self._imports.append(f"{name} = {attribute(loaded, member) if member else loaded}")
 
     def _is_copied(self, value: Any) -> bool:
-        return _origins.definition_of(value) is not None
+        return _origins.definition_of(value) is not None or compile_call_of(value) is not None
+
+    def _compiled(self, call: CompileCall, label: str) -> str:
+        arguments = [self._expression(call.model, label)]
+        for name, value in call.keywords.items():
+            arguments += [
+                f"{name}={self._expression(value, name) if callable(value) else repr(value)}"
+            ]
+        return f"{self._named(sys.modules['torch'])}.compile({', '.join(arguments)})"
 
     def _named(self, value: Any) -> str:
         named = _origins.definition_of(value) or value

@@ -27,7 +27,7 @@ def test_an_interrupt_while_shrinking_keeps_the_case(keywords):
     test, failures = os.getpid(), []
 
     def kernel(values, offsets):
-        failures.extend([True] * (np.diff(offsets).max() > 64))
+        failures.extend([True] * int(np.diff(offsets).max() > 64))
         if len(failures) == 4 and not Path("interrupted").exists():
             Path("interrupted").touch()
             os.kill(test, signal.SIGINT)

@@ -197,7 +197,7 @@ impl Source<'_> {
         mut all: [(Numbers, Vec<usize>); N],
     ) -> [AnyTensor; N] {
         let (format, rows) = (format_of(dtype), all[0].0.rows.len());
-        if rows > 1 && self.one_in(4) {
+        if rows > 1 && self.one_in(4) && !self.keeps_rows_sound {
             let huge = format.largest.min(1e30) / 4.0;
             let filler = self.pick(&[f64::NAN, f64::NAN, f64::NAN, f64::INFINITY, huge]);
             let (row, stride) = (self.position(rows), self.pick(&[rows, rows, 2, 3]));
@@ -212,6 +212,7 @@ impl Source<'_> {
         }
         let (oddity, mut bulk) = (self.below(48), self.bulk());
         let odd = match oddity {
+            _ if self.keeps_rows_sound => None,
             44 => Some(-0.0),
             45 => Some(format.least_normal / 4.0),
             46 => Some(f64::NAN),

@@ -57,20 +57,30 @@ pub struct Source<'a> {
     pub(super) long_size: Option<LongSize>,
     /// The number of the case in a run, for an op that plans its own sizes.
     pub(crate) turn: Option<u64>,
+    /// Every row is to be judged, so none may be given NaN or an overflow on purpose.
+    pub(crate) keeps_rows_sound: bool,
     /// Choices stay within these where that is easy, so that few cases have to be drawn again.
     pub(crate) capabilities: &'a Capabilities,
 }
 
 impl<'a> Source<'a> {
     pub(crate) fn new(bytes: &'a [u8], aim: Aim<'a>, capabilities: &'a Capabilities) -> Self {
-        Self { bytes: Unstructured::new(bytes), aim, long_size: None, turn: None, capabilities }
+        Self {
+            bytes: Unstructured::new(bytes),
+            aim,
+            long_size: None,
+            turn: None,
+            keeps_rows_sound: false,
+            capabilities,
+        }
     }
 
     /// Draws one part from bytes of its own, so that any number of parts can be drawn.
     pub(crate) fn apart<T>(&mut self, draw: impl FnOnce(&mut Source) -> T) -> T {
         let mut bytes = [0; RANDOM_BYTES];
         self.bulk().fill(&mut bytes);
-        draw(&mut Source::new(&bytes, self.aim, self.capabilities))
+        let part = Source::new(&bytes, self.aim, self.capabilities);
+        draw(&mut Source { keeps_rows_sound: self.keeps_rows_sound, ..part })
     }
 
     /// What the target takes. An input outside it is drawn again.

@@ -7,8 +7,9 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from ..._native import Loan
+from .._calls import Calls
 from .._frameworks import Framework
-from .._launch import Launch, arguments_of, listed
+from .._launch import Launch, arguments_of, forms_of
 from .._request import Recipe
 from .privacy import comment
 from .reads import Reads
@@ -55,15 +56,5 @@ def excerpt_of(
 def _run(kernel: Callable[..., Any], framework: Framework, failure: Failure) -> None:
     for launch in failure.launches:
         # The fork has its own copy of the loans, which the kernel may write to.
-        arguments = arguments_of(launch, partial(framework.tensor, failure.loans))
-        names = launch["differentiated"]
-
-        def forward(*inputs: Any, arguments: Any = arguments, names: Any = names) -> list[Any]:
-            returned = kernel(**arguments | dict(zip(names, inputs)))
-            return listed(arguments.get("out") if returned is None else returned)
-
-        if names:
-            upstream = [(at, framework.tensor(failure.loans, it)) for at, it in launch["upstream"]]
-            framework.with_gradients(forward, [arguments[it] for it in names], upstream)
-        else:
-            forward()
+        tensors = {it["buffer"]: framework.tensor(failure.loans, it) for it in forms_of(launch)}
+        Calls(kernel, framework, tensors).results(launch)
