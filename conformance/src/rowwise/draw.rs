@@ -35,13 +35,14 @@ pub fn values(source: &mut Source, role: &Role, batch: &Batch, has_scores: bool)
         let [low, high] = integer_range(dtype, role.within);
         return tensor_of(dtype, &shape, (0..count).map(|_| bulk.i64(low..=high.max(low)) as f64));
     };
-    let mut numbers = match (source.below(8), role.ragged_axis()) {
-        (0..2, _) => source.wholes(dtype, &[count], 1, LARGEST_WHOLE),
-        (2..4, Some(axis)) if has_scores => {
-            source.scores(dtype, &batch.lengths[axis], shape[1..].iter().product(), SCORE_REACH)
-        }
-        _ => source.fractions(&[count], 1),
-    };
+    let mut numbers =
+        match (if source.last_item_counts() { 2 } else { source.below(8) }, role.ragged_axis()) {
+            (0..2, _) => source.wholes(dtype, &[count], 1, LARGEST_WHOLE),
+            (2..4, Some(axis)) if has_scores => {
+                source.scores(dtype, &batch.lengths[axis], shape[1..].iter().product(), SCORE_REACH)
+            }
+            _ => source.fractions(&[count], 1),
+        };
     let Some([low, high]) = role.within else {
         return tensor_of(dtype, &shape, numbers.elements().map(|it| *it));
     };

@@ -25,16 +25,16 @@ impl Kind {
     ) {
         let is_fixed = |name| goal.is_some_and(|goal| goal.fixes_size(name));
         let get = |name: &str| batch.sizes.get(name).copied();
-        let wide_enough = batch.longest() + source.pick(&[0, 0, 1, 3]);
+        let wide_enough = |source: &mut Source| batch.longest() + source.pick(&[0, 0, 1, 3]);
         let (name, size) = match (self, get("width"), get("h").zip(get("g"))) {
             (_, Some(width), _) if is_fixed("width") => ("width", width),
             // The end of a row that is cut is not judged.
             (Self::Pad, Some(_), _)
                 if goal.is_some_and(Goal::is_about_sizes) || source.one_in(2) =>
             {
-                ("width", wide_enough)
+                ("width", wide_enough(source))
             }
-            (Self::Unpad, Some(width), _) => ("width", width.max(wide_enough)),
+            (Self::Unpad, Some(width), _) => ("width", width.max(wide_enough(source))),
             (Self::Attention, _, Some((heads, key_heads))) if heads % key_heads.max(1) != 0 => {
                 let domain = scope.size_domain("g");
                 match (1..key_heads).rfind(|&it| heads % it == 0 && domain.contains(it)) {

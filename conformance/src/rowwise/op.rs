@@ -147,17 +147,18 @@ impl Op for RowOp {
         let Self { signature, scope, planner, .. } = self;
         let slot = source.turn.and_then(|turn| planner.schedule.slot(turn));
         let goal = slot.map(|slot| &planner.schedule.aims[slot.aim].goal);
-        source.keeps_rows_sound = slot.is_some_and(|slot| slot.is_first);
+        source.values = slot.map(|slot| slot.values).unwrap_or_default();
+        let (dtype, index_type) = (source.pick(&scope.dtypes), source.pick(&scope.index_dtypes));
         let mut batch = planner.draw(source, goal);
         batch.dtype = match (goal, slot) {
             (Some(Goal::DType(dtype)), _) => *dtype,
             // In turn, since a goal may not be judged in each.
             (_, Some(slot)) => scope.dtypes[slot.rotation % scope.dtypes.len()],
-            _ => source.pick(&scope.dtypes),
+            _ => dtype,
         };
         batch.index_dtype = match goal {
             Some(Goal::IndexType(index_type)) => *index_type,
-            _ => source.pick(&scope.index_dtypes),
+            _ => index_type,
         };
 
         let mut tensors = Vec::new();

@@ -12,6 +12,7 @@ use crate::rowwise::goal::Goal;
 use crate::rowwise::probes::Probe;
 use crate::rowwise::scope::{Domain, Scope};
 use crate::rowwise::signature::Signature;
+use crate::spec::generate::source::Values;
 
 /// The tile sizes that kernels use.
 pub const BLOCKS: [usize; 7] = [16, 32, 64, 128, 256, 512, 1024];
@@ -53,8 +54,7 @@ pub struct Schedule {
 #[derive(Clone, Copy)]
 pub struct Slot {
     pub aim: usize,
-    /// It is in the first round, where a short run has its one chance at the goal.
-    pub is_first: bool,
+    pub values: Values,
     /// It differs between aims, and rises by 1 each time that the aim comes again.
     pub rotation: usize,
 }
@@ -84,8 +84,9 @@ impl Schedule {
         [64, 257].into_iter().for_each(|rows| list.add_rows(rows));
         list.add_ends(steps_to_the_most);
         for axis in signature.ragged_axes() {
-            list.add_as(Goal::Total(axis.into(), MANY_ITEMS / 8), true);
-            list.add(Goal::Total(axis.into(), MANY_ITEMS));
+            for part in [8, 4, 2, 1] {
+                list.add_as(Goal::Total(axis.into(), MANY_ITEMS / part), part > 1);
+            }
         }
         BLOCKS.into_iter().for_each(|block| list.add_across(block - 1));
 
@@ -108,17 +109,20 @@ impl Schedule {
     }
 
     fn slot_of(&self, aim: usize, repetition: usize) -> Slot {
-        // The largest sizes first get the first dtype, float32 by default, in which the most is judged.
-        let is_large = match self.aims[aim].goal {
-            Goal::Size(_, size) => size > BLOCKS[BLOCKS.len() - 1],
-            Goal::Total(..) => true,
-            _ => false,
+        let (is_large, is_long_row) = match &self.aims[aim].goal {
+            Goal::Size(places, size) if *size > BLOCKS[BLOCKS.len() - 1] => {
+                (true, matches!(places[0], Place::Longest(_)))
+            }
+            goal => (matches!(goal, Goal::Total(..)), false),
         };
-        Slot {
-            aim,
-            is_first: repetition == 0,
-            rotation: repetition + if is_large { 0 } else { aim },
-        }
+        let values = match repetition {
+            _ if is_long_row && repetition % 4 == 0 => Values::LastItemCounts,
+            // A short run has only this one chance at the goal.
+            0 => Values::Sound,
+            _ => Values::Any,
+        };
+        // The largest sizes first get the first dtype: by default float32, in which most is judged.
+        Slot { aim, values, rotation: repetition + if is_large { 0 } else { aim } }
     }
 }
 

@@ -44,6 +44,13 @@ impl Planner {
         let aimed = goal.filter(|_| !source.is_small());
         let aimed = aimed.and_then(|goal| draft_for(goal, self.least(inner)));
         let mut draft = aimed.unwrap_or_else(|| self.least(inner));
+        // Most cases stay cheap, so that a few can be large on every axis.
+        let enlarged_work = match source.below(64) {
+            0..32 => f64::from(1 << 13),
+            32..56 => f64::from(1 << 16),
+            56..63 => f64::from(1 << 18),
+            _ => JOINT_WORK,
+        };
         // The other sizes add little to a case that its goal has made large.
         let growth = if draft.is_aimed() { 1.25 } else { 64.0 };
         let most_work = (growth * draft.work()).clamp(JOINT_WORK, CASE_WORK);
@@ -61,7 +68,7 @@ impl Planner {
         }
         let is_early = source.turn.is_some_and(|turn| turn < SMALL_TURNS as u64);
         if goal.is_none() && !source.is_small() && !is_early {
-            self.enlarge(source, &mut draft);
+            self.enlarge(source, &mut draft, enlarged_work);
         }
         match goal {
             Some(Goal::Total(..)) if !source.is_small() => draft.outline(),
@@ -96,14 +103,8 @@ impl Planner {
         batch
     }
 
-    /// Makes some sizes long. Most cases stay cheap, so that a few can be large on every axis.
-    fn enlarge(&self, source: &mut Source, draft: &mut Draft) {
-        let most_work = match source.below(64) {
-            0..32 => f64::from(1 << 13),
-            32..56 => f64::from(1 << 16),
-            56..63 => f64::from(1 << 18),
-            _ => JOINT_WORK,
-        };
+    /// Makes some sizes long.
+    fn enlarge(&self, source: &mut Source, draft: &mut Draft, most_work: f64) {
         for _ in 0..source.pick(&[0, 1, 1, 2, 3, 5]) {
             let at = source.below(draft.dimensions.len());
             let place = &draft.dimensions[at].place;

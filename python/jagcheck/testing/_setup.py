@@ -33,7 +33,7 @@ def open_host(kernel: Kernel, op: str | Op, keywords: Mapping[str, Any]) -> Iter
     held_to = {name: value for name in _CAPABILITIES if (value := rest.pop(name)) is not None}
     out = rest.pop("out")
     rest.setdefault("folder", None if out is None else Path(out, name_of(kernel)))
-    if framework.device_fault():
+    if not rest["isolate"] and framework.device_fault():
         # An earlier test has broken the device for this process, but a new one can use it.
         rest["isolate"] = True
     recipe = recipe_for(kernel, op, framework, {**rest, "capabilities": held_to})

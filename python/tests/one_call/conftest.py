@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -17,6 +18,14 @@ os.environ["TRITON_INTERPRET"] = "1"
 def own_folder(tmp_path, monkeypatch):
     """No test sees the cases that another has saved."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def interruptible():
+    """A shell has its background jobs ignore the signal that some tests send."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.fixture(params=["fork", "new interpreter"])

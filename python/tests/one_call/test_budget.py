@@ -1,13 +1,14 @@
 """How far a run goes, and what it does about cases that it cannot afford."""
 
 import time
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from numpy_kernels import cumsum
 
 import jagcheck
-from jagcheck.testing import Nonconformance, Op, Packed, Unsupported, check
+from jagcheck.testing import Nonconformance, Op, Packed, PerRow, Unsupported, check
 
 EDGES = {2 * 1024 + 1} | {(16 << power) + step for power in range(7) for step in (-1, 0, 1)}
 HEADS = Op({"x": Packed("n", "h", "d")}, Packed("n", "h", "d"), lambda x: x)
@@ -104,6 +105,36 @@ def test_a_run_reaches_the_ends_of_its_scope(kernel, keywords, budget, default_s
     default_seconds(budget=1)
     with pytest.raises(Nonconformance):
         check(kernel, "row_cumsum", inner=[()], out=None, **keywords, **budget)
+
+
+def first_items(most, offsets, *tensors):
+    """The tensors and the offsets of rows that are cut to so many items."""
+    kept = np.concatenate([np.arange(start, end)[:most] for start, end in pairwise(offsets)])
+    return *(it[kept] for it in tensors), np.append(0, np.minimum(np.diff(offsets), most).cumsum())
+
+
+def short_reduce(values, offsets, reduction="sum"):
+    return jagcheck.row_reduce(*first_items(4096, offsets, values), reduction)
+
+
+def short_attention(q, k, v, q_offsets, k_offsets):
+    k, v, k_offsets = first_items(4096, k_offsets, k, v)
+    return jagcheck.attention(q, k, v, q_offsets, k_offsets)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "op", "only"),
+    [
+        *((short_reduce, "row_reduce", {"reduction": [it]}) for it in ("sum", "max", "min")),
+        (short_attention, "attention", {"d": [4], "e": "d"}),
+        (short_reduce, Op({"values": Packed("n")}, PerRow(), np.sum), {}),
+    ],
+)
+def test_the_loss_of_the_very_last_item_shows_at_the_first_try(kernel, op, only):
+    keywords = {"only": only, "rows": (1, 3), "cases": 110, "out": None}
+    # To excuse it saves the time that shrinking would take.
+    excused = [{"classes": ["length>1024"], "reason": "one block"}]
+    assert "Excused by" in str(check(kernel, op, expected_failures=excused, **keywords))
 
 
 @pytest.mark.parametrize("op", ["pad", "unpad"])

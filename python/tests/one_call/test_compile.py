@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from jagcheck._native import Traps
+from jagcheck.adapter import forking
 from jagcheck.testing import Nonconformance, Op, Packed, check
 from jagcheck.testing._frameworks import framework_named
 from jagcheck.testing._frameworks.torch_compile import compile_call_of
@@ -131,8 +132,8 @@ def test_a_pytorch_that_cannot_compile_under_the_traps_gives_no_verdict(monkeypa
     monkeypatch.delattr(TorchDispatchMode, "ignore_compile_internals")
     compiled = torch.compile(double, backend="eager")
     assert call_once(lambda: double(1)) == 2
-    with pytest.raises(NoVerdict, match="use PyTorch 2.9 or later"):
-        call_once(lambda: compiled(torch.ones(1)))
+    with pytest.raises(RuntimeError, match="(?s)no verdict.*use PyTorch 2.9 or later"):
+        check(lambda x: compiled(x), DOUBLE, framework="torch")
 
 
 def test_a_check_does_not_use_up_the_users_limit():
@@ -175,4 +176,19 @@ def test_a_script_runs_the_compiled_code(require_shown):
     with pytest.raises(Nonconformance) as caught:
         check(unwritten_if_compiled, DOUBLE, framework="torch", cases=30, contiguous=True)
     assert caught.value.report.failure.symptom == "unwritten"
+    require_shown(caught.value.report.failure)
+
+
+def wrong_if_compiled(x):
+    return x if torch.compiler.is_compiling() else x + x
+
+
+@pytest.mark.parametrize("can_fork", [True, False])
+def test_so_do_the_script_and_the_worker_of_what_a_call_has_compiled(
+    can_fork, monkeypatch, require_shown
+):
+    monkeypatch.setattr(forking, "has_started_cuda", lambda: not can_fork)
+    compiled = torch.compile(wrong_if_compiled, backend="eager")
+    with pytest.raises(Nonconformance, match="wrong value") as caught:
+        check(lambda x: compiled(x), DOUBLE, framework="torch", cases=1, timeout=120)
     require_shown(caught.value.report.failure)

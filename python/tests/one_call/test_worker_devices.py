@@ -21,7 +21,8 @@ from jagcheck.testing._frameworks.numpy import NumPy
 state = {"tf32": False}
 first_environment = os.environ.get("PREALLOCATE")
 
-def start(self, device):
+def start(self, device, start=NumPy.__init__):
+    start(self, None)
     self.device, self.is_on_device = device, device is not None
 
 def require_device(self):

@@ -58,10 +58,12 @@ pub fn in_rows(
     } else {
         let mut numbers = match purpose {
             Use::Sum => source.terms(dtype, lengths, width, longest),
-            Use::Max | Use::Min if source.one_in(3) => source.terms(dtype, lengths, width, 1),
+            Use::Max | Use::Min if source.one_in(3) && !source.last_item_counts() => {
+                source.terms(dtype, lengths, width, 1)
+            }
             _ => source.scores(dtype, lengths, width, f64::MAX),
         };
-        if purpose != Use::Sum && source.one_in(4) {
+        if purpose != Use::Sum && source.one_in(4) && !source.last_item_counts() {
             source.mask(&mut numbers, f64::NEG_INFINITY);
         }
         if purpose == Use::Min {

@@ -120,7 +120,7 @@ fn queries_and_keys(source: &mut Source, dtype: DType, sizes: &Sizes, scale: f64
     let Sizes { ref queries, ref keys, heads, key_heads, d, .. } = *sizes;
     let (mut q, mut k) =
         (source.fractions(queries, heads * d), source.fractions(keys, key_heads * d));
-    let style = source.below(8);
+    let style = if source.last_item_counts() { 7 } else { source.below(8) };
     if style < 3 || d == 0 {
         return [q, k];
     }

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use jagcheck_reference::arithmetic::{Format, write_floats};
 use jagcheck_types::{AnyTensor, DType};
 
-use crate::spec::generate::source::Source;
+use crate::spec::generate::source::{Source, Values};
 
 /// The elements of a tensor in rows, before they are rounded to its dtype.
 pub struct Numbers {
@@ -68,7 +68,7 @@ impl Source<'_> {
         width: usize,
         count: usize,
     ) -> Numbers {
-        match self.below(8) {
+        match if self.last_item_counts() { 0 } else { self.below(8) } {
             0..4 => self.wholes(dtype, lengths, width, exact_total(dtype) / count.max(1) as f64),
             4 => self.scores(dtype, lengths, width, 1e4),
             _ => self.fractions(lengths, width),
@@ -83,7 +83,7 @@ impl Source<'_> {
         sides: [(&[usize], usize); 2],
         count: usize,
     ) -> [Numbers; 2] {
-        if self.one_in(3) {
+        if self.one_in(3) && !self.last_item_counts() {
             return sides.map(|(lengths, width)| self.fractions(lengths, width));
         }
         // A product that the dtype holds is exact even where terms are rounded to it.
@@ -138,7 +138,12 @@ impl Source<'_> {
     ) -> Numbers {
         let reach = reach.min(format_of(dtype).largest / 4.0);
         let (spread, mut bulk) = (self.pick(&[1.0, 1.0, 0.0, 0.1, 4.0, 30.0]), self.bulk());
+        let spread = if self.last_item_counts() { 1.0 } else { spread };
         let mut scores = Numbers::new(lengths, width, || spread * normal(&mut bulk));
+        if self.last_item_counts() {
+            scores.change_rows(|items| items[items.len() - 1].fill(reach.min(120.0)));
+            return scores;
+        }
         match self.below(6) {
             0..2 => {}
             // The first or last item that a mask lets through outweighs the rest.
@@ -197,7 +202,7 @@ impl Source<'_> {
         mut all: [(Numbers, Vec<usize>); N],
     ) -> [AnyTensor; N] {
         let (format, rows) = (format_of(dtype), all[0].0.rows.len());
-        if rows > 1 && self.one_in(4) && !self.keeps_rows_sound {
+        if rows > 1 && self.one_in(4) && self.values == Values::Any {
             let huge = format.largest.min(1e30) / 4.0;
             let filler = self.pick(&[f64::NAN, f64::NAN, f64::NAN, f64::INFINITY, huge]);
             let (row, stride) = (self.position(rows), self.pick(&[rows, rows, 2, 3]));
@@ -212,7 +217,7 @@ impl Source<'_> {
         }
         let (oddity, mut bulk) = (self.below(48), self.bulk());
         let odd = match oddity {
-            _ if self.keeps_rows_sound => None,
+            _ if self.values != Values::Any => None,
             44 => Some(-0.0),
             45 => Some(format.least_normal / 4.0),
             46 => Some(f64::NAN),

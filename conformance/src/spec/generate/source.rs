@@ -31,6 +31,18 @@ pub enum Aim<'a> {
     Whole(&'a Ragged),
 }
 
+/// What the plan of a run asks of the values of one case.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Values {
+    #[default]
+    Any,
+    /// Every row is to be judged, so none is given NaN or an overflow on purpose.
+    Sound,
+    /// Sound, and such that no result can do without the last item of its row. In a long row of
+    /// other values, the loss of one item is within the bound.
+    LastItemCounts,
+}
+
 /// One size of an input that is long while the rest stay short, which keeps cases quick.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LongSize {
@@ -57,8 +69,7 @@ pub struct Source<'a> {
     pub(super) long_size: Option<LongSize>,
     /// The number of the case in a run, for an op that plans its own sizes.
     pub(crate) turn: Option<u64>,
-    /// Every row is to be judged, so none may be given NaN or an overflow on purpose.
-    pub(crate) keeps_rows_sound: bool,
+    pub(crate) values: Values,
     /// Choices stay within these where that is easy, so that few cases have to be drawn again.
     pub(crate) capabilities: &'a Capabilities,
 }
@@ -70,7 +81,7 @@ impl<'a> Source<'a> {
             aim,
             long_size: None,
             turn: None,
-            keeps_rows_sound: false,
+            values: Values::Any,
             capabilities,
         }
     }
@@ -80,7 +91,7 @@ impl<'a> Source<'a> {
         let mut bytes = [0; RANDOM_BYTES];
         self.bulk().fill(&mut bytes);
         let part = Source::new(&bytes, self.aim, self.capabilities);
-        draw(&mut Source { keeps_rows_sound: self.keeps_rows_sound, ..part })
+        draw(&mut Source { values: self.values, ..part })
     }
 
     /// What the target takes. An input outside it is drawn again.
@@ -186,6 +197,10 @@ impl<'a> Source<'a> {
     /// Whether the input may be invalid, or cut down from what was aimed at.
     pub(crate) fn may_stray(&self) -> bool {
         matches!(self.aim, Aim::Anything | Aim::Small | Aim::Batch(_))
+    }
+
+    pub(crate) fn last_item_counts(&self) -> bool {
+        self.values == Values::LastItemCounts
     }
 
     /// Whether no size may be long.
