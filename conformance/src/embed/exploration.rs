@@ -66,11 +66,9 @@ impl Exploration<'_> {
         let observer = Observer { guide: Box::new(&mut budget), on_abort: self.presenter() };
         let report = check.run_with(&mut [&mut target], observer, Jobs::ONE);
         let mut report = report.map_err(|error| error.to_string())?;
-        report
-            .part
-            .iter_mut()
-            .zip([budget.close()])
-            .for_each(|(part, it)| part.coverage = Some(it));
+        if let Some(part) = &mut report.part {
+            part.coverage = Some(budget.close());
+        }
 
         if host.is_halted() {
             return Err(self.interrupted(report));
@@ -90,10 +88,13 @@ impl Exploration<'_> {
         if target.has_lacked_guards {
             report.warnings.push("guard pages ran out, so some tensors had only canaries".into());
         }
-        let (kernel, presenter, has_passed_any) =
-            (self.kernel, &|| self.presenter(), has_passed_any(&report));
-        let mut advisor =
-            Advisor { kernel, target: &mut target, check: &check, presenter, has_passed_any };
+        let mut advisor = Advisor {
+            kernel: self.kernel,
+            target: &mut target,
+            check: &check,
+            presenter: &|| self.presenter(),
+            has_passed_any: has_passed_any(&report),
+        };
         for failure in &mut report.failures {
             failure.script = self.script(failure);
             failure.hints = advisor.hints(failure);
@@ -120,8 +121,8 @@ impl Exploration<'_> {
     fn in_a_worker(self, mut found: Report) -> Result<Report, String> {
         let cases = found.failures.iter().map(|failure| failure.case.clone()).collect();
         let again = Exploration { settings: &self.settings.isolated(), ..self }.run(cases)?;
-        if let Some(shrunk) = again.failures.first() {
-            self.discard(&found.failures, shrunk.saved.as_ref());
+        if !again.failures.is_empty() || found.failures.is_empty() {
+            self.discard(&found.failures, again.failures.first().and_then(|it| it.saved.as_ref()));
             return Ok(again);
         }
         found.errors.extend(again.errors);

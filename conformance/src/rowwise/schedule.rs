@@ -116,7 +116,7 @@ impl Schedule {
             goal => (matches!(goal, Goal::Total(..)), false),
         };
         let values = match repetition {
-            _ if is_long_row && repetition % 4 == 0 => Values::LastItemCounts,
+            _ if is_long_row && repetition.is_multiple_of(4) => Values::LastItemCounts,
             // A short run has only this one chance at the goal.
             0 => Values::Sound,
             _ => Values::Any,

@@ -77,23 +77,21 @@ def _keywords_of(function: Callable[..., Any], names: list[str]) -> list[str] | 
     except ValueError:
         return None
     parameters = signature.parameters
-    kinds = {it.kind for it in parameters.values()}
     named = [name for name in names if name in parameters]
     left_out = [name for name in names if name not in named]
-    if inspect.Parameter.VAR_KEYWORD in kinds and _can_bind(signature, **dict.fromkeys(names)):
-        return names
-    if not (left_out and parameters.keys() - named) and _can_bind(
-        signature, **dict.fromkeys(named)
+    others = [it for it in parameters.values() if it.name not in named]
+    if any(it.kind is it.VAR_KEYWORD for it in others) and _can_bind(
+        signature, **dict.fromkeys(names)
     ):
+        return names
+    if not (left_out and others) and _can_bind(signature, **dict.fromkeys(named)):
         return named
-
-    def is_meant_for(name: str, parameter: inspect.Parameter) -> bool:
-        if name in named or parameter.name in named:
-            return name == parameter.name
-        # Beside parameters that match by name, one with a default such as 1e-5 is a setting.
-        return not named or parameter.default is None or parameter.default is parameter.empty
-
-    if _can_bind(signature, *names) and all(map(is_meant_for, names, parameters.values())):
+    # Beside parameters that match by name, one with a default such as 1e-5 is a setting.
+    slots = [it for it in others if it.default is None or it.default is it.empty]
+    by_slot = dict(zip((it.name for it in slots), left_out))
+    order = [by_slot.get(name, name) for name in parameters][: len(names)]
+    is_clear = not named or (order == names and len(slots) == len(left_out))
+    if is_clear and _can_bind(signature, *names):
         return None
     if named and left_out:
         raise TypeError(

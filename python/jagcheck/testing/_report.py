@@ -71,10 +71,10 @@ def report_from(data: dict[str, Any], text: str) -> Report:
 
 def summary_of(data: dict[str, Any], report: Report, verdict: int) -> str:
     """One line, for the end of pytest's output."""
-    cells = next(iter(data.get("scrutiny", {}).values()), None)
-    judged = cells and cells["exact"] + cells["bounded"]
+    counts = data.get("scrutiny", {}).values()
+    judged = sum(it["exact"] + it["bounded"] for it in counts)
     # Rounding down keeps 100% for a run that has judged every cell.
-    share = 100 * judged // (judged + cells["unjudged"]) if cells else 0
+    share = 100 * judged // max(judged + sum(it["unjudged"] for it in counts), 1)
     excused = sum(it["excused"] for op in data["ops"] for it in op["tallies"])
     cases = f"{report.cases:,} case{'s' * (report.cases != 1)}"
     cases += f" ({excused:,} excused)" if excused else ""

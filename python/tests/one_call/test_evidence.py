@@ -182,7 +182,12 @@ def test_a_parameter_of_the_reference_with_a_name_of_its_own_gets_its_argument()
     assert check(kernel, op(lambda x, S=None: x if S is None else x + S), cases=20).cases == 20
     assert check(kernel, op(lambda x, **rest: x + rest.get("h0", 0)), cases=20).cases == 20
     assert check(kernel, op(lambda h0, x, scale=1.0: x + h0 * scale), cases=20).cases == 20
-    for unclear in (lambda x, S=0.0: x + S, lambda x, *, S=None: x, lambda h0, y: y + h0):
+    for unclear in (
+        lambda x, S=0.0: x + S,
+        lambda x, *, S=None: x,
+        lambda x, scale=None, S=None: x,
+        lambda h0, y: y + h0,
+    ):
         with pytest.raises(TypeError, match="it is not clear where (h0|x) should go"):
             check(kernel, op(unclear), cases=20)
 

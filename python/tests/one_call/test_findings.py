@@ -11,6 +11,14 @@ from numpy_kernels import cumsum, short_cumsum
 
 from jagcheck.testing import Nonconformance, Op, Packed, check
 
+RELEASED_CASE = """{"id":"row_cumsum/seed-0/3","op":"row_cumsum","args":{"dtype":"float32","index_dtype":"int64","lengths":{"n":[2]},"sizes":{},"inner":[],"options":{},"tensors":{"values":{"dtype":"float32","shape":[2],"data":[1.0,1.0]}},"layouts":{"values":{"broadcast":0}},"spare_rows":1}}"""
+CALLS = []
+
+
+def recording(values, offsets):
+    CALLS.append((values.flags.c_contiguous, len(values) - offsets[-1]))
+    return cumsum(values, offsets)
+
 
 def report_on(kernel, op="row_cumsum", **keywords):
     with pytest.raises(Nonconformance) as caught:
@@ -102,6 +110,13 @@ def test_a_full_disk_empties_no_case_and_leaves_no_part_of_one(run_pytest):
         """
     )
     assert result.returncode == 0, result.stdout
+
+
+def test_a_case_that_the_first_release_saved_is_still_tried():
+    Path("jagcheck-failures/recording").mkdir(parents=True)
+    Path("jagcheck-failures/recording/row_cumsum-0.ndjson").write_text(RELEASED_CASE)
+    check(recording, "row_cumsum", spare_rows=True, cases=1)
+    assert len(CALLS) == 2 and CALLS[0] == (False, 1)
 
 
 @pytest.mark.parametrize("content", ["", "\n", "\0" * 64])

@@ -135,5 +135,5 @@ impl Source<'_> {
 
 /// The items in rows that [`Source::row_lengths`] draws, at most.
 pub fn items(rows: usize, longest: usize, typical: usize) -> usize {
-    longest + rows.saturating_sub(1) * typical.min(longest)
+    longest.saturating_add(rows.saturating_sub(1).saturating_mul(typical.min(longest)))
 }
