@@ -7,7 +7,7 @@
 use serde_json::json;
 
 use crate::rowwise::batch::Batch;
-use crate::rowwise::draft::{Draft, Place};
+use crate::rowwise::draft::{Dimension, Draft, Place};
 use crate::rowwise::goal::Goal;
 use crate::rowwise::probes::Probe;
 use crate::rowwise::scope::{Domain, Scope};
@@ -39,6 +39,7 @@ pub struct Aim {
     pub is_extra: bool,
     /// The least batch that has the goal, without tensors. `None` if it is too large to draw.
     pub outline: Option<Batch>,
+    is_in_first_round: bool,
     /// After the first round, it comes in one round of this many.
     period: u64,
 }
@@ -74,26 +75,31 @@ impl Schedule {
         Probe::all(op).into_iter().for_each(|probe| list.add(Goal::Probe(probe)));
 
         list.has_gaps = true;
-        list.add_ends(|domain| vec![domain.nearest(0)]);
-        list.add_ends(|domain| if let Domain::List(all) = domain { all.clone() } else { vec![] });
+        list.add_ends(|it| vec![it.domain.nearest(0)]);
+        list.add_ends(|it| if let Domain::List(all) = &it.domain { all.clone() } else { vec![] });
         BLOCKS.into_iter().for_each(|block| list.add_across(block + 1));
         let own_rows = own_edges().filter(|&rows| rows <= 257);
         [17, 33, 65, 129].into_iter().chain(own_rows).for_each(|rows| list.add_rows(rows));
         BLOCKS.into_iter().for_each(|block| list.add_across(block));
         list.add_across(2049);
         [64, 257].into_iter().for_each(|rows| list.add_rows(rows));
-        list.add_ends(steps_to_the_most);
-        for axis in signature.ragged_axes() {
-            for part in [8, 4, 2, 1] {
-                list.add_as(Goal::Total(axis.into(), MANY_ITEMS / part), part > 1);
-            }
-        }
+        let is_deferred = |it: &Dimension| it.place == Place::Rows && scope.rows.is_none();
+        list.add_ends(|it| if is_deferred(it) { vec![] } else { steps_to_the_most(it) });
         BLOCKS.into_iter().for_each(|block| list.add_across(block - 1));
 
         // Earlier cases have most likely had all of these, but chance or cost may have kept one out.
         let all_edges = own_edges().chain(BLOCKS.into_iter().flat_map(edges));
         all_edges.for_each(|size| list.add_apart(size));
         dtypes.chain(choices(op)).for_each(|goal| list.add(goal));
+
+        // An interpreter may take many seconds over each of these, so a short run does not get to them.
+        list.add_ends(steps_to_the_most);
+        for axis in signature.ragged_axes() {
+            list.add(Goal::Total(axis.into(), MANY_ITEMS));
+            for part in [8, 4, 2] {
+                list.add_as(Goal::Total(axis.into(), MANY_ITEMS / part), Purpose::Step);
+            }
+        }
         list.schedule
     }
 
@@ -103,9 +109,10 @@ impl Schedule {
         };
         let (number, count) = (later / LATER_STRIDE, self.aims.len() as u64);
         let (aim, round) = ((number % count) as usize, 1 + number / count);
-        let Aim { outline, period, .. } = &self.aims[aim];
+        let Aim { outline, is_in_first_round, period, .. } = &self.aims[aim];
         let is_aimed = later % LATER_STRIDE == 0 && round % period == 0 && outline.is_some();
-        is_aimed.then(|| self.slot_of(aim, (round / period) as usize))
+        is_aimed
+            .then(|| self.slot_of(aim, (round / period) as usize - usize::from(!is_in_first_round)))
     }
 
     fn slot_of(&self, aim: usize, repetition: usize) -> Slot {
@@ -150,8 +157,8 @@ pub fn draft_for<'a>(goal: &Goal, least: Draft<'a>) -> Option<Draft<'a>> {
 }
 
 /// From past the usual blocks to the most, in steps small enough to foresee the cost of the next.
-fn steps_to_the_most(domain: &Domain) -> Vec<usize> {
-    let most = domain.nearest(usize::MAX);
+fn steps_to_the_most(dimension: &Dimension) -> Vec<usize> {
+    let most = dimension.domain.nearest(usize::MAX);
     let steps = (10..=24).step_by(2).map(|bits| (1 << bits) + 1);
     steps.take_while(|&size| size < most).chain([most]).collect()
 }
@@ -174,6 +181,15 @@ fn choices((signature, scope): (&Signature, &Scope)) -> Vec<Goal> {
     goals
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Required,
+    /// It meets several other goals at once.
+    Joint,
+    /// It only helps a run on a clock to foresee the cost of a larger goal.
+    Step,
+}
+
 /// A schedule that is being written.
 struct Listing<'a> {
     schedule: Schedule,
@@ -184,22 +200,30 @@ struct Listing<'a> {
 
 impl Listing<'_> {
     fn add(&mut self, goal: Goal) {
-        self.add_as(goal, false);
+        self.add_as(goal, Purpose::Required);
     }
 
-    fn add_as(&mut self, goal: Goal, is_extra: bool) {
+    fn add_as(&mut self, goal: Goal, purpose: Purpose) {
         let Schedule { aims, first_round } = &mut self.schedule;
         let is_new = aims.iter().all(|aim| aim.goal != goal);
         let Some(draft) = draft_for(&goal, self.least.clone()).filter(|_| is_new) else { return };
         // Where every case is large, some growth must still be allowed.
         let (work, floor) = (draft.work(), 2.0 * self.least.work());
         let outline = draft.can_be_drawn().then(|| draft.outline());
-        if outline.is_some() && work <= CASE_WORK.max(floor) {
+        let is_in_first_round =
+            outline.is_some() && work <= CASE_WORK.max(floor) && purpose != Purpose::Step;
+        if is_in_first_round {
             first_round.extend(self.has_gaps.then_some(None));
             first_round.push(Some(aims.len()));
         }
         let period = (work / ROUND_WORK.max(floor)).ceil().clamp(1.0, LONGEST_PERIOD) as u64;
-        aims.push(Aim { goal, is_extra, outline, period });
+        aims.push(Aim {
+            goal,
+            is_extra: purpose != Purpose::Required,
+            outline,
+            is_in_first_round,
+            period,
+        });
     }
 
     fn add_rows(&mut self, rows: usize) {
@@ -207,11 +231,11 @@ impl Listing<'_> {
     }
 
     /// Adds some sizes from the domain of the rows, of each length, and of each size that is listed.
-    fn add_ends(&mut self, sizes: impl Fn(&Domain) -> Vec<usize>) {
+    fn add_ends(&mut self, sizes: impl Fn(&Dimension) -> Vec<usize>) {
         for dimension in self.least.dimensions.clone() {
             let is_bounded = matches!(dimension.place, Place::Rows | Place::Longest(_))
                 || matches!(dimension.domain, Domain::List(_));
-            for size in sizes(&dimension.domain).into_iter().filter(|_| is_bounded) {
+            for size in sizes(&dimension).into_iter().filter(|_| is_bounded) {
                 self.add(Goal::Size(vec![dimension.place.clone()], size));
             }
         }
@@ -232,8 +256,8 @@ impl Listing<'_> {
                 }
             }
             left.retain(|place| !joined.contains(place));
-            let is_joint = joined.len() > 1;
-            self.add_as(Goal::Size(joined, size), is_joint);
+            let purpose = if joined.len() > 1 { Purpose::Joint } else { Purpose::Required };
+            self.add_as(Goal::Size(joined, size), purpose);
         }
     }
 

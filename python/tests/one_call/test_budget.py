@@ -100,9 +100,9 @@ def with_offsets_of(dtype):
         (with_offsets_of(np.uint16), {"lengths": (1, 70)}),
     ],
 )
-@pytest.mark.parametrize("budget", [{"cases": 120}, {}])
+@pytest.mark.parametrize("budget", [{"cases": 200}, {}])
 def test_a_run_reaches_the_ends_of_its_scope(kernel, keywords, budget, default_seconds):
-    default_seconds(budget=1)
+    default_seconds(budget=0.2)
     with pytest.raises(Nonconformance):
         check(kernel, "row_cumsum", inner=[()], out=None, **keywords, **budget)
 
