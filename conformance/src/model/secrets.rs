@@ -60,15 +60,11 @@ fn secret_at(command: &str, at: usize) -> Option<(String, Range<usize>)> {
         let host = address.split(|letter: char| letter.is_whitespace() || letter == '/').next()?;
         return Some(("LOGIN".into(), start + 2..start + 2 + host.rfind('@')?));
     }
-    let tells = |word: &str| TELLING_ENDS.split(' ').any(|end| word.to_lowercase().ends_with(end));
-    let is_telling = name.split(['-', '_']).any(tells);
-    let is_upper_case = name
-        .starts_with(|letter: char| letter.is_ascii_uppercase() || letter == '_')
-        && !name.contains(|letter: char| letter.is_ascii_lowercase() || letter == '-');
+    let is_telling = name.split(['-', '_']).any(ends_tellingly);
     let takes_next_word = name.starts_with('-') || name == "Bearer";
-    let quote = before.chars().next_back().filter(|letter| "'\"".contains(*letter));
+    let quote = opening_quote(before);
     let (start, is_secret) = match after.chars().next()? {
-        '=' => (start, is_telling || is_upper_case),
+        '=' => (start, is_telling || is_upper_case(name)),
         // The whole of a quoted header, such as "X-Api-Key: …".
         ':' if quote.is_some() && after.starts_with(": ") => (start + 1, is_telling),
         ' ' if takes_next_word && !after.trim_start().starts_with('-') => {
@@ -77,14 +73,34 @@ fn secret_at(command: &str, at: usize) -> Option<(String, Range<usize>)> {
         _ => return None,
     };
     let span = start..start + word_length(&command[start..], quote);
-    let value = &command[span.clone()];
-    let is_number = value.len() <= 16
-        && value.split(',').all(|part| part.len() <= 4 && part.parse::<u16>().is_ok());
-    let is_harmless = !tells(name) && (is_number || name.ends_with("PATH"));
     let variable = name.trim_start_matches('-').replace('-', "_");
     let variable =
         if name.contains('-') || takes_next_word { variable.to_uppercase() } else { variable };
-    (is_secret && !is_harmless).then_some((variable, span))
+    (is_secret && !is_setting(name, &command[span.clone()])).then_some((variable, span))
+}
+
+fn ends_tellingly(word: &str) -> bool {
+    TELLING_ENDS.split(' ').any(|end| word.to_lowercase().ends_with(end))
+}
+
+fn is_upper_case(name: &str) -> bool {
+    name.starts_with(|letter: char| letter.is_ascii_uppercase() || letter == '_')
+        && !name.contains(|letter: char| letter.is_ascii_lowercase() || letter == '-')
+}
+
+/// Whether it is plainly no secret: a search path, or a few short numbers.
+fn is_setting(name: &str, value: &str) -> bool {
+    let first = value.split(' ').next().unwrap_or_default();
+    let is_short = |number: &str| number.len() <= 4 && number.parse::<u16>().is_ok();
+    let is_numbers = first.len() <= 16 && first.split(',').all(is_short);
+    !ends_tellingly(name) && (is_numbers || name.ends_with("PATH"))
+}
+
+/// The quote that this text ends with, unless it starts a script, as in `sh -c '`.
+fn opening_quote(before: &str) -> Option<char> {
+    let quote = before.chars().next_back().filter(|letter| "'\"".contains(*letter))?;
+    let flag = before[..before.len() - 1].split_whitespace().next_back().unwrap_or_default();
+    (!(flag.starts_with('-') && flag.ends_with('c'))).then_some(quote)
 }
 
 /// How far one word of the shell goes. Where its name came just after a `quote`, it goes up to the next.
@@ -137,6 +153,7 @@ mod tests {
                 "docker run -e 'X=a hunter2' --env=Y=hunter2 it",
                 "docker run -e 'X=${X:?}' --env=Y=${Y:?} it",
             ),
+            ("sh -c 'X=hunter2 prog'", "sh -c 'X=${X:?} prog'"),
             ("sh -c 'cd x; X=hunter2'", "sh -c 'cd x; X=${X:?}'"),
             (
                 "prog --api-key hunter2 --password=hunter2",
@@ -159,7 +176,7 @@ mod tests {
 
     #[test]
     fn settings_that_are_plainly_no_secret_stay() {
-        let command = r#"OMP_NUM_THREADS=1 GPUS=0,1 PYTHONPATH=src KEY="$KEY" é n=3 prog --num-tokens 64 --key-heads=8 --auth -v"#;
+        let command = r#"OMP_NUM_THREADS=1 GPUS=0,1 PYTHONPATH=src KEY="$KEY" é n=3 prog --num-tokens 64 --key-heads=8 --auth -v "N=1 prog""#;
         assert_eq!(Secrets::take_from(command).0, command);
     }
 }

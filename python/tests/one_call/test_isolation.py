@@ -137,14 +137,14 @@ def test_a_process_that_the_kernel_forks_may_exit():
 def test_a_wait_in_a_debugger_is_no_hang(default_seconds):
     class Waiting(bdb.Bdb):
         def user_line(self, frame):
-            time.sleep(0.7)
+            time.sleep(2.3)
             self.set_continue()
 
     def kernel(values, offsets):
         Waiting().set_trace()
         return numpy_kernels.cumsum(values, offsets)
 
-    default_seconds(hang=0.3)
+    default_seconds(hang=2)
     assert check(kernel, "row_cumsum", cases=1).cases == 1
 
 
