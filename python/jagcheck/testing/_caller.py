@@ -3,14 +3,14 @@
 import bdb
 import json
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._native import Loan, Traps
 from .._traps import triton
+from .._traps.patching import Patches
 from ..adapter import Unsupported, stacks
 from ._calls import Calls
 from ._frameworks import Framework, Plain
@@ -37,7 +37,8 @@ class Caller:
     ) -> tuple[str, list[Plain] | str]:
         try:
             # The cases hold NaN and infinities on purpose.
-            with np.errstate(all="ignore"), watch.over_interpreter(), _exits_raised():
+            with np.errstate(all="ignore"), watch.over_interpreter(), Patches() as patches:
+                patches.wrap(os, "_exit", _raising)
                 results = self._framework.trapped(
                     lambda tensors: Calls(self._kernel, self._framework, tensors).results(launch),
                     forms_of(launch),
@@ -78,18 +79,13 @@ class Caller:
         raise Misuse(f"the kernel returned a {type(result).__name__}; return a dense tensor")
 
 
-@contextmanager
-def _exits_raised() -> Iterator[None]:
+def _raising(real_exit: Callable[[int], None]) -> Callable[[int], None]:
     """`os._exit(0)` would end the tests as a pass, and runs no handler that could say otherwise."""
-    real_exit, process = os._exit, os.getpid()
+    process = os.getpid()
 
     def exit_of_kernel(status: int) -> None:
         if os.getpid() != process:
             real_exit(status)
         raise SystemExit(status)
 
-    os._exit = exit_of_kernel  # type: ignore[assignment]
-    try:
-        yield
-    finally:
-        os._exit = real_exit
+    return exit_of_kernel

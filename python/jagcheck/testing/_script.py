@@ -14,6 +14,7 @@ import numpy as np
 from .._native import Loan
 from . import _script_parts as parts
 from ._excerpt import Failure, comment, excerpt_of
+from ._frameworks.base import stored_part
 from ._launch import Form, Launch, array_in, forms_of, numbers_of
 from ._origins import Uncopyable
 from ._request import Recipe
@@ -184,8 +185,7 @@ class _Script:
 
     def _tensor(self, form: Form) -> str:
         numbers, shape, strides = self._numbers(form), form["shape"], form["strides"]
-        # An axis that is broadcast has one slice in memory.
-        stored = numbers[tuple(slice(1 if stride == 0 else None) for stride in strides) + (...,)]
+        stored = numbers[stored_part(strides)]
         text = f"tensor({stored.tolist()}, {form['dtype']!r}, {shape}"
         is_plain = numbers.size == 0 or (form["offset"] == 0 and strides == _row_major(shape))
         return f"{text})" if is_plain else f"{text}, {strides}, {form['offset']})"
