@@ -202,12 +202,16 @@ check(lambda _: driver.cuDeviceGetCount(None) == 0 or 1 / 0)
 
 
 def under_way(then):
-    """An endless check, whose output stays open for as long as its worker lives."""
+    """An endless check, whose output stays open for as long as its worker lives.
+
+    It has judged some cases, since the next one is sent only when the last has been counted.
+    """
     run = script(f"""
 output, calls = os.dup(1), count()
 def prelude(_):
-    next(calls) or os.write(output, b"started\\n")
-    {then}
+    if next(calls) == 10:
+        os.write(output, b"started\\n")
+        {then}
 check(prelude, cases=10**9)
 """)
     assert run.stdout.readline() == "started\n"
