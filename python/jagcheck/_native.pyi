@@ -107,7 +107,7 @@ def from_dense(
     splits: _Splits,
     *,
     pad_side: _Side = "right",
-    cut_side: _Side = "right",
+    cut_side: _Side | None = None,
     framework: _NumPy = "numpy",
     threads: int = 1,
 ) -> _Array: ...
@@ -117,7 +117,7 @@ def from_dense(
     splits: _Splits,
     *,
     pad_side: _Side = "right",
-    cut_side: _Side = "right",
+    cut_side: _Side | None = None,
     framework: _Torch,
     threads: int = 1,
 ) -> _Tensor: ...
@@ -257,6 +257,10 @@ def run_command(command_line: Sequence[str]) -> int: ...
 # For Collate alone.
 
 def kind_of(column: list[Any]) -> Literal["rows", "numbers", "other"] | None: ...
+def rereadable(rows: list[Any]) -> list[Any]: ...
+def measure(
+    rows: list[Any], ragged_rank: int | None = None
+) -> tuple[np.dtype[Any] | None, int, list[list[int]]]: ...
 def pack(rows: _Values, **options: Any) -> tuple[Any, _Lengths]: ...
 
 # For jagcheck.testing and jagcheck.adapter alone.

@@ -1,10 +1,14 @@
 //! Arithmetic over rows.
 
+mod widened;
+
 use jagcheck_optimized::{
-    AttentionOptions, DType, Element, Indices, Kernels, TensorView, with_element,
+    AttentionOptions, DType, Element, Indices, Kernels, Reduction, TensorView, with_element,
 };
+use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 
+use self::widened::{Narrow, Sums, sum_dtype};
 use crate::arguments::{count, indices, integer, optional_integer, read_offsets};
 use crate::array::{Array, Out, Start, dtype_of, expect_dtype, name_of};
 use crate::containers::plain_array;
@@ -29,9 +33,12 @@ impl<'py, const N: usize> Operands<'py, N> {
             )));
         }
         let arrays = given.iter().map(|(name, array)| plain_array(name, array)?.packed());
-        let arrays = arrays.collect::<Result<Vec<_>>>()?;
+        Self::of(operation, given.map(|(name, _)| name), arrays.collect::<Result<_>>()?)
+    }
+
+    fn of(operation: &str, names: [&str; N], arrays: Vec<Array<'py>>) -> Result<Self> {
         let expected = arrays[0].dtype();
-        for ((name, _), array) in given.iter().zip(&arrays) {
+        for (name, array) in names.iter().zip(&arrays) {
             expect_dtype(name, array.dtype(), expected)?;
         }
         let dtype = dtype_of(expected)
@@ -79,7 +86,8 @@ macro_rules! run {
 
 /// The "sum", "mean", "max" or "min" of each row of `values` [n, ...], as [rows, ...].
 ///
-/// Row i is `values[offsets[i]:offsets[i + 1]]`. An empty row gives 0, NaN, -inf or +inf.
+/// Row i is `values[offsets[i]:offsets[i + 1]]`. An empty row gives 0, NaN, -inf or +inf. Sums of
+/// bools and integers have 64 bits.
 #[pyfunction]
 #[pyo3(
     signature = (values, offsets, reduction, *, framework=Framework::NumPy, threads=1),
@@ -92,11 +100,18 @@ pub fn row_reduce<'py>(
     #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Answer<'py> {
+    let reduction = reduction.parse()?;
+    let is_sum = reduction == Reduction::Sum;
     if let Some(call) = Call::begin(values)? {
-        return call.over_rows(OverRows::Reduce(reduction.parse()?), values, offsets);
+        let values = if is_sum { &call.widened(values, sum_dtype)? } else { values };
+        return call.over_rows(OverRows::Reduce(reduction), values, offsets);
     }
-    let operands = Operands::read("row_reduce", [("values", values)])?;
-    let (reduction, offsets) = (reduction.parse()?, read_offsets("offsets", offsets)?);
+    let values = plain_array("values", values)?.packed()?;
+    if is_sum && let Some(sums) = widened_sums(Sums::OfRows, &values, offsets, threads)? {
+        return Ok(framework.export(sums)?);
+    }
+    let operands = Operands::of("row_reduce", ["values"], vec![values])?;
+    let offsets = read_offsets("offsets", offsets)?;
     let offsets = indices(&offsets)?;
     let shape = match operands.shapes() {
         [[_, inner @ ..]] => [&[row_count(offsets)], inner].concat(),
@@ -129,7 +144,9 @@ pub fn row_softmax<'py>(
         .row_softmax_into(values, offsets, out))
 }
 
-/// The running sums of `values` [n, ...] along each row, each with its own item. Integers wrap.
+/// The running sums of `values` [n, ...] along each row, each with its own item.
+///
+/// Those of bools and integers have 64 bits.
 #[pyfunction]
 #[pyo3(
     signature = (values, offsets, *, framework=Framework::NumPy, threads=1),
@@ -142,9 +159,13 @@ pub fn row_cumsum<'py>(
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Answer<'py> {
     if let Some(call) = Call::begin(values)? {
-        return call.over_rows(OverRows::Cumsum, values, offsets);
+        return call.over_rows(OverRows::Cumsum, &call.widened(values, sum_dtype)?, offsets);
     }
-    let operands = Operands::read("row_cumsum", [("values", values)])?;
+    let values = plain_array("values", values)?.packed()?;
+    if let Some(sums) = widened_sums(Sums::Running, &values, offsets, threads)? {
+        return Ok(framework.export(sums)?);
+    }
+    let operands = Operands::of("row_cumsum", ["values"], vec![values])?;
     let offsets = read_offsets("offsets", offsets)?;
     let offsets = indices(&offsets)?;
     let shape = operands.shapes()[0].to_vec();
@@ -237,6 +258,30 @@ pub fn attention<'py>(
     let options = AttentionOptions::new(scale).with_causal(causal).with_window(window);
     run!(operands, framework, threads, &shape, |it, [q, k, v], out| it
         .attention_into(q, k, v, q_offsets, k_offsets, options, out))
+}
+
+/// `None` unless the values are rows of a dtype that is too narrow for its sums.
+fn widened_sums<'py>(
+    sums: Sums,
+    values: &Array<'py>,
+    offsets: &Bound<'py, PyAny>,
+    threads: i64,
+) -> Result<Option<Bound<'py, PyAny>>> {
+    let dtypes = dtype_of(values.dtype()).and_then(|dtype| Some((dtype, sum_dtype(dtype)?)));
+    let (Some((dtype, wide)), &[count, ref inner @ ..]) = (dtypes, values.shape()) else {
+        return Ok(None);
+    };
+    let (py, offsets) = (values.py(), read_offsets("offsets", offsets)?);
+    let offsets = indices(&offsets)?;
+    let shape = [&[if sums == Sums::OfRows { row_count(offsets) } else { count }], inner].concat();
+    let mut out = Out::new(&shape, &PyArrayDescr::new(py, wide)?, Start::Zeros)?;
+    let elements = match out.array().holds::<u64>() {
+        true => bytemuck::cast_slice_mut(out.elements::<u64>()?),
+        false => out.elements()?,
+    };
+    let narrow = Narrow { bytes: values.bytes()?, dtype, count, width: inner.iter().product() };
+    Workers::new(threads)?.run(py, |kernels| narrow.add_up(kernels, sums, offsets, elements))?;
+    Ok(Some(out.into_result()))
 }
 
 fn row_count(offsets: Indices) -> usize {

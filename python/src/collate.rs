@@ -1,12 +1,14 @@
 //! Telling what a field of a batch holds, for `Collate`.
 
+use jagcheck_optimized::{Error, Shape};
 use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList};
 
-use crate::array::{Layout, MAX_RANK};
+use crate::array::{Descr, Layout, MAX_RANK};
 use crate::containers::{Data, is_nan, is_scalar, is_text};
 use crate::error::Result;
+use crate::lists::Lists;
 
 /// "rows" of numbers, "numbers" or "other", by the first value that tells; `None` if all are null.
 ///
@@ -62,4 +64,55 @@ fn holds_numbers(data: Data, depth: usize) -> Result<Option<bool>> {
         }
     }
     Ok(None)
+}
+
+/// The rows in a form that can be read again at little cost: an array for a tensor, a list for an
+/// iterator, and `None` for a null row.
+#[pyfunction]
+pub fn rereadable<'py>(rows: Vec<Bound<'py, PyAny>>) -> Result<Vec<Bound<'py, PyAny>>> {
+    let row = |row: &Bound<'py, PyAny>| match is_nan(row) {
+        true => Ok(row.py().None().into_bound(row.py())),
+        false => read_once(row, 1),
+    };
+    rows.iter().map(row).collect()
+}
+
+fn read_once<'py>(given: &Bound<'py, PyAny>, depth: usize) -> Result<Bound<'py, PyAny>> {
+    let py = given.py();
+    let sequence = match Data::of(given)? {
+        Data::Null => return Ok(py.None().into_bound(py)),
+        Data::Item(item) => return Ok(item),
+        Data::Array(_, nulls) if nulls.first().is_some() => return Ok(given.clone()),
+        Data::Array(array, _) => match Layout::of(&array) {
+            Layout { dtype, shape, .. } if dtype.has_object() && !shape.is_empty() => {
+                array.into_any()
+            }
+            _ => return Ok(array.into_any()),
+        },
+        Data::Sequence(sequence) => sequence,
+    };
+    if let Some(first) = sequence.try_iter()?.next().transpose()?
+        && is_scalar(&first)?
+        && !is_nan(&first)
+    {
+        return Ok(sequence);
+    }
+    if depth >= MAX_RANK {
+        return Err(Error::RankLimit { rank: depth + 1, limit: MAX_RANK }.into());
+    }
+    let children = sequence.try_iter()?.map(|child| read_once(&child?, depth + 1));
+    Ok(PyList::new(py, children.collect::<Result<Vec<_>>>()?)?.into_any())
+}
+
+/// The dtype of the rows, the number of axes in each, and the lengths along each ragged axis.
+#[pyfunction]
+#[pyo3(signature = (rows, ragged_rank=None))]
+pub fn measure<'py>(
+    rows: &Bound<'py, PyAny>,
+    ragged_rank: Option<usize>,
+) -> Result<(Option<Descr<'py>>, usize, Vec<Vec<i64>>)> {
+    let lists = Lists::read(rows, &Shape::UNKNOWN, ragged_rank, None)?;
+    let lengths = |splits: &Vec<i64>| splits.windows(2).map(|it| it[1] - it[0]).collect();
+    let levels: Vec<_> = lists.splits.iter().map(lengths).collect();
+    Ok((lists.dtype, levels.len() + lists.values_shape.len() - 1, levels))
 }

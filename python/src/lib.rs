@@ -39,7 +39,7 @@ mod _native {
     };
     use crate::array::recycling;
     #[pymodule_export]
-    use crate::collate::kind_of;
+    use crate::collate::{kind_of, measure, rereadable};
     #[pymodule_export]
     use crate::operations::{add, from_dense, split};
     #[pymodule_export]

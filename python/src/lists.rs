@@ -19,7 +19,7 @@ use crate::error::Result;
 pub struct Lists<'py> {
     /// It comes first so as to end before the rows can be freed.
     _claim: Claim,
-    splits: Vec<Vec<i64>>,
+    pub splits: Vec<Vec<i64>>,
     /// The containers of the items, in order. Were the values gathered, each would be one run of
     /// their elements, starting at its `position`.
     leaves: Vec<Node<'py>>,

@@ -1,7 +1,7 @@
 //! Turning one type of number into another without changing it.
 //!
 //! NumPy would wrap 300 into uint8, and cut 0.5 short. Here only a float may change, by rounding to
-//! a float that is still finite and not zero.
+//! a float that is still finite.
 
 use std::fmt;
 
@@ -111,10 +111,7 @@ fn rounds_faithfully(number: Number, round: impl FnOnce(f64) -> f64) -> bool {
         }
         Number::Whole(whole) => whole != i128::MAX && round(whole as f64) as i128 == whole,
         Number::Float { real, imaginary } => {
-            let held = round(real);
-            (imaginary == 0.0)
-                & (held.is_finite() == real.is_finite())
-                & ((held == 0.0) == (real == 0.0))
+            (imaginary == 0.0) & (round(real).is_finite() == real.is_finite())
         }
     }
 }

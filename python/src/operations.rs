@@ -1,6 +1,9 @@
 //! The inverse of padding, split and add.
 
-use jagcheck_optimized::{DType, Element, Error, Kernels, RaggedView, TensorView, with_element};
+use jagcheck_optimized::ragged_to_dense::dense_shape;
+use jagcheck_optimized::{
+    DType, Element, Error, Kernels, Padding, RaggedView, TensorView, with_element,
+};
 use numpy::PyArrayDescrMethods;
 use pyo3::prelude::*;
 
@@ -57,23 +60,24 @@ impl<'py> Movable<'py> {
 
 /// The flat values that `splits` place in `dense`: the inverse of `to_dense` with the same sides.
 ///
-/// A value whose cell was cut off is zero.
+/// The splits must have as many rows as `dense`, and none that is too long for it. If rows were cut,
+/// give `cut_side`, and the values that they lost are zero.
 #[pyfunction]
 #[pyo3(
-    signature = (dense, splits, *, pad_side="right", cut_side="right", framework=Framework::NumPy, threads=1),
-    text_signature = "(dense, splits, *, pad_side='right', cut_side='right', framework='numpy', threads=1)"
+    signature = (dense, splits, *, pad_side="right", cut_side=None, framework=Framework::NumPy, threads=1),
+    text_signature = "(dense, splits, *, pad_side='right', cut_side=None, framework='numpy', threads=1)"
 )]
 pub fn from_dense<'py>(
     dense: &Bound<'py, PyAny>,
     splits: &Bound<'py, PyAny>,
     pad_side: &str,
-    cut_side: &str,
+    cut_side: Option<&str>,
     #[pyo3(from_py_with = Framework::named)] framework: Framework,
     #[pyo3(from_py_with = integer)] threads: i64,
 ) -> Result<Bound<'py, PyAny>> {
-    let (py, sides) = (dense.py(), arguments::sides(pad_side, cut_side)?);
+    let (py, sides) = (dense.py(), arguments::sides(pad_side, cut_side.unwrap_or("right"))?);
     if let Some(call) = Call::begin(dense)? {
-        return call.unpad(dense, splits, sides);
+        return call.unpad(dense, splits, sides, cut_side.is_some());
     }
     let (dense, splits) = (Movable::new("dense", dense)?, Splits::read(splits)?);
     let partitions = splits.partitions()?;
@@ -81,6 +85,10 @@ pub fn from_dense<'py>(
     let rows =
         py.detach(|| Kernels::new().validate(&partitions, last_split.unwrap_or(0) as usize))?;
     let shape = result_shapes::flat(dense.array.shape(), rows.ragged_rank(), rows.value_count())?;
+    if cut_side.is_none() {
+        let needed = dense_shape(&[rows.value_count()], &rows, &Padding::new(()))?;
+        result_shapes::check_uncut(dense.array.shape(), &needed)?;
+    }
     let mut out = Out::new(&shape, dense.array.dtype(), Start::Anything)?;
     let (from, to) = (dense.bytes()?, out.bytes()?);
     Workers::new(threads)?.run(py, |it| it.dense_to_ragged_into(from, &rows, sides, to))?;

@@ -10,7 +10,7 @@ use jagcheck_optimized::{Limits, PoolOptions, nest};
 use pyo3::prelude::*;
 use pyo3::types::{PyTuple, PyType};
 
-use self::samples::{in_plain_containers, read, sparing, write};
+use self::samples::{copy_of, in_plain_containers, sparing, write};
 use self::state::State;
 use crate::arguments::{count, integer};
 use crate::error::{Raised, Result};
@@ -26,9 +26,10 @@ pub enum Seed {
 
 /// A history buffer for GAN training: `query` sometimes returns an old sample for the new one.
 ///
-/// A sample is arrays or tensors in lists, tuples and dicts. The pool keeps them without copying,
-/// so do not write to them afterwards. `seed` is a number, or TensorFlow's pairs for the queue and
-/// the coin. Threads may share a pool. A copy or a pickle goes on with the same draws.
+/// A sample is arrays or tensors in lists, tuples and dicts. The pool keeps a detached copy, so
+/// an old sample comes back with the values that it had, and with no graph. `seed` is a number, or
+/// TensorFlow's pairs for the queue and the coin. Threads may share a pool. A copy or a pickle goes on
+/// with the same draws.
 #[pyclass(frozen, module = "jagcheck")]
 #[derive(Debug)]
 pub struct TensorPool(Mutex<State>);
@@ -52,12 +53,14 @@ impl TensorPool {
         Ok(Self(Mutex::new(State::new(options, seeds, 0)?)))
     }
 
-    /// Stores `sample`, and returns it or an older one, in containers of the same types.
+    /// Stores a copy of `sample`. It returns `sample` itself, or an older one in containers of the
+    /// same types.
     ///
     /// Its structure and dtypes must be those of the first sample; its shapes need not be.
     fn query<'py>(&self, sample: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        let nest = read(sample, 0)?;
-        Ok(write(self.locked(|state| state.query(&nest))?, sample)?)
+        let copy = copy_of(sample, 0)?;
+        let answer = self.locked(|state| state.query(&copy))?;
+        Ok(if answer == copy { sample.clone() } else { write(answer, sample)? })
     }
 
     fn __reduce__<'py>(
@@ -94,7 +97,7 @@ impl TensorPool {
             )));
         }
         let mut state = State::new(PoolOptions { size: pool_size, probability }, seed, draws)?;
-        samples.iter().try_for_each(|sample| state.query(&read(sample, 0)?).map(drop))?;
+        samples.iter().try_for_each(|sample| state.query(&copy_of(sample, 0)?).map(drop))?;
         self.locked(|it| *it = state);
         Ok(())
     }

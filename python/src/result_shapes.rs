@@ -3,6 +3,8 @@
 use jagcheck_optimized::split_v::split_v_shape;
 use jagcheck_optimized::{Dim, Error, Limits, Result, Shape};
 
+use crate::error::Raised;
+
 /// Those of `split`.
 pub fn pieces(whole: &[usize], sizes: &[i64], axis: i64) -> Result<Vec<Vec<usize>>> {
     let known = |piece: &Shape| {
@@ -19,6 +21,24 @@ pub fn flat(dense: &[usize], ragged_rank: usize, value_count: usize) -> Result<V
     let (least, actual) = (ragged_rank + 1, dense.len());
     let inner = dense.get(least..).ok_or(Error::RankTooLow { argument: "dense", least, actual })?;
     Ok([&[value_count], inner].concat())
+}
+
+/// Refuses a `dense` shape that padding without a cut cannot have given. `needed` is the number of
+/// rows, and then the longest row of each level.
+pub fn check_uncut(dense: &[usize], needed: &[usize]) -> std::result::Result<(), Raised> {
+    if dense[0] != needed[0] {
+        return Err(Raised::value(format!(
+            "dense has {} rows, but the splits have {}. If they are its own, give cut_side",
+            dense[0], needed[0]
+        )));
+    }
+    match (1..needed.len()).find(|&axis| dense[axis] < needed[axis]) {
+        None => Ok(()),
+        Some(axis) => Err(Raised::value(format!(
+            "dense has size {} on axis {axis}, but the splits have a row of {}. If it was cut, give cut_side, and the values that it lost will be zero",
+            dense[axis], needed[axis]
+        ))),
+    }
 }
 
 pub fn byte_count(shape: &[usize], item_bytes: usize) -> u128 {

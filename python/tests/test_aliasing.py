@@ -282,13 +282,13 @@ def test_a_result_has_no_bytes_of_earlier_arrays():
 def test_threads_share_a_pool():
     everyone_is_inside = threading.Barrier(4)
 
-    class Tensor:
+    class Tensor(int):
         @property
         def dtype(self):
             everyone_is_inside.wait(30)
             return "float32"
 
-    pool, samples = TensorPool(8, 1.0, seed=0), [Tensor() for _ in range(400)]
+    pool, samples = TensorPool(8, 1.0, seed=0), [Tensor(number) for number in range(400)]
     with ThreadPoolExecutor(4) as threads:
         returned = list(threads.map(pool.query, samples))
     # The first 8 come straight back, and every later query takes a different sample out.
@@ -302,6 +302,9 @@ def test_a_sample_that_a_pool_frees_may_query_it():
 
     class Tensor:
         dtype = "float64"
+
+        def __deepcopy__(self, memo):
+            return self
 
         def __del__(self):
             on_another_thread(lambda: answers.append(pool.query(1.0)))()

@@ -24,18 +24,32 @@ def assert_same(actual, expected, dtype):
     np.testing.assert_array_equal(actual.astype("f8"), np.asarray(expected, "f8"), strict=True)
 
 
-@pytest.mark.parametrize("dtype", FLOATS + INTEGERS)
-def test_sums_and_running_sums_keep_the_dtype(dtype):
+@pytest.mark.parametrize("dtype", [*FLOATS, *INTEGERS, bool])
+def test_sums_and_running_sums_have_numpys_dtype(dtype):
     values = whole(dtype, 9, 2, 3)
-    rows = [values[row].astype("f8") for row in ROWS]
+    rows, dtype = [values[row].astype("f8") for row in ROWS], values.sum().dtype
     assert_same(row_reduce(values, OFFSETS, "sum"), [row.sum(0) for row in rows], dtype)
     assert_same(row_cumsum(values, OFFSETS), np.concatenate([row.cumsum(0) for row in rows]), dtype)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i4", "u1", "u4", bool])
+@pytest.mark.parametrize("inner", [(), (0,), (3,), (2, 1 << 12), (20_000,)])
+def test_narrow_sums_do_not_wrap_wherever_rows_and_blocks_end(dtype, inner):
+    block = -(-(1 << 14) // max(1, np.prod(inner, dtype=int)))
+    lengths = [0, block - 1, 1, 0, 0, block, 1, 3 * block, 0, 2, abs(block - 3), 0]
+    offsets = np.cumsum([0, *lengths])
+    values = np.random.default_rng(0).integers(1 << 32, size=(offsets[-1], *inner)).astype(dtype)
+    rows = [values[start:end] for start, end in pairwise(offsets)]
+    sums, running = np.stack([row.sum(0) for row in rows]), [row.cumsum(0) for row in rows]
+    np.testing.assert_array_equal(row_reduce(values, offsets, "sum"), sums, strict=True)
+    np.testing.assert_array_equal(row_cumsum(values, offsets), np.concatenate(running), strict=True)
 
 
 def test_empty_rows_and_wrapping():
     for reduction, expected in [("mean", [2, np.nan]), ("max", [3, -np.inf]), ("min", [1, np.inf])]:
         assert_same(row_reduce([1.0, 3.0], [0, 2, 2], reduction), expected, "f8")
-    assert_same(row_reduce(np.int8([100, 100]), [0, 2, 2], "sum"), [-56, 0], "i1")
+    assert_same(row_reduce(np.ones(300, "u1"), [0, 300, 300], "sum"), [300, 0], "u8")
+    assert_same(row_reduce(np.int64([2**62] * 2), [0, 2, 2], "sum"), [-(2**63), 0], "i8")
     assert_same(row_reduce(np.int8([100, 100]), [0, 2, 2], "max"), [100, -128], "i1")
     assert row_reduce(np.zeros((0, 5)), [0], "sum").shape == (0, 5)
 
@@ -103,6 +117,8 @@ def attend(q=HEADS, k=HEADS, v=HEADS, k_offsets=(0, 4), **options):
         (lambda: row_softmax(FOUR, [1, 4]), "offsets .*1"),
         (lambda: row_softmax(FOUR, []), "offsets "),
         (lambda: row_softmax(FOUR, [[0, 4]]), "offsets has rank 2, expected 1"),
+        (lambda: row_reduce([True], [0, 2], "sum"), "offsets end at 2, but values has size 1"),
+        (lambda: row_cumsum(np.int8([1]), []), "offsets "),
         (lambda: row_cumsum(1.0, [0]), "values has rank 0, expected at least 1"),
         (lambda: row_reduce(FOUR, [0, 4], "prod"), '"prod" is not a reduction'),
         (lambda: row_reduce(FOUR, [0, 4], "sum", threads=0), "threads is 0"),
@@ -126,7 +142,7 @@ def test_bad_values(call, message):
     [
         (lambda: row_softmax([1, 2], [0, 2]), "row_softmax does not support dtype int64"),
         (lambda: row_reduce([1, 2], [0, 2], "mean"), "mean does not support dtype int64"),
-        (lambda: row_reduce([True], [0, 1], "sum"), "row_reduce does not support dtype bool"),
+        (lambda: row_reduce([True], [0, 1], "max"), "row_reduce does not support dtype bool"),
         (lambda: row_cumsum([None], [0, 1]), "row_cumsum does not support dtype object"),
         (lambda: row_cumsum(FOUR.astype(">f8"), [0, 4]), "does not support dtype >f8"),
         (lambda: row_cumsum(FOUR, [0.0, 4.0]), "offsets have dtype float64, expected integers"),

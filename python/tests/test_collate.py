@@ -32,6 +32,7 @@ def test_each_field_has_its_own_default_and_the_rest_is_kept():
         "input_ids": [[9, 5, 6, 7], [9, 9, 9, 8]],
         "words": [["x"], []],
         "attention_mask": [[False, True, True, True], [False, False, False, True]],
+        "position_ids": [[0, 0, 1, 2], [0, 0, 0, 0]],
     }
 
 
@@ -71,7 +72,7 @@ def test_the_packed_form():
     assert type(batch["max_length"]) is int and plainly(batch) == {
         "id": ["a", "b", "a", "a"],
         "weight": [0.5, 2.0, 0.5, 0.5],
-        "labels": [2, 3, 4, 2, 3],
+        "labels": [-100, 3, -100, -100, 3],
         "input_ids": [6, 7, 8, 6, 7],
         "words": [["x"], [], ["x"], ["x"]],
         "cu_seqlens": [0, 2, 3, 3, 5],

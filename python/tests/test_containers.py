@@ -113,7 +113,7 @@ def test_the_other_operations_refuse_nulls_and_take_the_rest(row):
         (lambda it: split([it, it], [1, 1], axis=1)[1], [[2], [2]]),
         (lambda it: from_dense([it], [[0, 2]]), [1, 2]),
         (lambda it: add([(it, [[0, 2]])] * 2)[0], [2, 4]),
-        (lambda it: row_reduce(it, [0, 2], "sum"), [3]),
+        (lambda it: row_reduce(it, [0, 2], "max"), [2]),
         (lambda it: to_dense(it, [[0, 1, 2]]), [[1], [2]]),
     ]
     for call, expected in calls:

@@ -29,8 +29,10 @@ def specimens(dtype):
 def fits(given, held, dtype):
     if isinstance(given, int) or dtype.kind in "biu":
         return held == given
+    if given.imag and dtype.kind != "c":
+        return False
     parts = [(given.real, held.real), (given.imag, held.imag)]
-    return all(np.isfinite(a) == np.isfinite(b) and (a == 0) == (b == 0) for a, b in parts)
+    return all(np.isfinite(a) == np.isfinite(b) for a, b in parts)
 
 
 def forms(values):
@@ -78,3 +80,10 @@ def test_limits_as_tokenizers_report_them():
     assert to_dense([[1, 2, 3]], width_multiple=None, max_width=None).shape == (1, 3)
     for no_limit in [int(1e30), 2**63 - 1]:
         assert to_dense([[1, 2, 3]], width_multiple=8, max_width=no_limit).shape == (1, 8)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_a_tiny_float_rounds_to_zero(dtype):
+    row = [-4.7e-52, 0.5]
+    for rows in [[row], [np.array(row)], pa.array([row]), [[np.float64(it) for it in row]]]:
+        assert to_dense(rows, dtype=dtype).tobytes() == np.array([-0.0, 0.5], dtype).tobytes()

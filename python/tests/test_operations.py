@@ -28,6 +28,22 @@ def test_the_inverse_has_zeros_where_rows_were_cut(dtype, pad_side):
         from_dense(values, splits)
 
 
+@pytest.mark.parametrize(
+    ("shape", "splits", "message"),
+    [
+        ((2, 2), [[0, 3, 4]], "size 2 on axis 1, but the splits have a row of 3"),
+        ((2, 2), [[0, 1, 2, 3]], "dense has 2 rows, but the splits have 3"),
+        ((3, 2), [[0, 1, 2]], "dense has 3 rows, but the splits have 2"),
+        ((1, 1, 9), [[0, 2], [0, 1, 2]], "size 1 on axis 1, but the splits have a row of 2"),
+        ((1, 2, 1, 5), [[0, 2], [0, 2, 3]], "size 1 on axis 2, but the splits have a row of 2"),
+    ],
+)
+def test_the_inverse_invents_nothing_unless_it_is_told_of_a_cut(shape, splits, message):
+    with pytest.raises(ValueError, match=f"{message}.* give cut_side"):
+        from_dense(np.ones(shape), splits)
+    assert len(from_dense(np.ones(shape), splits, cut_side="right")) == splits[-1][-1]
+
+
 @pytest.mark.parametrize("dtype", ["i2", "U2", object])
 @pytest.mark.parametrize("axis", [0, 1, -1, -3])
 def test_split_is_numpys(dtype, axis):
@@ -77,17 +93,22 @@ def sample(number):
     return {"z": [], "pair": Pair(np.full(number + 1, number), [float(number)])}
 
 
-def test_a_pool_returns_whole_samples_without_copying():
+def test_a_pool_returns_whole_samples():
     samples = [sample(number) for number in range(200)]
     runs = [[*map(TensorPool(4, seed=seed).query, samples)] for seed in [1, 1, 2, None]]
     numbers = [[int(it["pair"].label[0]) for it in run] for run in runs]
     assert numbers[0] == numbers[1] != numbers[2] != numbers[3] and numbers[0][:4] == [0, 1, 2, 3]
     assert 70 < sum(number < step for step, number in enumerate(numbers[0])) < 130
-    for number, returned in zip(numbers[0], runs[0]):
-        assert (
-            list(returned) == ["z", "pair"]
-            and returned["pair"].image is samples[number]["pair"].image
-        )
+    for step, (number, returned) in enumerate(zip(numbers[0], runs[0])):
+        assert list(returned) == ["z", "pair"] and (returned is samples[step]) == (number == step)
+        assert returned["pair"].image.tolist() == [number] * (number + 1)
+
+
+def test_an_old_sample_has_the_values_that_it_had():
+    pool, buffer = TensorPool(1, 1.0), np.zeros(2)
+    for number in range(5):
+        buffer[:] = number
+        assert pool.query([buffer[:1]])[0].tolist() == [max(number - 1, 0)]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 A library is imported only once one of its objects has turned up.
 """
 
+import copy
 import functools
 import importlib
 from collections.abc import Callable
@@ -47,9 +48,17 @@ def writable(out: Any) -> object:
     return _module("torch").writable(out)
 
 
-def numpy_dtype(dtype: Any) -> object:
+def snapshot(tensor: Any) -> object:
+    """A copy on the same device, which shares no memory and no graph with `tensor`."""
+    if "torch" in _libraries(tensor.__class__):
+        return _module("torch").snapshot(tensor)
+    return copy.deepcopy(tensor)
+
+
+def numpy_dtype(dtype: Any) -> np.dtype[Any]:
     is_torchs = "torch" in _libraries(dtype.__class__)
-    return np.dtype(_module("torch").numpy_dtype(dtype) if is_torchs else dtype)
+    named: np.dtype[Any] = np.dtype(_module("torch").numpy_dtype(dtype) if is_torchs else dtype)
+    return named
 
 
 @functools.lru_cache(256)

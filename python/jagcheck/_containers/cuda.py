@@ -42,6 +42,11 @@ class Library:
     def flatten(self, rows: Any) -> tuple[object, list[object]]:
         raise TypeError("on a GPU, pass flat values and their splits, or a jagged tensor")
 
+    def convert(self, value: Any, dtype: str) -> object:
+        if not hasattr(value, "astype"):
+            raise TypeError(f"sums of these values have dtype {dtype}, so convert them to it first")
+        return value.astype(dtype)
+
     def empty(self, shape: list[int], dtype: str) -> object:
         """A tensor to write a result to. For None, jagcheck allocates one for `adopt`."""
         return None

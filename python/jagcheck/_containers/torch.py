@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack
 
 from jagcheck._containers import cuda, dtypes
@@ -35,11 +36,14 @@ class CudaLibrary(cuda.Library):
             )
         if is_written:
             _prepare_out(value)
-            return to_dlpack(_without_grad(value))
-        return to_dlpack(_without_grad(value).resolve_conj().resolve_neg().contiguous())
+            return to_dlpack(_untracked(value))
+        return to_dlpack(_untracked(value).resolve_conj().resolve_neg().contiguous())
 
     def flatten(self, rows: Any) -> tuple[object, list[object]]:
         return flatten(rows) or super().flatten(rows)
+
+    def convert(self, value: Any, dtype: str) -> object:
+        return value.to(getattr(torch, dtype))
 
     def empty(self, shape: list[int], dtype: str) -> object:
         return torch.empty(shape, dtype=getattr(torch, dtype), device=self.first.device)
@@ -61,7 +65,7 @@ def flatten(tensor: Any) -> tuple[object, list[object]] | None:
     # Its rows lie end to end unless it was narrowed, and along the first axis unless transposed.
     if tensor.lengths() is not None or not isinstance(tensor.shape[1], torch.SymInt):
         return None
-    values, offsets = _without_grad(tensor).values(), tensor.offsets()
+    values, offsets = _untracked(tensor).values(), tensor.offsets()
     return values[offsets[0] : offsets[-1]], [offsets - offsets[0]]
 
 
@@ -91,9 +95,14 @@ def tensor_of(array: np.ndarray[Any, Any]) -> Any:
     return torch.from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
 
 
+def snapshot(tensor: Any) -> object:
+    _refuse_tracing()
+    return tensor.detach().clone()
+
+
 def _tensor(tensor: Any) -> object:
-    # DLPack would drop the first two silently. It refuses nested and sparse tensors.
-    if tensor.requires_grad or tensor.is_neg() or tensor.dtype not in COMMON:
+    # DLPack would drop the first three silently. It refuses nested and sparse tensors.
+    if tensor.requires_grad or _is_watched() or tensor.is_neg() or tensor.dtype not in COMMON:
         return _any_tensor(tensor)
     try:
         return to_dlpack(tensor)
@@ -116,10 +125,45 @@ def _any_tensor(given: Any) -> object:
 def _readable(tensor: Any) -> Any:
     if not tensor.is_cpu:
         raise TypeError(f"a tensor is on {tensor.device}, so move it with .cpu() first")
-    return _without_grad(tensor)
+    return _untracked(tensor)
 
 
-def _without_grad(tensor: Any) -> Any:
+def _is_watched() -> bool:
+    """Whether PyTorch may be recording or transforming operations, which it cannot do with ours."""
+    return bool(
+        forward_ad._current_level >= 0
+        or torch._C._get_tracing_state()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._len_torch_function_stack()
+        or torch._C._are_functorch_transforms_active()
+    )
+
+
+def _refuse_tracing() -> None:
+    if not _is_watched():
+        return
+    # It is slow to import, and whatever traces this way has done so.
+    from torch.fx.experimental.proxy_tensor import get_proxy_mode
+
+    if torch.jit.is_tracing() or get_proxy_mode() is not None:
+        raise ValueError(
+            "PyTorch is tracing this call, and would keep its answer for every later input."
+            " Call jagcheck outside the traced code, or wrap the call in torch.library.custom_op"
+        )
+
+
+def _untracked(tensor: Any) -> Any:
+    """`tensor`, unless PyTorch would lose track of something that it is following."""
+    if _is_watched():
+        _refuse_tracing()
+        if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+            raise ValueError(
+                "a tensor is inside a transform of torch.func, which cannot follow it here"
+            )
+        if forward_ad.unpack_dual(tensor).tangent is not None:
+            raise ValueError(
+                "a tensor has a tangent, which would be lost here, so .detach() it first"
+            )
     if not tensor.requires_grad:
         return tensor
     if torch.is_grad_enabled():

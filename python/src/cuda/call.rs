@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use jagcheck_optimized::DType;
 use jagcheck_optimized::cuda::Gpu;
 use jagcheck_optimized::cuda::cudarc::driver::CudaStream;
 use pyo3::prelude::*;
@@ -13,7 +14,7 @@ use super::array::CudaArray;
 use super::device::{self, CallersContext};
 use super::tensor::{Level, Levels, Tensor};
 use crate::arguments::read_offsets;
-use crate::array::name_of;
+use crate::array::{dtype_of, name_of};
 use crate::containers::is_native;
 use crate::dlpack::{Kind, View};
 use crate::error::{Raised, Result};
@@ -61,6 +62,19 @@ impl<'py> Call<'py> {
 
     pub fn read(&self, name: &str, given: &Bound<'py, PyAny>) -> Result<Tensor<'py>> {
         self.borrow(name, given, false)?.ok_or_else(|| elsewhere(name))
+    }
+
+    /// `values`, or the library's copy of them in the dtype that `wider` names for theirs.
+    pub fn widened(
+        &self,
+        values: &Bound<'py, PyAny>,
+        wider: fn(DType) -> Option<&'static str>,
+    ) -> Result<Bound<'py, PyAny>> {
+        let dtype = dtype_of(&self.read("values", values)?.dtype);
+        match dtype.and_then(wider) {
+            Some(wide) => Ok(self.library.call_method1("convert", (values, wide))?),
+            None => Ok(values.clone()),
+        }
     }
 
     pub fn write(&self, given: &Bound<'py, PyAny>) -> Result<Unwritten<'py>> {

@@ -4,7 +4,7 @@ use std::iter::zip;
 use std::slice::from_ref;
 
 use jagcheck_optimized::cuda::{Input, RaggedInput};
-use jagcheck_optimized::{DType, Element, Reduction, Sides, with_element};
+use jagcheck_optimized::{DType, Element, Padding, Reduction, Sides, with_element};
 use pyo3::prelude::*;
 
 use super::call::Call;
@@ -29,11 +29,16 @@ impl<'py> Call<'py> {
         dense: &Object<'py>,
         splits: &Object<'py>,
         sides: Sides,
+        may_be_cut: bool,
     ) -> Result<Object<'py>> {
         let (dense, levels) = (self.read("dense", dense)?, self.levels("splits", &items(splits)?)?);
         let (levels, bytes) = (levels.lend()?, dense.read::<u8>());
         let rows = self.run(|gpu| gpu.validate_splits(&levels.inputs()))?;
         let shape = result_shapes::flat(&dense.shape, rows.ragged_rank(), rows.value_count())?;
+        if !may_be_cut {
+            let needed = rows.dense_shape(&[rows.value_count()], &Padding::new(()))?;
+            result_shapes::check_uncut(&dense.shape, &needed)?;
+        }
         let mut out = self.allocate(&shape, dense.kind)?;
         let (from, mut to) = (Input::new(&dense.byte_shape(), &bytes)?, out.0.write());
         self.run(|gpu| gpu.dense_to_ragged_into(from, &rows, sides, &mut to))?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jagcheck_optimized::{DType, Error, Leaf, Limits, Nest};
 use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{IntoPyDict, PyDict, PyList, PyString, PyTuple};
 
 use crate::array;
@@ -15,6 +16,13 @@ use crate::error::{Raised, Result};
 pub struct Handle {
     tensor: Arc<Py<PyAny>>,
     pub dtype: Arc<str>,
+}
+
+/// Each query makes handles of its own, even for the same object.
+impl PartialEq for Handle {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.tensor, &other.tensor)
+    }
 }
 
 /// Frameworks have dtypes that the kernels do not, so `State::query` compares them by name.
@@ -61,27 +69,29 @@ pub fn in_plain_containers(py: Python<'_>, nest: Nest<Handle>) -> PyResult<Bound
     })
 }
 
-pub fn read(object: &Bound<PyAny>, depth: usize) -> Result<Nest<Handle>> {
+/// The nest has a snapshot of each tensor.
+pub fn copy_of(object: &Bound<PyAny>, depth: usize) -> Result<Nest<Handle>> {
+    static SNAPSHOT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let limit = Limits::DEFAULT.nest_depth;
     if depth > limit {
         return Err(Error::DepthLimit { limit }.into());
     }
-    let items = || object.try_iter()?.map(|item| read(&item?, depth + 1)).collect::<Result<_>>();
+    let items = || object.try_iter()?.map(|item| copy_of(&item?, depth + 1)).collect::<Result<_>>();
     if object.is_instance_of::<PyList>() {
         Ok(Nest::List(items()?))
     } else if object.is_instance_of::<PyTuple>() {
         Ok(Nest::Tuple(items()?))
     } else if let Ok(dict) = object.cast::<PyDict>() {
         let entry = |(key, value): (Bound<PyAny>, _)| match key.cast::<PyString>() {
-            Ok(key) => Ok((key.to_str()?.to_owned(), read(&value, depth + 1)?)),
+            Ok(key) => Ok((key.to_str()?.to_owned(), copy_of(&value, depth + 1)?)),
             Err(_) => Err(Raised::kind(format!("a dict's keys must be strings, not {key:?}"))),
         };
         Ok(Nest::Dict(dict.copy()?.iter().map(entry).collect::<Result<_>>()?))
     } else {
-        Ok(Nest::Leaf(Handle {
-            tensor: Arc::new(object.clone().unbind()),
-            dtype: dtype_of(object)?,
-        }))
+        let dtype = dtype_of(object)?;
+        let copy =
+            SNAPSHOT.import(object.py(), "jagcheck._containers", "snapshot")?.call1((object,))?;
+        Ok(Nest::Leaf(Handle { tensor: Arc::new(copy.unbind()), dtype }))
     }
 }
 

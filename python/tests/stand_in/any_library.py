@@ -82,13 +82,33 @@ def test_add(dtype):
     assert levels == [splits]
 
 
-@pytest.mark.parametrize("dtype", ["int32", "float16", ml_dtypes.bfloat16, "float64"])
+@pytest.mark.parametrize("dtype", ["int64", "float16", ml_dtypes.bfloat16, "float64"])
 def test_arithmetic(dtype):
     values = numbers(dtype)
     for reduction in ["sum", "max"]:
         expected = jagcheck.row_reduce(values, SPLITS, reduction)
         assert_same(jagcheck.row_reduce(gpu(values), gpu(SPLITS), reduction), expected)
     assert_same(jagcheck.row_cumsum(gpu(values), SPLITS), jagcheck.row_cumsum(values, SPLITS))
+
+
+def test_narrow_sums_are_widened_by_the_library_or_refused():
+    class Converts(OnDevice):
+        def astype(self, dtype):
+            return gpu(download(self.capsule()).astype(dtype))
+
+    values = np.uint8([200, 200])
+    assert_same(jagcheck.row_reduce(Converts(values), [0, 2], "sum"), np.uint64([400]))
+    assert_same(jagcheck.row_cumsum(Converts(values > 0), [0, 2]), np.int64([1, 2]))
+    assert_same(jagcheck.row_reduce(gpu(values), [0, 2], "max"), values[:1])
+    with pytest.raises(TypeError, match="have dtype uint64, so convert them"):
+        jagcheck.row_cumsum(gpu(values), [0, 2])
+
+
+def test_the_inverse_refuses_rows_that_were_cut():
+    dense, splits = gpu([[1, 2]]), [gpu([0, 3])]
+    with pytest.raises(ValueError, match="size 2 on axis 1, but the splits have a row of 3"):
+        jagcheck.from_dense(dense, splits)
+    assert_same(jagcheck.from_dense(dense, splits, cut_side="right"), np.array([1, 2, 0]))
 
 
 def test_softmax():

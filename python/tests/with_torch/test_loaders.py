@@ -34,7 +34,7 @@ def test_workers_collate_as_torch_does(start, packed):
         rows = [torch.tensor(row) for row in ROWS[first : first + 3]]
         assert batch["id"].tolist() == [len(row) for row in rows]
         if packed:
-            assert batch["labels"].equal(torch.cat(rows))
+            assert batch["labels"].equal(torch.cat(rows).where(batch["position_ids"] > 0, -100))
             assert batch["position_ids"].equal(batch["input_ids"] - 1)
             assert batch["cu_seqlens"].diff().tolist() == batch["id"].tolist()
         else:

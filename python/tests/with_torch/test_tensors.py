@@ -46,7 +46,8 @@ def test_any_dtype_goes_in_and_comes_back(dtype):
     same(from_dense(dense, splits, **TORCH), values)
     same(split([values, values], [1, 2], axis=1, **TORCH)[1], tensor([[2, 3], [2, 3]]))
     pool = TensorPool(1, 1.0)
-    assert pool.query(values) is values and pool.query(dense) is values
+    assert pool.query(values) is values
+    same(pool.query(dense), values)
     with pytest.raises(TypeError, match="leaf 0 has dtype float8_e5m2fnuz"):
         pool.query(torch.zeros(1, dtype=torch.float8_e5m2fnuz))
 
