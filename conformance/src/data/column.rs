@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use jagcheck_types::{IndexType, RaggedVariant};
+use jagcheck_types::{DType, IndexType, RaggedVariant};
 
 use crate::data::totals::Totals;
+use crate::model::profile::Profile;
 use crate::spec::ragged::Ragged;
 
 /// Real rows to draw cases from. It prints as a summary of what was read.
@@ -31,6 +32,13 @@ impl Column {
         self.ragged.layout.count_at(0) < self.totals.rows()
     }
 
+    /// Whether an op's cases can be made of it. Arithmetic needs numbers.
+    pub(crate) fn suits(&self, op: &Profile) -> bool {
+        let values = &self.ragged.values;
+        let has_numbers = values.dtype() != DType::String && !values.shape().contains(&0);
+        op.takes_data && (has_numbers || !op.is_arithmetic)
+    }
+
     /// The whole column, or [its sample](Self::sample), with int64 splits.
     pub fn to_variant(&self) -> RaggedVariant {
         self.ragged.variant(IndexType::Int64)
@@ -53,6 +61,9 @@ impl fmt::Display for Column {
                 f,
                 "; the cases come from a sample of {rows} rows, with {values} values: the extreme rows, and others at random"
             )?;
+        }
+        if totals.is_largest_row_cut {
+            write!(f, "; the cases have only the start of the largest row")?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@
 //! Whenever they come to too much, the threshold is lowered. So rows are equally likely to be kept
 //! wherever they are in the data.
 
-use jagcheck_types::{ByteString, DType};
+use jagcheck_types::DType;
 
 use crate::data::extremes::extreme_rows;
 use crate::data::rows::{bounds, concatenate, pick};
@@ -15,6 +15,9 @@ use crate::spec::tensors;
 /// How much of a column the command keeps. A row of any level, a number, and 8 bytes of a string
 /// each count as one.
 pub const BUDGET: usize = 1 << 20;
+
+/// What an outermost row counts as at least. Some ops make an object of each.
+const LEAST_ROW_SIZE: usize = 32;
 
 pub struct Sampler {
     budget: usize,
@@ -71,7 +74,23 @@ impl Sampler {
             self.thin();
         }
         let dtype = self.dtype.filter(|_| self.has_rows())?;
-        Some((concatenate(self.batches, dtype), self.totals))
+        let all = concatenate(std::mem::take(&mut self.batches), dtype);
+        let sizes = sizes(&all, &bounds(&all.layout));
+        // Only the largest row can be past this.
+        let Some(giant) = sizes.iter().position(|&size| size > self.room_for_extremes()) else {
+            return Some((all, self.totals));
+        };
+        let parts = [
+            all.batch(0..giant, usize::MAX),
+            all.batch(giant..giant + 1, self.budget),
+            all.batch(giant + 1..sizes.len(), usize::MAX),
+        ];
+        self.totals.is_largest_row_cut = true;
+        Some((concatenate(parts.into(), dtype), self.totals))
+    }
+
+    fn room_for_extremes(&self) -> usize {
+        self.budget.saturating_mul(3)
     }
 
     fn thin(&mut self) {
@@ -97,7 +116,7 @@ impl Sampler {
             batch = pick(&batch, &bounds, &rows);
             (tickets, sizes) = rows.iter().map(|&row| (tickets[row], sizes[row])).unzip();
         }
-        self.size += sizes.iter().sum::<usize>();
+        self.size += sizes.iter().map(|&size| size.max(LEAST_ROW_SIZE)).sum::<usize>();
         self.tickets.append(&mut tickets);
         self.batches.push(batch);
     }
@@ -109,7 +128,7 @@ impl Sampler {
         let mut rows: Vec<_> = rows.filter(|&(_, size)| self.may_be_drawn(size)).collect();
         rows.sort_unstable();
         let first_left_out = rows.into_iter().find(|(_, size)| {
-            total += size;
+            total += *size.max(&LEAST_ROW_SIZE);
             total > self.budget
         });
         first_left_out.map_or(threshold, |(ticket, _)| ticket.min(threshold))
@@ -122,7 +141,7 @@ impl Sampler {
 
     /// The first of these rows, however large, and those of the others that fit three more budgets.
     fn affordable(&self, rows: Vec<usize>, sizes: &[usize]) -> Vec<usize> {
-        let (mut kept, mut room) = (Vec::new(), 3 * self.budget);
+        let (mut kept, mut room) = (Vec::new(), self.room_for_extremes());
         for row in rows {
             if kept.is_empty() {
                 kept.push(row);
@@ -137,16 +156,10 @@ impl Sampler {
 
 /// How much of the budget each outermost row takes.
 fn sizes(batch: &Ragged, bounds: &[Vec<usize>]) -> Vec<usize> {
-    let cell_elements: usize = batch.values.shape()[1..].iter().product();
-    let strings = batch.values.view::<ByteString>().map(|it| it.data());
     let (levels, values) = (&bounds[..bounds.len() - 1], &bounds[bounds.len() - 1]);
     let size = |row: usize| {
-        let elements = values[row] * cell_elements..values[row + 1] * cell_elements;
-        let bytes: usize =
-            strings.iter().flat_map(|all| &all[elements.clone()]).map(|it| it.len()).sum();
-        levels.iter().map(|starts| starts[row + 1] - starts[row]).sum::<usize>()
-            + elements.len()
-            + bytes / 8
+        let rows: usize = levels.iter().map(|starts| starts[row + 1] - starts[row]).sum();
+        rows + batch.size_of(values[row]..values[row + 1])
     };
     (0..batch.layout.count_at(0)).map(size).collect()
 }

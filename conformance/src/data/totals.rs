@@ -7,6 +7,7 @@ pub struct Totals {
     pub levels: Vec<Level>,
     pub values: usize,
     pub null_items: usize,
+    pub is_largest_row_cut: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

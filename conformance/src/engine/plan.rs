@@ -116,11 +116,7 @@ impl<'a> Plan<'a> {
     }
 
     fn data(&self) -> Option<&'a Ragged> {
-        self.check
-            .data
-            .as_ref()
-            .map(|column| &column.ragged)
-            .filter(|_| self.entry.profile.takes_data)
+        self.check.data.as_ref().map(|column| &column.ragged)
     }
 }
 

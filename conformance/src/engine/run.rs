@@ -2,6 +2,7 @@
 
 use std::io::{Write, stderr};
 use std::iter::zip;
+use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
@@ -18,6 +19,7 @@ use crate::model::case::Case;
 use crate::model::error::HarnessError;
 use crate::report::ledger::Ledger;
 use crate::report::summary::Report;
+use crate::spec::entry::Entry;
 use crate::targets::target::Target;
 
 /// Follows a run.
@@ -53,6 +55,8 @@ pub struct Run<'a> {
     first: Job<'a>,
     guide: Box<dyn Guide + 'a>,
     jobs: Jobs<'a>,
+    /// The ops that were asked for, but cannot use the run's data.
+    unsuited: Vec<Arc<Entry>>,
 }
 
 impl<'a> Run<'a> {
@@ -68,7 +72,9 @@ impl<'a> Run<'a> {
             return Err(HarnessError::Malformed("min_judged must be from 0 to 1".into()));
         }
         let registry = check.registry_with(targets)?;
-        let entries = check.entries(&registry)?;
+        let data = check.data.as_ref().filter(|_| seed.is_some());
+        let (entries, unsuited): (Vec<_>, _) = (check.entries(&registry)?.into_iter())
+            .partition(|entry| data.is_none_or(|column| column.suits(&entry.profile)));
         let mut report = Report::new(targets.iter().map(|it| it.name().into()).collect(), seed);
         let targets = targets
             .iter_mut()
@@ -92,7 +98,7 @@ impl<'a> Run<'a> {
             started: Instant::now(),
             is_generated: seed.is_some(),
         };
-        Ok(Self { first: Job::new(common, targets), guide, jobs })
+        Ok(Self { first: Job::new(common, targets), guide, jobs, unsuited })
     }
 
     /// Runs generated cases.
@@ -160,7 +166,7 @@ impl<'a> Run<'a> {
         let is_had = |op| targets.iter().any(|it| it.under_test.capabilities.has_op(op));
         report.ops.retain(|it| !*is_generated || targets.is_empty() || is_had(it.op));
         report.note_stale(check.expected_failures.clone());
-        targets.iter_mut().for_each(|target| target.conclude(entries, report));
+        targets.iter_mut().for_each(|target| target.conclude(entries, &self.unsuited, report));
         if !has_failed_fast {
             report.hold_to(dues::of_run(check, entries, targets, drawn_within));
         }

@@ -42,7 +42,7 @@ const DEFAULT_DATA_CASES: u64 = 200;
 pub struct Check {
     /// Decides every case; 0 by default, so that tests repeat.
     pub seed: u64,
-    /// The operations to run. None means all, or with `data`, all that take tensors.
+    /// The operations to run. None means all.
     pub ops: Vec<String>,
     /// Cases per op. By default 6,000; or 200 with `data`; or as many as `time` allows.
     pub cases: Option<u64>,
@@ -53,7 +53,8 @@ pub struct Check {
     pub timeout: Option<Duration>,
     /// The part of the run to do.
     pub shard: Shard,
-    /// Real rows to draw cases from, in place of generated ones.
+    /// Real rows to draw cases from, in place of generated ones. An op that cannot use them is
+    /// reported as not tested.
     pub data: Option<Column>,
     /// Whether to leave out every case with a long row or axis, for a slow target.
     pub small: bool,
@@ -130,9 +131,8 @@ impl Check {
     /// The ops of `registry` that are asked for.
     pub(crate) fn entries(&self, registry: &Registry) -> Result<Vec<Arc<Entry>>, HarnessError> {
         self.ops.iter().try_for_each(|name| registry.find(name).map(drop))?;
-        let is_asked = |entry: &&Arc<Entry>| match self.ops[..] {
-            [] => self.data.is_none() || entry.profile.takes_data,
-            _ => self.ops.iter().any(|name| name == entry.name),
+        let is_asked = |entry: &&Arc<Entry>| {
+            self.ops.is_empty() || self.ops.iter().any(|name| name == entry.name)
         };
         Ok(registry.entries().iter().filter(is_asked).cloned().collect())
     }

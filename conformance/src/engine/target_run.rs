@@ -232,7 +232,7 @@ impl<'a> TargetRun<'a> {
     }
 
     /// Adds what is left to say of this target to the report, once every job has handed in.
-    pub fn conclude(&self, asked: &[Arc<Entry>], report: &mut Report) {
+    pub fn conclude(&self, asked: &[Arc<Entry>], unsuited: &[Arc<Entry>], report: &mut Report) {
         let record @ Record { restarts, declined, losses, missed_huge, .. } = &*self.record();
         report
             .errors
@@ -242,6 +242,7 @@ impl<'a> TargetRun<'a> {
             true => Vec::new(),
             false => self.under_test.capabilities.untested(asked),
         };
+        what.extend(self.under_test.capabilities.without_data(unsuited));
         what.extend(restarts.untested());
         what.extend(missed_huge.then(|| "answers of more than 2^31 cells".into()));
         for (op, (_, reason)) in declined.iter().filter(|(_, it)| !losses.contains(&it.1)) {

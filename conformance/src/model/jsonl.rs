@@ -36,7 +36,12 @@ pub fn files_at(path: &Path, extension: &str) -> Result<Vec<PathBuf>, HarnessErr
 pub fn lines(
     path: &Path,
 ) -> Result<impl Iterator<Item = Result<(usize, String), HarnessError>>, HarnessError> {
-    Ok(lines_in(open(path)?, path, u64::MAX))
+    let lines = BufReader::new(decoded(open(path)?)).lines();
+    Ok(lines.zip(1..).filter_map(move |(line, number)| match line {
+        Ok(line) if line.trim().is_empty() => None,
+        Ok(line) => Some(Ok((number, line))),
+        Err(error) => Some(Err(HarnessError::Malformed(error.to_string()).at(path, number))),
+    }))
 }
 
 pub fn open(path: &Path) -> Result<Box<dyn Read>, HarnessError> {
@@ -52,30 +57,9 @@ pub fn read_text(path: &Path) -> Result<String, HarnessError> {
     text.map_err(HarnessError::io(path))
 }
 
-fn decoded(bytes: impl Read) -> impl Read {
+/// UTF-8, of text that may be UTF-16 or have a byte order mark.
+pub fn decoded(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
-}
-
-/// As [`lines`], of the `bytes` of that file. A line of `limit` bytes or more is an error.
-pub fn lines_in(
-    bytes: Box<dyn Read>,
-    path: &Path,
-    limit: u64,
-) -> impl Iterator<Item = Result<(usize, String), HarnessError>> {
-    let mut text = BufReader::new(decoded(bytes));
-    let lines = std::iter::from_fn(move || {
-        let mut rest = text.by_ref().take(limit);
-        let line = rest.by_ref().lines().next()?;
-        let too_long = || {
-            format!("the line is past the limit of {limit} bytes; JSON Lines has one row on each")
-        };
-        Some(if rest.limit() == 0 { Err(io::Error::other(too_long())) } else { line })
-    });
-    lines.zip(1..).filter_map(move |(line, number)| match line {
-        Ok(line) if line.trim().is_empty() => None,
-        Ok(line) => Some(Ok((number, line))),
-        Err(error) => Some(Err(HarnessError::Malformed(error.to_string()).at(path, number))),
-    })
 }
 
 /// Calls `read` on each of the [`lines`], and names the line in any error.

@@ -5,6 +5,7 @@ pub mod classes;
 pub mod flaws;
 pub mod laws;
 pub mod operands;
+pub mod real_rows;
 pub mod simpler;
 pub mod values;
 
@@ -119,12 +120,11 @@ impl<A: Arithmetic> Op for BuiltIn<A> {
 
     fn profile(&self) -> Profile {
         Profile {
-            long_sizes: A::LONG_SIZES,
             classes: classes::NAMES,
             is_arithmetic: true,
             yields_its_name: true,
             plain_classes: &["dtype:float32", "last-row-empty", "reduction:sum"],
-            ..Profile::default()
+            ..Profile::of_data(A::LONG_SIZES)
         }
     }
 

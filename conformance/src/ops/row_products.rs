@@ -8,6 +8,7 @@ use crate::ops::arithmetic::Arithmetic;
 use crate::ops::arithmetic::laws::overlap;
 use crate::ops::arithmetic::operands::Axis::{self, Items, Rows, Size};
 use crate::ops::arithmetic::operands::{Operands, offsets_of};
+use crate::ops::arithmetic::real_rows::RealRows;
 use crate::spec::generate::extents::{Extent, items};
 use crate::spec::generate::source::Source;
 use crate::spec::laws::{Law, require};
@@ -64,8 +65,7 @@ impl Arithmetic for RowMatmul {
     }
 
     fn draw(source: &mut Source) -> Self {
-        let (dtype, (lengths, k, m)) = (source.number_dtype(false), draw_sizes(source));
-        let [values, weights] = matmul_tensors(source, dtype, &lengths, [k, m]);
+        let (lengths, [values, weights]) = draw_product(source, matmul_tensors);
         Self { values, offsets: offsets_of(&lengths), index_dtype: source.index_type(), weights }
     }
 
@@ -115,8 +115,7 @@ impl Arithmetic for RowContract {
     }
 
     fn draw(source: &mut Source) -> Self {
-        let (dtype, (lengths, k, m)) = (source.number_dtype(false), draw_sizes(source));
-        let [a, b] = contract_tensors(source, dtype, &lengths, [k, m]);
+        let (lengths, [a, b]) = draw_product(source, contract_tensors);
         Self { a, b, offsets: offsets_of(&lengths), index_dtype: source.index_type() }
     }
 
@@ -164,6 +163,23 @@ pub fn contract_tensors(
 
 /// The rows, the longest row, k and m.
 const LONG_SIZES: usize = 4;
+
+/// The lengths of the rows, and the two sides that `sides` draws for them. Real rows are the first.
+fn draw_product(
+    source: &mut Source,
+    sides: fn(&mut Source, DType, &[usize], [usize; 2]) -> [AnyTensor; 2],
+) -> (Vec<usize>, [AnyTensor; 2]) {
+    const MOST_COLUMNS: usize = 3;
+    let dtype = source.number_dtype(false);
+    let Some(rows) = RealRows::draw(source, dtype, 2 * MOST_COLUMNS) else {
+        let (lengths, k, m) = draw_sizes(source);
+        let tensors = sides(source, dtype, &lengths, [k, m]);
+        return (lengths, tensors);
+    };
+    let sizes = [rows.width(), source.within(1..=MOST_COLUMNS)];
+    let [drawn, second] = sides(source, rows.values.dtype(), &rows.lengths, sizes);
+    (rows.lengths, [reshaped(&rows.values, drawn.shape()), second])
+}
 
 /// The lengths of the rows, k and m.
 fn draw_sizes(source: &mut Source) -> (Vec<usize>, usize, usize) {

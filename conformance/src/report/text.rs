@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::model::escape::printable;
 use crate::report::failure_text::write_log;
-use crate::report::summary::{Excused, Report, Tally, Untested, Verdict};
+use crate::report::summary::{Excused, Report, Tally, Verdict};
 
 /// `--json` and the saved files have all of them.
 pub const MAX_FAILURES_SHOWN: usize = 40;
@@ -58,9 +58,10 @@ impl Report {
         for (target, scrutiny) in &self.scrutiny {
             writeln!(f, "Arithmetic on {}: {scrutiny}", printable(target))?;
         }
-        for Untested { target, what } in &self.untested {
-            writeln!(f, "Not tested on {}:", printable(target))?;
-            what.iter().try_for_each(|item| writeln!(f, "  {}", printable(item)))?;
+        for alike in self.untested.chunk_by(|a, b| a.what == b.what) {
+            let targets: Vec<_> = alike.iter().map(|it| &it.target[..]).collect();
+            writeln!(f, "Not tested on {}:", printable(&targets.join(", ")))?;
+            alike[0].what.iter().try_for_each(|item| writeln!(f, "  {}", printable(item)))?;
         }
         for (target, text) in &self.stderr {
             // A failure has its own part of the text.

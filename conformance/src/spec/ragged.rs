@@ -1,6 +1,8 @@
 //! A ragged tensor in the form that is easiest to draw and to edit.
 
-use jagcheck_types::{AnyTensor, DType, IndexType, RaggedVariant};
+use std::ops::Range;
+
+use jagcheck_types::{AnyTensor, ByteString, DType, IndexType, RaggedVariant};
 use serde::{Deserialize, Serialize};
 
 use crate::model::profile::RAGGED_LONG_SIZES;
@@ -37,6 +39,47 @@ impl Ragged {
 
     pub(crate) fn counting(layout: RowLayout) -> Self {
         Self { values: tensors::counting(DType::Int32, &[layout.value_count()], 1), layout }
+    }
+
+    /// Only these outermost rows. They are cut short where a level would have more than `budget` rows,
+    /// or the values more than so many numbers, or 8 bytes of strings.
+    pub(crate) fn batch(&self, mut kept: Range<usize>, budget: usize) -> Self {
+        let mut levels = Vec::new();
+        for (level, lengths) in self.layout.0.iter().enumerate() {
+            let start: usize = lengths[..kept.start].iter().sum();
+            let mut room = budget;
+            if level + 1 == self.layout.0.len() {
+                let values = start..start + lengths[kept.clone()].iter().sum::<usize>();
+                room = self.values_within(values, budget);
+            }
+            let cut = |&length: &usize| {
+                let own = length.min(room);
+                room -= own;
+                own
+            };
+            let own: Vec<_> = lengths[kept].iter().map(cut).collect();
+            kept = start..start + own.iter().sum::<usize>();
+            levels.push(own);
+        }
+        Self { layout: RowLayout(levels), values: tensors::take(&self.values, 0, &[kept]) }
+    }
+
+    /// How many of the first of these values fit `budget`. One alone, such as an image, may take 8 times that.
+    fn values_within(&self, values: Range<usize>, budget: usize) -> usize {
+        let (first, mut size) = (values.start, 0);
+        let fits = |&value: &usize| {
+            size += self.size_of(value..value + 1);
+            size <= budget || (value == first && size / 8 <= budget)
+        };
+        values.take_while(fits).count()
+    }
+
+    /// A number counts as one, as do a string and each 8 of its bytes.
+    pub(crate) fn size_of(&self, values: Range<usize>) -> usize {
+        let width: usize = self.values.shape()[1..].iter().product();
+        let elements = values.start * width..values.end * width;
+        let strings = self.values.view::<ByteString>().map(|it| &it.data()[elements.clone()]);
+        elements.len() + strings.into_iter().flatten().map(|it| it.len()).sum::<usize>() / 8
     }
 
     /// The same, with row splits of this width.

@@ -5,7 +5,6 @@ use std::ops::Range;
 use jagcheck_types::{AnyTensor, IndexType, PartitionType, RaggedVariant, Splits};
 
 use crate::spec::tables::all_lists;
-use crate::spec::tensors;
 
 /// Past this many rows, a declared row count is left unexpanded.
 pub const MAX_ROWS: usize = 1 << 22;
@@ -115,17 +114,6 @@ impl RowLayout {
             removed = start..start + lengths.drain(removed).sum::<usize>();
         }
         (Self(levels), removed)
-    }
-
-    /// Only these outermost rows, and their values.
-    pub(crate) fn batch(&self, values: &AnyTensor, mut kept: Range<usize>) -> (Self, AnyTensor) {
-        let mut levels = Vec::new();
-        for lengths in &self.0 {
-            let (start, own) = (lengths[..kept.start].iter().sum::<usize>(), &lengths[kept]);
-            kept = start..start + own.iter().sum::<usize>();
-            levels.push(own.to_vec());
-        }
-        (Self(levels), tensors::only(values, 0, kept))
     }
 }
 

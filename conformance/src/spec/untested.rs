@@ -52,6 +52,12 @@ impl Capabilities {
         let flags = flags.into_iter().map(|(is_left_out, what)| is_left_out.then(|| what.into()));
         lists.into_iter().chain(flags).flatten().collect()
     }
+
+    /// A phrase for those of its ops that cannot use a run's data.
+    pub(crate) fn without_data(&self, unsuited: &[Arc<Entry>]) -> Option<String> {
+        let had = unsuited.iter().map(|entry| entry.name).filter(|op| self.has_op(op));
+        listed("ops that cannot use the data:", had)
+    }
 }
 
 fn missing<T: PartialEq + Display>(what: &str, all: &[T], taken: &[T]) -> Option<String> {

@@ -14,7 +14,7 @@ fn read_unnamed(content: &str) -> Result<Column, HarnessError> {
     Column::read(file_of(content).path(), None)
 }
 
-fn file_of(content: impl AsRef<[u8]>) -> tempfile::NamedTempFile {
+pub fn file_of(content: impl AsRef<[u8]>) -> tempfile::NamedTempFile {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, content).unwrap();
     file
@@ -155,7 +155,7 @@ fn the_column_need_not_be_named() {
     assert_eq!((column.name(), column.to_variant()), (None, expected));
 
     let problems = [
-        ("{\"x\":[1],\"y\":[2]}", "name one of its columns of lists: [\"x\", \"y\"]"),
+        ("{\"x\":[1],\"y\":[2]}", "name one of its columns of lists: x, y"),
         ("{\"x\":1}", "no column holds lists"),
         ("{\"x\":[1]}\n[2]", ":2: the line is a bare list, with no column \"x\""),
         ("[2]\n{\"x\":[1]}", ":2: the line has {\"x\":[1]} where a list belongs"),
@@ -194,8 +194,7 @@ fn fields_are_named_with_dots_through_objects_and_lists_of_them() {
 
 #[test]
 fn one_json_array_is_not_taken_for_a_row() {
-    let arrays =
-        ["[[1,2],[3]]", "[null, [1]]\n", "[{\"x\":[1]}]", "[\n  [1],\n  [2]\n]", "[[1],\n[2]]"];
+    let arrays = ["[[1,2],[3]]", "[null, [1]]\n", "[\n  [1],\n  [2]\n]", "[[1],\n[2]]"];
     for content in arrays {
         for outcome in [read(content), read_unnamed(content)] {
             assert!(outcome.unwrap_err().to_string().contains("is one JSON array"), "{content}");
@@ -203,6 +202,84 @@ fn one_json_array_is_not_taken_for_a_row() {
     }
     for (content, rows) in [("[1]", "1 rows"), ("[\"[\"]", "1 rows"), ("[[1]]\n[]", "2 rows")] {
         assert!(read_unnamed(content).unwrap().to_string().starts_with(rows));
+    }
+}
+
+#[test]
+fn objects_are_rows_however_they_are_laid_out() {
+    let (first, second) = (r#"{"s":"],\"{\\","x":[1,2]}"#, "{\r\n  \"x\": [\r\n 3]\r\n}");
+    let layouts = [
+        format!("[{first},{second}]"),
+        format!("\u{feff}\n[\n  {first} ,\n  {second}\n]\n\n"),
+        format!("{{\n{}\n\n{second}", &first[1..]),
+    ];
+    let expected = RaggedVariant::new(vec![1, 2, 3], vec![vec![0_i64, 2, 3]]);
+    for content in layouts {
+        assert_eq!(read_unnamed(&content).unwrap().to_variant(), expected);
+    }
+    // It is streamed, so the limit on a line is one on an object.
+    let long = format!("[{}{first}]", format!("{first}{},", " ".repeat(1 << 20)).repeat(64));
+    assert!(read(long).unwrap().to_string().starts_with("65 rows, 130 int32"));
+
+    let problems = [
+        (format!("[{first}"), ":1: the file ends inside its array"),
+        (format!("[{first}]\n[{first}]"), ":2: there is more after the file's array"),
+        (format!("[{first},\n7]"), ":2: column \"x\" has 7 where an object belongs"),
+        (
+            format!("[{second}, {{\"x\":[nil]}}]"),
+            ":4: not a line of JSON: expected ident at column 11",
+        ),
+    ];
+    for (content, problem) in problems {
+        let message = read(content).unwrap_err().to_string();
+        assert!(message.contains(problem), "{message}");
+    }
+}
+
+#[test]
+fn half_a_character_matters_only_in_the_column_that_is_read() {
+    for half in [&br"\ud83d"[..], br"\ude00\ud83d\n", br"\\\uD83D\ud83d\ude00", b"\xf0\x9f"] {
+        let line = |x: &[u8]| [b"{\"text\":\"", half, b"\",\"x\":[\"", x, b"\"]}"].concat();
+        let column = read(line(br"\ud83d\ude00 \\ud83d")).unwrap().to_variant();
+        let expected = read(r#"{"x":["😀 \\ud83d"]}"#).unwrap().to_variant();
+        assert_eq!(column, expected);
+        assert!(read(line(half)).unwrap_err().to_string().ends_with("is not valid Unicode"));
+    }
+}
+
+#[test]
+fn a_message_is_short_however_many_columns_there_are() {
+    let object = |key: fn(usize) -> String| {
+        let rows: Vec<_> = (0..5000).map(|row| format!("\"{}\":[1]", key(row))).collect();
+        format!("{{\"x\":{{{}}}}}", rows.join(","))
+    };
+    let (by_number, by_name) = (object(|it| it.to_string()), object(|it| format!("{it:k>500}")));
+    for outcome in [read(&by_number), read_unnamed(&by_number)] {
+        assert!(outcome.unwrap_err().to_string().ends_with("with orient=\"records\""));
+    }
+    let absent = Column::read(file_of(&by_name).path(), Some("y"));
+    for outcome in [absent, read_unnamed(&by_name)] {
+        let message = outcome.unwrap_err().to_string();
+        assert!(message.len() < 2000 && message.ends_with("and 4980 more"), "{message:.2000}");
+    }
+}
+
+#[test]
+fn another_format_is_named_with_those_that_are_read() {
+    let files: [(&[u8], _); _] = [
+        (b"id,x\n0,\"[1, 2]\"\n", "CSV"),
+        (b"\xef\xbb\xbfname\tx\na\t[1]", "CSV"),
+        (b"BZh91AY&SY\x01", "bzip2"),
+        (b"\xfd7zXZ\0\0\x04", "xz"),
+        (b"PK\x03\x04\x14\0", "zip"),
+        (b"\x93NUMPY\x01\0", "NumPy"),
+        (b"\x80\x04\x95\0", "pickle"),
+        (b"Obj\x01\0", "binary"),
+        (b"1 2 3", "text"),
+    ];
+    for (content, format) in files {
+        let message = read(content).unwrap_err().to_string();
+        assert!(message.contains(format) && message.contains("reads Parquet, Arrow"), "{message}");
     }
 }
 

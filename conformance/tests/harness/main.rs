@@ -17,6 +17,7 @@ mod merge;
 mod own_op;
 mod page;
 mod program;
+mod real_rows;
 mod rowwise;
 mod snapshots;
 mod strategy;

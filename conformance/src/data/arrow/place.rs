@@ -9,7 +9,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch, make_array};
 use arrow_buffer::NullBuffer;
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields};
 
-use crate::data::errors::only_column;
+use crate::data::errors::{only_column, unknown_column};
 use crate::model::error::HarnessError;
 
 pub struct Place {
@@ -32,8 +32,7 @@ impl Place {
         let nearest = lists().filter(|it| !it.is_in_list || lists().all(|it| it.is_in_list));
         let nearest: Vec<_> = nearest.map(|it| &it.name[..]).collect();
         let name = name.map_or_else(|| only_column(path, &nearest), Ok)?;
-        let unknown =
-            || HarnessError::unknown("column of lists", name, lists().map(|it| &it.name[..]));
+        let unknown = || unknown_column(name, &lists().map(|it| &it.name[..]).collect::<Vec<_>>());
         let found = places.iter().position(|place| place.name == name).ok_or_else(unknown)?;
         Ok(places.swap_remove(found))
     }

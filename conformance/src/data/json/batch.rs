@@ -4,6 +4,7 @@ use jagcheck_types::{ByteString, Limits};
 use jiter::{Jiter, JiterError, Peek};
 
 use crate::data::json::items::{Item, Items};
+use crate::data::json::text::Text;
 use crate::spec::ragged::Ragged;
 use crate::spec::row_layout::RowLayout;
 
@@ -31,6 +32,7 @@ pub struct Batch {
     /// Once an item is not null, the depth is settled.
     has_had_item: bool,
     pub has_had_column: bool,
+    is_line_repaired: bool,
 }
 
 impl Batch {
@@ -40,12 +42,14 @@ impl Batch {
             items: Items::default(),
             has_had_item: false,
             has_had_column: false,
+            is_line_repaired: false,
         }
     }
 
     /// Adds the row that `line` has in the column `name`, or that it is.
-    pub fn push(&mut self, line: &str, name: Option<&str>) -> Result<(), Fault> {
-        let mut json = parser(line.as_bytes());
+    pub fn push(&mut self, line: &Text, name: Option<&str>) -> Result<(), Fault> {
+        self.is_line_repaired = line.is_repaired;
+        let mut json = parser(line.json.as_bytes());
         let peek = json.peek()?;
         self.read(&mut json, peek, name, 0)?;
         Ok(json.finish()?)
@@ -93,7 +97,13 @@ impl Batch {
             }
             _ => {
                 self.has_had_item = true;
-                let problem = match item(json, peek)?.map(|it| self.items.push(it)) {
+                let item = item(json, peek)?;
+                if let (Some(Item::Text(text)), true) = (&item, self.is_line_repaired)
+                    && String::from_utf8_lossy(text).contains(char::REPLACEMENT_CHARACTER)
+                {
+                    return Err(refusal(json, start, "where a string is not valid Unicode"));
+                }
+                let problem = match item.map(|it| self.items.push(it)) {
                     Some(true) => return Ok(()),
                     Some(false) => {
                         "where its items are of another type, and no dtype holds them all exactly"

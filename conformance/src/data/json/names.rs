@@ -37,6 +37,13 @@ impl Names {
         [self.leaves(&self.outer), self.leaves(&self.inner)].concat()
     }
 
+    /// Whether there are several, and each has a number in its path, as a row's index is.
+    pub fn are_numbered(&self) -> bool {
+        let has_number = |name: &&str| name.split('.').any(|key| key.parse::<i64>().is_ok());
+        let all = self.all();
+        all.len() > 1 && all.iter().all(has_number)
+    }
+
     fn leaves<'a>(&'a self, names: &'a BTreeSet<String>) -> Vec<&'a str> {
         names.difference(&self.parents).map(String::as_str).collect()
     }

@@ -4,6 +4,7 @@ use jagcheck_reference::arithmetic::Format;
 use jagcheck_types::{AnyTensor, DType};
 
 use crate::ops::arithmetic::operands::{Axis, lengths_of, offsets_of};
+use crate::ops::arithmetic::real_rows::RealRows;
 use crate::spec::bits::{highest_integer, is_signed, read_integers};
 use crate::spec::generate::extents::{Extent, items};
 use crate::spec::generate::source::Source;
@@ -26,9 +27,12 @@ pub enum Use {
 
 /// Values of a float or integer dtype, and their offsets.
 pub fn draw(source: &mut Source, dtype: DType, purpose: Use) -> (AnyTensor, Vec<i64>) {
-    let has_inner_axes = source.long_size_at(2).is_some() || source.one_in(2);
     // An exponential costs about as much as 8 terms.
     let cost = if purpose == Use::Softmax { 8 } else { 2 };
+    if let Some(RealRows { lengths, values, .. }) = RealRows::draw(source, dtype, cost) {
+        return (values, offsets_of(&lengths));
+    }
+    let has_inner_axes = source.long_size_at(2).is_some() || source.one_in(2);
     let extents = [Extent::ROWS, Extent::LENGTH.summed(), Extent::INNER, Extent::LENGTH];
     let [rows, longest, width, typical] =
         source.extents(extents, |[rows, longest, width, typical]| {

@@ -4,9 +4,11 @@ use jagcheck_reference::arithmetic::Format;
 use jagcheck_types::{AnyTensor, AttentionOptions, DType};
 
 use crate::ops::arithmetic::operands::{Operands, offsets_of};
+use crate::ops::arithmetic::real_rows::RealRows;
 use crate::spec::generate::extents::Extent;
 use crate::spec::generate::numbers::Numbers;
 use crate::spec::generate::source::Source;
+use crate::spec::tensors::reshaped;
 
 /// The keys and the queries of the longest row, the rows, d and e.
 pub const LONG_SIZES: usize = 5;
@@ -16,6 +18,9 @@ pub const MAX_MODEST_WINDOW: usize = 1 << 20;
 
 /// A row with more has too many scores to have as many queries.
 const MAX_SELF_ATTENDING: usize = 257;
+
+/// What an element of real values costs one query, with its key and its score.
+const REAL_KEY_TERMS: usize = 16;
 
 pub struct Sizes {
     pub queries: Vec<usize>,
@@ -28,11 +33,17 @@ pub struct Sizes {
 
 pub fn draw(source: &mut Source) -> (Operands, AttentionOptions) {
     let dtype = source.number_dtype(false);
+    let real = RealRows::draw(source, dtype, REAL_KEY_TERMS);
+    let dtype = real.as_ref().map_or(dtype, |rows| rows.values.dtype());
     let is_aimed = (0..LONG_SIZES).any(|place| source.long_size_at(place).is_some());
-    let is_tiled = !is_aimed && !source.is_small() && source.one_in(12);
-    let sizes = if is_tiled { several_tiles(source) } else { sizes(source) };
+    let sizes = match &real {
+        Some(rows) => sizes_for(source, rows),
+        None if !is_aimed && !source.is_small() && source.one_in(12) => several_tiles(source),
+        None => sizes(source),
+    };
     let options = options(source, sizes.d, sizes.keys.iter().copied().max().unwrap_or(0));
-    let tensors = tensors(source, dtype, &sizes, options.scale).into();
+    let [q, k, v] = tensors(source, dtype, &sizes, options.scale);
+    let tensors = vec![q, k, real.map(|rows| reshaped(&rows.values, v.shape())).unwrap_or(v)];
     let offsets = vec![offsets_of(&sizes.queries), offsets_of(&sizes.keys)];
     (Operands { tensors, offsets, index_dtype: source.index_type() }, options)
 }
@@ -46,6 +57,16 @@ pub fn tensors(source: &mut Source, dtype: DType, sizes: &Sizes, scale: f64) -> 
     let (nq, nk) = (queries.iter().sum(), keys.iter().sum());
     let all = [(q, vec![nq, heads, d]), (k, vec![nk, key_heads, d]), (v, vec![nk, key_heads, e])];
     source.float_tensors(dtype, all)
+}
+
+/// Real rows are the values. Each has a query for every key if that is affordable, and else fewer.
+fn sizes_for(source: &mut Source, rows: &RealRows) -> Sizes {
+    let (d, e, heads) = (source.within(1..=4), rows.width(), source.pick(&[1, 1, 2]));
+    let terms = rows.lengths.iter().sum::<usize>() * heads * (d + e + 12) / 2;
+    let most =
+        (4 * rows.budget / terms.max(1)).max(1).min(source.pick(&[usize::MAX, usize::MAX, 1, 4]));
+    let queries = rows.lengths.iter().map(|&keys| keys.min(most)).collect();
+    Sizes { queries, keys: rows.lengths.clone(), heads, key_heads: 1, d, e }
 }
 
 /// A row with more than a tile of both queries and keys, where a kernel decides which tiles a mask

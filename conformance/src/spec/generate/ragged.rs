@@ -12,6 +12,9 @@ const ROW_LENGTH: usize = 1;
 const INNER_SIZE: usize = 2;
 const OUTER_ROW_LENGTH: usize = 3;
 
+/// The most in a batch of real rows: 32 rows of 4,096 tokens.
+const BATCH_BUDGET: usize = 1 << 17;
+
 /// Every way to change one index a little, or to drop or repeat it.
 pub fn all_corruptions(indices: &[i64]) -> Vec<Vec<i64>> {
     let at = |at: usize| {
@@ -35,13 +38,13 @@ impl Source<'_> {
     /// it is some of those rows, in their own dtype.
     pub fn ragged(&mut self, dtype: DType) -> Ragged {
         if let Some(column) = self.column() {
-            let Ragged { layout, values } = column;
-            let rows = layout.count_at(0);
-            let size =
-                if self.is_whole_column() { rows } else { self.pick(&[1, 2, 3, 8, 32]).min(rows) };
+            if self.is_whole_column() {
+                return column.clone();
+            }
+            let rows = column.layout.count_at(0);
+            let size = self.pick(&[1, 2, 3, 8, 32]).min(rows);
             let start = self.within(0..=rows - size);
-            let (layout, values) = layout.batch(values, start..start + size);
-            return Ragged { layout, values };
+            return column.batch(start..start + size, BATCH_BUDGET);
         }
         let layout = self.layout(usize::MAX);
         let mut shape = vec![layout.value_count()];

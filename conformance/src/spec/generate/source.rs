@@ -212,7 +212,7 @@ impl<'a> Source<'a> {
         matches!(self.aim, Aim::Whole(_))
     }
 
-    pub(super) fn column(&self) -> Option<&'a Ragged> {
+    pub(crate) fn column(&self) -> Option<&'a Ragged> {
         if let Aim::Batch(column) | Aim::Whole(column) = self.aim { Some(column) } else { None }
     }
 
