@@ -191,6 +191,12 @@ def test_left_padding_brings_positions():
     assert positions({"first_position": 2, "pad_side": "right"}) == [[2, 3, 4], [2, 1, 1]]
     assert positions({"first_position": 1}, attention_mask=[[0, 1, 1], [1]])[0] == [0, 1, 2]
     assert positions({}, position_ids=[None, [9]]) == [[0, 1, 2], [0, 0, 9]]
+    pairs = [np.tri(3), np.tri(1)]
+    assert positions({"first_position": 1, "pad_side": "right"}, attention_mask=pairs)[1] == [
+        1,
+        0,
+        0,
+    ]
     assert "position_ids" not in collated({}, input_ids=IDS)
 
 
@@ -211,6 +217,7 @@ def test_a_field_that_is_as_long_by_chance_is_refused_until_it_is_named():
         ValueError, match="field 'extra': it has 3 items, .* chance.*'max_width': None"
     ):
         collated({"max_width": 2}, **columns)
+    assert collated({"fields": {"extra": {"max_width": 1}}}, **columns)["extra"] == [[0.5]]
     assert collated({"max_width": 3}, **columns)["extra"] == [[0.5, 1.5, 2.5]]
     for own, expected in [(0.0, [0.5, 1.5]), ({"max_width": None}, [0.5, 1.5, 2.5])]:
         assert collated({"max_width": 2, "fields": {"extra": own}}, **columns)["extra"] == [

@@ -15,6 +15,7 @@ def test_no_label_is_predicted_from_the_row_before():
     assert labels() == [-100, 6, 7, -100]
     assert labels(fields={"labels": -1}) == [-1, 6, 7, -1]
     assert labels(keep_first_label=True) == [5, 6, 7, 8]
+    assert collated(PACKED, input_ids=IDS, label=IDS)["label"] == [-100, 6, 7, -100]
     assert collated(PACKED, input_ids=IDS, labels=[1, 0])["labels"] == [1, 0]
     assert collated(PACKED, input_ids=IDS, shift_labels=IDS)["shift_labels"] == [5, 6, 7, 8]
 

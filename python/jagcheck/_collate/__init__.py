@@ -9,7 +9,7 @@ from jagcheck._collate.field import Field
 from jagcheck._collate.names import MASK, PER_TOKEN, TOKENS, role_of
 from jagcheck._collate.packing import pack
 from jagcheck._collate.padding import pad
-from jagcheck._collate.settings import Settings, naming
+from jagcheck._collate.settings import ITEM_KEYWORDS, Settings, naming, only
 
 
 class Collate:
@@ -63,7 +63,7 @@ class Collate:
     def __call__(self, samples: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         settings, columns = self._settings, _columns(list(samples))
         masks = settings.masks or {}
-        named = [*settings.own, *masks, *[settings.main] * (settings.main is not None)]
+        named = [name for name in (*settings.own, *masks, settings.main) if name is not None]
         if absent := [name for name in named if name not in columns]:
             raise ValueError(f"no sample has the field {absent[0]!r}; there are {list(columns)}")
         batch: dict[str, Any] = {}
@@ -85,8 +85,7 @@ class Collate:
         return {name: batch[name] for name in columns if name in batch} | batch
 
     def _numbers(self, name: str, column: list[Any]) -> Any:
-        own = self._settings.own.get(name, {})
-        options = {key: own[key] for key in own.keys() & {"default", "dtype", "null_items"}}
+        options = only(self._settings.own.get(name, {}), ITEM_KEYWORDS)
         rows = [[number] for number in column]
         return _native.pack(rows, framework=self._settings.framework, **options)[0]
 

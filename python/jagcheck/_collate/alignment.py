@@ -18,16 +18,22 @@ from jagcheck._collate.names import (
     IGNORED_LABEL,
     LABELS,
     MASK,
+    OTHER_LABELS,
     PER_TOKEN,
     POSITIONS,
     TOKENS,
     WAVEFORM,
 )
-from jagcheck._collate.settings import Options, Settings, layout_in, naming
+from jagcheck._collate.settings import (
+    ITEM_KEYWORDS,
+    WIDTHS,
+    Options,
+    Settings,
+    layout_in,
+    naming,
+    only,
+)
 from jagcheck._containers import numpy_dtype
-
-# The shared options that are about items, and not about their places.
-_OF_ITEMS = {"default", "dtype", "null_items"}
 
 
 class Alignment:
@@ -40,31 +46,30 @@ class Alignment:
             self.masks = {self.main.name: MASK}
         if flat := [name for name in self.masks if name not in fields]:
             raise ValueError(f"field {flat[0]!r} has no rows, and so no mask")
-        self._owners = {field: self._owner_of(field, fields) for field in fields.values()}
+        # For each field, the one that it belongs to by its name.
+        self.owners = {field: self._owner_of(field, fields) for field in fields.values()}
         # Each comes after its leader.
         self.fields: list[Field] = []
         for field in fields.values():
             self._settle(field)
 
     def must_follow(self, field: Field) -> bool:
-        return field.role in PER_TOKEN and self._owners[field] is not None
+        return field.role in PER_TOKEN and self.owners[field] is not None
 
     def _owner_of(self, field: Field, fields: dict[str, Field]) -> Field | None:
-        """The field that this one belongs to by its name."""
         if field is self.main or field.role in (None, TOKENS):
             return None
         for owner, mask in self.masks.items():
             if mask == field.name:
                 return fields[owner]
-        if field.name == field.role:
+        if field.name in (field.role, *OTHER_LABELS):
             return None if field.role == MASK else self.main
-        tokens = fields.get(field.name.replace(str(field.role), TOKENS))
-        return tokens if tokens and tokens.role == TOKENS else None
+        return fields.get(field.name.replace(str(field.role), TOKENS))
 
     def _settle(self, field: Field) -> None:
         if field in self.fields:
             return
-        leader = None if field is self.main else self._owners[field] or self.main
+        leader = None if field is self.main else self.owners[field] or self.main
         if leader:
             self._settle(leader)
         own = self._settings.own.get(field.name, {})
@@ -105,7 +110,7 @@ class Alignment:
         elif field.leader:
             options = layout_in(field.leader.options)
             if self.main and field.runs_along(self.main):
-                options |= {key: shared[key] for key in shared.keys() & _OF_ITEMS}
+                options |= only(shared, ITEM_KEYWORDS)
         if field.role == TOKENS and "default" in shared:
             options["default"] = shared["default"]
         elif field.role in PER_TOKEN or field.role == FLAGS:
@@ -120,7 +125,7 @@ class Alignment:
             return int(given)
         if field.rank == 1:
             return 1
-        for mask, owner in self._owners.items():
+        for mask, owner in self.owners.items():
             if owner is field and mask.role == MASK and mask.rank <= field.rank:
                 axes = [
                     it for it in {mask.rank, field.rank} if not mask.mismatch(mask.rank, field, it)
@@ -159,15 +164,16 @@ class Alignment:
             )
         if length is None or "default" in own or field.is_like_tokens() or self.must_follow(field):
             return
+        inherited = only(layout, WIDTHS - own.keys())
         if (
-            "shape" in layout
-            or length > layout.get("max_width", length)
-            or length % layout.get("width_multiple", 1)
+            "shape" in inherited
+            or length > inherited.get("max_width", length)
+            or length % inherited.get("width_multiple", 1)
         ):
             raise ValueError(
                 f"it has {length} items, as every row of {leader.name!r} has, which may be chance."
                 f" If it has one for each of those, give it a default in `fields`."
-                f" If not, give it {dict.fromkeys(layout.keys() - {'pad_side', 'cut_side'})}"
+                f" If not, give it {dict.fromkeys(sorted(inherited))}"
             )
 
 

@@ -1,6 +1,7 @@
 """What the usual names of a batch's fields mean. They are those of transformers."""
 
 TOKENS, MASK, POSITIONS, LABELS = "input_ids", "attention_mask", "position_ids", "labels"
+OTHER_LABELS = ("label", "label_ids")
 # Any other mask, such as "loss_mask".
 FLAGS = "mask"
 
@@ -24,7 +25,7 @@ PER_TOKEN = {
 
 def role_of(name: object) -> str | None:
     """The usual name whose words are within this one, such as "labels" in "chosen_labels"."""
-    if name in ("label", "label_ids"):
+    if name in OTHER_LABELS:
         return LABELS
     words = f"_{name}_"
     for role in (*PER_TOKEN, FLAGS, TOKENS, LABELS, IMAGES):

@@ -9,7 +9,7 @@ from jagcheck import _native
 from jagcheck._collate.alignment import Alignment
 from jagcheck._collate.field import Field
 from jagcheck._collate.names import LABELS, MASK, POSITIONS
-from jagcheck._collate.settings import Options, Settings, naming
+from jagcheck._collate.settings import PACKING_KEYWORDS, Options, Settings, naming, only
 
 Indices = NDArray[np.int64]
 
@@ -27,7 +27,7 @@ def pack(alignment: Alignment, settings: Settings) -> dict[str, Any]:
             if not field.runs_along(main):
                 stacked[field.name] = _stack(field, main, settings)
                 continue
-            options = {key: it for key, it in field.options.items() if key != "ragged_rank"}
+            options = only(field.options, PACKING_KEYWORDS - {"ragged_rank"})
             flat[field.name], lengths[field.name] = _native.pack(
                 _innermost_rows(field), framework=settings.framework, **options
             )
@@ -38,11 +38,11 @@ def pack(alignment: Alignment, settings: Settings) -> dict[str, Any]:
     splits = _with_documents(splits, flat.pop(MASK, None), flat.get(POSITIONS))
     sizes = np.diff(splits)
     starts = splits[:-1][sizes > 0]
-    for field in alignment.fields:
-        is_label = field.name == LABELS and field.runs_along(main) and field.holds_integers()
-        if is_label and not settings.keep_first_label:
+    for field, owner in alignment.owners.items():
+        is_label = field.role == LABELS and owner is main and field.name in flat
+        if is_label and field.holds_integers() and not settings.keep_first_label:
             # A model that shifts its labels would predict this one from the row before.
-            np.asarray(flat[LABELS])[starts] = field.options["default"]
+            np.asarray(flat[field.name])[starts] = field.options["default"]
 
     positions = np.arange(splits[-1]) - np.repeat(splits[:-1] - settings.first_position, sizes)
     flat.setdefault(POSITIONS, settings.export(positions))

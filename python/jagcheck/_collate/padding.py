@@ -9,9 +9,15 @@ from jagcheck import _native
 from jagcheck._collate.alignment import Alignment
 from jagcheck._collate.field import Field, Length
 from jagcheck._collate.names import LABELS, POSITIONS
-from jagcheck._collate.settings import Options, Settings, layout_in, naming
-
-_WIDTHS = ("shape", "max_width", "width_multiple")
+from jagcheck._collate.settings import (
+    ITEM_KEYWORDS,
+    WIDTHS,
+    Options,
+    Settings,
+    layout_in,
+    naming,
+    only,
+)
 
 
 def pad(alignment: Alignment, settings: Settings) -> dict[str, Any]:
@@ -28,8 +34,10 @@ def pad(alignment: Alignment, settings: Settings) -> dict[str, Any]:
             if field.leader and alignment.must_follow(field):
                 _check_same_places(field, field.leader, batch)
     for owner, name in alignment.masks.items():
-        # A mask that the samples bring is the truer one, since they may be padded already.
-        masks[owner] = batch.setdefault(name, masks[owner])
+        # A mask that the samples bring is the truer one, since they may be padded already. One over
+        # pairs of tokens is not.
+        if batch.setdefault(name, masks[owner]).ndim <= masks[owner].ndim:
+            masks[owner] = batch[name]
 
     main = alignment.main
     if main and POSITIONS not in batch and (_is_left_padded(main) or settings.first_position):
@@ -59,7 +67,7 @@ def _options(field: Field, batch: dict[str, Any]) -> Options:
 
 
 def _widths(field: Field) -> Options:
-    return {key: value for key, value in layout_in(field.options).items() if key in _WIDTHS}
+    return only(layout_in(field.options), WIDTHS)
 
 
 def _rows(field: Field, settings: Settings) -> list[Any]:
@@ -70,9 +78,7 @@ def _rows(field: Field, settings: Settings) -> list[Any]:
     def trimmed(row: Any, length: Length) -> Any:
         return row[:length] if isinstance(length, int) else list(map(trimmed, row, length))
 
-    options = {
-        key: it for key, it in field.options.items() if key in ("default", "dtype", "null_items")
-    }
+    options = only(field.options, ITEM_KEYWORDS)
     dense = _native.to_dense(field.rows, framework=settings.framework, **options)
     return list(map(trimmed, dense, field.lengths(field.axis)))
 

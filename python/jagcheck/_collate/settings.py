@@ -19,7 +19,9 @@ NO_LAYOUT = {
     "max_width": None,
     "width_multiple": 1,
 }
-PADDING_KEYWORDS = {*NO_LAYOUT, "default", "dtype", "ragged_rank", "null_items"}
+WIDTHS = {"shape", "max_width", "width_multiple"}
+ITEM_KEYWORDS = {"default", "dtype", "null_items"}
+PADDING_KEYWORDS = {*NO_LAYOUT, *ITEM_KEYWORDS, "ragged_rank"}
 PACKING_KEYWORDS = PADDING_KEYWORDS - {"shape", "pad_side", "width_multiple"}
 
 
@@ -68,6 +70,10 @@ class Settings:
         if "dtype" not in options or np.ndim(options.get("default", 0)):
             options = {key: value for key, value in options.items() if key != "default"}
         _native.to_dense([], framework=self.framework, **options)
+
+
+def only(options: Options, keys: set[str]) -> Options:
+    return {key: options[key] for key in options.keys() & keys}
 
 
 def layout_in(options: Options) -> Options:
