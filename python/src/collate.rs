@@ -1,12 +1,12 @@
 //! Telling what a field of a batch holds, for `Collate`.
 
-use jagcheck_optimized::{Error, Shape};
-use numpy::PyArrayDescrMethods;
+use jagcheck_optimized::{DType, Error, Shape};
+use numpy::{Element, PyArray1, PyArrayDescrMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList};
 
 use crate::array::{Descr, Layout, MAX_RANK};
-use crate::containers::{Data, is_nan, is_scalar, is_text};
+use crate::containers::{Data, Reader, is_nan, is_scalar, is_text, plain_lists};
 use crate::error::Result;
 use crate::lists::Lists;
 
@@ -66,20 +66,39 @@ fn holds_numbers(data: Data, depth: usize) -> Result<Option<bool>> {
     Ok(None)
 }
 
-/// The rows in a form that can be read again at little cost: an array for a tensor, a list for an
-/// iterator, and `None` for a null row.
+/// The rows in a form that can be read again at little cost: an array for a tensor or a list of
+/// numbers, a list for an iterator, and `None` for a null row.
 #[pyfunction]
 pub fn rereadable<'py>(rows: Vec<Bound<'py, PyAny>>) -> Result<Vec<Bound<'py, PyAny>>> {
-    let row = |row: &Bound<'py, PyAny>| match is_nan(row) {
-        true => Ok(row.py().None().into_bound(row.py())),
-        false => read_once(row, 1),
+    let (mut bytes, mut reader) = (Vec::new(), Reader::default());
+    let row = |row: &Bound<'py, PyAny>| {
+        let (py, length) = (row.py(), row.cast_exact::<PyList>().map_or(0, |it| it.len()));
+        let numbers = plain_lists::numbers(row, 0..length, &mut bytes);
+        match numbers {
+            Some(DType::Int64) => Ok(array_of(py, &bytes, i64::from_ne_bytes)),
+            Some(_) => Ok(array_of(py, &bytes, f64::from_ne_bytes)),
+            None if is_nan(row) => Ok(py.None().into_bound(py)),
+            None => read_once(row, 1, &mut reader),
+        }
     };
     rows.iter().map(row).collect()
 }
 
-fn read_once<'py>(given: &Bound<'py, PyAny>, depth: usize) -> Result<Bound<'py, PyAny>> {
+fn array_of<'py, T: Element>(
+    py: Python<'py>,
+    bytes: &[u8],
+    read: impl Fn([u8; 8]) -> T,
+) -> Bound<'py, PyAny> {
+    PyArray1::from_iter(py, bytes.as_chunks().0.iter().map(|&it| read(it))).into_any()
+}
+
+fn read_once<'py>(
+    given: &Bound<'py, PyAny>,
+    depth: usize,
+    reader: &mut Reader<'py>,
+) -> Result<Bound<'py, PyAny>> {
     let py = given.py();
-    let sequence = match Data::of(given)? {
+    let sequence = match Data::read(given, reader)? {
         Data::Null => return Ok(py.None().into_bound(py)),
         Data::Item(item) => return Ok(item),
         Data::Array(_, nulls) if nulls.first().is_some() => return Ok(given.clone()),
@@ -100,7 +119,7 @@ fn read_once<'py>(given: &Bound<'py, PyAny>, depth: usize) -> Result<Bound<'py, 
     if depth >= MAX_RANK {
         return Err(Error::RankLimit { rank: depth + 1, limit: MAX_RANK }.into());
     }
-    let children = sequence.try_iter()?.map(|child| read_once(&child?, depth + 1));
+    let children = sequence.try_iter()?.map(|child| read_once(&child?, depth + 1, reader));
     Ok(PyList::new(py, children.collect::<Result<Vec<_>>>()?)?.into_any())
 }
 

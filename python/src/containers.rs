@@ -35,7 +35,12 @@ pub enum Data<'py> {
 impl<'py> Data<'py> {
     /// An iterator is used up, so read each object once.
     pub fn of(object: &Bound<'py, PyAny>) -> Result<Self> {
-        let object = unwrap(object)?;
+        Self::read(object, &mut Reader::default())
+    }
+
+    /// For one of many objects in a call.
+    pub fn read(object: &Bound<'py, PyAny>, reader: &mut Reader<'py>) -> Result<Self> {
+        let object = reader.unwrap(object)?;
         if object.is_none() {
             Ok(Self::Null)
         } else if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
@@ -66,17 +71,28 @@ impl<'py> Data<'py> {
     }
 }
 
-/// `object` as its `jagcheck._containers.reader` gives it, but with an array for a DLPack capsule.
-pub fn unwrap<'py>(object: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-    static READER: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    if is_native(object) || is_scalar(object)? {
-        return Ok(object.clone());
-    }
-    let reader = READER.import(object.py(), MODULE, "reader")?.call1((object.get_type(),))?;
-    let inside = reader.call1((object,))?;
-    match inside.cast::<PyCapsule>() {
-        Ok(capsule) => Ok(dlpack::import(capsule)?.into_any()),
-        Err(_) => Ok(inside),
+/// The latest class that a call has met, and the `jagcheck._containers.reader` for it.
+#[derive(Default)]
+pub struct Reader<'py>(Option<(Bound<'py, PyType>, Bound<'py, PyAny>)>);
+
+impl<'py> Reader<'py> {
+    /// `object` as its reader gives it, but with an array for a DLPack capsule.
+    pub fn unwrap(&mut self, object: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
+        static READER: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let read = match &self.0 {
+            Some((class, read)) if object.is_exact_instance(class) => read,
+            _ if is_native(object) || is_scalar(object)? => return Ok(object.clone()),
+            _ => {
+                let class = object.get_type();
+                let read = READER.import(object.py(), MODULE, "reader")?.call1((&class,))?;
+                &self.0.insert((class, read)).1
+            }
+        };
+        let inside = read.call1((object,))?;
+        match inside.cast::<PyCapsule>() {
+            Ok(capsule) => Ok(dlpack::import(capsule)?.into_any()),
+            Err(_) => Ok(inside),
+        }
     }
 }
 

@@ -18,7 +18,7 @@ pub use self::from_numpy::empty_text;
 use self::request::{Answer, Request};
 use crate::arguments::{self, Splits, count, integer, optional_integer};
 use crate::arrow::{self, Imported};
-use crate::containers::{self, array_with_nulls};
+use crate::containers::{self, Reader, array_with_nulls};
 use crate::cuda::Call;
 use crate::error::{Raised, Result};
 use crate::framework::Framework;
@@ -136,7 +136,7 @@ fn pad_flat<'py>(
     values: &Bound<'py, PyAny>,
     splits: &Bound<'py, PyAny>,
 ) -> Answer<'py> {
-    let values = &containers::unwrap(values)?;
+    let values = &Reader::default().unwrap(values)?;
     let values = &match arrow::import(values)? {
         Imported::Column(column) if column.is_ragged() => {
             return Err(Raised::kind("with splits, values must be flat, not lists"));
@@ -162,7 +162,7 @@ fn pad_rows<'py>(request: &Request<'py>, rows: &Bound<'py, PyAny>) -> Answer<'py
         let (values, nulls) = array_with_nulls("values", &values)?;
         return from_numpy::pad(request, &values, &nulls, &Splits::read(&splits)?);
     }
-    let rows = containers::unwrap(rows)?;
+    let rows = Reader::default().unwrap(rows)?;
     match arrow::import(&rows)? {
         Imported::Column(column) if from_arrow::suits(request, &column.chunks)? => {
             from_arrow::pad(request, &column.chunks)

@@ -96,7 +96,7 @@ def _columns(samples: list[Mapping[str, Any]]) -> dict[str, list[Any]]:
         raise ValueError("a batch needs at least one sample")
     names: dict[str, Any] = {}
     for position, sample in enumerate(samples):
-        if not isinstance(sample, dict | Mapping):
+        if type(sample) is not dict and not isinstance(sample, Mapping):
             raise TypeError(f"sample {position} is a {type(sample).__name__}, not a dict")
         names.update(sample)
     return {name: [sample.get(name) for sample in samples] for name in names}

@@ -77,6 +77,7 @@ class Alignment:
             if leader and (axis := self._axis_along(field, leader, own)):
                 field.leader, field.ragged_rank = leader, axis
             field.options = self._options(field, own)
+            field.layout = layout_in(field.options)
             if field.leader:
                 self._check_not_by_chance(field, field.leader, own)
             else:
@@ -108,7 +109,7 @@ class Alignment:
         if field is self.main:
             options = dict(shared)
         elif field.leader:
-            options = layout_in(field.leader.options)
+            options = dict(field.leader.layout)
             if self.main and field.runs_along(self.main):
                 options |= only(shared, ITEM_KEYWORDS)
         if field.role == TOKENS and "default" in shared:
@@ -142,7 +143,7 @@ class Alignment:
         if field is self.main and self._settings.packed:
             if not field.has_leading_ones():
                 return 1
-        elif not layout_in(field.options).keys() - {"shape"}:
+        elif not field.layout.keys() - {"shape"}:
             return None
         raise ValueError(
             f"its rows have {field.rank} axes, so say which they run along:"
@@ -151,8 +152,7 @@ class Alignment:
 
     def _check_not_by_chance(self, field: Field, leader: Field, own: Options) -> None:
         """Refuses a follower that might only be as long as its leader in this one batch."""
-        layout = layout_in(field.options)
-        if not layout or (field.rank == 1 and field.is_like_tokens()):
+        if not field.layout or (field.rank == 1 and field.is_like_tokens()):
             return
         length = leader.only_length()
         is_square = field.rank > field.axis and not field.mismatch(
@@ -164,7 +164,7 @@ class Alignment:
             )
         if length is None or "default" in own or field.is_like_tokens() or self.must_follow(field):
             return
-        inherited = only(layout, WIDTHS - own.keys())
+        inherited = only(field.layout, WIDTHS - own.keys())
         if (
             "shape" in inherited
             or length > inherited.get("max_width", length)

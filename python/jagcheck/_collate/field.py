@@ -25,6 +25,8 @@ class Field:
         self.ragged_rank: int | None = None
         self.leader: Field | None = None
         self.options: Options = {}
+        # Those of the options that move items or change a width.
+        self.layout: Options = {}
 
     @property
     def axis(self) -> int:

@@ -1,5 +1,7 @@
 """What the usual names of a batch's fields mean. They are those of transformers."""
 
+import functools
+
 TOKENS, MASK, POSITIONS, LABELS = "input_ids", "attention_mask", "position_ids", "labels"
 OTHER_LABELS = ("label", "label_ids")
 # Any other mask, such as "loss_mask".
@@ -23,6 +25,7 @@ PER_TOKEN = {
 }
 
 
+@functools.lru_cache(256)
 def role_of(name: object) -> str | None:
     """The usual name whose words are within this one, such as "labels" in "chosen_labels"."""
     if name in OTHER_LABELS:

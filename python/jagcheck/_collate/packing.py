@@ -31,12 +31,14 @@ def pack(alignment: Alignment, settings: Settings) -> dict[str, Any]:
             flat[field.name], lengths[field.name] = _native.pack(
                 _innermost_rows(field), framework=settings.framework, **options
             )
-            _check_same_cut(field, main, lengths)
+            if field is not main:
+                _check_same_cut(field, main, lengths)
 
     splits = np.concatenate([[0], lengths[main.name].cumsum()])
-    # A model that is given a mask takes the whole batch for one row.
-    splits = _with_documents(splits, flat.pop(MASK, None), flat.get(POSITIONS))
-    sizes = np.diff(splits)
+    if MASK in flat or POSITIONS in flat:
+        # A model that is given a mask takes the whole batch for one row.
+        splits = _with_documents(splits, flat.pop(MASK, None), flat.get(POSITIONS))
+    sizes = splits[1:] - splits[:-1]
     starts = splits[:-1][sizes > 0]
     for field, owner in alignment.owners.items():
         is_label = field.role == LABELS and owner is main and field.name in flat
@@ -129,6 +131,6 @@ def _for_transformers(flat: dict[str, Any], starts: Indices, settings: Settings)
 
 
 def _as_int32(splits: Indices) -> NDArray[np.int32]:
-    if splits[-1] > np.iinfo(np.int32).max:
+    if splits[-1] >= 1 << 31:
         raise ValueError(f"the batch has {splits[-1]} items, which int32 boundaries cannot count")
     return splits.astype(np.int32)

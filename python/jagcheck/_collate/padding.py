@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 from jagcheck import _native
 from jagcheck._collate.alignment import Alignment
 from jagcheck._collate.field import Field, Length
-from jagcheck._collate.names import LABELS, POSITIONS
+from jagcheck._collate.names import LABELS, POSITIONS, TOKENS
 from jagcheck._collate.settings import (
     ITEM_KEYWORDS,
     WIDTHS,
     Options,
     Settings,
-    layout_in,
     naming,
     only,
 )
@@ -23,15 +22,22 @@ from jagcheck._collate.settings import (
 def pad(alignment: Alignment, settings: Settings) -> dict[str, Any]:
     """The fields of rows, and after them the masks and positions that the samples lack."""
     batch: dict[str, Any] = {}
-    # For each field, which cells hold its items.
+    # For each field that leads or gets a mask, which cells hold its items.
     masks: dict[str, Any] = {}
     for field in alignment.fields:
         with naming(field.name):
-            options = _options(field, batch)
-            batch[field.name], masks[field.name] = _native.to_dense(
-                _rows(field, settings), return_mask=True, framework=settings.framework, **options
-            )
-            if field.leader and alignment.must_follow(field):
+            rows, options = _rows(field, settings), _options(field, batch, settings)
+            if field is alignment.main or field.role == TOKENS or field.name in alignment.masks:
+                batch[field.name], masks[field.name] = _native.to_dense(
+                    rows, return_mask=True, **options
+                )
+            else:
+                batch[field.name] = _native.to_dense(rows, **options)
+            if (
+                field.leader
+                and field.layout != field.leader.layout
+                and alignment.must_follow(field)
+            ):
                 _check_same_places(field, field.leader, batch)
     for owner, name in alignment.masks.items():
         # A mask that the samples bring is the truer one, since they may be padded already. One over
@@ -51,11 +57,12 @@ def pad(alignment: Alignment, settings: Settings) -> dict[str, Any]:
     return batch
 
 
-def _options(field: Field, batch: dict[str, Any]) -> Options:
-    options, leader = dict(field.options), field.leader
-    if not leader or layout_in(options):
+def _options(field: Field, batch: dict[str, Any], settings: Settings) -> Options:
+    options: Options = field.options | {"framework": settings.framework}
+    leader = field.leader
+    if not leader or field.layout:
         options["ragged_rank"] = field.ragged_rank
-    if leader and _widths(field) == _widths(leader):
+    if leader and only(field.layout, WIDTHS) == only(leader.layout, WIDTHS):
         # Its own longest row may be shorter, where a sample leaves it out.
         leaders_shape = batch[leader.name].shape
         shape: list[int | None] = [leaders_shape[0], *[None] * max(field.rank, field.axis)]
@@ -66,13 +73,9 @@ def _options(field: Field, batch: dict[str, Any]) -> Options:
     return options
 
 
-def _widths(field: Field) -> Options:
-    return only(layout_in(field.options), WIDTHS)
-
-
 def _rows(field: Field, settings: Settings) -> list[Any]:
     """With items that differ in size, such as the letters of words, those are padded first."""
-    if not (field.leader and layout_in(field.options) and field.has_ragged_items()):
+    if not (field.leader and field.layout and field.has_ragged_items()):
         return field.rows
 
     def trimmed(row: Any, length: Length) -> Any:

@@ -1,7 +1,5 @@
 """The arguments of `Collate`, checked."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -85,10 +83,16 @@ def layout_in(options: Options) -> Options:
     }
 
 
-@contextmanager
-def naming(field: str) -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"field {field!r}: {error}") from error
+class naming:
+    """Puts a field's name in the errors of a block. A generator would cost a tenth of a batch."""
+
+    def __init__(self, field: str) -> None:
+        self._field = field
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if error is not None and isinstance(error, TypeError | ValueError):
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"field {self._field!r}: {error}") from error

@@ -7,7 +7,7 @@ import copy
 import functools
 import importlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,15 +19,16 @@ Reader = Callable[[Any], object]
 LIBRARIES = {"awkward", "numpy", "pandas", "polars", "pyarrow", "torch"}
 
 
-@functools.lru_cache(256)
 def reader(kind: type) -> Reader:
     """What puts objects of this class in a form that the extension module reads, with their nulls.
 
     That is None for a null, a sequence, a NumPy array, a DLPack capsule, an exporter of Arrow's
-    capsules, or else a single item.
+    capsules, or else a single item. The answer holds for one call.
     """
-    readers = (_module(library).reader(kind) for library in _libraries(kind))
-    return next(filter(None, readers), protocols.unwrap)
+    for module in _modules(kind):
+        if read := module.reader(kind):
+            return cast(Reader, read)
+    return protocols.unwrap
 
 
 def flatten(value: Any) -> tuple[object, list[object]] | None:
@@ -63,13 +64,18 @@ def numpy_dtype(dtype: Any) -> np.dtype[Any]:
 
 @functools.lru_cache(256)
 def _flattener(kind: type) -> Callable[[Any], Any] | None:
-    flatteners = (getattr(_module(library), "flatten", None) for library in _libraries(kind))
+    flatteners = (getattr(module, "flatten", None) for module in _modules(kind))
     return next(filter(None, flatteners), None)
 
 
 @functools.lru_cache(256)
 def _locator(kind: type) -> Callable[[Any], cuda.Library | None]:
     return _module("torch").cuda_library if "torch" in _libraries(kind) else cuda.library_of
+
+
+@functools.lru_cache(256)
+def _modules(kind: type) -> list[Any]:
+    return [_module(library) for library in _libraries(kind)]
 
 
 def _libraries(kind: type) -> list[str]:

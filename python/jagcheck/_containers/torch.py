@@ -54,7 +54,7 @@ def cuda_library(value: Any) -> cuda.Library | None:
 
 
 def reader(kind: type) -> Callable[[Any], object] | None:
-    if kind is torch.Tensor:
+    if kind is torch.Tensor and not _is_watched():
         return _tensor
     return _any_tensor if issubclass(kind, torch.Tensor) else None
 
@@ -101,8 +101,8 @@ def snapshot(tensor: Any) -> object:
 
 
 def _tensor(tensor: Any) -> object:
-    # DLPack would drop the first three silently. It refuses nested and sparse tensors.
-    if tensor.requires_grad or _is_watched() or tensor.is_neg() or tensor.dtype not in COMMON:
+    # DLPack would drop the first two silently. It refuses nested and sparse tensors.
+    if tensor.requires_grad or tensor.is_neg() or tensor.dtype not in COMMON:
         return _any_tensor(tensor)
     try:
         return to_dlpack(tensor)
@@ -132,7 +132,7 @@ def _is_watched() -> bool:
     """Whether PyTorch may be recording or transforming operations, which it cannot do with ours."""
     return bool(
         forward_ad._current_level >= 0
-        or torch._C._get_tracing_state()
+        or torch._C._is_tracing()
         or torch._C._len_torch_dispatch_stack()
         or torch._C._len_torch_function_stack()
         or torch._C._are_functorch_transforms_active()

@@ -11,7 +11,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::array::{self, Descr, Layout, MAX_RANK, NdArray};
 use crate::claims::overlap;
 use crate::containers::plain_lists::uniform_length;
-use crate::containers::{Data, Nulls, is_nan};
+use crate::containers::{Data, Nulls, Reader, is_nan};
 use crate::error::{Raised, Result};
 
 pub enum Container<'py> {
@@ -75,6 +75,7 @@ pub struct Survey<'py> {
     pub array_dtypes: Vec<Descr<'py>>,
     pub empty_array_dtypes: Vec<Descr<'py>>,
     first_masked_row: Option<usize>,
+    reader: Reader<'py>,
     /// The addresses of `out`, which is filled with the default before any item is read.
     out: Option<Range<usize>>,
 }
@@ -159,7 +160,7 @@ impl<'py> Survey<'py> {
         row: usize,
     ) -> Result<bool> {
         let found = &mut self.children[depth];
-        match Data::of(child)? {
+        match Data::read(child, &mut self.reader)? {
             Data::Null => _ = found.null.get_or_insert(row),
             Data::Item(item) if is_nan(&item) => {
                 _ = found.nan.get_or_insert(Sighting { item, row })
