@@ -105,6 +105,16 @@ impl Planner {
 
     /// Makes some sizes long.
     fn enlarge(&self, source: &mut Source, draft: &mut Draft, most_work: f64) {
+        // A mask lets a kernel skip tiles only in a row that has several along each ragged axis.
+        if self.signature.ragged_axes().len() > 1 && source.one_in(8) {
+            let length = source.past_a_block(&[64, 128]);
+            for at in 0..draft.dimensions.len() {
+                if matches!(draft.dimensions[at].place, Place::Longest(_)) {
+                    draft.try_size(at, length, JOINT_WORK);
+                }
+            }
+            return;
+        }
         for _ in 0..source.pick(&[0, 1, 1, 2, 3, 5]) {
             let at = source.below(draft.dimensions.len());
             let place = &draft.dimensions[at].place;

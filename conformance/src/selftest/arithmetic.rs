@@ -7,6 +7,8 @@ mod kernels;
 mod machine;
 mod mistake;
 pub mod style;
+#[cfg(test)]
+mod through_rowwise;
 
 use jagcheck_reference::arithmetic::Format;
 use jagcheck_types::DType;
