@@ -45,6 +45,10 @@ struct ArrowExample;
 #[doc = include_str!("../../docs/cuda.md")]
 struct CudaExample;
 
+#[cfg(all(doctest, feature = "arrow", feature = "cuda", feature = "proptest"))]
+#[doc = include_str!("../tests/release/manual/rust.md")]
+struct ReleasedExamples;
+
 // Each layer uses only those above it.
 mod model;
 
@@ -70,7 +74,6 @@ pub mod embed;
 pub mod fuzz;
 pub mod kit;
 pub mod selftest;
-mod shortcuts;
 #[cfg(feature = "proptest")]
 pub mod strategy;
 

@@ -51,6 +51,7 @@ pub use self::tensor_pool::TensorPool;
 pub use self::variant::{VariantBatch, VariantStack, VariantZerosLike};
 pub use self::variant_add::VariantAdd;
 pub use self::variant_codec::{VariantDecode, VariantEncode};
+use crate::model::capabilities::Capabilities;
 use crate::spec::entry::Entry;
 use crate::spec::registry::Registry;
 
@@ -112,6 +113,12 @@ with_every_op!(registry);
 impl Default for Registry {
     fn default() -> Self {
         BUILT_IN.clone()
+    }
+}
+
+impl Default for Capabilities {
+    fn default() -> Self {
+        Self { ops: names().map(Into::into).collect(), ..Self::without_ops() }
     }
 }
 

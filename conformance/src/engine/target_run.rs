@@ -198,13 +198,17 @@ impl<'a> TargetRun<'a> {
     /// A target in Rust need not list its ops. An `Implementation` then has those that it is asked
     /// and does not disown. Any other has those that it answers, or that the check names.
     pub fn claims(&self, op: &str, is_named: bool) -> bool {
-        let (ops, record) = (&self.under_test.capabilities.ops, self.of_op(op));
+        let (capabilities, record) = (&self.under_test.capabilities, self.of_op(op));
         let has_disowned_an_op = !self.record().disowned.is_empty();
         let is_shown = match has_disowned_an_op {
             true => record.admitted > 0,
-            false => self.under_test.is_isolated() || *ops != Capabilities::default().ops,
+            false => {
+                self.under_test.is_isolated()
+                    || capabilities.vouches_for_ops
+                    || capabilities.ops != Capabilities::default().ops
+            }
         };
-        self.under_test.capabilities.has_op(op) && (is_named || is_shown || record.has_answered)
+        capabilities.has_op(op) && (is_named || is_shown || record.has_answered)
     }
 
     /// How much it may have lost to restarts when the run ends.

@@ -16,7 +16,6 @@ use crate::report::failure::Failure;
 use crate::report::identity::Identity;
 use crate::report::scrutiny::Scrutiny;
 use crate::spec::ranges::Review;
-use crate::spec::registry::Registry;
 use crate::spec::truth::Truth;
 use crate::targets::target::{Exit, Target, Terms, Timing};
 
@@ -44,7 +43,7 @@ impl<'a> UnderTest<'a> {
     pub fn new(target: &'a mut dyn Target, check: &Check) -> Self {
         let (flags, is_isolated) = (target.flags(), target.isolated().is_some());
         // `jagcheck` itself cannot replay an op that it does not know.
-        let has_own_ops = !target.known_ops().iter().all(|it| Registry::default().has(it));
+        let has_own_ops = !target.known_ops().is_empty();
         let command = check.command.clone().or_else(|| (!has_own_ops).then(|| "jagcheck".into()));
         let replay = command
             .filter(|_| !flags.is_empty())

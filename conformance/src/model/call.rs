@@ -18,10 +18,10 @@ use crate::model::ranged::Ranged;
 /// An operation with its arguments.
 ///
 /// ```
-/// use jagcheck::{Case, Limits, ops};
+/// use jagcheck::{Limits, Registry, ops};
 ///
 /// let line = r#"{"op":"shape_concat","args":{"a":[2],"b":[null]}}"#;
-/// let call = Case::parse(line, &Limits::DEFAULT)?.call;
+/// let call = Registry::default().parse_case(line, &Limits::DEFAULT)?.call;
 /// assert_eq!(call.args::<ops::ShapeConcat>().unwrap().a.rank(), Some(1));
 /// assert!(call.args::<ops::Frame>().is_none());
 /// # Ok::<(), jagcheck::HarnessError>(())

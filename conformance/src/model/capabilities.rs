@@ -12,15 +12,6 @@ use serde::{Deserialize, Deserializer};
 
 use crate::model::error::HarnessError;
 
-/// A target that keeps the default may be written for just these, so this list never grows.
-const DEFAULT_OPS: &str = "
-    shape_info shape_refines shape_merge shape_join shape_compatible shape_broadcast
-    shape_broadcastable shape_concat shape_diff shape_index shape_slice split_v_shape split_v
-    ragged_to_dense_shape ragged_to_dense dense_to_ragged padding_mask variant_add
-    variant_zeros_like variant_batch variant_stack variant_encode variant_decode nest_flatten
-    nest_pack tensor_pool frame_shape frame
-";
-
 /// What a target takes. Cases are drawn within it, and the report lists what was left out.
 ///
 /// The default is all of the specification but the padding options. The fields are also the keys
@@ -38,7 +29,7 @@ const DEFAULT_OPS: &str = "
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[non_exhaustive]
 pub struct Capabilities {
-    /// The operations that it has. By default, the 28 that jagcheck 0.1.0 has.
+    /// The operations that it has. By default, every built-in one.
     pub ops: Vec<String>,
     /// The dtypes of its tensors.
     #[serde(default = "all_dtypes", deserialize_with = "by_name")]
@@ -113,12 +104,16 @@ pub struct Capabilities {
     /// All that a setup tells it is on which side of a buffer to put the guard page.
     #[serde(skip)]
     pub(crate) has_only_guards: bool,
+    /// It has each op of the default list too, unless it answers that one is not implemented.
+    #[serde(skip)]
+    pub(crate) vouches_for_ops: bool,
 }
 
-impl Default for Capabilities {
-    fn default() -> Self {
+impl Capabilities {
+    /// The default, but for its ops, which a later layer knows.
+    pub(crate) fn without_ops() -> Self {
         Self {
-            ops: DEFAULT_OPS.split_whitespace().map(Into::into).collect(),
+            ops: Vec::new(),
             dtypes: all_dtypes(),
             partition_types: all_partition_types(),
             index_dtypes: all_index_dtypes(),
@@ -142,19 +137,19 @@ impl Default for Capabilities {
             limits: None,
             has_setup: true,
             has_only_guards: false,
+            vouches_for_ops: false,
         }
     }
-}
 
-impl Capabilities {
     /// Every input, as jagcheck's own back ends take them. It says nothing of ops.
     pub(crate) fn everything(limits: Limits) -> Self {
-        Self { ops: Vec::new(), padding_options: true, limits: Some(limits), ..Self::default() }
+        Self { padding_options: true, limits: Some(limits), ..Self::without_ops() }
     }
 
     /// The inputs that it takes, of whatever op.
     pub(crate) fn of_inputs(&self) -> Self {
-        Self { ops: Vec::new(), repeatable: false, ..self.clone() }.with_rules(Rules::default())
+        Self { ops: Vec::new(), vouches_for_ops: false, repeatable: false, ..self.clone() }
+            .with_rules(Rules::default())
     }
 
     /// What its arithmetic is held to.

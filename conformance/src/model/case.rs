@@ -11,10 +11,10 @@ use crate::model::call::Call;
 /// A call, how to run it, and perhaps its answer. It prints as its line of JSON.
 ///
 /// ```
-/// use jagcheck::{Case, Limits};
+/// use jagcheck::{Limits, Registry};
 ///
 /// let line = r#"{"id":"x","op":"shape_refines","args":{"a":[2],"b":null},"expect":{"ok":true}}"#;
-/// assert_eq!(Case::parse(line, &Limits::DEFAULT)?.to_string(), line);
+/// assert_eq!(Registry::default().parse_case(line, &Limits::DEFAULT)?.to_string(), line);
 /// # Ok::<(), jagcheck::HarnessError>(())
 /// ```
 #[derive(Clone, Debug)]

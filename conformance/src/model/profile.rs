@@ -31,8 +31,6 @@ pub struct Profile {
     pub(crate) is_arithmetic: bool,
     /// It judges a target by its own `examine`, and not by a comparison with its reference.
     pub(crate) examines: bool,
-    /// It is newer than the first release, so a user's op may have its name, and then replaces it.
-    pub(crate) yields_its_name: bool,
     /// The classes that its shrinking moves towards, besides those of every op.
     pub(crate) plain_classes: &'static [&'static str],
 }
@@ -61,7 +59,6 @@ impl Default for Profile {
             is_random: false,
             is_arithmetic: false,
             examines: false,
-            yields_its_name: false,
             plain_classes: &["dtype:int32"],
         }
     }

@@ -122,7 +122,6 @@ impl<A: Arithmetic> Op for BuiltIn<A> {
         Profile {
             classes: classes::NAMES,
             is_arithmetic: true,
-            yields_its_name: true,
             plain_classes: &["dtype:float32", "last-row-empty", "reduction:sum"],
             ..Profile::of_data(A::LONG_SIZES)
         }

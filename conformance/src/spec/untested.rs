@@ -22,7 +22,7 @@ impl Capabilities {
         let has_other_shapes = has(|it| it.infers_shapes && !it.always_has_names);
         let pads = has(|it| it.has_padding_options);
 
-        let mut all = Self::default();
+        let mut all = Self::without_ops();
         if has(|it| it.is_arithmetic) && !keeps_bits {
             use DType::{Bool, Complex64, Complex128, String};
             all.dtypes.retain(|it| !matches!(it, Bool | Complex64 | Complex128 | String));

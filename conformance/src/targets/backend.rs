@@ -110,6 +110,7 @@ impl Target for Backend {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::everything(self.limits);
         capabilities.ops = ops::names().map(Into::into).collect();
+        capabilities.vouches_for_ops = true;
         if !self.is_reference() {
             (capabilities.grade, capabilities.nan_in_max) = (Grade::Strict, NanInMax::Nan);
             capabilities.repeatable = true;

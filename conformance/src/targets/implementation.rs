@@ -77,8 +77,7 @@ impl<I: Implementation> Target for I {
     }
 
     fn capabilities(&self) -> Capabilities {
-        let ops = ops::names().map(Into::into).collect();
-        let mut capabilities = Capabilities { ops, ..Capabilities::default() };
+        let mut capabilities = Capabilities { vouches_for_ops: true, ..Capabilities::default() };
         self.narrow(&mut capabilities);
         capabilities
     }

@@ -215,7 +215,7 @@ impl Target for Program {
     }
 
     fn known_ops(&self) -> &[Arc<Entry>] {
-        self.launch.registry.entries()
+        self.launch.registry.own_entries()
     }
 
     fn isolated(&mut self) -> Option<&mut dyn Isolated> {

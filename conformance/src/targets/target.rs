@@ -31,7 +31,7 @@ pub trait Target {
         Vec::new()
     }
 
-    /// The ops that it was made with, which a run adds to its own.
+    /// The user's ops that it was made with, which a run adds to its own.
     #[doc(hidden)]
     fn known_ops(&self) -> &[Arc<Entry>] {
         &[]

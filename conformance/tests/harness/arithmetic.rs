@@ -3,12 +3,12 @@
 
 use jagcheck::{
     Answer, AnyTensor, Capabilities, Case, CausalAlignment, DType, EmptyMax, EmptyMean, Failure,
-    Grade, Implementation, Limits, Memory, NanInMax, NoKey, Report, Symptom, Target, Verdict,
-    selftest,
+    Grade, Implementation, Limits, Memory, NanInMax, NoKey, Registry, Report, Symptom, Target,
+    Verdict, selftest,
 };
 use serde_json::{Value as Json, json};
 
-use crate::finding::{Custom, fault, right};
+use crate::finding::{fault, right};
 use crate::{ARITHMETIC_OPS, check_of};
 
 /// Gives these answers in turn, whatever it is asked.
@@ -61,7 +61,7 @@ fn judge(case: &Json, answers: &[Json], declare: impl Fn(&mut Capabilities)) -> 
     capabilities.ops = ARITHMETIC_OPS.map(Into::into).into();
     declare(&mut capabilities);
     let answers = answers.iter().map(|it| serde_json::from_str(&it.to_string()).unwrap()).collect();
-    let cases = [Case::parse(&case.to_string(), &Limits::DEFAULT).unwrap()];
+    let cases = [Registry::default().parse_case(&case.to_string(), &Limits::DEFAULT).unwrap()];
     check_of(&[], 0).replay(&cases, &mut [&mut Scripted { capabilities, answers }]).unwrap()
 }
 
@@ -205,7 +205,7 @@ fn a_second_answer_out_of_range_is_reviewed_like_a_first() {
 fn a_stored_answer_out_of_range_fails_the_reference() {
     let mut case = reduce("sum", vector("float32", json!([0.5, 0.5])), &[0, 2]);
     case["expect"] = json!({"ok": vector("float32", json!([1.001]))});
-    let cases = [Case::parse(&case.to_string(), &Limits::DEFAULT).unwrap()];
+    let cases = [Registry::default().parse_case(&case.to_string(), &Limits::DEFAULT).unwrap()];
     let mut reference = jagcheck::Backend::named("reference").unwrap();
     let report = check_of(&[], 0).replay(&cases, &mut [&mut reference]).unwrap();
     assert_eq!(report.verdict(), Verdict::Failed);
@@ -230,18 +230,9 @@ fn an_unwritten_float_shows_though_the_right_answer_is_near_zero() {
     let case = json!({"op": "row_cumsum", "args": {
         "values": vector("float32", json!([0.5, -0.5])), "offsets": [0, 2], "index_dtype": "int64",
     }});
-    let cases = [Case::parse(&case.to_string(), &Limits::DEFAULT).unwrap()];
+    let cases = [Registry::default().parse_case(&case.to_string(), &Limits::DEFAULT).unwrap()];
     let report = check_of(&[], 0).replay(&cases, &mut [&mut Forgetful]).unwrap();
     assert_eq!(report.failures[0].symptom, Symptom::WrongValue, "{report}");
-}
-
-#[test]
-fn a_target_with_the_default_capabilities_gets_no_arithmetic() {
-    let mut older = Custom("older", |case: &Case, _: &Memory| {
-        assert!(!ARITHMETIC_OPS.contains(&case.call.op()));
-        right(case)
-    });
-    check_of(&[], 4).run(&mut [&mut older]).unwrap().assert_conformed();
 }
 
 #[test]

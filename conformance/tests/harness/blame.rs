@@ -6,7 +6,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use jagcheck::{
-    Answer, Capabilities, Case, DType, Limits, Memory, Repeats, Report, Symptom, Target, ops,
+    Answer, Capabilities, Case, DType, Limits, Memory, Registry, Repeats, Report, Symptom, Target,
+    ops,
 };
 use serde_json::json;
 
@@ -228,6 +229,7 @@ fn replay_takes_a_folder() {
         std::fs::write(folder.path().join("cases").join(name), text).unwrap();
     }
     assert!(jagcheck_in(folder.path(), "replay cases", "").out.contains("\n2 cases in "));
-    let cases = Case::read_all(&folder.path().join("cases"), &Limits::DEFAULT).unwrap();
+    let cases =
+        Registry::default().read_cases(&folder.path().join("cases"), &Limits::DEFAULT).unwrap();
     assert!(cases[1].id.as_str().unwrap().ends_with("below/a.jsonl:1"));
 }

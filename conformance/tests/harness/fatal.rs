@@ -4,7 +4,7 @@ use std::process::{Command, Output};
 use std::sync::Barrier;
 use std::time::Duration;
 
-use jagcheck::{Answer, Case, Limits, Memory};
+use jagcheck::{Answer, Case, Limits, Memory, Registry};
 
 use crate::check_of;
 use crate::finding::{Custom, right};
@@ -26,7 +26,7 @@ fn remains_of(doomed: impl FnOnce()) -> (String, Vec<Case>) {
     let Output { status, stderr, .. } = output.unwrap();
     let stderr = String::from_utf8(stderr).unwrap();
     assert_eq!(status.code(), Some(1), "{stderr}");
-    (stderr, Case::read_all(folder.path(), &Limits::DEFAULT).unwrap())
+    (stderr, Registry::default().read_cases(folder.path(), &Limits::DEFAULT).unwrap())
 }
 
 /// Checks a target whose way of cutting three pieces is to `misbehave`.

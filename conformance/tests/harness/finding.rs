@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use jagcheck::selftest::{self, Fault};
-use jagcheck::{Answer, Backend, Case, ExpectedFailure, Limits, Memory, Symptom, Target, Verdict};
+use jagcheck::{
+    Answer, Backend, Case, ExpectedFailure, Limits, Memory, Registry, Symptom, Target, Verdict,
+};
 
 use crate::{ARITHMETIC_OPS, check_of};
 
@@ -68,7 +70,7 @@ fn no_input_class_goes_missing() {
 #[test]
 fn every_generated_case_survives_being_saved() {
     let mut saves = Custom("saves", |case: &Case, _: &Memory| {
-        let again = Case::parse(&case.to_string(), &Limits::DEFAULT).unwrap();
+        let again = Registry::default().parse_case(&case.to_string(), &Limits::DEFAULT).unwrap();
         assert_eq!((again.to_string(), again.setup), (case.to_string(), case.setup));
         right(&again)
     });
@@ -177,7 +179,8 @@ fn an_answer_that_changes_is_a_failure() {
 #[test]
 fn a_target_without_limits_is_not_asked_past_them() {
     let line = r#"{"op":"split_v_shape","args":{"input":[null],"sizes":null,"axis":0,"num_split":1000000000000}}"#;
-    let (check, cases) = (check_of(&[], 0), [Case::parse(line, &Limits::DEFAULT).unwrap()]);
+    let (check, cases) =
+        (check_of(&[], 0), [Registry::default().parse_case(line, &Limits::DEFAULT).unwrap()]);
     let mut unlimited = Custom("unlimited", |_: &Case, _: &Memory| panic!("it was asked"));
     let report = check
         .replay(&cases, &mut [&mut unlimited, &mut Backend::named("scalar").unwrap()])
@@ -196,4 +199,14 @@ fn the_pasted_test_fails_while_the_bug_stands() {
     let case = report.failures[0].case.to_string();
     jagcheck::assert_conforms(&mut Backend::named("scalar").unwrap(), &case);
     jagcheck::assert_conforms(&mut target, &case);
+}
+
+#[test]
+fn a_target_with_the_default_capabilities_is_offered_every_built_in_op() {
+    let mut check = check_of(&[], 2);
+    check.small = true;
+    let report =
+        check.run(&mut [&mut Custom("all", |case: &Case, _: &Memory| right(case))]).unwrap();
+    report.assert_conformed();
+    assert_eq!(report.ops.len(), jagcheck::ops::names().count());
 }

@@ -5,23 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::in_crate;
 
 /// Each may use only those before it.
-const LAYERS: [&str; 16] = [
-    "model",
-    "traps",
-    "spec",
-    "data",
-    "ops",
-    "rowwise",
-    "targets",
-    "report",
-    "engine",
-    "shortcuts",
-    "kit",
-    "embed",
-    "fuzz",
-    "strategy",
-    "selftest",
-    "cli",
+const LAYERS: [&str; 15] = [
+    "model", "traps", "spec", "data", "ops", "rowwise", "targets", "report", "engine", "kit",
+    "embed", "fuzz", "strategy", "selftest", "cli",
 ];
 
 /// The text of each module but the crate's root, without comments and tests.

@@ -120,6 +120,27 @@ fn the_arithmetic_example_conforms_on_valid_and_invalid_input() {
 }
 
 #[test]
+fn a_table_from_an_earlier_header_has_only_its_own_entries() {
+    let with_size = |size| {
+        let edit = (".size = sizeof(jagcheck_arithmetic_kernels)", size);
+        check("cc", "arithmetic", &[edit], "--cases 20 --small")
+    };
+    let Outcome { status, out, .. } = with_size(".size = 3 * sizeof(void *)");
+    let table = out.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(
+        status == 0 && table.contains("row_reduce 20 ok row_softmax 20 ok Arithmetic"),
+        "{out}"
+    );
+    for size in [".size = 0", ".size = 12"] {
+        let Outcome { status, err, .. } = with_size(size);
+        assert!(
+            status == 2 && err.contains("must be sizeof(jagcheck_arithmetic_kernels)"),
+            "{err}"
+        );
+    }
+}
+
+#[test]
 fn faults_in_a_librarys_arithmetic_are_found() {
     let faults = [
         ("expf(x[i * width] - max)", "expf(x[i * width] - 0 * max)", "row_softmax", "wrong value"),

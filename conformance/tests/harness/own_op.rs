@@ -153,24 +153,24 @@ fn ops_can_be_named_and_added_at_run_time() {
 fn a_name_must_be_free_and_plain() {
     let refusal =
         |name: &str| Registry::default().add(Argmax(name.into())).unwrap_err().to_string();
-    assert!(refusal("frame").ends_with("is taken"));
     assert!(["", "../up", "Max", "1st"].iter().all(|name| refusal(name).contains("lowercase")));
-    let clash = check_of(&[], 1).run(&mut [&mut kernel(Argmax("frame".into()), last_largest)]);
-    assert!(clash.unwrap_err().to_string().ends_with("is taken"));
+    let mut registry = Registry::default();
+    registry.add(Argmax("frame".into())).unwrap();
+    assert!(registry.add(Argmax("frame".into())).unwrap_err().to_string().ends_with("is taken"));
 }
 
 #[test]
-fn an_op_keeps_a_name_that_a_later_release_gave_to_a_built_in_one() {
-    let named = || Argmax("attention".into());
-    assert!(Registry::default().add(named()).is_ok());
-    let report = check_of(&[], 50).run(&mut [&mut kernel(named(), last_largest)]).unwrap();
-    report.assert_conformed();
-    let ours = report.ops.iter().find(|it| it.op == "attention").unwrap();
-    assert_eq!(ours.tallies[0].passed, 50);
+fn an_op_replaces_the_built_in_one_of_its_name() {
+    for name in ["frame", "attention"] {
+        let mut ours = kernel(Argmax(name.into()), last_largest);
+        let report = check_of(&[], 50).run(&mut [&mut ours]).unwrap();
+        report.assert_conformed();
+        assert_eq!(report.ops.iter().find(|it| it.op == name).unwrap().tallies[0].passed, 50);
+    }
 }
 
 #[test]
-fn a_target_that_keeps_the_default_capabilities_is_not_sent_a_new_op() {
+fn a_target_that_keeps_the_default_capabilities_is_not_sent_a_users_op() {
     let mut old = crate::finding::Custom("old", |case: &jagcheck::Case, _: &Memory| {
         assert_ne!(case.call.op(), "argmax");
         crate::finding::right(case)

@@ -1,6 +1,6 @@
 //! The report as a web page. `python/tests/with_browser` looks at it in a browser.
 
-use jagcheck::{Answer, Case, Check, Limits, Memory, Target};
+use jagcheck::{Answer, Case, Check, Limits, Memory, Registry, Target};
 
 use crate::cli::jagcheck_in;
 
@@ -21,7 +21,7 @@ impl Target for Impostor {
 fn page_of(answer: Answer) -> String {
     let line = r#"{"op":"frame","args":{"signal":{"dtype":"int32","shape":[4],"data":[1,2,3,4]},
         "length":2,"step":2,"axis":0,"pad_end":false,"pad_value":{"dtype":"int32","shape":[],"data":[0]}}}"#;
-    let case = Case::parse(line, &Limits::DEFAULT).unwrap();
+    let case = Registry::default().parse_case(line, &Limits::DEFAULT).unwrap();
     let (folder, mut check) = (tempfile::tempdir().unwrap(), Check::default());
     let file = check.outputs.html.insert(folder.path().join("page.html")).clone();
     assert_eq!(check.replay(&[case], &mut [&mut Impostor(answer)]).unwrap().failures.len(), 1);

@@ -4,7 +4,7 @@ use std::io::{Write, stdin};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use jagcheck::{Answer, Case, Check, Limits, Program, Report, Symptom, Verdict, ops};
+use jagcheck::{Answer, Case, Check, Limits, Program, Registry, Report, Symptom, Verdict, ops};
 use serde_json::{Value, json};
 
 use crate::check_of;
@@ -27,7 +27,7 @@ pub fn run_self(check: &Check, hello: Value, reply: impl Fn(&Case, &str) -> Stri
         let mut out = std::fs::OpenOptions::new().write(true).open("/dev/fd/3").unwrap();
         writeln!(out, "{hello}").unwrap();
         for line in stdin().lines().map(Result::unwrap) {
-            let case = Case::parse(&line, &Limits::DEFAULT).unwrap();
+            let case = Registry::default().parse_case(&line, &Limits::DEFAULT).unwrap();
             writeln!(out, "{}", reply(&case, &line)).unwrap();
         }
         std::process::exit(0);
@@ -141,7 +141,7 @@ fn a_crash_a_hang_and_a_garbled_answer_are_each_shrunk_and_the_run_goes_on() {
 #[test]
 fn raw_bytes_carry_every_bit_both_ways() {
     let line = r#"{"op":"split_v","args":{"value":{"dtype":"float16","shape":[2],"data":[1.0,"0x7c01"]},"sizes":[2],"axis":0}}"#;
-    let cases = [Case::parse(line, &Limits::DEFAULT).unwrap()];
+    let cases = [Registry::default().parse_case(line, &Limits::DEFAULT).unwrap()];
     let symptom_of = |hex: &str| {
         let command = format!(
             r#"echo '{{"name":"raw","ops":["split_v"],"raw_bytes":true}}'; read -r line
@@ -172,7 +172,7 @@ fn whatever_is_not_an_answer_is_garbled() {
     for (reply, reason) in replies {
         let command = format!("{SPLITTER}; read -r line || exit; {reply}");
         let mut program = Program::start(&command, Duration::from_secs(60)).unwrap();
-        let cases = [Case::parse(line, &Limits::DEFAULT).unwrap()];
+        let cases = [Registry::default().parse_case(line, &Limits::DEFAULT).unwrap()];
         let report = Check::default().replay(&cases, &mut [&mut program]).unwrap();
         let failure = &report.failures[0];
         assert!(

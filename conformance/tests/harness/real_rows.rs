@@ -4,33 +4,13 @@ use std::collections::BTreeSet;
 
 use jagcheck::ops::{Attention, RowContract, RowCumsum, RowMatmul, RowReduce, RowSoftmax};
 use jagcheck::{
-    Answer, AnyTensor, Capabilities, Case, Check, Column, DType, Limits, Memory, Report, Symptom,
-    Target, Tensor, Verdict,
+    Answer, AnyTensor, Case, Check, Column, DType, Limits, Memory, Report, Symptom, Tensor, Verdict,
 };
 use jagcheck_reference::arithmetic::{read_floats, write_floats};
 
 use crate::column::file_of;
-use crate::finding::right;
+use crate::finding::{Custom, right};
 use crate::{ARITHMETIC_OPS, check_of, on_every_backend};
-
-/// A target from a closure, which has every op.
-struct WithEveryOp<F>(F);
-
-impl<F: FnMut(&Case) -> Answer> Target for WithEveryOp<F> {
-    fn name(&self) -> &str {
-        "closure"
-    }
-
-    fn answer(&mut self, case: &Case, _: &Memory) -> Answer {
-        self.0(case)
-    }
-
-    fn capabilities(&self) -> Capabilities {
-        let mut capabilities = Capabilities::default();
-        capabilities.ops = jagcheck::ops::names().map(Into::into).collect();
-        capabilities
-    }
-}
 
 fn check_on(content: &str, ops: &[&str], cases: u64) -> Check {
     let mut check = check_of(ops, cases);
@@ -40,7 +20,7 @@ fn check_on(content: &str, ops: &[&str], cases: u64) -> Check {
 
 /// Gives `note` each valid case.
 fn run(check: &Check, mut note: impl FnMut(&Case)) -> Report {
-    let mut notes = WithEveryOp(|case: &Case| {
+    let mut notes = Custom("notes", |case: &Case, _: &Memory| {
         if case.call.reference(&Limits::DEFAULT).is_ok() {
             note(case);
         }
@@ -97,7 +77,7 @@ fn arithmetic_gets_real_rows_in_every_float_and_conforms() {
 
 #[test]
 fn a_softmax_of_zeros_fails_on_token_ids() {
-    let mut zeros = WithEveryOp(|case: &Case| match case.call.args() {
+    let mut zeros = Custom("zeros", |case: &Case, _: &Memory| match case.call.args() {
         Some(RowSoftmax { values, .. }) if case.call.reference(&Limits::DEFAULT).is_ok() => {
             let zeros = std::iter::repeat_n(0.0, values.shape().iter().product());
             Answer::Ok(write_floats(values.dtype(), values.shape(), zeros).into())

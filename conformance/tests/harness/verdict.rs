@@ -143,7 +143,8 @@ fn an_entry_with_symptoms_excuses_only_those_and_the_report_says_which() {
         std::fs::write(&file, format!(r#"{{"op":"split_v","classes":["rest"]{symptoms}}}"#))
             .unwrap();
         let mut check = check_of(&[], 40);
-        (check.small, check.expected_failures) = (true, ExpectedFailure::read_all(&file)?);
+        (check.small, check.expected_failures) =
+            (true, check.registry.read_expected_failures(&file)?);
         Ok::<_, jagcheck::HarnessError>(run_self(
             &check,
             json!({"name": "frail", "ops": ["split_v"]}),

@@ -26,13 +26,7 @@ fn flags_of(release: &Release, command: &str) -> Vec<String> {
 #[test]
 fn every_flag_parses_and_keeps_its_default() {
     for release in Release::all() {
-        let recorded = release.recorded("command_line.txt", || {
-            let help = help(&release, "");
-            let listed = help.lines().skip_while(|&line| line != "Commands:").skip(1);
-            let commands = listed.map_while(|line| line.split_whitespace().next());
-            let flags = commands.filter(|&it| it != "help").flat_map(|it| flags_of(&release, it));
-            flags.map(|flag| flag + "\n").collect()
-        });
+        let recorded = release.read("command_line.txt");
         assert!(!recorded.is_empty());
         for line in recorded.lines() {
             let (usage, default) = line.split_once(" = ").unzip();

@@ -1,6 +1,6 @@
 //! Files that a release wrote are read as it meant them.
 
-use jagcheck::{Case, Limits};
+use jagcheck::{Limits, Registry};
 use serde_json::{Value, json};
 
 use crate::comparison::keeps;
@@ -31,7 +31,7 @@ fn a_case_loses_nothing_by_being_read_and_saved() {
         // The differences were edited after they were saved.
         let files = case_files(&release).replace("files/differences.jsonl", "");
         for line in cases_in(&release, &files).lines() {
-            let saved = Case::parse(line, &Limits::DEFAULT).unwrap().to_string();
+            let saved = Registry::default().parse_case(line, &Limits::DEFAULT).unwrap().to_string();
             assert_eq!(keeps(&parse(line), &parse(&saved)), Ok(()), "{line}");
         }
     }

@@ -19,10 +19,6 @@ fn build(release: &Release, name: &str, header_folder: &str) -> String {
     format!("--library {name}.so")
 }
 
-pub fn build_as_released(release: &Release, name: &str) -> String {
-    build(release, name, PINNED_HEADER)
-}
-
 #[test]
 fn a_correct_library_conforms_on_valid_and_invalid_input() {
     for release in Release::all() {
@@ -49,7 +45,7 @@ fn every_field_and_constant_of_the_header_means_what_it_did() {
             let report = release.report(&format!("replay files/cases.jsonl {library}"), &[2]);
             assert_eq!(total(&report, "passed") + total(&report, "failed"), 0);
             let calls = release.read("calls.txt");
-            let recorded = release.recorded("c/calls.txt", || calls.clone());
+            let recorded = release.read("c/calls.txt");
             let [then, today] = [&recorded, &calls].map(|it| it.lines().collect::<BTreeSet<_>>());
             assert!(!then.is_empty());
             assert_eq!(then.symmetric_difference(&today).next(), None, "against {header}");
@@ -62,7 +58,7 @@ fn a_saved_failure_still_fails_the_faulty_library_and_passes_the_correct_one() {
     for release in Release::all() {
         let failures = release.words_for("files/failures");
         let replay = |name, status| {
-            let library = build_as_released(&release, name);
+            let library = build(&release, name, PINNED_HEADER);
             release.report(&format!("replay {failures} {library}"), &[status])
         };
         let (faulty, correct) = (replay("over_reading", 1), replay("correct", 0));

@@ -2,12 +2,10 @@
 
 mod command_line;
 mod comparison;
-mod drawing;
 mod files;
 mod flags;
 mod forms;
 mod library;
-mod macros;
 mod program;
 mod protocol;
 mod release;

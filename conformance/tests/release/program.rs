@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::fs::{self, OpenOptions};
 use std::io::{Write, stdin};
 
-use jagcheck::{Answer, AnyTensor, Case, DType, Element, Limits, Tensor, with_element};
+use jagcheck::{Answer, AnyTensor, DType, Element, Limits, Registry, Tensor, with_element};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::release::{Release, items, parse};
+use crate::release::{Release, parse};
 
 /// JSON Lines of [`Exchange`].
 pub const LOG: &str = "program.log";
@@ -35,10 +35,7 @@ pub struct Exchange {
 impl Release {
     /// The hellos that the release knew. One that names no ops has all of that release's.
     pub fn hellos(&self) -> Vec<Value> {
-        let ops = self.recorded("protocol/ops.txt", || {
-            let report = self.report("check --backend scalar --cases 2 --small", &[0]);
-            items(&report["ops"]).iter().map(|it| format!("{}\n", text(&it["op"]))).collect()
-        });
+        let ops = self.read("protocol/ops.txt");
         let mut hellos = self.json_lines("protocol/hellos.jsonl");
         for hello in &mut hellos {
             hello.as_object_mut().unwrap().entry("ops").or_insert(ops.lines().collect());
@@ -108,7 +105,9 @@ fn serve() {
 }
 
 fn right_answer(request: &str) -> String {
-    let case = Case::parse(&replace_flat_objects(request, with_data), &Limits::DEFAULT).unwrap();
+    let case = Registry::default()
+        .parse_case(&replace_flat_objects(request, with_data), &Limits::DEFAULT)
+        .unwrap();
     serde_json::to_string(&Answer::from(case.call.reference(&Limits::DEFAULT))).unwrap()
 }
 

@@ -19,16 +19,10 @@ fn requests(release: &Release) -> Vec<Value> {
 fn stored_cases_are_sent_as_they_were_and_the_same_replies_pass() {
     for release in Release::all() {
         for name in ["plain", "raw_bytes"] {
-            let replay = |replies| {
-                let program = release.program(name, replies);
-                release.report(&format!("replay files/cases.jsonl {program}"), NO_FAILURE)
-            };
             let file = format!("protocol/transcript_{name}.jsonl");
-            let transcript = release.recorded(&file, || {
-                replay(Replies::Right);
-                release.read(LOG)
-            });
-            let report = replay(Replies::From(file));
+            let transcript = release.read(&file);
+            let program = release.program(name, Replies::From(file));
+            let report = release.report(&format!("replay files/cases.jsonl {program}"), NO_FAILURE);
             assert_eq!(total(&report, "passed"), transcript.lines().count(), "{name}");
         }
     }
@@ -38,16 +32,11 @@ fn stored_cases_are_sent_as_they_were_and_the_same_replies_pass() {
 fn generated_cases_have_only_the_forms_that_the_release_sent() {
     for release in Release::all() {
         for name in ["plain", "raw_bytes", "narrow", "everything"] {
-            let forms_sent = |seed, cases| {
-                let program = release.program(name, Replies::Right);
-                let check = format!("check --small --seed {seed} --cases {cases} {program}");
-                assert!(total(&release.report(&check, &[0]), "passed") >= cases);
-                requests(&release).iter().flat_map(forms_of).collect::<BTreeSet<_>>()
-            };
-            let known = release.recorded(&format!("protocol/forms_{name}.txt"), || {
-                forms_sent(1, 2000).iter().map(|form| format!("{form}\n")).collect()
-            });
-            let mut new = forms_sent(0, 30);
+            let program = release.program(name, Replies::Right);
+            let check = format!("check --small --seed 0 --cases 30 {program}");
+            assert!(total(&release.report(&check, &[0]), "passed") >= 30);
+            let known = release.read(&format!("protocol/forms_{name}.txt"));
+            let mut new: BTreeSet<_> = requests(&release).iter().flat_map(forms_of).collect();
             new.retain(|form| !known.lines().any(|it| it == form));
             assert!(new.is_empty(), "{} never sent {name} these: {new:#?}", release.version);
         }

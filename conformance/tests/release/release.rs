@@ -3,16 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Once;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{comparison, drawing};
-
-/// Names a release's own command, which then runs in place of today's and writes what is missing
-/// from its folder.
-const RECORD_WITH: &str = "JAGCHECK_RECORD_WITH";
+use crate::comparison;
 
 pub struct Release {
     pub version: String,
@@ -26,15 +21,7 @@ pub struct Outcome {
 }
 
 impl Release {
-    /// Every release, or else the one that is being recorded.
     pub fn all() -> Vec<Self> {
-        if is_recording() {
-            static DRAWN: Once = Once::new();
-            let output = Command::new(executable()).arg("--version").output().unwrap();
-            let version = str::from_utf8(&output.stdout).unwrap().split_whitespace().last();
-            DRAWN.call_once(|| drawing::record_files(&Self::open(version.unwrap())));
-            return vec![Self::open(version.unwrap())];
-        }
         let versions = files_in(&pinned());
         assert!(!versions.is_empty());
         versions.iter().map(|version| Self::open(version)).collect()
@@ -78,7 +65,7 @@ impl Release {
     }
 
     pub fn run_on(&self, arguments: &str, input: impl Into<Stdio>) -> Outcome {
-        let mut command = Command::new(executable());
+        let mut command = Command::new(env!("CARGO_BIN_EXE_jagcheck"));
         command.args(shlex::split(arguments).unwrap()).current_dir(&self.scratch).stdin(input);
         let output = command.output().unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
@@ -95,20 +82,10 @@ impl Release {
         report
     }
 
-    /// A file that the release wrote. It is never written twice.
-    pub fn recorded(&self, file: &str, record: impl FnOnce() -> String) -> String {
-        if is_recording() && !self.path(file).exists() {
-            let text = record();
-            self.write(file, &text);
-            write_with_folders(&pinned().join(&self.version).join(file), &text);
-        }
-        self.read(file)
-    }
-
     /// Asserts that `today` has all that the release gave in its place, an object in `file`.
     #[track_caller]
     pub fn assert_keeps(&self, file: &str, today: &Value) {
-        let recorded = parse(&self.recorded(file, || one_line_for_each_part(today)));
+        let recorded = parse(&self.read(file));
         if let Err(loss) = comparison::keeps(&recorded, today) {
             panic!("{}/{file}: {loss}", self.version);
         }
@@ -140,14 +117,6 @@ pub fn total(report: &Value, count: &str) -> usize {
     tallies.map(|tally| tally[count].as_u64().unwrap() as usize).sum()
 }
 
-fn is_recording() -> bool {
-    std::env::var_os(RECORD_WITH).is_some()
-}
-
-fn executable() -> PathBuf {
-    std::env::var_os(RECORD_WITH).map_or(env!("CARGO_BIN_EXE_jagcheck").into(), Into::into)
-}
-
 fn pinned() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/release/pinned")
 }
@@ -159,24 +128,11 @@ fn write_with_folders(path: &Path, text: &str) {
 
 fn copy_folder(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
-    // `api` has a check of its own, and may hold a build.
-    for name in files_in(from).iter().filter(|&name| name != "api") {
+    for name in &files_in(from) {
         if from.join(name).is_dir() {
             copy_folder(&from.join(name), &to.join(name));
         } else {
             fs::copy(from.join(name), to.join(name)).unwrap();
         }
     }
-}
-
-/// Short enough to keep, and still fit to read: a line for each key, or each item under a key.
-fn one_line_for_each_part(object: &Value) -> String {
-    let entries = object.as_object().unwrap().iter().map(|(key, value)| match value {
-        Value::Array(items) if items.len() > 1 => {
-            let items: Vec<_> = items.iter().map(|item| format!("\n  {item}")).collect();
-            format!("\n {key:?}: [{}\n ]", items.join(","))
-        }
-        _ => format!("\n {key:?}: {value}"),
-    });
-    format!("{{{}\n}}\n", entries.collect::<Vec<_>>().join(","))
 }

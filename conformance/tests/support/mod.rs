@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use jagcheck::{Backend, Case, Check, Limits, Report, Target};
+use jagcheck::{Backend, Case, Check, Limits, Registry, Report, Target};
 
 pub fn in_crate(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -30,5 +30,7 @@ pub fn stored() -> Vec<Case> {
     let folders = ["tests/cases", "tests/regressions"].map(|it| in_crate(it).read_dir().unwrap());
     let files = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
     let files = files.filter(|path| path.extension().is_some_and(|it| it == "jsonl"));
-    files.flat_map(|path| Case::read_all(&path, &Limits::DEFAULT).unwrap()).collect()
+    files
+        .flat_map(|path| Registry::default().read_cases(&path, &Limits::DEFAULT).unwrap())
+        .collect()
 }

@@ -143,21 +143,25 @@ pub struct ArithmeticKernels {
 }
 
 impl ArithmeticKernels {
-    /// All null for a library that has no such table.
+    /// All null for a library that has no such table, as are the entries past the end of a short one.
     fn of(library: &libloading::Library) -> Result<Self, HarnessError> {
-        // SAFETY: by the header, the symbol starts with its size, and if that is at least ours,
-        // with an `ArithmeticKernels`.
-        unsafe {
-            let Ok(table) = library.get::<*const Self>("jagcheck_arithmetic") else {
-                return Ok(Self::default());
-            };
-            match *table.cast::<usize>() {
-                size if size >= size_of::<Self>() => Ok(**table),
-                size => Err(HarnessError::Malformed(format!(
-                    "jagcheck_arithmetic.size is {size}, but must be sizeof(jagcheck_arithmetic_kernels)"
-                ))),
-            }
+        let mut kernels = Self::default();
+        // SAFETY: by the header, the symbol starts with its size.
+        let Ok(table) = (unsafe { library.get::<*const usize>("jagcheck_arithmetic") }) else {
+            return Ok(kernels);
+        };
+        // SAFETY: as above.
+        let size = unsafe { **table };
+        if size == 0 || !size.is_multiple_of(size_of::<usize>()) {
+            return Err(HarnessError::Malformed(format!(
+                "jagcheck_arithmetic.size is {size}, but must be sizeof(jagcheck_arithmetic_kernels)"
+            )));
         }
+        let known = size.min(size_of::<Self>());
+        // SAFETY: both have that many bytes. They are whole fields, which every version of the header
+        // has in this order.
+        unsafe { table.cast::<u8>().copy_to_nonoverlapping((&raw mut kernels).cast(), known) };
+        Ok(kernels)
     }
 
     pub fn ops(&self) -> impl Iterator<Item = &'static str> {
