@@ -1,5 +1,6 @@
 """PyTorch's tensors, in and out. Neither way copies."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -96,7 +97,8 @@ def tensor_of(array: np.ndarray[Any, Any]) -> Any:
 
 
 def snapshot(tensor: Any) -> object:
-    _refuse_tracing()
+    if _is_watched():
+        _refuse_tracing()
     return tensor.detach().clone()
 
 
@@ -140,12 +142,9 @@ def _is_watched() -> bool:
 
 
 def _refuse_tracing() -> None:
-    if not _is_watched():
-        return
-    # It is slow to import, and whatever traces this way has done so.
-    from torch.fx.experimental.proxy_tensor import get_proxy_mode
-
-    if torch.jit.is_tracing() or get_proxy_mode() is not None:
+    # It is slow to import, and whatever traces with it has done so.
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if torch.jit.is_tracing() or (proxies and proxies.get_proxy_mode() is not None):
         raise ValueError(
             "PyTorch is tracing this call, and would keep its answer for every later input."
             " Call jagcheck outside the traced code, or wrap the call in torch.library.custom_op"
