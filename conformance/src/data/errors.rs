@@ -10,21 +10,25 @@ pub fn only_column<'a>(path: &Path, lists: &[&'a str]) -> Result<&'a str, Harnes
     match lists {
         [only] => Ok(only),
         [] => Err(unreadable(path, "no column holds lists")),
-        _ => Err(unreadable(path, format!("name one of its columns of lists: {}", listed(lists)))),
+        _ => {
+            let (names, rest) = abridged(lists);
+            Err(unreadable(path, format!("name one of its columns of lists: {names:?}{rest}")))
+        }
     }
 }
 
 pub fn unknown_column(name: &str, lists: &[&str]) -> HarnessError {
-    HarnessError::Unknown { what: "column of lists", name: name.into(), known: listed(lists) }
+    let (names, rest) = abridged(lists);
+    let known = format!("{}{rest}", names.join(", ").escape_debug());
+    HarnessError::Unknown { what: "column of lists", name: name.into(), known }
 }
 
-/// A file can have any number of names, of any length.
-fn listed(names: &[&str]) -> String {
+/// A file can have any number of names, of any length. This gives the first, and words for the rest.
+fn abridged<'a>(names: &[&'a str]) -> (Vec<&'a str>, String) {
     const MOST: usize = 20;
-    let shown =
-        names.iter().take(MOST).map(|name| format!("{:.80}", name.escape_debug().to_string()));
-    let rest = (names.len() > MOST).then(|| format!("and {} more", names.len() - MOST));
-    shown.chain(rest).collect::<Vec<_>>().join(", ")
+    let shown = names.iter().take(MOST).map(|name| &name[..name.floor_char_boundary(80)]);
+    let rest = (names.len() > MOST).then(|| format!(" and {} more", names.len() - MOST));
+    (shown.collect(), rest.unwrap_or_default())
 }
 
 pub fn unreadable(path: &Path, cause: impl fmt::Display) -> HarnessError {

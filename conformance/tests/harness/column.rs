@@ -155,7 +155,7 @@ fn the_column_need_not_be_named() {
     assert_eq!((column.name(), column.to_variant()), (None, expected));
 
     let problems = [
-        ("{\"x\":[1],\"y\":[2]}", "name one of its columns of lists: x, y"),
+        ("{\"x\":[1],\"y\":[2]}", "name one of its columns of lists: [\"x\", \"y\"]"),
         ("{\"x\":1}", "no column holds lists"),
         ("{\"x\":[1]}\n[2]", ":2: the line is a bare list, with no column \"x\""),
         ("[2]\n{\"x\":[1]}", ":2: the line has {\"x\":[1]} where a list belongs"),
