@@ -11,11 +11,12 @@ mod targets;
 use std::ffi::OsString;
 use std::io::{Write, stdout};
 use std::path::Path;
+use std::sync::Arc;
 
 use clap::Parser;
 
 use self::arguments::{Arguments, Command};
-use self::context::{Context, Status};
+use self::context::{Console, Context, Status};
 use crate::engine::judge::Judge;
 use crate::engine::run::stack_bytes;
 use crate::engine::settings::Check;
@@ -29,12 +30,19 @@ use crate::selftest;
 use crate::spec::registry::Registry;
 use crate::targets::backend::Backend;
 use crate::targets::library;
+#[doc(hidden)]
+pub use crate::targets::program::stderr::Stderr;
+#[doc(hidden)]
+pub use crate::targets::program::transport::{Launcher, Silence, Transport};
+use crate::traps::mutex::lock;
+use crate::traps::signals;
 
 /// Runs a command line, and gives its exit status.
 ///
 /// The first item must be a way to run `jagcheck`, since `--library` starts a worker by it.
 pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
-    run_as(Some("jagcheck".into()), Registry::default(), command_line.into_iter().collect())
+    let command_line = command_line.into_iter().collect();
+    run_as(Some("jagcheck".into()), Registry::default(), command_line, None, Console::Standard)
 }
 
 /// As [`run`], for a command of your own that also knows your ops.
@@ -45,10 +53,28 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
 /// std::process::exit(jagcheck::cli::run_with(registry, std::env::args_os()).into());
 /// ```
 pub fn run_with(registry: Registry, command_line: impl IntoIterator<Item = OsString>) -> u8 {
-    run_as(None, registry, command_line.into_iter().collect())
+    run_as(None, registry, command_line.into_iter().collect(), None, Console::Standard)
 }
 
-fn run_as(command: Option<OsString>, registry: Registry, command_line: Vec<OsString>) -> u8 {
+/// Runs `jagcheck check` inside a test, and gives its exit status and all that it prints.
+///
+/// `launcher` starts the target, so `--command` serves only to say how a failure is replayed.
+#[doc(hidden)]
+pub fn check_with(launcher: Arc<dyn Launcher>, flags: Vec<OsString>) -> (u8, String) {
+    let command_line = [vec!["jagcheck".into(), "check".into()], flags].concat();
+    let printed = Arc::default();
+    let console = Console::Captured(Arc::clone(&printed));
+    let status = run_as(None, Registry::default(), command_line, Some(launcher), console);
+    (status, lock(&printed).clone())
+}
+
+fn run_as(
+    command: Option<OsString>,
+    registry: Registry,
+    command_line: Vec<OsString>,
+    launcher: Option<Arc<dyn Launcher>>,
+    console: Console,
+) -> u8 {
     let executable = command_line.first().cloned().unwrap_or_default();
     let arguments = match Arguments::try_parse_from(&command_line) {
         Ok(arguments) => arguments,
@@ -56,11 +82,17 @@ fn run_as(command: Option<OsString>, registry: Registry, command_line: Vec<OsStr
             if usage.use_stderr() {
                 Report::of_errors(vec![usage.to_string()]).write(&stale::outputs(&command_line));
             }
-            return usage.print().map_or(2, |()| usage.exit_code() as u8);
+            let shown = match console {
+                Console::Standard => usage.print(),
+                Console::Captured(_) => console.print(&usage.to_string()),
+            };
+            return shown.map_or(2, |()| usage.exit_code() as u8);
         }
     };
     let command = command.unwrap_or_else(|| executable.clone());
-    let context = Context { executable, command, registry, limits: arguments.limits() };
+    let limits = arguments.limits();
+    let context =
+        Context { executable, command, registry, limits, launcher, console: console.clone() };
     let worker = std::thread::Builder::new()
         .stack_size(stack_bytes(&context.limits))
         .spawn(move || dispatch(arguments.command, &context));
@@ -72,7 +104,7 @@ fn run_as(command: Option<OsString>, registry: Registry, command_line: Vec<OsStr
             .downcast_ref::<std::io::Error>()
             .is_some_and(|it| it.kind() == std::io::ErrorKind::BrokenPipe);
         if !is_closed_pipe {
-            eprintln!("error: {error}");
+            console.warn(&format!("error: {error}"));
         }
         Verdict::CouldNotRun
     }) as u8
@@ -134,6 +166,7 @@ fn artifact(subject: Subject, file: &Path, outputs: Outputs) -> Status {
     let bytes = std::fs::read(file).map_err(HarnessError::io(file))?;
     let case = subject.case(&bytes).ok_or_else(|| format!("{} is not a case", file.display()))?;
     let ledger = Ledger::new(Report::new(Vec::new(), None), outputs, Vec::new());
+    signals::catch_fatal();
     let watch = Watch::new(Check::default().timeout, None, ledger, Box::new(|it| eprint!("{it}")));
     let Some(failure) = shrunk_failure(&mut Judge::under(watch.clone()), &case) else {
         writeln!(stdout(), "No back end fails this case, so it was not saved:\n{case}")?;

@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod adapter;
 mod arguments;
 mod arithmetic;
 mod array;
@@ -32,6 +33,8 @@ mod _native {
     use pyo3::prelude::*;
     use pyo3::types::IntoPyDict;
 
+    #[pymodule_export]
+    use crate::adapter::check_adapter;
     use crate::arguments::{count, integer};
     #[pymodule_export]
     use crate::arithmetic::{

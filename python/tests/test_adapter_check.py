@@ -1,6 +1,7 @@
 """`adapter.check()` on the kernel as it stands in the test, in a worker that may break down."""
 
 import ctypes
+import json
 import os
 import signal
 import subprocess
@@ -110,6 +111,47 @@ def test_the_test_is_untouched_by_its_worker():
     assert calls == [] and output.count("after") == output.count("exit") == 1
 
 
+@only_on_linux
+def test_no_process_descriptor_or_signal_handler_is_left():
+    output, errors = script("""
+def state():
+    handlers = [it for it in open("/proc/self/status") if it.startswith("SigCgt")]
+    return handlers, sorted(os.listdir("/proc/self/fd"))
+# The first thread makes the C library install a handler of its own.
+ThreadPoolExecutor(1).submit(int).result()
+before = state()
+check(int, jobs=2)
+assert "Segmentation fault" in report_of(lambda pieces: pieces < 3 or ctypes.string_at(8))
+assert state() == before
+with pytest.raises(ChildProcessError):
+    os.waitpid(-1, os.WNOHANG)
+print("nothing is left")
+""").communicate()
+    assert "nothing is left" in output, errors
+
+
+def test_each_worker_is_a_child_of_the_test_with_the_settings_of_its_thread(monkeypatch):
+    test, settings = os.getpid(), threading.local()
+    settings.divisor = 1
+    monkeypatch.setenv("PATH", "")
+    check(lambda _: (os.getppid() == test) ** -1 / settings.divisor, jobs=3)
+
+
+def test_a_kernel_may_print_more_than_a_pipe_holds():
+    report = report_of(lambda pieces: os.write(1, b"x" * 200_000) and pieces < 3 or os._exit(7))
+    assert "status: 7" in report and "[0,0,0]" in report
+
+
+def test_a_crash_is_seen_though_a_child_of_the_kernel_lives_on():
+    def crash(pieces):
+        if pieces >= 3:
+            if os.fork() == 0:
+                time.sleep(1000)
+            os._exit(7)
+
+    assert "status: 7" in report_of(crash)
+
+
 def test_a_list_repeats_its_flag_and_none_leaves_it_out(capsys):
     check(int, op=["split_v"], data=None, seed=None)
     assert "all conformed" in capsys.readouterr().out
@@ -207,12 +249,14 @@ def under_way(then):
     It has judged some cases, since the next one is sent only when the last has been counted.
     """
     run = script(f"""
+# A shell has its background jobs ignore it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 output, calls = os.dup(1), count()
 def prelude(_):
     if next(calls) == 10:
         os.write(output, b"started\\n")
         {then}
-check(prelude, cases=10**9)
+check(prelude, cases=10**9, json="report.json", timeout=1000)
 """)
     assert run.stdout.readline() == "started\n"
     return run
@@ -232,6 +276,15 @@ def test_an_interrupt_shows_the_report_and_is_raised(send):
     _, errors = run.communicate()
     assert run.returncode == -signal.SIGINT
     assert "split_v" in errors.partition("\nKeyboardInterrupt")[2]
+
+
+def test_an_interrupt_does_not_wait_for_a_hang_or_blame_it(folder):
+    run = under_way("time.sleep(1000)")
+    run.send_signal(signal.SIGINT)
+    _, errors = run.communicate(timeout=100)
+    report = json.loads((folder / "report.json").read_text())
+    assert report["interrupted"] and not report["failures"] and report["ops"][0]["cases"]
+    assert "The run was interrupted." in errors
 
 
 def test_each_job_is_a_fork_that_knows_its_number(monkeypatch, folder):

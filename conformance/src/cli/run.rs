@@ -1,14 +1,13 @@
 //! `jagcheck check` and `jagcheck replay`.
 
-use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cli::arguments::{CheckArguments, FAILURES, RunArguments};
-use crate::cli::context::{Context, Status};
-use crate::cli::targets::{announce, on_targets};
+use crate::cli::context::{Console, Context, Status};
+use crate::cli::targets::on_targets;
 use crate::data::column::Column;
 use crate::engine::guide::Progress;
 use crate::engine::run::Observer;
@@ -23,8 +22,8 @@ pub fn check(arguments: CheckArguments, context: &Context) -> Status {
     let CheckArguments { run, cases, time, seed, shard, data, column, small, huge, fail_fast, out } =
         arguments;
     let seed = seed.unwrap_or_else(random_seed);
-    let outputs = run.reports.outputs(out.or_else(default_folder));
-    let report = outputs.around(|| {
+    let outputs = run.reports.outputs(out.or_else(|| default_folder(context)));
+    let mut report = outputs.around(|| {
         let mut check = Check {
             seed,
             cases,
@@ -42,14 +41,21 @@ pub fn check(arguments: CheckArguments, context: &Context) -> Status {
                 1 => first.display().to_string(),
                 files => format!("{files} files"),
             };
-            announce(&format!("Read {what} from {source}: {column}\n"));
+            context.console.announce(&format!("Read {what} from {source}: {column}\n"));
         }
         on_targets(&run, context, |targets, jobs| {
             let title = format!("checking, seed {seed}");
-            observed(title, &run, |observer| check.run_with(targets, observer, jobs))
+            observed(title, &run, context, |observer| check.run_with(targets, observer, jobs))
         })
     })?;
-    present(&report, run.reports.classes)?;
+    if context.launcher.as_ref().is_some_and(|launcher| launcher.is_interrupted()) {
+        // What a whole run would complain of follows from the interrupt.
+        report.errors = vec!["The run was interrupted.".into()];
+        report.stale_expectations.clear();
+        report.interrupted = true;
+        report.write(&outputs);
+    }
+    present(&report, run.reports.classes, &context.console)?;
     Ok(report.verdict())
 }
 
@@ -73,10 +79,12 @@ pub fn replay(
         }
         let check = settings(run, &outputs, context)?;
         on_targets(run, context, |targets, jobs| {
-            observed("replaying".into(), run, |it| check.replay_with(&cases, targets, it, jobs))
+            observed("replaying".into(), run, context, |it| {
+                check.replay_with(&cases, targets, it, jobs)
+            })
         })
     })?;
-    present(&report, run.reports.classes)?;
+    present(&report, run.reports.classes, &context.console)?;
     Ok(report.verdict())
 }
 
@@ -86,8 +94,10 @@ pub fn random_seed() -> u64 {
 }
 
 /// A folder that nobody asked for is no reason to refuse a run.
-pub fn default_folder() -> Option<PathBuf> {
-    let warn = |error: &_| eprintln!("warning: failures will not be saved (see --out): {error}");
+pub fn default_folder(context: &Context) -> Option<PathBuf> {
+    let warn = |error: &_| {
+        context.console.warn(&format!("warning: failures will not be saved (see --out): {error}"))
+    };
     probe_folder(Path::new(FAILURES)).inspect_err(warn).ok().map(|()| FAILURES.into())
 }
 
@@ -105,6 +115,7 @@ fn settings(
         limits: context.limits,
         registry: context.registry.clone(),
         command: Some(context.command.clone()),
+        catches_crashes: context.launcher.is_none(),
         expected_failures: expected_failures.transpose()?.unwrap_or_default(),
         outputs: outputs.clone(),
         ..Check::default()
@@ -114,9 +125,17 @@ fn settings(
 const PROGRESS_STEPS: u64 = 1000;
 
 /// Does `work` under a progress bar, which draws only on a terminal.
-fn observed<R>(title: String, run: &RunArguments, work: impl FnOnce(Observer) -> R) -> R {
+fn observed<R>(
+    title: String,
+    run: &RunArguments,
+    context: &Context,
+    work: impl FnOnce(Observer) -> R,
+) -> R {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {elapsed}");
-    let bar = ProgressBar::new(PROGRESS_STEPS).with_message(title);
+    let bar = match context.console {
+        Console::Standard => ProgressBar::new(PROGRESS_STEPS).with_message(title),
+        Console::Captured(_) => ProgressBar::hidden(),
+    };
     bar.set_style(style.expect("the template is valid"));
     bar.enable_steady_tick(Duration::from_millis(200));
     let (moved, cleared, lists_classes) = (bar.clone(), bar.clone(), run.reports.classes);
@@ -126,13 +145,14 @@ fn observed<R>(title: String, run: &RunArguments, work: impl FnOnce(Observer) ->
         })),
         on_abort: Box::new(move |report| {
             cleared.finish_and_clear();
-            drop(present(report, lists_classes));
+            // What is captured would be lost with the process.
+            drop(present(report, lists_classes, &Console::Standard));
         }),
     });
     bar.finish_and_clear();
     result
 }
 
-pub fn present(report: &Report, lists_classes: bool) -> std::io::Result<()> {
-    if lists_classes { write!(stdout(), "{report:#}") } else { write!(stdout(), "{report}") }
+pub fn present(report: &Report, lists_classes: bool, console: &Console) -> std::io::Result<()> {
+    console.print(&if lists_classes { format!("{report:#}") } else { format!("{report}") })
 }

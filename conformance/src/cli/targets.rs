@@ -1,7 +1,5 @@
 //! Starting the targets that a command line names, for each job.
 
-use std::io::{Write, stdout};
-
 use jagcheck_types::Limits;
 
 use crate::cli::arguments::RunArguments;
@@ -46,7 +44,7 @@ fn start(
         (None, None) => {
             let (backends, absent) = backends(&arguments.backend, context.limits)?;
             if job == 0 && !absent.is_empty() {
-                announce(&absent);
+                context.console.announce(&absent);
             }
             return Ok(backends);
         }
@@ -55,7 +53,9 @@ fn start(
     if jobs > 1 || std::env::var_os(JOB_VARIABLE).is_none() {
         launch.environment.push((JOB_VARIABLE, job.to_string()));
     }
-    Ok(vec![Box::new(Program::launch(Launch { shows_stderr: arguments.show_stderr, ..launch })?)])
+    launch.shows_stderr = arguments.show_stderr;
+    launch.launcher = context.launcher.clone();
+    Ok(vec![Box::new(Program::launch(launch)?)])
 }
 
 /// A back end that was asked for must run. Of the rest, those that cannot are listed.
@@ -71,9 +71,4 @@ fn backends(names: &[String], limits: Limits) -> Result<(Targets, String), Harne
         }
     }
     Ok((backends, absent))
-}
-
-/// If nobody reads it, the run still has files to write.
-pub fn announce(line: &str) {
-    let _ = writeln!(stdout(), "{line}");
 }

@@ -21,6 +21,7 @@ use crate::report::ledger::Ledger;
 use crate::report::summary::Report;
 use crate::spec::entry::Entry;
 use crate::targets::target::Target;
+use crate::traps::signals;
 
 /// Follows a run.
 pub struct Observer<'a> {
@@ -90,6 +91,9 @@ impl<'a> Run<'a> {
         report.part = Some(check.part(&report, &entries, &capabilities));
         let ledger = Ledger::new(report, check.outputs.clone(), registry.names().collect());
         let is_debugged = check.embedding.as_ref().map(|it| it.is_debugged.clone());
+        if check.catches_crashes {
+            signals::catch_fatal();
+        }
         let common = Common {
             check,
             entries,

@@ -76,6 +76,8 @@ pub struct Check {
     /// The command that replays a saved case, if this is run from one.
     pub(crate) command: Option<OsString>,
     pub(crate) embedding: Option<Embedding>,
+    /// Whether a crash of this process is reported. The handler for that stays after the run.
+    pub(crate) catches_crashes: bool,
 }
 
 /// A run inside a test in another language. Its `time` does not cut a shrink short.
@@ -115,6 +117,7 @@ impl Default for Check {
             registry: Registry::default(),
             command: None,
             embedding: None,
+            catches_crashes: true,
         }
     }
 }

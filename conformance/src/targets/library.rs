@@ -58,6 +58,7 @@ pub fn launch(
     let absolute = file.canonicalize().map_err(HarnessError::io(file))?;
     Ok(Launch {
         command_line: vec![executable.into(), "worker".into(), absolute.into()],
+        launcher: None,
         flag: ["--library".into(), file.into()],
         secrets: Secrets::default(),
         start_timeout,

@@ -6,7 +6,8 @@ mod line;
 mod process;
 mod raw_bytes;
 mod reply;
-mod stderr;
+pub mod stderr;
+pub mod transport;
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -15,11 +16,11 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use self::hello::Hello;
+use self::hello::{Hello, Running};
 use self::launch::{Launch, Traps};
 use self::line::{FREE_LINE_BYTES, TEXT_PER_BYTE, excerpt};
-use self::process::{Process, Silence};
 use self::stderr::{Ends, Stderr};
+use self::transport::Silence;
 use crate::model::answer::Answer;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::Case;
@@ -52,8 +53,8 @@ pub struct Program {
     launch: Launch,
     hello: Hello,
     /// `None` until the next case needs one.
-    process: Option<Process>,
-    /// Why it did not start again.
+    process: Option<Running>,
+    /// Why it did not start again, or was given up.
     loss: Option<String>,
     /// How many requests the running process has had.
     sent: u64,
@@ -135,8 +136,11 @@ impl Program {
     }
 
     fn kill(&mut self) -> Stderr {
-        let stderr = self.process.take().map(Process::kill).unwrap_or_default();
-        self.stderr.extend(stderr.since_start.to_string().as_bytes());
+        let Some(Running { transport, stderr }) = self.process.take() else {
+            return Stderr::default();
+        };
+        transport.kill();
+        self.stderr.extend(stderr.since_start().as_bytes());
         self.sent = 0;
         stderr
     }
@@ -154,8 +158,8 @@ impl Program {
         };
         let started = Instant::now();
         self.sent += 1;
-        process.send(request);
-        let received = process.receive(wait, limit);
+        process.stderr.start_request();
+        let received = process.transport.ask(Some(request), wait, limit);
         // A crash can be slow too, while a sanitizer looks up its stack or a core is dumped.
         if !matches!(received, Err(Silence::Overdue(_))) {
             self.timing.slowest_answer = self.timing.slowest_answer.max(started.elapsed());
@@ -174,12 +178,14 @@ impl Program {
                 self.kill();
                 Ok(out_of_time())
             }
-            Err(silence) => Err(match silence {
-                Silence::Ended(_) => Symptom::Crash,
-                Silence::Overdue(_) => Symptom::Timeout,
-                Silence::Endless(_) => Symptom::Garbled,
+            Err(Silence::Cancelled(reason)) => {
+                self.kill();
+                self.loss = Some(reason.clone());
+                Ok(Answer::Unsupported(reason))
             }
-            .with(silence.to_string())),
+            Err(silence @ Silence::Ended(_)) => Err(Symptom::Crash.with(silence.to_string())),
+            Err(silence @ Silence::Overdue(_)) => Err(Symptom::Timeout.with(silence.to_string())),
+            Err(silence @ Silence::Endless(_)) => Err(Symptom::Garbled.with(silence.to_string())),
         }
     }
 }
@@ -197,7 +203,7 @@ impl Target for Program {
         self.revive();
         let started = Instant::now();
         self.ask(case, memory).unwrap_or_else(|finding| {
-            let stderr = self.kill().since_request.to_string();
+            let stderr = self.kill().since_request();
             self.timing.lost += started.elapsed();
             let [detail, stderr] =
                 [finding.detail, stderr].map(|it| self.launch.secrets.masked(&it));
@@ -244,8 +250,8 @@ impl Isolated for Program {
 
     fn finish(&mut self, wait: Duration) -> Exit {
         let Some(process) = &mut self.process else { return Exit::Clean };
-        let status = process.close(wait);
-        let stderr = self.kill().since_start.to_string();
+        let status = process.transport.close(wait);
+        let stderr = self.kill().since_start();
         let stderr = self.launch.secrets.masked(&stderr);
         match status {
             None => Exit::Killed,

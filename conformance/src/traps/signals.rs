@@ -60,7 +60,8 @@ impl Origin {
     }
 }
 
-/// While one of these lives, a signal that would end the process waits in [`pending`].
+/// While one of these lives, a signal that would end the process waits in [`pending`]. A crash
+/// does so only after [`catch_fatal`].
 pub struct Listener(());
 
 impl Listener {
@@ -68,7 +69,6 @@ impl Listener {
         static HEARS_EXIT: Once = Once::new();
         // SAFETY: the handler takes no argument, and its code stays loaded until it has run.
         HEARS_EXIT.call_once(|| _ = unsafe { libc::atexit(on_exit) });
-        catch_fatal();
         let mut count = lock(&LISTENERS);
         *count += 1;
         LISTENING.store(std::process::id(), SeqCst);

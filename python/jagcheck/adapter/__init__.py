@@ -10,15 +10,6 @@ Run that file with `jagcheck check --command "python -m jagcheck.adapter FILE"`,
 `adapter.check()` in a test.
 """
 
-import os
-import sys
-
-from . import relay
-
-# A relay starts after every crash, and would spend most of its life importing NumPy.
-if sys.argv[0] == "-m" and relay.ADDRESS_VARIABLE in os.environ:
-    relay.run(os.environ[relay.ADDRESS_VARIABLE])
-
 from .adapter import Adapter, Unsupported
 from .values import DTYPES, Array, Partition, Ragged, Shape
 

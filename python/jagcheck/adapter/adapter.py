@@ -8,7 +8,10 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from . import command, loading, stacks, stdout
+from .._command_line import words_for
+from .._workers import stacks
+from . import loading, stdout
+from .run import Run
 from .trial import TrappedTrial, Trial
 from .values import DTYPES, Arguments, to_json
 
@@ -64,8 +67,8 @@ class Adapter:
         if not self._functions:
             raise ValueError(f"the adapter {self.name!r} has no op")
         target = shlex.join([sys.executable, "-m", "jagcheck.adapter", self._file(), self.name])
-        flags = dict(command=target, seed=seed, **flags)
-        status, report = command.check(self._hello(), self._reply, flags)
+        words = words_for(dict(command=target, seed=seed, **flags))
+        status, report = Run(self._reply).check(self._hello(), words)
         if status != 0:
             raise AssertionError(f"\n{report}")
         print(report, end="")
@@ -82,7 +85,7 @@ class Adapter:
         hello = {"name": self.name, "ops": list(self._functions), "raw_bytes": True}
         return json.dumps(self._capabilities | hello)
 
-    def _reply(self, request: bytes) -> str:
+    def _reply(self, request: str | bytes) -> str:
         case = json.loads(request)
 
         def line(**answer: object) -> str:

@@ -11,7 +11,8 @@ import numpy as np
 from .._native import Loan, Traps
 from .._traps import triton
 from .._traps.patching import Patches
-from ..adapter import Unsupported, stacks
+from .._workers import stacks
+from ..adapter import Unsupported
 from ._calls import Calls
 from ._frameworks import Framework, Plain
 from ._launch import Launch, Misuse, NoVerdict, forms_of

@@ -7,11 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _terminal
-from ._jobs import run_jobs
 from ._op import Op
 from ._report import Nonconformance, Report, report_from, summary_of
 from ._request import Kernel
-from ._setup import open_host
+from ._setup import devices_of, open_host
 
 _CONFORMED, _FAILED = 0, 1
 
@@ -92,7 +91,8 @@ def check(
     keywords = {name: it for name, it in locals().items() if name in KEYWORDS}
     with open_host(kernel, op, keywords) as host:
         host.recipe.framework.require_device()
-        verdict, text, data = host.harness.run() if jobs == 1 else run_jobs(host, jobs, device)
+        outcome = host.harness.run() if jobs == 1 else host.run_jobs(jobs, devices_of(device))
+    verdict, text, data = outcome
     fields = json.loads(data)
     report = report_from(fields, text)
     _terminal.summarize(summary_of(fields, report, verdict))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..adapter import stacks
+from .._workers import stacks
 from ._frameworks import Framework, Plain
 from ._launch import listed
 

@@ -1,7 +1,6 @@
 """Campaigns on the default pool, and on executors that lose work."""
 
 import json
-import multiprocessing
 import os
 import signal
 import subprocess
@@ -127,12 +126,44 @@ def test_the_pool_outlives_a_process():
     assert Path("has died").exists() and result.status == 0 and "16 cases" in str(result)
 
 
+SCRIPT = """
+import os, sys
+sys.path.append({folder!r})
+import jagcheck, numpy_kernels
+from jagcheck.testing._frameworks.numpy import NumPy
+
+NumPy.can_fork = False
+# Without the limit, a relapse would start processes until the machine had no more.
+os.environ["DEPTH"] = os.getenv("DEPTH", "") + "."
+assert len(os.environ["DEPTH"]) < 3
+
+def kernel(values, offsets):
+    return numpy_kernels.cumsum(values, offsets)
+
+if {condition}:
+    print(jagcheck.campaign(kernel, "row_cumsum", cases=4, isolate=False, folder="kept"))
+"""
+
+
+@pytest.mark.parametrize(
+    ("condition", "status", "words"),
+    [('__name__ == "__main__"', 0, "all conformed"), ("True", 1, "must call campaign under")],
+)
+def test_a_spawned_pool_finds_the_kernel_of_a_script_with_a_guard(condition, status, words):
+    Path("main.py").write_text(
+        SCRIPT.format(folder=str(Path(__file__).parent), condition=condition)
+    )
+    done = subprocess.run([sys.executable, "main.py"], capture_output=True, text=True, check=False)
+    assert done.returncode == status and words in done.stdout + done.stderr, done.stderr
+
+
 def test_an_interrupt_ends_the_pool_and_leaves_no_files(monkeypatch):
     coordinator, scratch = os.getpid(), Path("scratch").absolute()
     scratch.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
 
     def interrupting(values, offsets):
+        Path("pid").write_text(str(os.getpid()))
         os.kill(coordinator, signal.SIGUSR2)
         signal.pause()
 
@@ -142,7 +173,9 @@ def test_an_interrupt_ends_the_pool_and_leaves_no_files(monkeypatch):
             campaign(interrupting, "row_cumsum", cases=4, isolate=False, folder="kept")
     finally:
         signal.signal(signal.SIGUSR2, earlier)
-    assert not multiprocessing.active_children() and not any(scratch.iterdir())
+    assert not any(scratch.iterdir())
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(Path("pid").read_text()), 0)
 
 
 @pytest.mark.parametrize("kernel", [short_cumsum, crashing_cumsum])

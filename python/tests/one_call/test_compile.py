@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from jagcheck._native import Traps
-from jagcheck.adapter import forking
+from jagcheck._workers import forking
 from jagcheck.testing import Nonconformance, Op, Packed, check
 from jagcheck.testing._frameworks import framework_named
 from jagcheck.testing._frameworks.torch_compile import compile_call_of

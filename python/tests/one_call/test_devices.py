@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from jagcheck._native import Traps
-from jagcheck.testing import Nonconformance, Op, Packed, Unsupported, _worker, bench, check
+from jagcheck._workers import process
+from jagcheck.testing import Nonconformance, Op, Packed, Unsupported, bench, check
 from jagcheck.testing._frameworks import framework_named
 
 torch = pytest.importorskip("torch")
@@ -182,16 +183,16 @@ def test_settings_reach_another_process_and_a_script():
 
 
 def test_an_illegal_address_is_shrunk_in_workers_and_spoils_no_later_check(gpus, monkeypatch):
-    def start_afresh(*args, answer_requests=_worker.answer_requests):
+    def start_afresh(*args, answer_requests=process.answer_requests):
         gpus.is_lost = False
-        answer_requests(*args)
+        return answer_requests(*args)
 
     def kernel(x):
         gpus.launch(0 if len(x) > 40 else 1)
         return x
 
     # The stand-in's workers are forks, where a GPU's are new processes with a context of their own.
-    monkeypatch.setattr(_worker, "answer_requests", start_afresh)
+    monkeypatch.setattr(process, "answer_requests", start_afresh)
     with pytest.raises(Nonconformance, match=r"of shape \[41\]") as caught:
         check(kernel, COPY, **ON_SECOND, cases=20)
     failure = caught.value.report.failure

@@ -12,8 +12,8 @@ import pytest
 from numpy_kernels import cumsum
 
 from jagcheck import campaign
-from jagcheck._campaign.fingerprint import fingerprint_of
-from jagcheck._campaign.program import fingerprint_of_command
+from jagcheck._workers.campaign.fingerprint import fingerprint_of
+from jagcheck._workers.campaign.program import fingerprint_of_command
 
 ANSWERS = f"""echo '{{"name":"sh","ops":["split_v"]}}'; {sys.executable} -m jagcheck eval -"""
 SMALL = {"cases": 4, "slices": 2, "jobs": 1, "folder": "kept"}
@@ -139,7 +139,7 @@ KERNELS = {
 
 PRINTING = """
 import json
-from jagcheck._campaign.fingerprint import fingerprint_of
+from jagcheck._workers.campaign.fingerprint import fingerprint_of
 print(json.dumps({name: fingerprint_of(it) for name, it in KERNELS.items()}))
 """
 

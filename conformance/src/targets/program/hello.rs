@@ -13,7 +13,9 @@ use crate::model::jsonl::parse_line;
 use crate::spec::registry::Registry;
 use crate::targets::program::launch::Launch;
 use crate::targets::program::line::{FREE_LINE_BYTES, excerpt};
-use crate::targets::program::process::{Process, Silence};
+use crate::targets::program::process::Process;
+use crate::targets::program::stderr::Stderr;
+use crate::targets::program::transport::{Silence, Transport};
 
 const ADVICE: &str = r#"A target must first print and flush a line such as {"name":"mine","ops":["ragged_to_dense"]}"#;
 
@@ -33,18 +35,32 @@ pub struct Hello {
     pub unknown: BTreeMap<String, IgnoredAny>,
 }
 
+/// A program that has said hello.
+#[derive(Debug)]
+pub struct Running {
+    pub transport: Box<dyn Transport>,
+    pub stderr: Stderr,
+}
+
 /// Starts the program, and waits this long for its hello.
-pub fn greet(launch: &Launch, wait: Duration) -> Result<(Process, Hello), HarnessError> {
+pub fn greet(launch: &Launch, wait: Duration) -> Result<(Running, Hello), HarnessError> {
     let target = launch.flag[1].to_string_lossy();
     let refusal = |reason: String| HarnessError::NoHello {
         target: target.to_string(),
         reason: launch.secrets.masked(&reason),
     };
-    let mut process = Process::spawn(launch)
-        .map_err(|error| refusal(format!("{:?} cannot run: {error}", launch.command_line[0])))?;
-    let reason = match process.receive(Some(wait), FREE_LINE_BYTES) {
+    let stderr = Stderr::new(launch.shows_stderr);
+    let mut transport = match &launch.launcher {
+        Some(launcher) => launcher
+            .launch(&launch.environment, stderr.clone())
+            .map_err(|error| refusal(error.to_string()))?,
+        None => Box::new(Process::spawn(launch, stderr.clone()).map_err(|error| {
+            refusal(format!("{:?} cannot run: {error}", launch.command_line[0]))
+        })?),
+    };
+    let reason = match transport.ask(None, Some(wait), FREE_LINE_BYTES) {
         Ok(line) => match parse(&line, &launch.registry) {
-            Ok(hello) => return Ok((process, hello)),
+            Ok(hello) => return Ok((Running { transport, stderr }, hello)),
             Err(error) => printable(&format!("{error}, in its first line: {}", excerpt(&line))),
         },
         Err(Silence::Overdue(wait)) => format!("it printed no line in {wait:?} (--start-timeout)"),
@@ -52,7 +68,8 @@ pub fn greet(launch: &Launch, wait: Duration) -> Result<(Process, Hello), Harnes
     };
     // A library's hello is not its author's to print.
     let advice = (!launch.lays_traps).then(|| ADVICE.into());
-    let stderr = process.kill().since_start.to_string();
+    transport.kill();
+    let stderr = stderr.since_start();
     let stderr = stderr.lines().map(|line| format!("  stderr: {}", printable(line)));
     Err(refusal([reason].into_iter().chain(stderr).chain(advice).collect::<Vec<_>>().join("\n")))
 }

@@ -1,6 +1,7 @@
 //! How a program is started.
 
 use std::ffi::OsString;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -8,11 +9,14 @@ use serde::{Deserialize, Serialize};
 use crate::model::case::Placement;
 use crate::model::secrets::Secrets;
 use crate::spec::registry::Registry;
+use crate::targets::program::transport::Launcher;
 
 /// How to start a program.
 #[derive(Debug)]
 pub struct Launch {
     pub command_line: Vec<OsString>,
+    /// With one, the command line is not run.
+    pub launcher: Option<Arc<dyn Launcher>>,
     /// The flag that names this target to `jagcheck`, and its value as reports may show it.
     pub flag: [OsString; 2],
     pub secrets: Secrets,
@@ -32,6 +36,7 @@ impl Launch {
         let (shown, secrets) = Secrets::take_from(command);
         Self {
             command_line: ["sh", "-c", command].map(Into::into).into(),
+            launcher: None,
             flag: ["--command".into(), shown.into()],
             secrets,
             start_timeout,

@@ -5,13 +5,13 @@ use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
-use std::{env, fmt, mem, thread};
+use std::{env, mem};
 
 use crate::targets::program::launch::Launch;
 use crate::targets::program::stderr::Stderr;
-use crate::traps::mutex::lock;
+use crate::targets::program::transport::{Silence, Transport};
 
 /// Leads the process group and kills it once its input closes, which happens however we end.
 const KEEPER: &str = "read _; kill -s KILL 0";
@@ -34,21 +34,12 @@ pub struct Process {
     requests: Option<Sender<String>>,
     output: Receiver<Vec<u8>>,
     unread: Vec<u8>,
-    stderr: Arc<Mutex<Stderr>>,
-}
-
-/// Why no line came.
-pub enum Silence {
-    /// Its output is closed. With no status, it is still running.
-    Ended(Option<ExitStatus>),
-    Overdue(Duration),
-    /// The line is past this many bytes.
-    Endless(usize),
+    stderr_reader: JoinHandle<()>,
 }
 
 impl Process {
-    pub fn spawn(launch: &Launch) -> io::Result<Self> {
-        let Launch { ref command_line, ref environment, shows_stderr, .. } = *launch;
+    pub fn spawn(launch: &Launch, stderr: Stderr) -> io::Result<Self> {
+        let Launch { command_line, environment, .. } = launch;
         // The last setting of an option counts, so the user's own come after ours.
         let mut ubsan_options = OsString::from(UBSAN_OPTIONS);
         ubsan_options.extend(env::var_os("UBSAN_OPTIONS"));
@@ -77,30 +68,38 @@ impl Process {
         thread::spawn(move || pending.iter().try_for_each(|it| input.write_all(it.as_bytes())));
         let (chunks, output) = mpsc::sync_channel(OUTPUT_CHUNKS);
         thread::spawn(move || drain(output_pipe, |chunk| chunks.send(chunk.to_vec()).is_ok()));
-        let stderr = Arc::new(Mutex::new(Stderr::default()));
-        let kept = Arc::clone(&stderr);
-        thread::spawn(move || {
+        let stderr_reader = thread::spawn(move || {
             drain(stderr_pipe, |chunk| {
-                if shows_stderr {
-                    let _ = io::stderr().write_all(chunk);
-                }
-                let mut kept = lock(&kept);
-                kept.since_start.extend(chunk);
-                kept.since_request.extend(chunk);
+                stderr.write(chunk);
                 true
             });
         });
-        Ok(Self { keeper, child, requests: Some(requests), output, unread: Vec::new(), stderr })
+        let (requests, unread) = (Some(requests), Vec::new());
+        Ok(Self { keeper, child, requests, output, unread, stderr_reader })
     }
 
-    pub fn send(&mut self, line: String) {
-        lock(&self.stderr).since_request = Default::default();
-        // If it has stopped reading, then no answer comes, and that is what gets reported.
-        let _ = self.requests.as_ref().map(|requests| requests.send(line + "\n"));
+    fn kill_group(&mut self) {
+        // Waiting closes the keeper's input. The child may have left the group, so it is named too.
+        let _ = (self.keeper.wait(), self.child.kill(), self.child.wait());
     }
 
-    /// The next line that is not blank.
-    pub fn receive(&mut self, timeout: Option<Duration>, limit: usize) -> Result<Vec<u8>, Silence> {
+    fn status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().ok().flatten()
+    }
+}
+
+impl Transport for Process {
+    /// Blank lines are skipped.
+    fn ask(
+        &mut self,
+        request: Option<String>,
+        timeout: Option<Duration>,
+        limit: usize,
+    ) -> Result<Vec<u8>, Silence> {
+        if let (Some(requests), Some(line)) = (&self.requests, request) {
+            // If it has stopped reading, then no answer comes, and that is what gets reported.
+            let _ = requests.send(line + "\n");
+        }
         let (started, mut searched, mut has_exited) = (Instant::now(), 0, false);
         loop {
             while let Some(end) = self.unread[searched..].iter().position(|&byte| byte == b'\n') {
@@ -128,8 +127,7 @@ impl Process {
         }
     }
 
-    /// Closes its input, and gives its status if it ends within `wait`.
-    pub fn close(&mut self, wait: Duration) -> Option<ExitStatus> {
+    fn close(&mut self, wait: Duration) -> Option<ExitStatus> {
         self.requests = None;
         within(wait, || {
             // A full pipe would keep it from ending.
@@ -138,20 +136,9 @@ impl Process {
         })
     }
 
-    /// Ends it at once, and returns what it wrote to standard error.
-    pub fn kill(mut self) -> Stderr {
+    fn kill(mut self: Box<Self>) {
         self.kill_group();
-        within(GRACE, || (Arc::strong_count(&self.stderr) == 1).then_some(()));
-        mem::take(&mut lock(&self.stderr))
-    }
-
-    fn kill_group(&mut self) {
-        // Waiting closes the keeper's input. The child may have left the group, so it is named too.
-        let _ = (self.keeper.wait(), self.child.kill(), self.child.wait());
-    }
-
-    fn status(&mut self) -> Option<ExitStatus> {
-        self.child.try_wait().ok().flatten()
+        within(GRACE, || self.stderr_reader.is_finished().then_some(()));
     }
 }
 
@@ -159,17 +146,6 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.close(GRACE);
         self.kill_group();
-    }
-}
-
-impl fmt::Display for Silence {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Ended(Some(status)) => write!(f, "it ended with {status}"),
-            Self::Ended(None) => f.write_str("it closed its standard output"),
-            Self::Overdue(timeout) => write!(f, "no answer within {timeout:.1?}"),
-            Self::Endless(limit) => write!(f, "its line had not ended after {limit} bytes"),
-        }
     }
 }
 

@@ -13,9 +13,10 @@ from itertools import islice
 from types import FrameType
 from typing import IO, Any
 
+from ..._workers.worker import Breakdown
 from .. import _origins
 from .._request import Recipe
-from .._worker import Breakdown, Worker
+from .._worker import KernelWorker
 
 _SECONDS = 10
 _BREAKDOWNS = ("crash", "out_of_bounds", "timeout")
@@ -56,7 +57,7 @@ def trace_of(
     if not recipe.framework.can_fork:
         return None
     with tempfile.TemporaryFile("w+", buffering=1) as log:
-        worker = Worker(partial(_traced, run, log), recipe)
+        worker = KernelWorker(partial(_traced, run, log), recipe)
         try:
             if worker.start():
                 return None

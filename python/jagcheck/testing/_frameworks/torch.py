@@ -11,7 +11,8 @@ from ..._traps import triton
 from ..._traps.allocations import AllocatingEverywhere
 from ..._traps.dynamo import Compilation
 from ..._traps.torch import DeviceMemory, Memory, TrappingAllocator, synchronize
-from ...adapter import Unsupported, forking
+from ..._workers import forking
+from ...adapter import Unsupported
 from .._launch import Form
 from . import torch_settings
 from .base import (

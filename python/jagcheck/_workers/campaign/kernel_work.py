@@ -1,4 +1,4 @@
-"""Slices of the one call, on a kernel in Python."""
+"""Slices of `check`, on a kernel in Python."""
 
 import json
 import os
@@ -9,17 +9,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from .._command_line import JOB_VARIABLE
-from ..testing._check import KEYWORDS
-from ..testing._frameworks import Framework, framework_named
-from ..testing._host import Host
-from ..testing._op import Op
-from ..testing._request import Kernel
-from ..testing._setup import devices_of, open_host
+from ..._command_line import JOB_VARIABLE
+from ...testing._check import KEYWORDS
+from ...testing._frameworks import Framework, framework_named
+from ...testing._host import Host
+from ...testing._op import Op
+from ...testing._request import Kernel
+from ...testing._setup import devices_of, open_host
 from .files import digest_of
 from .fingerprint import fingerprint_of
 from .folder import Folder, failures_in
-from .pool import environment_with
 
 # The traps hook into libraries, which all threads of a worker share.
 _ONE_AT_A_TIME = threading.Lock()
@@ -80,7 +79,7 @@ class KernelWork:
     @contextmanager
     def _as_coordinator(self, device: object) -> Iterator[None]:
         """The worker may be someone else's, so it gets its own settings back."""
-        with environment_with(self.environment):
+        with _environment_with(self.environment):
             framework = framework_named(self._keywords["framework"], device)
             own = framework.settings()
             try:
@@ -88,6 +87,20 @@ class KernelWork:
                 yield
             finally:
                 framework.adopt(own)
+
+
+@contextmanager
+def _environment_with(variables: dict[str, str]) -> Iterator[None]:
+    earlier = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in earlier.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
 
 
 def _may_use_device(framework: Framework) -> bool:

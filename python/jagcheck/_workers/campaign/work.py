@@ -1,14 +1,15 @@
 """What a campaign needs of the thing that it checks."""
 
 import json
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
 from .folder import Folder
 
-# `Work.run`, or something that calls it.
-Runner = Callable[[str, Path], None]
+Result = tuple[str, bytes | Exception]
+"""A slice's shard, and its report or what it was lost to."""
 
 
 class Work(Protocol):
@@ -30,9 +31,15 @@ class Work(Protocol):
         """Writes the folder's reports, and gives the status and the text."""
 
 
-def finished_report(path: Path) -> bytes:
-    """The report of a slice that ran to its end, or to a crash that it blames on a case."""
-    data = path.read_bytes()
+def run_slice(run: Callable[[str, Path], None], shard: str, attempt: str = "") -> bytes:
+    """The report of a slice that ran to its end, or to a crash that it blames on a case.
+
+    It runs on a worker. `attempt` keeps an executor from answering with an earlier try's result.
+    """
+    with tempfile.TemporaryDirectory(prefix="jagcheck-") as folder:
+        path = Path(folder, "report.json")
+        run(shard, path)
+        data = path.read_bytes()
     report = json.loads(data)
     reasons = "\n".join(report["errors"])
     if report["interrupted"] and not any(

@@ -11,7 +11,7 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..testing import _origins
+from ...testing import _origins
 
 _BLOCK = 1 << 20
 
@@ -35,7 +35,7 @@ def digests_with_imports(file: str, folders: Sequence[str]) -> list[str | None]:
         digests.append(digest_of(path))
         if _origins.is_installed(path):
             digests.append(_release_at(path))
-        elif not Path(path).is_relative_to(Path(__file__).parents[1]):
+        elif not Path(path).is_relative_to(Path(__file__).parents[2]):
             imported = (it for name in _imports_of(path, folders) for it in files_of_module(*name))
             found += [it for it in dict.fromkeys(imported) if it not in found]
     return digests

@@ -27,7 +27,7 @@ from typing import Any
 
 import numpy as np
 
-from ..testing import _objects, _origins
+from ...testing import _objects, _origins
 from . import files
 from .identity import Fingerprint
 

@@ -6,7 +6,8 @@ import os
 import uuid
 from pathlib import Path
 
-from .. import _native
+from ... import _native
+from ..atomic import write_atomically
 from .files import digest_of
 from .identity import Fingerprint, digest_of_json
 
@@ -45,7 +46,7 @@ class Folder:
             _require_same(manifest, settings)
             self.doubt = next(iter(doubts), None)
         else:
-            _write_whole(manifest, json.dumps(settings, indent=2).encode())
+            write_atomically(manifest, json.dumps(settings, indent=2).encode())
         self._key = uuid.uuid4().hex if doubts else digest_of_json(settings)
         self._finished = {it for it in range(1, count + 1) if self._is_sealed(it)}
         # Until the new ones are written, none may be left that says all passed.
@@ -61,7 +62,7 @@ class Folder:
 
     def keep(self, number: int, report: bytes) -> None:
         fields = report.removeprefix(b"{")
-        _write_whole(self._file(number), self._seal(number, fields) + fields)
+        write_atomically(self._file(number), self._seal(number, fields) + fields)
         self._finished.add(number)
 
     def _file(self, number: int) -> Path:
@@ -89,13 +90,3 @@ def _require_same(manifest: Path, settings: dict[str, object]) -> None:
     for name in {**settings, **kept}:
         if kept.get(name) != settings.get(name):
             raise ValueError(f"{manifest.parent} has a campaign that differs in {name}; {advice}")
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    """A stop at any moment leaves the file whole, or absent."""
-    draft = path.with_name(f".{path.name}")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

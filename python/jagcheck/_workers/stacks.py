@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
-_KITS = (f"{_PACKAGE / 'adapter'}{os.sep}", f"{_PACKAGE / 'testing'}{os.sep}")
+_KITS = tuple(f"{_PACKAGE / name}{os.sep}" for name in ("_workers", "adapter", "testing"))
 _TRAPS = f"{_PACKAGE / '_traps'}{os.sep}"
 """Frames of this folder can lie between the kernel's own."""
 
@@ -26,6 +26,8 @@ def of_exception(error: Exception) -> str:
 
 def of_crash(dump: str) -> str:
     """What `faulthandler` wrote, less the dozens of frames of the test runner."""
+    # The address of a thread would make two reports of one crash differ.
+    dump = re.sub(r"(?m)^(Current thread|Thread) 0x\w+", r"\1", dump)
     kits = "|".join(map(re.escape, _KITS))
     dump = re.sub(rf'(?m)^  File "{re.escape(_TRAPS)}.*\n', "", dump)
     return re.sub(rf'(?m)^  File "({kits}).*\n(  .*\n)*', "", dump)

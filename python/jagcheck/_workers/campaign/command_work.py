@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .._command_line import words_for
+from ..._command_line import words_for
 from .files import digest_of
 from .folder import Folder
 from .identity import Fingerprint, digest_of_json
@@ -15,7 +15,7 @@ from .program import fingerprint_of_command
 # A worker that is killed must not leave its slice running.
 _COMMAND = """\
 import runpy
-from jagcheck.adapter.forking import die_with_parent
+from jagcheck._workers.forking import die_with_parent
 die_with_parent()
 runpy.run_module("jagcheck", run_name="__main__")
 """

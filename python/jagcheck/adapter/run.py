@@ -1,0 +1,145 @@
+"""`jagcheck check` inside a test, on workers that have the kernel as it stands there.
+
+The engine runs on threads of its own, and asks the workers from those. The test's thread starts
+each worker, which so inherits that thread's settings, and is otherwise free to notice Ctrl-C.
+"""
+
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+from .._native import check_adapter
+from .._workers import forking
+from .._workers.process import Serve, Thread, fork
+from .._workers.worker import Breakdown, Worker
+
+# A signal that another thread takes does not end a wait on a lock.
+_POLL_SECONDS = 0.1
+_THREAD_NOTE = """\
+Note: a fork could not run the kernel, which uses CUDA or waited for another thread, so it ran on a
+thread of the test's own process.
+"""
+
+
+class Run:
+    """The native module calls `start_worker`, and reads `is_interrupted`."""
+
+    def __init__(self, serve: Serve) -> None:
+        self.serve = serve
+        self.is_interrupted = self.has_used_thread = False
+        forking.stop_openmp_threads()
+        # No kernel waits for the engine's threads, so this is read before they start.
+        self.may_stall = forking.has_other_threads()
+        self._workers = ExitStack()
+        self._to_start: queue.SimpleQueue[tuple[Worker, Future[str | None]] | None]
+        self._to_start = queue.SimpleQueue()
+
+    def check(self, hello: str, flags: list[str]) -> tuple[int, str]:
+        """The exit status, and all that the command would print."""
+        outcome: Future[tuple[int, str]] = Future()
+
+        def run_engine() -> None:
+            try:
+                status, report = check_adapter(self, hello, flags)
+                outcome.set_result((status, _THREAD_NOTE * self.has_used_thread + report))
+            except BaseException as error:  # noqa: BLE001 - the test's thread raises it.
+                outcome.set_exception(error)
+            self._to_start.put(None)
+
+        engine = threading.Thread(target=run_engine, daemon=True)
+        with self._workers:
+            try:
+                engine.start()
+                self._start_workers()
+            except BaseException as interruption:
+                self.is_interrupted = True
+                # The interrupt may have come before the engine started.
+                report = outcome.result()[1] if engine.ident else ""
+                if isinstance(interruption, KeyboardInterrupt):
+                    # pytest drops what an interrupted test has printed, but shows this message.
+                    raise KeyboardInterrupt(f"\n{report}") from None
+                print(report, end="")
+                raise
+            engine.join()
+        return outcome.result()
+
+    def start_worker(self, environment: dict[str, str], on_output: Callable[[str], None]) -> Worker:
+        worker = _AdapterWorker(self, environment, on_output)
+        self._workers.callback(worker.stop)
+        self.start(worker)
+        return worker
+
+    def start(self, worker: Worker) -> None:
+        """Has the test's thread start it."""
+        started: Future[str | None] = Future()
+        self._to_start.put((worker, started))
+        while not wait([started], _POLL_SECONDS).done:
+            self.raise_if_interrupted()
+        if reason := started.result():
+            raise ChildProcessError(reason)
+
+    def raise_if_interrupted(self) -> None:
+        if self.is_interrupted:
+            raise InterruptedError("the run was interrupted")
+
+    def _start_workers(self) -> None:
+        while True:
+            with suppress(queue.Empty):
+                if (task := self._to_start.get(timeout=_POLL_SECONDS)) is None:
+                    return
+                worker, started = task
+                started.set_result(worker.start())
+
+
+class _Stalled(Exception):
+    """The fork seems to wait for a thread that only the test's process has."""
+
+
+class _AdapterWorker(Worker):
+    """A fork, or a thread if the kernel needs what a fork lacks."""
+
+    def __init__(
+        self, run: Run, environment: dict[str, str], on_output: Callable[[str], None]
+    ) -> None:
+        super().__init__(partial(fork, run.serve, environment), on_output)
+        self._run, self._may_stall = run, run.may_stall
+        self._history: list[object] = []
+        if forking.has_started_cuda():
+            self._use_thread()
+
+    def ask(self, request: object, seconds: float | None) -> Any:
+        self._run.raise_if_interrupted()
+        self._ticks: int | None = None
+        if self._may_stall:
+            self._history.append(request)
+        with suppress(_Stalled):
+            return super().ask(request, seconds)
+        # A true hang that earlier cases brought about must not be lost in the move.
+        history = self._history
+        self.stop()
+        self._use_thread()
+        self._run.start(self)
+        for case in history:
+            if isinstance(answer := self.ask(case, seconds), Breakdown):
+                break
+        return answer
+
+    def stop(self) -> int:
+        self._history = []
+        return super().stop()
+
+    def _use_thread(self) -> None:
+        self._start, self._may_stall = partial(Thread, self._run.serve), False
+        self._run.has_used_thread = True
+
+    def _on_wait(self) -> None:
+        """Two looks that find it blocked, with no work done between them, make a stall."""
+        self._run.raise_if_interrupted()
+        if self._may_stall and self._process:
+            before, self._ticks = self._ticks, self._process.ticks_if_blocked()
+            if before is not None and before == self._ticks:
+                raise _Stalled

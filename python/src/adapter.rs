@@ -1,0 +1,111 @@
+//! `jagcheck.adapter.run` as the launcher of a program, and its workers as transports.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jagcheck::cli::{self, Launcher, Silence, Stderr, Transport};
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyCFunction};
+
+/// Runs `jagcheck check` on the workers of `run`, and gives its exit status and its text.
+#[pyfunction]
+pub fn check_adapter(
+    py: Python,
+    run: Py<PyAny>,
+    hello: String,
+    flags: Vec<OsString>,
+) -> (u8, String) {
+    py.detach(|| cli::check_with(Arc::new(Run { object: run, hello }), flags))
+}
+
+#[derive(Debug)]
+struct Run {
+    object: Py<PyAny>,
+    hello: String,
+}
+
+impl Launcher for Run {
+    fn launch(
+        &self,
+        environment: &[(&str, String)],
+        stderr: Stderr,
+    ) -> io::Result<Box<dyn Transport>> {
+        let started = Python::attach(|py| {
+            let on_output = PyCFunction::new_closure(py, None, None, move |arguments, _| {
+                arguments.extract().map(|(text,): (String,)| stderr.write(text.as_bytes()))
+            })?;
+            let environment = environment.to_vec().into_py_dict(py)?;
+            self.object.call_method1(py, "start_worker", (environment, on_output))
+        });
+        Ok(Box::new(Worker { object: started?, hello: self.hello.clone() }))
+    }
+
+    fn is_interrupted(&self) -> bool {
+        Python::attach(|py| self.object.getattr(py, "is_interrupted")?.extract(py)).unwrap_or(true)
+    }
+}
+
+#[derive(Debug)]
+struct Worker {
+    object: Py<PyAny>,
+    hello: String,
+}
+
+#[derive(FromPyObject)]
+enum Response {
+    Answer(String),
+    /// The status is None after a hang, and the negative of a signal that ended the worker.
+    Breakdown {
+        status: Option<i32>,
+    },
+}
+
+impl Worker {
+    /// With no request, the worker exits.
+    fn exchange(&self, request: Option<String>, wait: Option<Duration>) -> Result<String, Silence> {
+        let arguments = (request, wait.map(|it| it.as_secs_f64()));
+        match Python::attach(|py| self.object.call_method1(py, "ask", arguments)?.extract(py)) {
+            Ok(Response::Answer(line)) => Ok(line),
+            Ok(Response::Breakdown { status: Some(status) }) => {
+                let raw = if status < 0 { -status } else { status << 8 };
+                Err(Silence::Ended(Some(ExitStatus::from_raw(raw))))
+            }
+            Ok(Response::Breakdown { status: None }) => {
+                Err(Silence::Overdue(wait.unwrap_or_default()))
+            }
+            Err(error) => Err(Silence::Cancelled(error.to_string())),
+        }
+    }
+}
+
+impl Transport for Worker {
+    /// A worker sends whole messages, so none can be endless.
+    fn ask(
+        &mut self,
+        request: Option<String>,
+        timeout: Option<Duration>,
+        _limit: usize,
+    ) -> Result<Vec<u8>, Silence> {
+        match request {
+            Some(_) => self.exchange(request, timeout).map(Into::into),
+            None => Ok(self.hello.clone().into()),
+        }
+    }
+
+    fn close(&mut self, wait: Duration) -> Option<ExitStatus> {
+        match self.exchange(None, Some(wait)) {
+            Err(Silence::Ended(status)) => status,
+            Err(Silence::Cancelled(_)) => Some(ExitStatus::default()),
+            _ => None,
+        }
+    }
+
+    fn kill(self: Box<Self>) {
+        // The run stops every worker again at its end, where an error can be raised.
+        Python::attach(|py| drop(self.object.call_method0(py, "stop")));
+    }
+}
