@@ -16,7 +16,7 @@ use std::sync::Arc;
 use clap::Parser;
 
 use self::arguments::{Arguments, Command};
-use self::context::{Console, Context, Status};
+use self::context::{Context, Status};
 use crate::engine::judge::Judge;
 use crate::engine::run::stack_bytes;
 use crate::engine::settings::Check;
@@ -31,18 +31,14 @@ use crate::spec::registry::Registry;
 use crate::targets::backend::Backend;
 use crate::targets::library;
 #[doc(hidden)]
-pub use crate::targets::program::stderr::Stderr;
-#[doc(hidden)]
-pub use crate::targets::program::transport::{Launcher, Silence, Transport};
-use crate::traps::mutex::lock;
+pub use crate::targets::program::transport::{Launcher, OnStderr, Silence, Transport};
 use crate::traps::signals;
 
 /// Runs a command line, and gives its exit status.
 ///
 /// The first item must be a way to run `jagcheck`, since `--library` starts a worker by it.
 pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
-    let command_line = command_line.into_iter().collect();
-    run_as(Some("jagcheck".into()), Registry::default(), command_line, None, Console::Standard)
+    run_as(Some("jagcheck".into()), Registry::default(), command_line.into_iter().collect())
 }
 
 /// As [`run`], for a command of your own that also knows your ops.
@@ -53,67 +49,71 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
 /// std::process::exit(jagcheck::cli::run_with(registry, std::env::args_os()).into());
 /// ```
 pub fn run_with(registry: Registry, command_line: impl IntoIterator<Item = OsString>) -> u8 {
-    run_as(None, registry, command_line.into_iter().collect(), None, Console::Standard)
+    run_as(None, registry, command_line.into_iter().collect())
 }
 
-/// Runs `jagcheck check` inside a test, and gives its exit status and all that it prints.
+/// Runs `jagcheck check` inside a test, and gives its exit status and its text.
 ///
 /// `launcher` starts the target, so `--command` serves only to say how a failure is replayed.
 #[doc(hidden)]
 pub fn check_with(launcher: Arc<dyn Launcher>, flags: Vec<OsString>) -> (u8, String) {
-    let command_line = [vec!["jagcheck".into(), "check".into()], flags].concat();
-    let printed = Arc::default();
-    let console = Console::Captured(Arc::clone(&printed));
-    let status = run_as(None, Registry::default(), command_line, Some(launcher), console);
-    (status, lock(&printed).clone())
+    let name = OsString::from("jagcheck");
+    let arguments = match parse(&[vec![name.clone(), "check".into()], flags].concat()) {
+        Ok(arguments) => arguments,
+        Err(usage) => return (usage.exit_code() as u8, usage.to_string()),
+    };
+    let (registry, limits, launcher) = (Registry::default(), arguments.limits(), Some(launcher));
+    let context = Context { executable: name.clone(), command: name, registry, limits, launcher };
+    let Command::Check(arguments) = arguments.command else { unreachable!("it was named") };
+    let lists_classes = arguments.run.reports.classes;
+    match on_deep_stack(&context, || Ok(run::check(arguments, &context)?)) {
+        Ok(report) => (report.verdict() as u8, run::text_of(&report, lists_classes)),
+        Err(error) => (Verdict::CouldNotRun as u8, format!("error: {error}\n")),
+    }
 }
 
-fn run_as(
-    command: Option<OsString>,
-    registry: Registry,
-    command_line: Vec<OsString>,
-    launcher: Option<Arc<dyn Launcher>>,
-    console: Console,
-) -> u8 {
+fn run_as(command: Option<OsString>, registry: Registry, command_line: Vec<OsString>) -> u8 {
     let executable = command_line.first().cloned().unwrap_or_default();
-    let arguments = match Arguments::try_parse_from(&command_line) {
+    let arguments = match parse(&command_line) {
         Ok(arguments) => arguments,
-        Err(usage) => {
-            if usage.use_stderr() {
-                Report::of_errors(vec![usage.to_string()]).write(&stale::outputs(&command_line));
-            }
-            let shown = match console {
-                Console::Standard => usage.print(),
-                Console::Captured(_) => console.print(&usage.to_string()),
-            };
-            return shown.map_or(2, |()| usage.exit_code() as u8);
-        }
+        Err(usage) => return usage.print().map_or(2, |()| usage.exit_code() as u8),
     };
-    let command = command.unwrap_or_else(|| executable.clone());
-    let limits = arguments.limits();
-    let context =
-        Context { executable, command, registry, limits, launcher, console: console.clone() };
-    let worker = std::thread::Builder::new()
-        .stack_size(stack_bytes(&context.limits))
-        .spawn(move || dispatch(arguments.command, &context));
-    let status = worker
-        .map_err(Into::into)
-        .and_then(|it| it.join().unwrap_or_else(|_| Err("jagcheck itself failed".into())));
-    status.unwrap_or_else(|error| {
+    let (command, limits) = (command.unwrap_or_else(|| executable.clone()), arguments.limits());
+    let context = Context { executable, command, registry, limits, launcher: None };
+    on_deep_stack(&context, || dispatch(arguments.command, &context)).unwrap_or_else(|error| {
         let is_closed_pipe = error
             .downcast_ref::<std::io::Error>()
             .is_some_and(|it| it.kind() == std::io::ErrorKind::BrokenPipe);
         if !is_closed_pipe {
-            console.warn(&format!("error: {error}"));
+            eprintln!("error: {error}");
         }
         Verdict::CouldNotRun
     }) as u8
 }
 
+fn parse(command_line: &[OsString]) -> Result<Arguments, clap::Error> {
+    Arguments::try_parse_from(command_line).inspect_err(|usage| {
+        if usage.use_stderr() {
+            Report::of_errors(vec![usage.to_string()]).write(&stale::outputs(command_line));
+        }
+    })
+}
+
+fn on_deep_stack<T: Send>(context: &Context, work: impl FnOnce() -> Status<T> + Send) -> Status<T> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(stack_bytes(&context.limits));
+        let ended = thread.spawn_scoped(scope, work)?.join();
+        ended.unwrap_or_else(|_| Err("jagcheck itself failed".into()))
+    })
+}
+
 fn dispatch(command: Command, context: &Context) -> Status {
     match command {
         Command::Backends => backends(),
-        Command::Check(arguments) => run::check(arguments, context),
+        Command::Check(arguments) => {
+            let lists_classes = arguments.run.reports.classes;
+            run::present(&run::check(arguments, context)?, lists_classes)
+        }
         Command::Replay { files, run, out } => run::replay(&files, &run, out, context),
         Command::Merge { files, reports, out } => merge::run(&files, &reports, out, context),
         Command::Eval { backend, file } => {

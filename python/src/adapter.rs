@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use jagcheck::cli::{self, Launcher, Silence, Stderr, Transport};
+use jagcheck::cli::{self, Launcher, OnStderr, Silence, Transport};
+use jagcheck::embed::lock;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyCFunction};
 
@@ -19,29 +20,39 @@ pub fn check_adapter(
     hello: String,
     flags: Vec<OsString>,
 ) -> (u8, String) {
-    py.detach(|| cli::check_with(Arc::new(Run { object: run, hello }), flags))
+    py.detach(|| {
+        cli::check_with(Arc::new(Run { object: run, hello, forking: Arc::default() }), flags)
+    })
 }
 
 #[derive(Debug)]
 struct Run {
     object: Py<PyAny>,
     hello: String,
+    /// A thread that attaches takes a lock of Python's without the GIL. A fork made just then could
+    /// inherit it locked, so the two exclude each other.
+    forking: Arc<Mutex<()>>,
 }
 
 impl Launcher for Run {
     fn launch(
         &self,
-        environment: &[(&str, String)],
-        stderr: Stderr,
+        variables: &[(&str, String)],
+        on_stderr: OnStderr,
     ) -> io::Result<Box<dyn Transport>> {
+        let _forking = lock(&self.forking);
         let started = Python::attach(|py| {
             let on_output = PyCFunction::new_closure(py, None, None, move |arguments, _| {
-                arguments.extract().map(|(text,): (String,)| stderr.write(text.as_bytes()))
+                arguments.extract().map(|(text,): (String,)| on_stderr(text.as_bytes()))
             })?;
-            let environment = environment.to_vec().into_py_dict(py)?;
+            let environment = variables.to_vec().into_py_dict(py)?;
             self.object.call_method1(py, "start_worker", (environment, on_output))
         });
-        Ok(Box::new(Worker { object: started?, hello: self.hello.clone() }))
+        Ok(Box::new(Worker {
+            object: started?,
+            hello: self.hello.clone(),
+            forking: self.forking.clone(),
+        }))
     }
 
     fn is_interrupted(&self) -> bool {
@@ -53,6 +64,7 @@ impl Launcher for Run {
 struct Worker {
     object: Py<PyAny>,
     hello: String,
+    forking: Arc<Mutex<()>>,
 }
 
 #[derive(FromPyObject)]
@@ -65,10 +77,18 @@ enum Response {
 }
 
 impl Worker {
+    fn with<T>(&self, work: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T, String> {
+        let attaching = lock(&self.forking);
+        Python::attach(|py| {
+            drop(attaching);
+            work(self.object.bind(py)).map_err(|error| error.to_string())
+        })
+    }
+
     /// With no request, the worker exits.
     fn exchange(&self, request: Option<String>, wait: Option<Duration>) -> Result<String, Silence> {
         let arguments = (request, wait.map(|it| it.as_secs_f64()));
-        match Python::attach(|py| self.object.call_method1(py, "ask", arguments)?.extract(py)) {
+        match self.with(|worker| worker.call_method1("ask", arguments)?.extract()) {
             Ok(Response::Answer(line)) => Ok(line),
             Ok(Response::Breakdown { status: Some(status) }) => {
                 let raw = if status < 0 { -status } else { status << 8 };
@@ -77,7 +97,7 @@ impl Worker {
             Ok(Response::Breakdown { status: None }) => {
                 Err(Silence::Overdue(wait.unwrap_or_default()))
             }
-            Err(error) => Err(Silence::Cancelled(error.to_string())),
+            Err(reason) => Err(Silence::Cancelled(reason)),
         }
     }
 }
@@ -106,6 +126,6 @@ impl Transport for Worker {
 
     fn kill(self: Box<Self>) {
         // The run stops every worker again at its end, where an error can be raised.
-        Python::attach(|py| drop(self.object.call_method0(py, "stop")));
+        _ = self.with(|worker| worker.call_method0("stop").map(drop));
     }
 }

@@ -269,6 +269,15 @@ def test_the_worker_dies_with_the_test():
         assert run.stdout.read() == ""
 
 
+@only_on_linux
+def test_what_the_kernel_has_started_dies_with_the_test():
+    late = "['sh', '-c', 'echo started; sleep 30; echo still here']"
+    with under_way(f"subprocess.run({late}, stdout=output)") as run:
+        assert run.stdout.readline() == "started\n"
+        run.kill()
+        assert run.stdout.read() == ""
+
+
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to the test", "to its group"])
 def test_an_interrupt_shows_the_report_and_is_raised(send):
     run = under_way("pass")

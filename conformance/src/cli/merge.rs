@@ -15,7 +15,7 @@ pub fn run(
     out: Option<PathBuf>,
     context: &Context,
 ) -> Status {
-    let outputs = reports.outputs(out.or_else(|| default_folder(context)));
+    let outputs = reports.outputs(out.or_else(default_folder));
     let listed: Vec<_> = paths.iter().map(|path| files_at(path, "json")).collect();
     // The outputs are overwritten before any input is read.
     let inputs = || listed.iter().flatten().flatten().filter_map(|it| it.canonicalize().ok());
@@ -35,6 +35,6 @@ pub fn run(
         verdict = merged.verdict_of(&report);
         Ok(report)
     })?;
-    present(&report, reports.classes, &context.console)?;
+    present(&report, reports.classes)?;
     Ok(verdict)
 }

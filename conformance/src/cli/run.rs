@@ -1,13 +1,14 @@
 //! `jagcheck check` and `jagcheck replay`.
 
+use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cli::arguments::{CheckArguments, FAILURES, RunArguments};
-use crate::cli::context::{Console, Context, Status};
-use crate::cli::targets::on_targets;
+use crate::cli::context::{Context, Status};
+use crate::cli::targets::{announce, on_targets};
 use crate::data::column::Column;
 use crate::engine::guide::Progress;
 use crate::engine::run::Observer;
@@ -18,11 +19,11 @@ use crate::model::jsonl::files_at;
 use crate::report::save::{Outputs, probe_folder};
 use crate::report::summary::Report;
 
-pub fn check(arguments: CheckArguments, context: &Context) -> Status {
+pub fn check(arguments: CheckArguments, context: &Context) -> Result<Report, HarnessError> {
     let CheckArguments { run, cases, time, seed, shard, data, column, small, huge, fail_fast, out } =
         arguments;
     let seed = seed.unwrap_or_else(random_seed);
-    let outputs = run.reports.outputs(out.or_else(|| default_folder(context)));
+    let outputs = run.reports.outputs(out.or_else(default_folder));
     let mut report = outputs.around(|| {
         let mut check = Check {
             seed,
@@ -41,11 +42,11 @@ pub fn check(arguments: CheckArguments, context: &Context) -> Status {
                 1 => first.display().to_string(),
                 files => format!("{files} files"),
             };
-            context.console.announce(&format!("Read {what} from {source}: {column}\n"));
+            announce(&format!("Read {what} from {source}: {column}\n"));
         }
         on_targets(&run, context, |targets, jobs| {
             let title = format!("checking, seed {seed}");
-            observed(title, &run, context, |observer| check.run_with(targets, observer, jobs))
+            observed(title, &run, |observer| check.run_with(targets, observer, jobs))
         })
     })?;
     if context.launcher.as_ref().is_some_and(|launcher| launcher.is_interrupted()) {
@@ -55,8 +56,7 @@ pub fn check(arguments: CheckArguments, context: &Context) -> Status {
         report.interrupted = true;
         report.write(&outputs);
     }
-    present(&report, run.reports.classes, &context.console)?;
-    Ok(report.verdict())
+    Ok(report)
 }
 
 pub fn replay(
@@ -79,13 +79,10 @@ pub fn replay(
         }
         let check = settings(run, &outputs, context)?;
         on_targets(run, context, |targets, jobs| {
-            observed("replaying".into(), run, context, |it| {
-                check.replay_with(&cases, targets, it, jobs)
-            })
+            observed("replaying".into(), run, |it| check.replay_with(&cases, targets, it, jobs))
         })
     })?;
-    present(&report, run.reports.classes, &context.console)?;
-    Ok(report.verdict())
+    present(&report, run.reports.classes)
 }
 
 /// Short enough to type again.
@@ -94,10 +91,8 @@ pub fn random_seed() -> u64 {
 }
 
 /// A folder that nobody asked for is no reason to refuse a run.
-pub fn default_folder(context: &Context) -> Option<PathBuf> {
-    let warn = |error: &_| {
-        context.console.warn(&format!("warning: failures will not be saved (see --out): {error}"))
-    };
+pub fn default_folder() -> Option<PathBuf> {
+    let warn = |error: &_| eprintln!("warning: failures will not be saved (see --out): {error}");
     probe_folder(Path::new(FAILURES)).inspect_err(warn).ok().map(|()| FAILURES.into())
 }
 
@@ -125,17 +120,9 @@ fn settings(
 const PROGRESS_STEPS: u64 = 1000;
 
 /// Does `work` under a progress bar, which draws only on a terminal.
-fn observed<R>(
-    title: String,
-    run: &RunArguments,
-    context: &Context,
-    work: impl FnOnce(Observer) -> R,
-) -> R {
+fn observed<R>(title: String, run: &RunArguments, work: impl FnOnce(Observer) -> R) -> R {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {elapsed}");
-    let bar = match context.console {
-        Console::Standard => ProgressBar::new(PROGRESS_STEPS).with_message(title),
-        Console::Captured(_) => ProgressBar::hidden(),
-    };
+    let bar = ProgressBar::new(PROGRESS_STEPS).with_message(title);
     bar.set_style(style.expect("the template is valid"));
     bar.enable_steady_tick(Duration::from_millis(200));
     let (moved, cleared, lists_classes) = (bar.clone(), bar.clone(), run.reports.classes);
@@ -145,14 +132,18 @@ fn observed<R>(
         })),
         on_abort: Box::new(move |report| {
             cleared.finish_and_clear();
-            // What is captured would be lost with the process.
-            drop(present(report, lists_classes, &Console::Standard));
+            drop(present(report, lists_classes));
         }),
     });
     bar.finish_and_clear();
     result
 }
 
-pub fn present(report: &Report, lists_classes: bool, console: &Console) -> std::io::Result<()> {
-    console.print(&if lists_classes { format!("{report:#}") } else { format!("{report}") })
+pub fn present(report: &Report, lists_classes: bool) -> Status {
+    stdout().write_all(text_of(report, lists_classes).as_bytes())?;
+    Ok(report.verdict())
+}
+
+pub fn text_of(report: &Report, lists_classes: bool) -> String {
+    if lists_classes { format!("{report:#}") } else { format!("{report}") }
 }

@@ -1,5 +1,7 @@
 //! Starting the targets that a command line names, for each job.
 
+use std::io::{Write, stdout};
+
 use jagcheck_types::Limits;
 
 use crate::cli::arguments::RunArguments;
@@ -44,7 +46,7 @@ fn start(
         (None, None) => {
             let (backends, absent) = backends(&arguments.backend, context.limits)?;
             if job == 0 && !absent.is_empty() {
-                context.console.announce(&absent);
+                announce(&absent);
             }
             return Ok(backends);
         }
@@ -53,8 +55,7 @@ fn start(
     if jobs > 1 || std::env::var_os(JOB_VARIABLE).is_none() {
         launch.environment.push((JOB_VARIABLE, job.to_string()));
     }
-    launch.shows_stderr = arguments.show_stderr;
-    launch.launcher = context.launcher.clone();
+    (launch.shows_stderr, launch.launcher) = (arguments.show_stderr, context.launcher.clone());
     Ok(vec![Box::new(Program::launch(launch)?)])
 }
 
@@ -71,4 +72,9 @@ fn backends(names: &[String], limits: Limits) -> Result<(Targets, String), Harne
         }
     }
     Ok((backends, absent))
+}
+
+/// If nobody reads it, the run still has files to write.
+pub fn announce(line: &str) {
+    let _ = writeln!(stdout(), "{line}");
 }

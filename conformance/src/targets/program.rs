@@ -6,7 +6,7 @@ mod line;
 mod process;
 mod raw_bytes;
 mod reply;
-pub mod stderr;
+mod stderr;
 pub mod transport;
 
 use std::ffi::OsString;
@@ -30,6 +30,7 @@ use crate::spec::entry::Entry;
 use crate::spec::registry::Registry;
 use crate::targets::target::{Exit, Isolated, Target, Terms, Timing};
 use crate::traps::memory::Memory;
+use crate::traps::mutex::lock;
 
 /// The default of `--start-timeout`.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
@@ -136,11 +137,8 @@ impl Program {
     }
 
     fn kill(&mut self) -> Stderr {
-        let Some(Running { transport, stderr }) = self.process.take() else {
-            return Stderr::default();
-        };
-        transport.kill();
-        self.stderr.extend(stderr.since_start().as_bytes());
+        let stderr = self.process.take().map(Running::kill).unwrap_or_default();
+        self.stderr.extend(stderr.since_start.to_string().as_bytes());
         self.sent = 0;
         stderr
     }
@@ -158,7 +156,7 @@ impl Program {
         };
         let started = Instant::now();
         self.sent += 1;
-        process.stderr.start_request();
+        lock(&process.stderr).since_request = Ends::default();
         let received = process.transport.ask(Some(request), wait, limit);
         // A crash can be slow too, while a sanitizer looks up its stack or a core is dumped.
         if !matches!(received, Err(Silence::Overdue(_))) {
@@ -203,7 +201,7 @@ impl Target for Program {
         self.revive();
         let started = Instant::now();
         self.ask(case, memory).unwrap_or_else(|finding| {
-            let stderr = self.kill().since_request();
+            let stderr = self.kill().since_request.to_string();
             self.timing.lost += started.elapsed();
             let [detail, stderr] =
                 [finding.detail, stderr].map(|it| self.launch.secrets.masked(&it));
@@ -251,7 +249,7 @@ impl Isolated for Program {
     fn finish(&mut self, wait: Duration) -> Exit {
         let Some(process) = &mut self.process else { return Exit::Clean };
         let status = process.transport.close(wait);
-        let stderr = self.kill().since_start();
+        let stderr = self.kill().since_start.to_string();
         let stderr = self.launch.secrets.masked(&stderr);
         match status {
             None => Exit::Killed,

@@ -1,6 +1,8 @@
 """What a fork lacks: the other threads of its parent, and CUDA. Only Linux tells us much of it."""
 
 import ctypes
+import fcntl
+import io
 import os
 import re
 import signal
@@ -35,6 +37,16 @@ def has_other_threads() -> bool:
 def die_with_parent() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+
+
+def kill_group_at_exit() -> None:
+    """However this process ends, its pipe closes, and the system signals the pipe's owner."""
+    if sys.platform == "linux":
+        for end in map(io.FileIO, os.pipe()):
+            fcntl.fcntl(end, fcntl.F_SETOWN, -os.getpid())
+            fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
+            os.register_at_fork(after_in_child=end.close)
 
 
 def ticks_if_blocked(pid: int) -> int | None:

@@ -155,6 +155,7 @@ def answer_requests(connection: Connection, serve: Serve) -> int:
 
 def _live(connection: Connection, folder: Path, load: Callable[[], Serve]) -> NoReturn:
     forking.die_with_parent()
+    forking.kill_group_at_exit()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     stack = os.open(folder / STACK_FILE, os.O_WRONLY | os.O_APPEND)
     # A crash may be on a thread of native code, which has no stack in Python.

@@ -5,9 +5,8 @@ each worker, which so inherits that thread's settings, and is otherwise free to 
 """
 
 import queue
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
@@ -39,32 +38,20 @@ class Run:
         self._to_start = queue.SimpleQueue()
 
     def check(self, hello: str, flags: list[str]) -> tuple[int, str]:
-        """The exit status, and all that the command would print."""
-        outcome: Future[tuple[int, str]] = Future()
-
-        def run_engine() -> None:
+        """The command's exit status and its text."""
+        with ThreadPoolExecutor(1) as engine, self._workers:
+            outcome = None
             try:
-                status, report = check_adapter(self, hello, flags)
-                outcome.set_result((status, _THREAD_NOTE * self.has_used_thread + report))
-            except BaseException as error:  # noqa: BLE001 - the test's thread raises it.
-                outcome.set_exception(error)
-            self._to_start.put(None)
-
-        engine = threading.Thread(target=run_engine, daemon=True)
-        with self._workers:
-            try:
-                engine.start()
+                outcome = engine.submit(self._run_engine, hello, flags)
                 self._start_workers()
             except BaseException as interruption:
                 self.is_interrupted = True
-                # The interrupt may have come before the engine started.
-                report = outcome.result()[1] if engine.ident else ""
+                report = outcome.result()[1] if outcome else ""
                 if isinstance(interruption, KeyboardInterrupt):
                     # pytest drops what an interrupted test has printed, but shows this message.
                     raise KeyboardInterrupt(f"\n{report}") from None
                 print(report, end="")
                 raise
-            engine.join()
         return outcome.result()
 
     def start_worker(self, environment: dict[str, str], on_output: Callable[[str], None]) -> Worker:
@@ -85,6 +72,13 @@ class Run:
     def raise_if_interrupted(self) -> None:
         if self.is_interrupted:
             raise InterruptedError("the run was interrupted")
+
+    def _run_engine(self, hello: str, flags: list[str]) -> tuple[int, str]:
+        try:
+            status, report = check_adapter(self, hello, flags)
+        finally:
+            self._to_start.put(None)
+        return status, (_THREAD_NOTE if self.has_used_thread else "") + report
 
     def _start_workers(self) -> None:
         while True:

@@ -1,6 +1,8 @@
 //! The line with which a program introduces itself.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -16,6 +18,7 @@ use crate::targets::program::line::{FREE_LINE_BYTES, excerpt};
 use crate::targets::program::process::Process;
 use crate::targets::program::stderr::Stderr;
 use crate::targets::program::transport::{Silence, Transport};
+use crate::traps::mutex::lock;
 
 const ADVICE: &str = r#"A target must first print and flush a line such as {"name":"mine","ops":["ragged_to_dense"]}"#;
 
@@ -35,11 +38,37 @@ pub struct Hello {
     pub unknown: BTreeMap<String, IgnoredAny>,
 }
 
-/// A program that has said hello.
+/// A program that has been started.
 #[derive(Debug)]
 pub struct Running {
     pub transport: Box<dyn Transport>,
-    pub stderr: Stderr,
+    pub stderr: Arc<Mutex<Stderr>>,
+}
+
+impl Running {
+    fn start(launch: &Launch) -> io::Result<Self> {
+        let stderr = Arc::new(Mutex::new(Stderr::default()));
+        let (kept, is_shown) = (Arc::clone(&stderr), launch.shows_stderr);
+        let on_stderr = Box::new(move |chunk: &[u8]| {
+            if is_shown {
+                let _ = io::stderr().write_all(chunk);
+            }
+            let mut kept = lock(&kept);
+            kept.since_start.extend(chunk);
+            kept.since_request.extend(chunk);
+        });
+        let transport = match &launch.launcher {
+            Some(launcher) => launcher.launch(&launch.environment, on_stderr)?,
+            None => Box::new(Process::spawn(launch, on_stderr)?),
+        };
+        Ok(Self { transport, stderr })
+    }
+
+    /// Ends it at once, and returns what it wrote to standard error.
+    pub fn kill(self) -> Stderr {
+        self.transport.kill();
+        std::mem::take(&mut lock(&self.stderr))
+    }
 }
 
 /// Starts the program, and waits this long for its hello.
@@ -49,18 +78,13 @@ pub fn greet(launch: &Launch, wait: Duration) -> Result<(Running, Hello), Harnes
         target: target.to_string(),
         reason: launch.secrets.masked(&reason),
     };
-    let stderr = Stderr::new(launch.shows_stderr);
-    let mut transport = match &launch.launcher {
-        Some(launcher) => launcher
-            .launch(&launch.environment, stderr.clone())
-            .map_err(|error| refusal(error.to_string()))?,
-        None => Box::new(Process::spawn(launch, stderr.clone()).map_err(|error| {
-            refusal(format!("{:?} cannot run: {error}", launch.command_line[0]))
-        })?),
-    };
-    let reason = match transport.ask(None, Some(wait), FREE_LINE_BYTES) {
+    let mut process = Running::start(launch).map_err(|error| match launch.launcher {
+        Some(_) => refusal(error.to_string()),
+        None => refusal(format!("{:?} cannot run: {error}", launch.command_line[0])),
+    })?;
+    let reason = match process.transport.ask(None, Some(wait), FREE_LINE_BYTES) {
         Ok(line) => match parse(&line, &launch.registry) {
-            Ok(hello) => return Ok((Running { transport, stderr }, hello)),
+            Ok(hello) => return Ok((process, hello)),
             Err(error) => printable(&format!("{error}, in its first line: {}", excerpt(&line))),
         },
         Err(Silence::Overdue(wait)) => format!("it printed no line in {wait:?} (--start-timeout)"),
@@ -68,8 +92,7 @@ pub fn greet(launch: &Launch, wait: Duration) -> Result<(Running, Hello), Harnes
     };
     // A library's hello is not its author's to print.
     let advice = (!launch.lays_traps).then(|| ADVICE.into());
-    transport.kill();
-    let stderr = stderr.since_start();
+    let stderr = process.kill().since_start.to_string();
     let stderr = stderr.lines().map(|line| format!("  stderr: {}", printable(line)));
     Err(refusal([reason].into_iter().chain(stderr).chain(advice).collect::<Vec<_>>().join("\n")))
 }

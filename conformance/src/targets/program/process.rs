@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 use std::{env, mem};
 
 use crate::targets::program::launch::Launch;
-use crate::targets::program::stderr::Stderr;
-use crate::targets::program::transport::{Silence, Transport};
+use crate::targets::program::transport::{OnStderr, Silence, Transport};
 
 /// Leads the process group and kills it once its input closes, which happens however we end.
 const KEEPER: &str = "read _; kill -s KILL 0";
@@ -38,7 +37,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(launch: &Launch, stderr: Stderr) -> io::Result<Self> {
+    pub fn spawn(launch: &Launch, on_stderr: OnStderr) -> io::Result<Self> {
         let Launch { command_line, environment, .. } = launch;
         // The last setting of an option counts, so the user's own come after ours.
         let mut ubsan_options = OsString::from(UBSAN_OPTIONS);
@@ -70,7 +69,7 @@ impl Process {
         thread::spawn(move || drain(output_pipe, |chunk| chunks.send(chunk.to_vec()).is_ok()));
         let stderr_reader = thread::spawn(move || {
             drain(stderr_pipe, |chunk| {
-                stderr.write(chunk);
+                on_stderr(chunk);
                 true
             });
         });

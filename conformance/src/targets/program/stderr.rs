@@ -2,10 +2,6 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::io::{self, Write};
-use std::sync::{Arc, Mutex};
-
-use crate::traps::mutex::lock;
 
 /// A stack trace has the faulting line at its top in some languages, and at its end in others.
 const HEAD_BYTES: usize = 16 << 10;
@@ -41,40 +37,11 @@ impl fmt::Display for Ends {
     }
 }
 
-/// What one process has written. Clones share it.
-#[derive(Clone, Debug, Default)]
+/// What one process has written.
+#[derive(Debug, Default)]
 pub struct Stderr {
-    /// Whether it also goes to our own standard error.
-    is_shown: bool,
-    since_start: Arc<Mutex<Ends>>,
-    since_request: Arc<Mutex<Ends>>,
-}
-
-impl Stderr {
-    pub(crate) fn new(is_shown: bool) -> Self {
-        Self { is_shown, ..Self::default() }
-    }
-
-    /// Adds what the process has just written.
-    pub fn write(&self, bytes: &[u8]) {
-        if self.is_shown {
-            let _ = io::stderr().write_all(bytes);
-        }
-        lock(&self.since_start).extend(bytes);
-        lock(&self.since_request).extend(bytes);
-    }
-
-    pub(crate) fn start_request(&self) {
-        *lock(&self.since_request) = Ends::default();
-    }
-
-    pub(crate) fn since_start(&self) -> String {
-        lock(&self.since_start).to_string()
-    }
-
-    pub(crate) fn since_request(&self) -> String {
-        lock(&self.since_request).to_string()
-    }
+    pub since_start: Ends,
+    pub since_request: Ends,
 }
 
 #[cfg(test)]

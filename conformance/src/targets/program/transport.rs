@@ -4,7 +4,8 @@ use std::process::ExitStatus;
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::targets::program::stderr::Stderr;
+/// Takes what a program writes to standard error.
+pub type OnStderr = Box<dyn Fn(&[u8]) + Send + Sync>;
 
 /// One life of a program.
 pub trait Transport: fmt::Debug + Send {
@@ -22,7 +23,7 @@ pub trait Transport: fmt::Debug + Send {
     /// Ends its input, and gives its status if it exits within `wait`.
     fn close(&mut self, wait: Duration) -> Option<ExitStatus>;
 
-    /// Ends it at once. All that it wrote has then reached its [`Stderr`].
+    /// Ends it at once. All that it wrote has then reached [`OnStderr`].
     fn kill(self: Box<Self>);
 }
 
@@ -34,8 +35,8 @@ pub trait Launcher: fmt::Debug + Send + Sync {
     /// If it cannot be started.
     fn launch(
         &self,
-        environment: &[(&str, String)],
-        stderr: Stderr,
+        variables: &[(&str, String)],
+        on_stderr: OnStderr,
     ) -> io::Result<Box<dyn Transport>>;
 
     /// Whether the user has stopped the run. Each transport then gives [`Silence::Cancelled`].
