@@ -29,8 +29,7 @@ pub fn check_adapter(
 struct Run {
     object: Py<PyAny>,
     hello: String,
-    /// A thread that attaches takes a lock of Python's without the GIL. A fork made just then could
-    /// inherit it locked, so the two exclude each other.
+    /// Held while a worker is forked. See [`attach`].
     forking: Arc<Mutex<()>>,
 }
 
@@ -77,18 +76,14 @@ enum Response {
 }
 
 impl Worker {
-    fn with<T>(&self, work: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T, String> {
-        let attaching = lock(&self.forking);
-        Python::attach(|py| {
-            drop(attaching);
-            work(self.object.bind(py)).map_err(|error| error.to_string())
-        })
-    }
-
     /// With no request, the worker exits.
     fn exchange(&self, request: Option<String>, wait: Option<Duration>) -> Result<String, Silence> {
         let arguments = (request, wait.map(|it| it.as_secs_f64()));
-        match self.with(|worker| worker.call_method1("ask", arguments)?.extract()) {
+        let response = attach(&self.forking, |py| {
+            let response = self.object.bind(py).call_method1("ask", arguments);
+            response.and_then(|it| it.extract()).map_err(|error| error.to_string())
+        });
+        match response {
             Ok(Response::Answer(line)) => Ok(line),
             Ok(Response::Breakdown { status: Some(status) }) => {
                 let raw = if status < 0 { -status } else { status << 8 };
@@ -125,7 +120,22 @@ impl Transport for Worker {
     }
 
     fn kill(self: Box<Self>) {
-        // The run stops every worker again at its end, where an error can be raised.
-        _ = self.with(|worker| worker.call_method0("stop").map(drop));
+        let Self { object, forking, .. } = *self;
+        attach(&forking, |py| {
+            // The run stops every worker again at its end, where an error can be raised.
+            _ = object.into_bound(py).call_method0("stop");
+        });
     }
+}
+
+/// Attaches to Python, but not during a fork.
+///
+/// A thread takes a lock outside the GIL when it attaches, and another if it drops a `Py` while
+/// detached. A fork made at such a moment would inherit the lock held, and hang on it.
+fn attach<T>(forking: &Mutex<()>, work: impl FnOnce(Python) -> T) -> T {
+    let attaching = lock(forking);
+    Python::attach(|py| {
+        drop(attaching);
+        work(py)
+    })
 }

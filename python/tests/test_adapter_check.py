@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from jagcheck._workers import forking
 from jagcheck.adapter import Adapter
 
 only_on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc")
@@ -173,6 +174,7 @@ def test_a_long_temporary_folder_is_no_obstacle(folder, monkeypatch, capsys):
         (lambda: ctypes.string_at(8), ["crash", "Segmentation fault", "in split_v"]),
         (lambda: print("last words") or os._exit(7), ["crash", "status: 7", "last words"]),
         (lambda: sys.exit(5), ["crash", "status: 5"]),
+        pytest.param(lambda: signal.raise_signal(40), ["crash", "40"], marks=only_on_linux),
         (lambda: pytest.skip("not now"), ["crash", "not now"]),
         (lambda: time.sleep(1000), ["timeout"]),
         (lambda: sum(count()), ["timeout"]),
@@ -189,6 +191,29 @@ def test_a_slow_kernel_stays_in_its_fork(pool):
     calls = count()
     check(lambda _: next(calls) or time.sleep(1))
     assert next(calls) == 0
+
+
+def test_a_fork_may_be_slow_to_start(pool, monkeypatch):
+    die_with_parent = forking.die_with_parent
+    monkeypatch.setattr(forking, "die_with_parent", lambda: time.sleep(0.8) or die_with_parent())
+    check(int)
+
+
+@only_on_linux
+def test_a_deadlock_stays_in_its_fork_if_the_other_threads_stop_for_that():
+    output, errors = script("""
+done = threading.Event()
+helper = threading.Thread(target=done.wait)
+helper.start()
+def stop_helper():
+    done.set()
+    helper.join()
+    while os.path.exists(f"/proc/self/task/{helper.native_id}"):
+        time.sleep(0.01)
+os.register_at_fork(before=stop_helper)
+print(report_of(lambda pieces: pieces < 3 or threading.Event().wait(), timeout=2))
+""").communicate()
+    assert "timeout" in output and "thread of the test's own process" not in output, errors
 
 
 def test_a_kernel_that_needs_the_tests_threads_gets_them_and_its_context(pool, capsys):

@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,8 +31,12 @@ def stop_openmp_threads() -> None:
             ctypes.CDLL(path, os.RTLD_NOLOAD).omp_pause_resource_all(_OMP_PAUSE_SOFT)
 
 
-def has_other_threads() -> bool:
-    return "\nThreads:\t1\n" not in _proc("self/status")
+def other_threads() -> set[str]:
+    """The ids of this process's other threads. Where they cannot be listed, one is assumed."""
+    try:
+        return set(os.listdir("/proc/self/task")) - {str(threading.get_native_id())}
+    except OSError:
+        return {"unknown"}
 
 
 def die_with_parent() -> None:

@@ -13,6 +13,7 @@ import pkgutil
 import signal
 import sys
 import threading
+import time
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
@@ -28,6 +29,7 @@ Serve = Callable[[Any], object]
 
 STACK_FILE = "stack"
 _SETUP_FILE = "setup"
+_STACK_SECONDS = 2
 
 
 class Channels(NamedTuple):
@@ -54,13 +56,20 @@ class Process:
         return self._status
 
     def kill(self) -> int | None:
-        self.send_signal(signal.SIGKILL)
+        self._send_signal(signal.SIGKILL)
         # The group has whatever the kernel has started.
         with suppress(OSError):
             os.killpg(self._pid, signal.SIGKILL)
         return self.status(0)
 
-    def send_signal(self, number: int) -> None:
+    def dump_stack(self) -> None:
+        """Has it write its stack to `STACK_FILE`. It then exits, which shows that it is done."""
+        self._send_signal(signal.SIGUSR1)
+        deadline = time.monotonic() + _STACK_SECONDS
+        while self.status() is None and time.monotonic() < deadline:
+            time.sleep(0.005)
+
+    def _send_signal(self, number: int) -> None:
         if self._status is None:
             os.kill(self._pid, number)
 
@@ -86,7 +95,7 @@ class Thread:
 
     kill = status
 
-    def send_signal(self, number: int) -> None:
+    def dump_stack(self) -> None:
         pass
 
     def ticks_if_blocked(self) -> None:
@@ -160,7 +169,10 @@ def _live(connection: Connection, folder: Path, load: Callable[[], Serve]) -> No
     stack = os.open(folder / STACK_FILE, os.O_WRONLY | os.O_APPEND)
     # A crash may be on a thread of native code, which has no stack in Python.
     faulthandler.enable(stack, all_threads=True)
-    faulthandler.register(signal.SIGUSR1, stack, all_threads=False)
+    # The dump chains to the default action, which exits, and not to an inherited handler.
+    faulthandler.unregister(signal.SIGUSR1)
+    signal.signal(signal.SIGUSR1, signal.SIG_DFL)
+    faulthandler.register(signal.SIGUSR1, stack, all_threads=False, chain=True)
     os._exit(answer_requests(connection, load()))
 
 

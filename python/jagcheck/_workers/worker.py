@@ -17,7 +17,6 @@ from . import stacks
 from .process import STACK_FILE, Channels, Process, Start, Thread
 
 _START_SECONDS = 120
-_STACK_SECONDS = 0.05
 # How often a wait looks at the process. One that it has started can hold its connection open.
 _POLL_SECONDS = 0.25
 _PIPE_BYTES = 1 << 20
@@ -94,18 +93,18 @@ class Worker:
         with suppress(OSError):
             self._connection.send(request)
 
-    def receive(self, seconds: float | None) -> Any:
+    def receive(self, seconds: float | None, on_wait: Callable[[], None] = lambda: None) -> Any:
+        """`on_wait` is called four times a second meanwhile. It may raise to end the wait."""
         assert self._process is not None
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         while not _ready([self], min(_POLL_SECONDS, deadline - time.monotonic())):
             if time.monotonic() >= deadline:
                 was_blocked = self._process.ticks_if_blocked() is not None
-                self._process.send_signal(signal.SIGUSR1)
-                time.sleep(_STACK_SECONDS)
+                self._process.dump_stack()
                 self.stop()
                 detail = f"no answer within {seconds:g} s"
                 return Breakdown(None, detail, self._take_printed(), was_blocked)
-            self._on_wait()
+            on_wait()
         with suppress(EOFError, OSError):
             if self._connection.poll():
                 answer = self._connection.recv()
@@ -114,7 +113,7 @@ class Worker:
                     sys.stderr.write(self._take_printed())
                 return answer
         status = self.stop()
-        ending = f"of {signal.Signals(-status).name}" if status < 0 else f"with status {status}"
+        ending = f"of {_signal_name(-status)}" if status < 0 else f"with status {status}"
         return Breakdown(status, f"its process ended {ending}", self._take_printed())
 
     def stop(self) -> int:
@@ -127,9 +126,6 @@ class Worker:
             self._read_output()
             self._on_output(stacks.of_crash(self._stack.read_text("utf-8", "backslashreplace")))
             return status or 0
-
-    def _on_wait(self) -> None:
-        """Called four times a second while an answer is awaited. It may raise to end the wait."""
 
     def _read_output(self) -> None:
         with suppress(BlockingIOError):
@@ -171,6 +167,10 @@ def share_out(
             for worker in _ready(busy, _POLL_SECONDS):
                 yield busy.pop(worker), worker.receive(None)
                 free.append(worker)
+
+
+def _signal_name(number: int) -> str:
+    return next((it.name for it in signal.Signals if it == number), f"signal {number}")
 
 
 def _ready(workers: Collection[Worker], seconds: float) -> list[Worker]:

@@ -30,9 +30,8 @@ class Run:
     def __init__(self, serve: Serve) -> None:
         self.serve = serve
         self.is_interrupted = self.has_used_thread = False
-        forking.stop_openmp_threads()
         # No kernel waits for the engine's threads, so this is read before they start.
-        self.may_stall = forking.has_other_threads()
+        self.test_threads = forking.other_threads()
         self._workers = ExitStack()
         self._to_start: queue.SimpleQueue[tuple[Worker, Future[str | None]] | None]
         self._to_start = queue.SimpleQueue()
@@ -100,18 +99,26 @@ class _AdapterWorker(Worker):
         self, run: Run, environment: dict[str, str], on_output: Callable[[str], None]
     ) -> None:
         super().__init__(partial(fork, run.serve, environment), on_output)
-        self._run, self._may_stall = run, run.may_stall
+        self._run, self._may_stall = run, True
+        self._ticks: int | None = None
         self._history: list[object] = []
         if forking.has_started_cuda():
             self._use_thread()
 
+    def start(self) -> str | None:
+        reason = super().start()
+        # The threads of OpenMP and OpenBLAS are stopped for a fork, so only those still here count.
+        self._may_stall &= not self._run.test_threads.isdisjoint(forking.other_threads())
+        return reason
+
     def ask(self, request: object, seconds: float | None) -> Any:
         self._run.raise_if_interrupted()
-        self._ticks: int | None = None
+        self._ticks = None
         if self._may_stall:
             self._history.append(request)
         with suppress(_Stalled):
-            return super().ask(request, seconds)
+            self.send(request)
+            return self.receive(seconds, self._raise_if_stalled)
         # A true hang that earlier cases brought about must not be lost in the move.
         history = self._history
         self.stop()
@@ -130,7 +137,7 @@ class _AdapterWorker(Worker):
         self._start, self._may_stall = partial(Thread, self._run.serve), False
         self._run.has_used_thread = True
 
-    def _on_wait(self) -> None:
+    def _raise_if_stalled(self) -> None:
         """Two looks that find it blocked, with no work done between them, make a stall."""
         self._run.raise_if_interrupted()
         if self._may_stall and self._process:

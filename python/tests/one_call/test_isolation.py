@@ -2,14 +2,18 @@
 
 import bdb
 import os
+import signal
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy_kernels
 import pytest
 from numpy_kernels import crashing_cumsum, hanging_cumsum, overrunning_cumsum
 
+from jagcheck._workers.process import fork
+from jagcheck._workers.worker import Worker
 from jagcheck.testing import Nonconformance, check
 
 
@@ -31,6 +35,21 @@ def test_a_hang_is_shrunk(either_worker, require_shown):
     assert report.failure.symptom == "timeout" and "in hanging_cumsum" in str(report)
     assert "float32 [[], [1.0], []]" in str(report)
     require_shown(report.failure)
+
+
+def test_a_worker_that_is_slow_to_dump_its_stack_is_waited_for():
+    def serve():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        yield "blocked"
+        while signal.SIGUSR1 not in signal.sigpending():
+            time.sleep(0.01)
+        time.sleep(0.2)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGUSR1])
+
+    worker = Worker(partial(fork, partial(next, serve()), {}))
+    assert worker.start() is None and worker.ask("block", 60) == "blocked"
+    breakdown = worker.ask("hang", 0.1)
+    assert breakdown.has_hung and "in serve" in breakdown.printed
 
 
 def test_a_worker_has_the_traps(either_worker):
