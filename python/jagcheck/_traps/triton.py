@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,12 +24,20 @@ _MS_ASYNC = 1
 _msync = ctypes.CDLL(None).msync
 _msync.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
+
+class _Access(NamedTuple):
+    """A method of the interpreter that touches memory, and where two of its arguments stand."""
+
+    is_write: bool
+    pointers_at: int
+    mask_at: int
+
+
 _ACCESSES = {
-    "create_masked_load": ("read", 0, 1),
-    "create_masked_store": ("wrote", 0, 2),
-    "create_atomic_rmw": ("wrote", 1, 3),
+    "create_masked_load": _Access(is_write=False, pointers_at=0, mask_at=1),
+    "create_masked_store": _Access(is_write=True, pointers_at=0, mask_at=2),
+    "create_atomic_rmw": _Access(is_write=True, pointers_at=1, mask_at=3),
 }
-"""What each does, and the positions of its pointers and its mask."""
 
 
 def is_interpreted() -> bool:
@@ -71,8 +79,8 @@ class Watch:
         with Patches() as patches:
             patches.wrap(interpreter, "_implicit_cvt", self._converting)
             builder = getattr(interpreter, "InterpreterBuilder", None)
-            for name, settings in _ACCESSES.items():
-                patches.wrap(builder, name, self._accessing, *settings)
+            for name, access in _ACCESSES.items():
+                patches.wrap(builder, name, self._accessing, access)
             if is_interpreted():
                 autotuner = getattr(sys.modules.get("triton.runtime.autotuner"), "Autotuner", None)
                 # Timing needs a GPU. With a tie, it takes its first configuration.
@@ -92,19 +100,18 @@ class Watch:
 
         return converting
 
-    def _accessing(
-        self, access: Callable[..., Any], verb: str, pointers_at: int, mask_at: int
-    ) -> Callable[..., Any]:
+    def _accessing(self, method: Callable[..., Any], access: _Access) -> Callable[..., Any]:
         def accessing(builder: Any, *args: Any, **kwargs: Any) -> Any:
-            pointers, mask = args[pointers_at].data, args[mask_at].data
+            pointers, mask = args[access.pointers_at].data, args[access.mask_at].data
             used = pointers[mask.astype(bool)] if pointers.shape == mask.shape else np.empty(0)
             for address in (int(used.min()), int(used.max())) if used.size else ():
                 if _msync(address - address % mmap.PAGESIZE, 1, _MS_ASYNC) != 0:
                     place = "an empty tensor" if address < 1 << 24 else "memory far from any tensor"
+                    verb = "wrote" if access.is_write else "read"
                     raise Stray(f"it {verb} {place}, in {_kernel_line()}")
-            width = max(args[pointers_at].get_element_ty().primitive_bitwidth // 8, 1)
-            self._traps.observe(used.astype(np.uint64).tobytes(), width, verb == "wrote")
-            result = access(builder, *args, **kwargs)
+            width = max(args[access.pointers_at].get_element_ty().primitive_bitwidth // 8, 1)
+            self._traps.observe(used.astype(np.uint64).tobytes(), width, access.is_write)
+            result = method(builder, *args, **kwargs)
             if self.site is None and self._traps.has_touched_guard():
                 self.site = _kernel_line()
             return result

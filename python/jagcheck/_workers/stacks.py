@@ -4,6 +4,7 @@ import os
 import re
 import traceback
 from pathlib import Path
+from typing import NamedTuple
 
 _PACKAGE = Path(__file__).parents[1]
 _KITS = tuple(f"{_PACKAGE / name}{os.sep}" for name in ("_workers", "adapter", "testing"))
@@ -11,17 +12,30 @@ _TRAPS = f"{_PACKAGE / '_traps'}{os.sep}"
 """Frames of this folder can lie between the kernel's own."""
 
 
-def of_exception(error: Exception) -> str:
-    """One line, by which refusals are grouped, and then the traceback."""
+class Raised(NamedTuple):
+    """An exception as text."""
+
+    summary: str
+    """One line, by which refusals are grouped."""
+    traceback: str
+
+    def __str__(self) -> str:
+        return f"{self.summary}\n{self.traceback}"
+
+
+def of_exception(error: Exception) -> Raised:
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_TRAPS)]
     place = trace.stack[-1]
     trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_KITS)]
     text = " ".join(str(error).splitlines())
     summary = f"{type(error).__name__}: {text} ({Path(place.filename).name}:{place.lineno})"
-    message = f"{summary}\n{''.join(trace.format()).rstrip()}"
-    # A lone surrogate would be no JSON.
-    return message.encode(errors="backslashreplace").decode()
+    return Raised(_escaped(summary), _escaped("".join(trace.format()).rstrip()))
+
+
+def _escaped(text: str) -> str:
+    """A lone surrogate cannot be encoded as JSON or as UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def of_crash(dump: str) -> str:

@@ -104,7 +104,7 @@ class Adapter:
         except Unsupported as reason:
             return {"unsupported": str(reason)}
         except Exception as error:  # noqa: BLE001 - each library has its own for invalid input.
-            return {"error": {"message": stacks.of_exception(error)}}
+            return {"error": {"message": str(stacks.of_exception(error))}}
         if arguments.have_changed():
             return {"failed": {"symptom": "input_changed", "detail": "it wrote to an input"}}
         try:

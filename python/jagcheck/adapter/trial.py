@@ -49,8 +49,8 @@ class TrappedTrial(Trial):
             return None
 
     def stray_access(self) -> str | None:
-        symptom, detail = self._traps.settle() or (None, "")
-        if symptom != "out_of_bounds":
+        detail = self._traps.stray_access()
+        if detail is None:
             return self._wild_access
         return f"{detail}, in {self._watch.site}" if self._watch.site else detail
 

@@ -4,7 +4,7 @@ import bdb
 import json
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,24 +18,44 @@ from ._frameworks import Framework, Plain
 from ._launch import Launch, Misuse, NoVerdict, forms_of
 from ._request import Kernel
 
-Outcome = tuple[str, list[Plain] | str, str | None]
-"""Its kind, the results or a message, and the line that touched a guard."""
-
 _NO_DRIVER = "Triton found no GPU. For its interpreter, set TRITON_INTERPRET=1 before importing it"
+
+
+class Outcome(NamedTuple):
+    """How the calls of one case ended."""
+
+    kind: Literal[
+        "results",
+        "refused",
+        "declined",
+        "stray",
+        "exit",
+        "device_lost",
+        "bfloat16",
+        "no_verdict",
+        "misuse",
+    ]
+    message: str = ""
+    results: Sequence[Plain] = ()
+    status: int = 0
+    """What the kernel passed to `exit`."""
 
 
 class Caller:
     def __init__(self, kernel: Kernel, framework: Framework, is_arithmetic: bool) -> None:
         self._kernel, self._framework, self._is_arithmetic = kernel, framework, is_arithmetic
 
-    def call(self, launch_json: str, loans: Sequence[Loan], traps: Traps) -> Outcome:
+    def call(
+        self, launch_json: str, loans: Sequence[Loan], traps: Traps
+    ) -> tuple[Outcome, str | None]:
+        """With the outcome comes the line of the kernel that touched a guard, if that is known."""
         watch = triton.Watch(traps, stops_at_bfloat16=self._is_arithmetic)
-        kind, content = self._outcome(json.loads(launch_json), loans, traps, watch)
-        return kind, content, watch.site
+        outcome = self._outcome(json.loads(launch_json), loans, traps, watch)
+        return outcome, watch.site
 
     def _outcome(
         self, launch: Launch, loans: Sequence[Loan], traps: Traps, watch: triton.Watch
-    ) -> tuple[str, list[Plain] | str]:
+    ) -> Outcome:
         try:
             # The cases hold NaN and infinities on purpose.
             with np.errstate(all="ignore"), watch.over_interpreter(), Patches() as patches:
@@ -46,31 +66,33 @@ class Caller:
                     loans,
                     traps,
                 )
-                return "results", [self._plain(it) for it in results]
+                return Outcome("results", results=[self._plain(it) for it in results])
         except triton.Stray as stray:
-            return "stray", str(stray)
+            return Outcome("stray", str(stray))
         except triton.Bfloat16:
-            return "bfloat16", "Triton's interpreter computes bfloat16 wrongly"
+            return Outcome("bfloat16", "Triton's interpreter computes bfloat16 wrongly")
         except SystemExit as ending:
             code = ending.code or 0
-            return "exit", str(int(code) if isinstance(code, int) else 1)
+            is_c_int = isinstance(code, int) and -(1 << 31) <= code < 1 << 31
+            return Outcome("exit", status=int(code) if is_c_int else 1)
         except Misuse as misuse:
-            return "misuse", str(misuse)
+            return Outcome("misuse", str(misuse))
         except NoVerdict as reason:
-            return "no verdict", str(reason)
+            return Outcome("no_verdict", str(reason))
         except Unsupported as reason:
             # A call that breaks the device fails its wait, so this one found it broken.
             if fault := self._framework.device_fault():
-                return "no verdict", f"The device was lost between calls: {fault}"
-            return "declined", str(reason)
+                return Outcome("no_verdict", f"The device was lost between calls: {fault}")
+            return Outcome("declined", str(reason))
         except bdb.BdbQuit:
             raise
         except Exception as error:  # noqa: BLE001 - whatever it raises, the input was valid.
+            # Triton raises a plain RuntimeError, so only its text tells this one apart.
             if "0 active drivers" in str(error):
-                return "misuse", _NO_DRIVER
+                return Outcome("misuse", _NO_DRIVER)
             if fault := self._framework.device_fault():
-                return "device lost", f"it broke the device: {fault}"
-            return "refused", stacks.of_exception(error)
+                return Outcome("device_lost", f"it broke the device: {fault}")
+            return Outcome("refused", str(stacks.of_exception(error)))
 
     def _plain(self, result: Any) -> Plain:
         if plain := self._framework.plain(result):

@@ -59,7 +59,7 @@ class Host:
         finally:
             self._worker.stop()
 
-    def call(self, launch: str, loans: Sequence[Loan], traps: Traps) -> Outcome:
+    def call(self, launch: str, loans: Sequence[Loan], traps: Traps) -> tuple[Outcome, str | None]:
         return self._caller.call(launch, loans, traps)
 
     def reference(self, row: list[Plain], is_narrow: bool) -> list[Plain] | str:
@@ -71,19 +71,16 @@ class Host:
     def start_worker(self) -> str | None:
         return self._worker.start()
 
-    def ask_worker(self, request: str, seconds: float | None) -> str | tuple[bool, str, str]:
-        """The answer, or else whether it hung, what happened, and what it printed."""
+    def ask_worker(self, request: str, seconds: float | None) -> str | Breakdown:
         answer: str | Breakdown = self._worker.ask(request, seconds)
-        if isinstance(answer, Breakdown):
-            return answer.has_hung, answer.detail, answer.printed
         return answer
 
     def stop_worker(self) -> None:
         self._worker.stop()
 
-    def script(self, exhibit: str, loans: Sequence[Loan]) -> tuple[bool, str]:
-        """Whether there is one, and then its text or else the reason."""
+    def script(self, exhibit: str, loans: Sequence[Loan]) -> str | Uncopyable:
+        """The text of a failure's script, or the reason that there can be none."""
         try:
-            return True, script_for(self.recipe, json.loads(exhibit), loans)
+            return script_for(self.recipe, json.loads(exhibit), loans)
         except Uncopyable as reason:
-            return False, str(reason)
+            return reason

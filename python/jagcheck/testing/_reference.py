@@ -38,7 +38,7 @@ class Reference:
             if is_narrow:
                 # It may hold float64 constants, which some libraries will not mix with float32.
                 return self.call(row, False, differentiated)
-            summary, _, trace = stacks.of_exception(error).partition("\n")
+            summary, trace = stacks.of_exception(error)
             return (
                 f"raised {summary}. Mend it, or leave such rows out with lengths=, only= or a "
                 f"role's within=.\n{trace}"

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use jagcheck::embed::{Host, Lender, Parcel, Reply, lock};
 use jagcheck::{AnyTensor, Finding, Symptom};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 
 use crate::testing::traps::{Loan, Plain, Traps, plain, tensor_from};
 
@@ -29,11 +31,19 @@ enum TensorsOrText<'py> {
     Tensors(Vec<Plain<'py>>),
 }
 
+/// `jagcheck.testing._caller.Outcome`.
+#[derive(FromPyObject)]
+struct Outcome<'py> {
+    kind: String,
+    results: Vec<Plain<'py>>,
+    message: String,
+    status: i32,
+}
+
 #[derive(FromPyObject)]
 enum AnswerOrBreakdown {
     Answer(String),
-    /// Whether it hung, what happened, and what it printed.
-    Breakdown(bool, String, String),
+    Breakdown { has_hung: bool, detail: String, printed: String },
 }
 
 impl PythonHost {
@@ -61,20 +71,21 @@ impl Host for PythonHost {
         let outcome = self.with(|host| {
             let (json, loans) = opened(launch);
             let outcome = host.call_method1("call", (json, loans, Traps(lender)))?;
-            let (kind, content, site): (String, TensorsOrText, _) = outcome.extract()?;
-            let reply = match (&*kind, content) {
-                (_, TensorsOrText::Tensors(all)) => {
-                    let unread = |it| Reply::Failed(Symptom::WrongForm, format!("it gave {it}"));
-                    tensors_from(&all).map_or_else(unread, Reply::Results)
-                }
-                ("refused", TensorsOrText::Text(text)) => Reply::Refused(text),
-                ("declined", TensorsOrText::Text(text)) => Reply::Declined(text),
-                ("stray", TensorsOrText::Text(text)) => Reply::Failed(Symptom::OutOfBounds, text),
-                ("exit", TensorsOrText::Text(status)) => Reply::Exit(status.parse().unwrap_or(1)),
-                ("device lost", TensorsOrText::Text(text)) => Reply::DeviceLost(text),
-                ("bfloat16", TensorsOrText::Text(text)) => Reply::Bfloat16(text),
-                ("no verdict", TensorsOrText::Text(text)) => Reply::NoVerdict(text),
-                (_, TensorsOrText::Text(text)) => Reply::Misuse(text),
+            let (Outcome { kind, results, message, status }, site) = outcome.extract()?;
+            let reply = match &*kind {
+                "results" => match tensors_from(&results) {
+                    Ok(tensors) => Reply::Results(tensors),
+                    Err(flaw) => Reply::Failed(Symptom::WrongForm, format!("it gave {flaw}")),
+                },
+                "refused" => Reply::Refused(message),
+                "declined" => Reply::Declined(message),
+                "stray" => Reply::Failed(Symptom::OutOfBounds, message),
+                "exit" => Reply::Exit(status),
+                "device_lost" => Reply::DeviceLost(message),
+                "bfloat16" => Reply::Bfloat16(message),
+                "no_verdict" => Reply::NoVerdict(message),
+                "misuse" => Reply::Misuse(message),
+                _ => return Err(PyValueError::new_err(format!("{kind:?} is no kind of outcome"))),
             };
             Ok((reply, site))
         });
@@ -103,7 +114,7 @@ impl Host for PythonHost {
         let arguments = (request, wait.map(|it| it.as_secs_f64()));
         match self.with(|host| host.call_method1("ask_worker", arguments)?.extract()) {
             Ok(AnswerOrBreakdown::Answer(answer)) => Ok(answer),
-            Ok(AnswerOrBreakdown::Breakdown(has_hung, detail, printed)) => {
+            Ok(AnswerOrBreakdown::Breakdown { has_hung, detail, printed }) => {
                 let mut finding =
                     if has_hung { Symptom::Timeout } else { Symptom::Crash }.with(detail);
                 finding.stderr = printed;
@@ -118,9 +129,13 @@ impl Host for PythonHost {
     }
 
     fn script(&self, exhibit: Parcel) -> Result<String, String> {
-        let (is_script, text) =
-            self.with(|host| host.call_method1("script", opened(exhibit))?.extract())?;
-        if is_script { Ok(text) } else { Err(text) }
+        self.with(|host| {
+            let script = host.call_method1("script", opened(exhibit))?;
+            match script.is_instance_of::<PyString>() {
+                true => script.extract().map(Ok),
+                false => Ok(Err(script.to_string())),
+            }
+        })?
     }
 
     fn tell(&self, text: &str) {

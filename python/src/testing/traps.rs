@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use jagcheck::embed::{Buffer, Fence, Layout, Lender, from_bytes, lock};
-use jagcheck::{AnyTensor, DType};
+use jagcheck::{AnyTensor, DType, Symptom};
 use pyo3::exceptions::{PyMemoryError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
@@ -109,10 +109,10 @@ impl Traps {
         lock(&self.0).has_touched_guard()
     }
 
-    /// The symptom and the detail of the first trap that was sprung. Call it once, at the end.
-    fn settle(&self) -> Option<(String, String)> {
+    /// Describes the access out of bounds, if that was the first fault. Call it once, at the end.
+    fn stray_access(&self) -> Option<String> {
         let finding = lock(&self.0).settle()?;
-        Some((finding.symptom.to_string().replace(' ', "_"), finding.detail))
+        (finding.symptom == Symptom::OutOfBounds).then_some(finding.detail)
     }
 }
 

@@ -68,14 +68,17 @@ def trace_of(
         if isinstance(ending, Breakdown):
             is_alike = symptom in _BREAKDOWNS and (symptom == "timeout" or not ending.has_hung)
         else:
-            is_alike = (ending == "raised") == (symptom == "refused")
+            is_alike = ending == (symptom == "refused")
         log.seek(0)
         events = [json.loads(it) for it in log if it.endswith("\n")]
     return Trace(events) if is_alike else None
 
 
-def _traced(run: Callable[[], object], log: IO[str], request: str) -> str:
-    """Runs in the fork. Each step is written at once, since the next may crash or hang."""
+def _traced(run: Callable[[], object], log: IO[str], request: str) -> bool:
+    """Runs in the fork, and says whether `run` raised.
+
+    Each step is written at once, since the next may crash or hang.
+    """
     seen = set()
 
     def on_step(frame: FrameType, event: str, argument: object) -> Any:
@@ -107,7 +110,7 @@ def _traced(run: Callable[[], object], log: IO[str], request: str) -> str:
     try:
         run()
     except Exception:  # noqa: BLE001 - it may be the very failure.
-        return "raised"
+        return True
     finally:
         sys.settrace(None)
-    return "returned"
+    return False
