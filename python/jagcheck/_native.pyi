@@ -280,7 +280,7 @@ class Loan:
 
 @final
 class Traps:
-    def lend(
+    def guarded_copy(
         self, name: str, tensor: tuple[str, Sequence[int], bytes], has_gaps: bool
     ) -> tuple[Loan, list[int]]: ...
     def allocate(

@@ -15,7 +15,7 @@ use crate::containers::plain_array;
 use crate::cuda::{Call, OverRows};
 use crate::error::{Raised, Result};
 use crate::framework::Framework;
-use crate::workers::Workers;
+use crate::threads::Threads;
 
 type Answer<'py> = Result<Bound<'py, PyAny>>;
 
@@ -29,7 +29,7 @@ impl<'py, const N: usize> Operands<'py, N> {
     fn read(operation: &str, given: [(&str, &Bound<'py, PyAny>); N]) -> Result<Self> {
         if Call::begin(given[0].1)?.is_some() {
             return Err(Raised::kind(format!(
-                "{operation} has no CUDA kernel, so move its tensors to the processor first"
+                "{operation} has no CUDA kernel, so move its tensors to the CPU first"
             )));
         }
         let arrays = given.iter().map(|(name, array)| plain_array(name, array)?.packed());
@@ -69,7 +69,7 @@ impl<'py, const N: usize> Operands<'py, N> {
         let views = views.collect::<Result<Vec<_>>>()?;
         let py = self.arrays[0].py();
         let views = std::array::from_fn(|position| views[position]);
-        Workers::new(threads)?.run(py, |kernels| kernel(kernels, views, elements))?;
+        Threads::new(threads)?.run(py, |kernels| kernel(kernels, views, elements))?;
         Ok(framework.export(out.into_result())?)
     }
 }
@@ -280,7 +280,7 @@ fn widened_sums<'py>(
         false => out.elements()?,
     };
     let narrow = Narrow { bytes: values.bytes()?, dtype, count, width: inner.iter().product() };
-    Workers::new(threads)?.run(py, |kernels| narrow.add_up(kernels, sums, offsets, elements))?;
+    Threads::new(threads)?.run(py, |kernels| narrow.add_up(kernels, sums, offsets, elements))?;
     Ok(Some(out.into_result()))
 }
 

@@ -1,7 +1,7 @@
 //! NumPy arrays as bytes.
 //!
 //! Python code can run at almost any point of a call: in `__array__`, `item` or `__del__`, or on
-//! another thread. So an array's [`Layout`] is copied once, its memory is held by a loan, and its
+//! another thread. So an array's [`Layout`] is copied once, its memory is kept alive, and its
 //! bytes are borrowed only for work that calls none of the caller's code.
 //!
 //! As with NumPy's own functions, other libraries' threads must not write to an array during a call.
@@ -10,7 +10,6 @@ mod borrowed;
 pub mod handler;
 mod held;
 mod layout;
-mod loan;
 mod out;
 mod peek;
 pub mod recycling;
@@ -36,7 +35,7 @@ use crate::error::{Raised, Result};
 pub const MAX_RANK: usize = 64;
 
 /// An array that Python code may change at any time. Read it through [`Layout`] or [`Array`]: the
-/// shape that `PyUntypedArrayMethods` lends is freed when someone assigns to `.shape`.
+/// shape that `PyUntypedArrayMethods` returns is freed when someone assigns to `.shape`.
 pub type NdArray<'py> = Bound<'py, PyUntypedArray>;
 pub type Descr<'py> = Bound<'py, PyArrayDescr>;
 

@@ -30,7 +30,7 @@ pub enum Imported<'py> {
 
 /// Arrays whose lengths agree, but whose offsets have not been checked.
 pub struct Column {
-    /// It comes first so as to end before the buffers are released.
+    /// Declared first, so that it is dropped before the buffers are released.
     _claim: Claim,
     /// There is at least one.
     pub chunks: Vec<ArrayRef>,
@@ -63,7 +63,7 @@ impl Column {
 
     /// For times, decimals and tables, which have no dtype of jagcheck's.
     fn by_own_library<'py>(&self, exporter: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
-        // That library follows their offsets unchecked.
+        // That library reads their offsets without checking them.
         self.chunks.iter().try_for_each(|chunk| chunk.to_data().validate_full())?;
         let mut columns =
             self.chunks.iter().filter_map(|it| it.as_struct_opt()).flat_map(|it| it.columns());

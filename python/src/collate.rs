@@ -56,7 +56,7 @@ fn holds_numbers(data: Data, depth: usize) -> Result<Option<bool>> {
     };
     for child in sequence.try_iter()? {
         let child = child?;
-        // Padding will say what is wrong with the first, and must be the one to use up the second.
+        // Padding reports nesting that is too deep, and only padding may consume an iterator.
         if depth >= MAX_RANK || child.is_instance_of::<PyIterator>() {
             return Ok(Some(true));
         } else if let Some(answer) = holds_numbers(Data::of(&child)?, depth + 1)? {

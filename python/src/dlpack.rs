@@ -37,7 +37,7 @@ impl Kind {
     pub fn dtype(self, py: Python<'_>) -> PyResult<Descr<'_>> {
         static OF_DLPACK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         match (self.code, self.bits, self.lanes) {
-            // Rows of tokens are short enough for a call into Python to count.
+            // Rows of tokens are so short that a call into Python would be a large part of their cost.
             (0, 32, 1) => Ok(numpy::dtype::<i32>(py)),
             (0, 64, 1) => Ok(numpy::dtype::<i64>(py)),
             kind => Ok(OF_DLPACK
@@ -170,7 +170,7 @@ unsafe extern "C" fn delete(exported: *mut Exported) {
 }
 
 /// # Safety
-/// The capsule must come from [`export`], and be on its way out.
+/// The capsule must come from [`export`], and be in the middle of its destruction.
 unsafe extern "C" fn delete_unless_consumed(capsule: *mut PyObject) {
     // SAFETY: a consumer renames the capsule, so under this name the struct is still ours.
     unsafe {

@@ -117,7 +117,7 @@ impl<'py> Encoder<'py> {
     }
 }
 
-/// The default default, which stands for the zero of any dtype.
+/// The `default` of a call that gives none. It stands for the zero of any dtype.
 pub fn is_plain_zero(value: &Bound<PyAny>) -> bool {
     value.is_exact_instance_of::<PyInt>() && value.extract::<u8>().is_ok_and(|it| it == 0)
 }

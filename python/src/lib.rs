@@ -22,8 +22,8 @@ mod pool;
 mod result_shapes;
 mod shapes;
 mod testing;
+mod threads;
 mod to_dense;
-mod workers;
 
 // Only the GIL keeps another thread from freeing an array's shape while it is being read.
 #[pyo3::pymodule(gil_used = true)]

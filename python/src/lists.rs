@@ -17,7 +17,7 @@ use crate::claims::Claim;
 use crate::error::Result;
 
 pub struct Lists<'py> {
-    /// It comes first so as to end before the rows can be freed.
+    /// Declared first, so that it is dropped before the rows can be freed.
     _claim: Claim,
     pub splits: Vec<Vec<i64>>,
     /// The containers of the items, in order. Were the values gathered, each would be one run of
@@ -70,7 +70,7 @@ impl<'py> Lists<'py> {
     }
 
     /// The containers that hold some of these elements of the values, each with which of its own.
-    /// What none holds is null.
+    /// An element that no container holds is null.
     pub fn holders(&self, all: Range<usize>) -> impl Iterator<Item = (&Node<'py>, Range<usize>)> {
         let first = self.leaves.partition_point(|it| it.position <= all.start).saturating_sub(1);
         let leaves = self.leaves[first..].iter().take_while(move |it| it.position < all.end);

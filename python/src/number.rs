@@ -9,7 +9,7 @@ use jagcheck_optimized::{Complex, DType, bf16, f16, with_element};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Number {
-    /// The largest stands for all that are larger.
+    /// Larger values saturate.
     Whole(i128),
     Float {
         real: f64,
@@ -190,7 +190,7 @@ impl Conversion {
 
 fn convert<F: Scalar, T: Scalar>(from: &[u8], to: &mut [u8]) -> Result<(), Number> {
     let numbers = from.chunks_exact(size_of::<F>()).map(F::read);
-    // A loop with no way out becomes vector code.
+    // A loop with no early exit is vectorized.
     let places = numbers.clone().zip(to.chunks_exact_mut(size_of::<T>()));
     match places.fold(true, |all_fit, (number, place)| all_fit & T::write(number, place)) {
         true => Ok(()),

@@ -14,8 +14,8 @@ use crate::cuda::Call;
 use crate::error::{Raised, Result};
 use crate::framework::Framework;
 use crate::result_shapes;
+use crate::threads::Threads;
 use crate::to_dense::empty_text;
-use crate::workers::Workers;
 
 /// An array whose elements a kernel can move, with their bytes as one more axis.
 struct Movable<'py> {
@@ -91,7 +91,7 @@ pub fn from_dense<'py>(
     }
     let mut out = Out::new(&shape, dense.array.dtype(), Start::Anything)?;
     let (from, to) = (dense.bytes()?, out.bytes()?);
-    Workers::new(threads)?.run(py, |it| it.dense_to_ragged_into(from, &rows, sides, to))?;
+    Threads::new(threads)?.run(py, |it| it.dense_to_ragged_into(from, &rows, sides, to))?;
     Ok(framework.export(dense.restore(out)?)?)
 }
 
@@ -118,7 +118,7 @@ pub fn split<'py>(
     let (from, mut to) =
         (value.bytes()?, outs.iter_mut().map(Out::bytes).collect::<Result<Vec<_>>>()?);
     let axis = axis.rem_euclid(value.array.shape().len() as i64);
-    Workers::new(threads)?.run(py, |it| it.split_v_into(from, &sizes, axis, &mut to))?;
+    Threads::new(threads)?.run(py, |it| it.split_v_into(from, &sizes, axis, &mut to))?;
     Ok(outs
         .into_iter()
         .map(|out| framework.export(value.restore(out)?))
@@ -152,7 +152,7 @@ pub fn add<'py>(
     let dtype = array::dtype_of(descr).filter(|&dtype| dtype != DType::Bool);
     let dtype = dtype.ok_or_else(|| Raised::kind(format!("add does not support dtype {descr}")))?;
     let mut out = Out::unlimited(inputs[0].0.shape(), descr, Start::Anything)?;
-    with_element!(dtype, T => add_as::<T>(&inputs, &mut out, Workers::new(threads)?))?;
+    with_element!(dtype, T => add_as::<T>(&inputs, &mut out, Threads::new(threads)?))?;
     // A view of another library's memory is read-only, which a tensor cannot be.
     let level = |level: &Array<'py>| match level.is_writable() {
         true => Ok(framework.export(level.object()?.clone().into_any())?),
@@ -162,12 +162,12 @@ pub fn add<'py>(
     Ok((framework.export(out.into_result())?, splits.collect::<Result<_>>()?))
 }
 
-fn add_as<T: Element>(inputs: &[(Array, Splits)], out: &mut Out, workers: Workers) -> Result<()> {
+fn add_as<T: Element>(inputs: &[(Array, Splits)], out: &mut Out, threads: Threads) -> Result<()> {
     let indices = inputs.iter().map(|(_, splits)| splits.indices()).collect::<Result<Vec<_>>>()?;
     let views = inputs.iter().zip(&indices).map(|((values, _), splits)| {
         Ok(RaggedView { values: TensorView::new(values.shape(), values.elements::<T>()?)?, splits })
     });
     let (views, py) = (views.collect::<Result<Vec<_>>>()?, out.array().py());
     let out = out.elements()?;
-    workers.run(py, |kernels| kernels.add_into(&views, out))
+    threads.run(py, |kernels| kernels.add_into(&views, out))
 }

@@ -5,7 +5,7 @@ use jagcheck_optimized::{Dim, Error, Limits, Result, Shape};
 
 use crate::error::Raised;
 
-/// Those of `split`.
+/// The shapes of the results of `split`.
 pub fn pieces(whole: &[usize], sizes: &[i64], axis: i64) -> Result<Vec<Vec<usize>>> {
     let known = |piece: &Shape| {
         let sizes = piece.dims().unwrap_or_default().iter().filter_map(Dim::known);
@@ -16,7 +16,7 @@ pub fn pieces(whole: &[usize], sizes: &[i64], axis: i64) -> Result<Vec<Vec<usize
     Ok(pieces.iter().map(known).collect())
 }
 
-/// That of `from_dense`.
+/// The shape of the result of `from_dense`.
 pub fn flat(dense: &[usize], ragged_rank: usize, value_count: usize) -> Result<Vec<usize>> {
     let (least, actual) = (ragged_rank + 1, dense.len());
     let inner = dense.get(least..).ok_or(Error::RankTooLow { argument: "dense", least, actual })?;

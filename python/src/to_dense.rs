@@ -22,7 +22,7 @@ use crate::containers::{self, Reader, array_with_nulls};
 use crate::cuda::Call;
 use crate::error::{Raised, Result};
 use crate::framework::Framework;
-use crate::workers::Workers;
+use crate::threads::Threads;
 
 /// Pads ragged rows into a rectangular array.
 ///
@@ -79,7 +79,7 @@ pub fn to_dense<'py>(
         null_items: way_with_nulls(null_items)?,
         return_mask,
         return_lengths,
-        workers: Workers::new(threads)?,
+        threads: Threads::new(threads)?,
     };
     if let Some(dense) = splits.and_then(|splits| small::pad(&request, values, splits)) {
         return Ok(framework.export(dense?)?);

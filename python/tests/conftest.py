@@ -24,7 +24,7 @@ def tokens(data):
 
 @pytest.fixture(scope="session")
 def on_the_stand_in(tmp_path_factory):
-    """Runs a file of tests in a process whose CUDA driver runs kernels on the processor."""
+    """Runs a file of tests in a process whose CUDA driver runs kernels on the CPU."""
     folder, tests = tmp_path_factory.mktemp("driver"), Path(__file__).parent
     source = tests.parents[1] / "optimized/cuda/host/stand_in_driver.cpp"
     flags = ["-std=c++17", "-w", "-shared", "-fPIC", "-fno-strict-aliasing"]

@@ -18,7 +18,7 @@ def device_of(value: Any) -> tuple[int, int] | None:
         return None
     try:
         kind, number = value.__dlpack_device__()
-    except (BufferError, RuntimeError, TypeError, ValueError):  # It cannot be lent through DLPack.
+    except (BufferError, RuntimeError, TypeError, ValueError):  # DLPack cannot export it.
         return None
     return (int(kind), int(number)) if kind in (CUDA, MANAGED) else None
 
@@ -33,7 +33,7 @@ class Library:
         """`device` is None for managed memory, whose number in DLPack is no GPU's."""
         self.first, self.device = first, device
 
-    def lend(self, value: Any, is_written: bool) -> object:
+    def capsule_of(self, value: Any, is_written: bool) -> object:
         """A DLPack capsule that is ready on the call's stream, or None for what is on no GPU."""
         if device_of(value) is None:
             return None

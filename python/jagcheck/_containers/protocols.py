@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-# DLPack's numbers for the processor's memory, and for the same when CUDA or ROCm has pinned it.
+# DLPack's numbers for CPU memory, and for the same when CUDA or ROCm has pinned it.
 HOST_DEVICES = (1, 3, 11)
 
 
@@ -36,7 +36,7 @@ def unwrap(value: Any) -> object:
 
 def _dlpack(value: Any) -> object:
     if value.__dlpack_device__()[0] not in HOST_DEVICES:
-        raise TypeError(f"a {type(value).__name__} is not in the processor's memory")
+        raise TypeError(f"a {type(value).__name__} is not in CPU memory")
     return dlpack_capsule(value)
 
 

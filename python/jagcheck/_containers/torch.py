@@ -26,9 +26,9 @@ class CudaLibrary(cuda.Library):
         super().__init__(first, first.device.index)
         self.stream = torch.cuda.current_stream(first.device).cuda_stream
 
-    def lend(self, value: Any, is_written: bool) -> object:
+    def capsule_of(self, value: Any, is_written: bool) -> object:
         if not isinstance(value, torch.Tensor):
-            return super().lend(value, is_written)
+            return super().capsule_of(value, is_written)
         if not value.is_cuda:
             return None
         if value.is_nested or value.layout is not torch.strided or value.is_quantized:

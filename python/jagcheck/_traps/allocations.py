@@ -10,7 +10,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 ALIGNMENT = 64
-"""That of PyTorch's own allocator for the processor."""
+"""That of PyTorch's own allocator for the CPU."""
 
 _UNWRITTEN = {
     *("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")

@@ -15,7 +15,7 @@ _PAGE_BYTES = 4096
 
 
 class Memory:
-    """Makes tensors of loans, in the processor's memory."""
+    """Makes tensors of loans, in CPU memory."""
 
     def __init__(self, device: Any) -> None:
         self.device = device

@@ -55,7 +55,7 @@ def kill_group_at_exit() -> None:
 
 
 def ticks_if_blocked(pid: int) -> int | None:
-    """The processor time that a process has used, if it may be waiting for another thread."""
+    """The CPU time that a process has used, if it may be waiting for another thread."""
     fields = _proc(f"{pid}/stat").rpartition(")")[2].split()
     if not fields:
         return None if sys.platform == "linux" else 0

@@ -1,4 +1,4 @@
-"""FBGEMM's jagged tensor operators, on the processor."""
+"""FBGEMM's jagged tensor operators, on the CPU."""
 
 from typing import Any
 

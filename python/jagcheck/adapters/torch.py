@@ -1,4 +1,4 @@
-"""PyTorch's nested tensors and split, on the processor."""
+"""PyTorch's nested tensors and split, on the CPU."""
 
 import argparse
 from typing import Any

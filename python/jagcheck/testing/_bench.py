@@ -22,7 +22,7 @@ from ._op import Op
 from ._request import Kernel, name_of, recipe_for
 
 _GROWTH = 8
-_MOST_BYTES = 1 << 29
+_MAX_BYTES = 1 << 29
 
 _OURS: dict[str, Kernel] = {
     "row_reduce": lambda values, offsets, reduction="sum": jagcheck.row_reduce(
@@ -121,7 +121,7 @@ def bench(
                 continue
             if timings[-1].rows < workload.rows:
                 notes.append(f"{workload.name} has {workload.rows:,} rows in full.")
-    notes.append("jagcheck and the copy ran on one thread of the processor.")
+    notes.append("jagcheck and the copy ran on one thread of the CPU.")
     result = Timings(name_of(kernel), timings, notes + tensors.timing_notes())
     print(result)
     return result
@@ -144,7 +144,7 @@ class _Timer:
         while True:
             call = self._warm(workload.form(rows), *timed)
             more = min(rows * _GROWTH, workload.rows) / rows
-            is_too_large = call.bytes_moved * more > _MOST_BYTES
+            is_too_large = call.bytes_moved * more > _MAX_BYTES
             if more == 1 or is_too_large or _time(call.run) * more > self._seconds:
                 break
             rows = round(rows * more)

@@ -8,7 +8,7 @@ use jagcheck_optimized::{DType, Indices, Kernels, Reduction, Result, TensorView}
 
 use crate::number::Conversion;
 
-/// So many stay in the second cache once they are widened.
+/// A block of this size stays in the L2 cache once it is widened.
 const BLOCK_ELEMENTS: usize = 1 << 14;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -7,16 +7,17 @@ use std::ops::Range;
 use jagcheck_optimized::{DType, Element};
 use numpy::{PyArrayDescrMethods, PyUntypedArray};
 use pyo3::prelude::*;
+use pyo3::types::PyWeakrefReference;
 
-use super::loan::Loan;
+use super::layout::owner;
 use super::strided::Strided;
 use super::{Descr, Layout, NdArray, as_array, dtype_of};
 use crate::claims::Claim;
-use crate::error::Result;
+use crate::error::{Raised, Result};
 
 pub struct Array<'py> {
     /// `None` if no other code has the array.
-    pub(super) loan: Option<Loan<'py>>,
+    pub(super) keep_alive: Option<KeepAlive<'py>>,
     pub(super) object: NdArray<'py>,
     pub(super) layout: Layout<'py>,
 }
@@ -39,7 +40,7 @@ impl<'py> Array<'py> {
             object = view.cast_into().map_err(PyErr::from)?;
             layout = Layout::of(&object);
         }
-        Ok(Self { loan: Some(Loan::new(&object, claim(&layout)?)?), object, layout })
+        Ok(Self { keep_alive: Some(KeepAlive::new(&object, claim(&layout)?)?), object, layout })
     }
 
     /// This, or a copy if it is not row-major and aligned.
@@ -81,13 +82,13 @@ impl<'py> Array<'py> {
 
     /// Fails if the memory is gone.
     pub fn check(&self) -> Result<()> {
-        self.loan.as_ref().map_or(Ok(()), Loan::check)
+        self.keep_alive.as_ref().map_or(Ok(()), KeepAlive::check)
     }
 
     /// From the lowest byte to the highest, which for a row-major array is its elements in order.
     pub fn bytes(&self) -> Result<&[u8]> {
         self.check()?;
-        // SAFETY: the memory is still there. Either no other code has it, or the loan keeps it
+        // SAFETY: the memory is still there. Either no other code has it, or `KeepAlive` keeps it
         // from being freed, and from being written by another call.
         Ok(unsafe { bytes_at(&self.layout.extent) })
     }
@@ -108,6 +109,37 @@ impl<'py> Array<'py> {
         assert!(self.holds::<T>() && T::DTYPE != DType::Bool);
         // SAFETY: any bytes are a value of each number type.
         Ok(unsafe { self.bytes()?.align_to().1 })
+    }
+}
+
+/// Keeps a caller's array where it is for the length of a call.
+pub(super) struct KeepAlive<'py> {
+    /// Declared first, so that it is dropped before the memory can be freed and used again.
+    _claim: Claim,
+    /// NumPy will not resize an array that has a weak reference, even with `refcheck=False`.
+    _weak_reference: Bound<'py, PyWeakrefReference>,
+    owner: NdArray<'py>,
+    extent: Range<usize>,
+    has_objects: bool,
+}
+
+impl<'py> KeepAlive<'py> {
+    fn new(array: &NdArray<'py>, claim: Claim) -> PyResult<Self> {
+        let owner = owner(array);
+        // This is read first: making the weak reference can collect garbage, and so run any code.
+        let Layout { extent, dtype, .. } = Layout::of(&owner);
+        let has_objects = dtype.has_object();
+        let _weak_reference = PyWeakrefReference::new(&owner)?;
+        Ok(Self { _claim: claim, _weak_reference, owner, extent, has_objects })
+    }
+
+    /// Nothing stops `__setstate__` from freeing the memory, so each use checks first.
+    fn check(&self) -> Result<()> {
+        let now = Layout::of(&self.owner);
+        if now.extent != self.extent || now.dtype.has_object() != self.has_objects {
+            return Err(Raised::value("an array's memory was replaced during the call"));
+        }
+        Ok(())
     }
 }
 

@@ -56,7 +56,7 @@ impl<'py> Out<'py> {
             };
             Bound::from_owned_ptr_or_err(py, new)?.cast_into_unchecked()
         };
-        let array = Array { loan: None, layout: Layout::of(&object), object };
+        let array = Array { keep_alive: None, layout: Layout::of(&object), object };
         Ok(Self { array, given: None, start, _replaced: None })
     }
 
@@ -105,7 +105,8 @@ impl<'py> Out<'py> {
             return Ok(&mut []);
         }
         // SAFETY: the memory is still there, and writable. Either it is new and ours alone, and each
-        // byte is a zero or was recycled; or the loan keeps it from being freed, and from being any call's input or output.
+        // byte is a zero or was recycled; or `KeepAlive` keeps it from being freed, and from being any
+        // call's input or output.
         Ok(unsafe {
             std::slice::from_raw_parts_mut(
                 std::ptr::with_exposed_provenance_mut(extent.start),

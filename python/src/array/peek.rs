@@ -1,4 +1,4 @@
-//! Reading an array with no loan, which would cost more than copying a short row.
+//! Reading an array without a `KeepAlive`, which would cost more than copying a short row.
 //!
 //! The reader must run no Python code, and `Send` keeps it from holding an object.
 
@@ -13,7 +13,7 @@ use super::{Descr, Layout, NdArray, builtin_dtype_of};
 use crate::claims;
 use crate::error::Result;
 
-/// Lends an array to `read`, if it now has this shape and this very dtype.
+/// Passes an array to `read`, if it now has this shape and this very dtype.
 pub fn peek<R>(
     array: &NdArray,
     shape: &[usize],
@@ -37,7 +37,7 @@ pub struct Packed<'a> {
     pub bytes: &'a [u8],
 }
 
-/// Lends two arrays to `read`, if both are packed and no call is writing them.
+/// Passes two arrays to `read`, if both are packed and no call is writing them.
 pub fn peek_packed<R>(
     arrays: [&NdArray; 2],
     read: impl FnOnce(Packed, Packed) -> Option<R> + Send,

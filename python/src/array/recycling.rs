@@ -1,7 +1,7 @@
 //! Keeping the memory of freed results for later ones, which then cost no page faults and no clearing.
 //!
 //! Every byte of a block has a value: a zero from the system, or part of an earlier result. So Rust
-//! may be lent it as it is.
+//! may borrow it as it is.
 
 #![allow(unsafe_code)]
 
@@ -15,9 +15,9 @@ use pyo3::prelude::*;
 use super::handler::{Allocator, Installed};
 
 /// Clearing less than this is quicker than changing NumPy's handler.
-const LEAST_BYTES: usize = 32 << 10;
+const MIN_BYTES: usize = 32 << 10;
 const DEFAULT_LIMIT: usize = 128 << 20;
-const MOST_IDLE_BLOCKS: usize = 64;
+const MAX_IDLE_BLOCKS: usize = 64;
 
 /// A cache line, so that no vector of a result spans two.
 const ALIGNMENT: usize = 64;
@@ -48,7 +48,7 @@ impl Blocks {
     }
 
     fn trim(&mut self) {
-        while self.idle.len() > MOST_IDLE_BLOCKS
+        while self.idle.len() > MAX_IDLE_BLOCKS
             || self.idle.iter().map(Vec::len).sum::<usize>() > self.limit
         {
             self.idle.pop_front();
@@ -58,7 +58,7 @@ impl Blocks {
 
 /// Has NumPy use recycled memory, if that suits this size and the program has no handler of its own.
 pub fn install(py: Python<'_>, bytes: usize) -> PyResult<Option<Installed<'_>>> {
-    if bytes < LEAST_BYTES {
+    if bytes < MIN_BYTES {
         return Ok(None);
     }
     Ok(Some(Installed::new::<Recycled>(py)?).filter(Installed::replaces_the_default))

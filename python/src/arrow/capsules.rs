@@ -15,7 +15,7 @@ use crate::error::{Raised, Result};
 
 pub fn take_array(schema: &Bound<PyAny>, array: &Bound<PyAny>) -> Result<(Field, ArrayData)> {
     let (schema, array) = (content(schema, c"arrow_schema")?, content(array, c"arrow_array")?);
-    // SAFETY: a capsule of this name holds this struct, and no Python code runs while it is lent.
+    // SAFETY: a capsule of this name holds this struct, and no Python code runs while it is borrowed.
     let field = structure::field(unsafe { &*schema })?;
     // SAFETY: as above. Moving the struct marks the capsule's own as released.
     let data = import(unsafe { FFI_ArrowArray::from_raw(array) }, field.data_type())?;

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 
 use crate::array::NdArray;
 
-/// A byte for each element in row-major order, which is 0 unless it is null. Or none, if none is.
+/// A byte for each element in row-major order, which is 0 unless it is null. Empty if no element is.
 pub struct Nulls(Box<[u8]>);
 
 impl Nulls {

@@ -55,7 +55,7 @@ impl CudaArray {
         (CUDA, self.ordinal)
     }
 
-    /// No stream has to wait, since the call that made it did.
+    /// No stream has to wait, since the call that made this result has synchronized.
     #[pyo3(signature = (*, stream=None, max_version=None, dl_device=None, copy=None))]
     #[expect(unused_variables, reason = "they are the protocol's")]
     fn __dlpack__<'py>(
@@ -67,7 +67,9 @@ impl CudaArray {
         copy: Option<bool>,
     ) -> PyResult<Bound<'py, PyAny>> {
         if copy == Some(true) || dl_device.is_some_and(|it| it != self.__dlpack_device__()) {
-            return Err(PyBufferError::new_err("this result is only lent where it is, not copied"));
+            return Err(PyBufferError::new_err(
+                "this result is only shared where it is, not copied",
+            ));
         }
         let (place, owner) = ((self.address, [CUDA, self.ordinal]), Box::new(self.memory.clone()));
         // SAFETY: the owner holds the memory.

@@ -81,7 +81,7 @@ impl<'py> Call<'py> {
         Ok((self.borrow("out", given, true)?.ok_or_else(|| elsewhere("out"))?, given.clone()))
     }
 
-    /// Splits may also be in the processor's memory, in any container.
+    /// Splits may also be in CPU memory, in any container.
     pub fn levels(&self, name: &str, levels: &[Bound<'py, PyAny>]) -> Result<Levels<'py>> {
         let level = |given| match self.borrow(name, given, false)? {
             Some(tensor) => Level::on_device(name, tensor),
@@ -136,7 +136,7 @@ impl<'py> Call<'py> {
     ) -> Result<Option<Tensor<'py>>> {
         let capsule: Option<_> = self
             .library
-            .call_method1("lend", (given, is_written))?
+            .call_method1("capsule_of", (given, is_written))?
             .extract()
             .map_err(PyErr::from)?;
         capsule.map(|it| Tensor::borrow(name, it, &self.stream, is_written)).transpose()
@@ -145,7 +145,7 @@ impl<'py> Call<'py> {
 
 /// DLPack does not say which device managed memory belongs to, but the driver does.
 fn device_for_managed(library: &Bound<PyAny>, main: &Bound<PyAny>) -> Result<usize> {
-    let capsule = library.call_method1("lend", (main, false))?;
+    let capsule = library.call_method1("capsule_of", (main, false))?;
     let view = View::of(capsule.cast().map_err(PyErr::from)?)?;
     match view.shape.contains(&0) {
         true => Ok(device::current_ordinal()),

@@ -32,7 +32,7 @@ impl<'py> Call<'py> {
         may_be_cut: bool,
     ) -> Result<Object<'py>> {
         let (dense, levels) = (self.read("dense", dense)?, self.levels("splits", &items(splits)?)?);
-        let (levels, bytes) = (levels.lend()?, dense.read::<u8>());
+        let (levels, bytes) = (levels.views()?, dense.read::<u8>());
         let rows = self.run(|gpu| gpu.validate_splits(&levels.inputs()))?;
         let shape = result_shapes::flat(&dense.shape, rows.ragged_rank(), rows.value_count())?;
         if !may_be_cut {
@@ -83,7 +83,7 @@ impl<'py> Call<'py> {
         out: &mut Tensor,
     ) -> Result<()> {
         let views: Vec<_> = values.iter().map(Tensor::read::<T>).collect();
-        let levels = levels.iter().map(Levels::lend).collect::<Result<Vec<_>>>()?;
+        let levels = levels.iter().map(Levels::views).collect::<Result<Vec<_>>>()?;
         let splits: Vec<_> = levels.iter().map(|it| it.inputs()).collect();
         let inputs = zip(zip(values, &views), &splits).map(|((tensor, view), splits)| {
             Ok(RaggedInput { values: Input::new(&tensor.shape, view)?, splits })
@@ -121,7 +121,7 @@ impl<'py> Call<'py> {
         offsets: &Levels,
         out: &mut Tensor,
     ) -> Result<()> {
-        let (view, offsets, to) = (values.read::<T>(), offsets.lend()?, &mut out.write());
+        let (view, offsets, to) = (values.read::<T>(), offsets.views()?, &mut out.write());
         let (from, offsets) = (Input::new(&values.shape, &view)?, offsets.inputs()[0]);
         self.run(|gpu| match operation {
             OverRows::Reduce(reduction) => gpu.row_reduce_into(from, offsets, reduction, to),

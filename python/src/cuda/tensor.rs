@@ -19,7 +19,7 @@ use crate::claims::Claim;
 use crate::dlpack::{Kind, View};
 use crate::error::{Raised, Result};
 
-/// DLPack's number for memory that CUDA moves between the processor and the GPUs. Any of them can
+/// DLPack's number for memory that CUDA moves between the CPU and the GPUs. Any of them can
 /// use it, and its `device_id` means nothing.
 const MANAGED: i32 = 13;
 
@@ -142,33 +142,35 @@ impl<'py> Level<'py> {
 pub struct Levels<'py>(pub Vec<Level<'py>>);
 
 impl Levels<'_> {
-    pub fn lend(&self) -> Result<LentLevels<'_>> {
-        let lent = self.0.iter().map(|level| {
+    pub fn views(&self) -> Result<LevelViews<'_>> {
+        let views = self.0.iter().map(|level| {
             Ok(match level {
-                Level::Host(array) => Lent::Host(indices(array)?.into()),
-                Level::Device(tensor) if tensor.kind.bytes() == 4 => Lent::Int32(tensor.read()),
-                Level::Device(tensor) => Lent::Int64(tensor.read()),
+                Level::Host(array) => LevelView::Host(indices(array)?.into()),
+                Level::Device(tensor) if tensor.kind.bytes() == 4 => {
+                    LevelView::Int32(tensor.read())
+                }
+                Level::Device(tensor) => LevelView::Int64(tensor.read()),
             })
         });
-        lent.collect::<Result<_>>().map(LentLevels)
+        views.collect::<Result<_>>().map(LevelViews)
     }
 }
 
 /// [`Levels`] that hold no Python object, and so can be used without the GIL.
-pub struct LentLevels<'a>(Vec<Lent<'a>>);
+pub struct LevelViews<'a>(Vec<LevelView<'a>>);
 
-enum Lent<'a> {
+enum LevelView<'a> {
     Host(IndexInput<'a>),
     Int32(CudaView<'a, i32>),
     Int64(CudaView<'a, i64>),
 }
 
-impl LentLevels<'_> {
+impl LevelViews<'_> {
     pub fn inputs(&self) -> Vec<IndexInput<'_>> {
         let inputs = self.0.iter().map(|level| match level {
-            Lent::Host(input) => *input,
-            Lent::Int32(view) => IndexInput::new(view),
-            Lent::Int64(view) => IndexInput::new(view),
+            LevelView::Host(input) => *input,
+            LevelView::Int32(view) => IndexInput::new(view),
+            LevelView::Int64(view) => IndexInput::new(view),
         });
         inputs.collect()
     }

@@ -29,7 +29,7 @@ impl State {
         let earlier = self.pool.stored().next().filter(|it| it.len() == leaves.len());
         let mut pairs = earlier.unwrap_or_default().iter().zip(&leaves).enumerate();
         if let Some((leaf, (expected, actual))) = pairs.find(|(_, (a, b))| a.dtype != b.dtype) {
-            // Another structure would be the better reason to give.
+            // If the structure differs too, that is the error to report.
             self.pool.clone().query(sample)?;
             let (expected, actual) = (&expected.dtype, &actual.dtype);
             return Err(Raised::kind(format!(

@@ -8,7 +8,7 @@ use jagcheck::{HarnessError, Report, Verdict, embed};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::testing::host::{PythonHost, opened};
+use crate::testing::host::{PythonHost, to_python};
 use crate::testing::terminal;
 use crate::testing::traps::Loan;
 
@@ -39,33 +39,33 @@ impl Harness {
     }
 
     fn run(&self) -> PyResult<Outcome> {
-        let report = self.settled(self.harness.run())?;
+        let report = self.checked(self.harness.run())?;
         outcome(report.verdict(), &report)
     }
 
     /// Gives the number of a case that failed.
     fn run_part(&self, shard: &str, report: PathBuf) -> PyResult<Option<u64>> {
         let shard = shard.parse().map_err(|it: HarnessError| it.to_string());
-        self.settled(shard.and_then(|shard| self.harness.run_part(shard, &report)))
+        self.checked(shard.and_then(|shard| self.harness.run_part(shard, &report)))
     }
 
     fn merge(&self, reports: Vec<PathBuf>) -> PyResult<Outcome> {
-        let (report, verdict) = self.settled(self.harness.merge(&reports))?;
+        let (report, verdict) = self.checked(self.harness.merge(&reports))?;
         outcome(verdict, &report)
     }
 
     fn serve(&self, request: &str) -> PyResult<String> {
-        self.settled(self.harness.serve(request).map_err(|error| error.to_string()))
+        self.checked(self.harness.serve(request).map_err(|error| error.to_string()))
     }
 
     fn sample(&self, workload: &str, names: Option<Vec<String>>) -> PyResult<(String, Vec<Loan>)> {
-        self.harness.sample(workload, names).map(opened).map_err(PyValueError::new_err)
+        self.harness.sample(workload, names).map(to_python).map_err(PyValueError::new_err)
     }
 }
 
 impl Harness {
-    /// An exception of Python's comes before the harness's own complaint.
-    fn settled<T>(&self, result: Result<T, String>) -> PyResult<T> {
+    /// An exception from Python takes precedence over the harness's own error.
+    fn checked<T>(&self, result: Result<T, String>) -> PyResult<T> {
         self.host.raise_what_escaped()?;
         result.map_err(PyValueError::new_err)
     }

@@ -12,7 +12,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use crate::testing::traps::{Loan, Plain, Traps, plain, tensor_from};
+use crate::testing::traps::{Loan, RawTensor, Traps, from_raw, to_raw};
 
 const HALTED: &str = "the run was interrupted";
 const LOCK_WAIT: Duration = Duration::from_secs(1);
@@ -28,14 +28,14 @@ pub struct PythonHost {
 #[derive(FromPyObject)]
 enum TensorsOrText<'py> {
     Text(String),
-    Tensors(Vec<Plain<'py>>),
+    Tensors(Vec<RawTensor<'py>>),
 }
 
 /// `jagcheck.testing._caller.Outcome`.
 #[derive(FromPyObject)]
 struct Outcome<'py> {
     kind: String,
-    results: Vec<Plain<'py>>,
+    results: Vec<RawTensor<'py>>,
     message: String,
     status: i32,
 }
@@ -69,11 +69,11 @@ impl PythonHost {
 impl Host for PythonHost {
     fn call(&self, launch: Parcel, lender: Arc<Mutex<Lender>>) -> (Reply, Option<String>) {
         let outcome = self.with(|host| {
-            let (json, loans) = opened(launch);
-            let outcome = host.call_method1("call", (json, loans, Traps(lender)))?;
+            let (json, buffers) = to_python(launch);
+            let outcome = host.call_method1("call", (json, buffers, Traps(lender)))?;
             let (Outcome { kind, results, message, status }, site) = outcome.extract()?;
             let reply = match &*kind {
-                "results" => match tensors_from(&results) {
+                "results" => match all_from_raw(&results) {
                     Ok(tensors) => Reply::Results(tensors),
                     Err(flaw) => Reply::Failed(Symptom::WrongForm, format!("it gave {flaw}")),
                 },
@@ -94,10 +94,10 @@ impl Host for PythonHost {
 
     fn reference(&self, row: &[AnyTensor], is_narrow: bool) -> Result<Vec<AnyTensor>, String> {
         self.with(|host| {
-            let row: Vec<_> = row.iter().map(|it| plain(host.py(), it)).collect();
+            let row: Vec<_> = row.iter().map(|it| to_raw(host.py(), it)).collect();
             Ok(match host.call_method1("reference", (row, is_narrow))?.extract()? {
                 TensorsOrText::Tensors(all) => {
-                    tensors_from(&all).map_err(|it| format!("gave {it}"))
+                    all_from_raw(&all).map_err(|it| format!("gave {it}"))
                 }
                 TensorsOrText::Text(flaw) => Err(flaw),
             })
@@ -128,9 +128,9 @@ impl Host for PythonHost {
         _ = self.with(|host| host.call_method0("stop_worker").map(drop));
     }
 
-    fn script(&self, exhibit: Parcel) -> Result<String, String> {
+    fn script(&self, reproducer: Parcel) -> Result<String, String> {
         self.with(|host| {
-            let script = host.call_method1("script", opened(exhibit))?;
+            let script = host.call_method1("script", to_python(reproducer))?;
             match script.is_instance_of::<PyString>() {
                 true => script.extract().map(Ok),
                 false => Ok(Err(script.to_string())),
@@ -163,10 +163,10 @@ impl Host for PythonHost {
     }
 }
 
-pub fn opened(Parcel { json, buffers }: Parcel) -> (String, Vec<Loan>) {
+pub fn to_python(Parcel { json, buffers }: Parcel) -> (String, Vec<Loan>) {
     (json, buffers.into_iter().map(Loan).collect())
 }
 
-fn tensors_from(all: &[Plain]) -> Result<Vec<AnyTensor>, String> {
-    all.iter().map(tensor_from).collect()
+fn all_from_raw(all: &[RawTensor]) -> Result<Vec<AnyTensor>, String> {
+    all.iter().map(from_raw).collect()
 }

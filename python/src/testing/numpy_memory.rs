@@ -24,21 +24,21 @@ thread_local! {
     static LENDER: RefCell<Option<Arc<Mutex<Lender>>>> = const { RefCell::new(None) };
 }
 
-pub fn lend_during<'py>(
+pub fn allocate_during<'py>(
     function: &Bound<'py, PyAny>,
     lender: Arc<Mutex<Lender>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let _installed = Installed::new::<Lent>(function.py())?;
+    let _installed = Installed::new::<Guarded>(function.py())?;
     let outer = LENDER.replace(Some(lender));
     let result = function.call0();
     LENDER.set(outer);
     result
 }
 
-struct Lent;
+struct Guarded;
 
 // SAFETY: a lender's buffer has the size and the alignment that were asked, and `LIVE` alone holds it.
-unsafe impl Allocator for Lent {
+unsafe impl Allocator for Guarded {
     fn allocate(bytes: usize, is_zeroed: bool) -> Option<usize> {
         let buffer = match LENDER.try_with(|it| it.borrow().clone()).ok().flatten() {
             Some(lender) => lock(&lender).allocate(NAME, [bytes, 1], ALIGNMENT, is_zeroed),

@@ -11,9 +11,10 @@ use pyo3::types::{PyBytes, PyDict};
 use crate::testing::numpy_memory;
 
 /// A tensor as its dtype's name, its shape and its elements in row-major order.
-pub type Plain<'py> = (String, Vec<usize>, Bound<'py, PyBytes>);
+pub type RawTensor<'py> = (String, Vec<usize>, Bound<'py, PyBytes>);
 
-/// A buffer. NumPy sees its bytes with the canaries around them, and it lies from `start` to `stop`.
+/// A guarded buffer. NumPy sees its bytes and the canaries around them. The buffer itself is the
+/// range from `start` to `stop`.
 #[derive(Debug)]
 #[pyclass(frozen, module = "jagcheck._native")]
 pub struct Loan(pub Buffer);
@@ -67,8 +68,13 @@ impl Traps {
     }
 
     /// A copy of a tensor, perhaps with a gap after each element, and its strides in elements.
-    fn lend(&self, name: &str, tensor: Plain, has_gaps: bool) -> PyResult<(Loan, Vec<usize>)> {
-        let tensor = tensor_from(&tensor).map_err(PyTypeError::new_err)?;
+    fn guarded_copy(
+        &self,
+        name: &str,
+        tensor: RawTensor,
+        has_gaps: bool,
+    ) -> PyResult<(Loan, Vec<usize>)> {
+        let tensor = from_raw(&tensor).map_err(PyTypeError::new_err)?;
         let is_stepped = has_gaps && Layout::Stepped.suits(tensor.shape());
         let layout = if is_stepped { Layout::Stepped } else { Layout::Contiguous };
         let view = lock(&self.0).input(name, &tensor, layout).ok_or_else(no_room)?;
@@ -93,7 +99,7 @@ impl Traps {
         lock(&self.0).poison()
     }
 
-    /// Tells it of accesses of `width` bytes, by the bytes of their 64-bit addresses.
+    /// Checks accesses of `width` bytes each. `addresses` is an array of `u64`, as bytes.
     fn observe(&self, addresses: &[u8], width: usize, is_write: bool) {
         let words = addresses.as_chunks().0.iter();
         let addresses: Vec<_> = words.map(|&word| u64::from_ne_bytes(word) as usize).collect();
@@ -102,7 +108,7 @@ impl Traps {
 
     /// Calls `function`, during which each new NumPy array of this thread is allocated here.
     fn around_numpy<'py>(&self, function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        numpy_memory::lend_during(function, self.0.clone())
+        numpy_memory::allocate_during(function, self.0.clone())
     }
 
     fn has_touched_guard(&self) -> bool {
@@ -116,10 +122,10 @@ impl Traps {
     }
 }
 
-/// Fails with the end of a sentence.
-pub fn tensor_from((dtype, shape, bytes): &Plain) -> Result<AnyTensor, String> {
+/// The error is a noun phrase, such as "a tensor of …", for the caller to put in a sentence.
+pub fn from_raw((dtype, shape, bytes): &RawTensor) -> Result<AnyTensor, String> {
     let known = dtype.parse().ok().and_then(|dtype| match (dtype, bytes.as_bytes()) {
-        // Poison is no bool, but its low bit tells one poison from the other.
+        // A poison byte is not a valid bool. Its low bit is, and differs between the two poisons.
         (DType::Bool, bytes) => {
             from_bytes(dtype, shape, &Vec::from_iter(bytes.iter().map(|it| it & 1)))
         }
@@ -128,7 +134,7 @@ pub fn tensor_from((dtype, shape, bytes): &Plain) -> Result<AnyTensor, String> {
     known.ok_or_else(|| format!("a tensor of {dtype} that jagcheck cannot read"))
 }
 
-pub fn plain<'py>(py: Python<'py>, tensor: &AnyTensor) -> Plain<'py> {
+pub fn to_raw<'py>(py: Python<'py>, tensor: &AnyTensor) -> RawTensor<'py> {
     let bytes = PyBytes::new(py, tensor.as_bytes().unwrap_or_default());
     (tensor.dtype().to_string(), tensor.shape().into(), bytes)
 }

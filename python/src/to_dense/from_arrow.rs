@@ -90,7 +90,7 @@ fn pad_numbers<T: Element>(
     let elements: Vec<_> = elements.collect();
     let (padding, out) =
         (request.padding(TensorView::new(default.shape(), &elements)?), out.elements()?);
-    request.workers.run(request.py, |kernels| kernels.arrow_to_dense_into(ragged, &padding, out))
+    request.threads.run(request.py, |kernels| kernels.arrow_to_dense_into(ragged, &padding, out))
 }
 
 fn convert_numbers<'py>(

@@ -30,7 +30,7 @@ pub fn pad<'py>(
         let [own, asked] = [&values.dtype, asked].map(name_of);
         return Err(Raised::kind(format!("on a GPU, convert {own} values to {asked} first")));
     }
-    let (default, levels) = (request.default(&values.dtype, None)?, levels.lend()?);
+    let (default, levels) = (request.default(&values.dtype, None)?, levels.views()?);
     let rows = &call.run(|gpu| gpu.validate_splits(&levels.inputs()))?;
     let shape = &request.outlined(&default, |padding| rows.dense_shape(&values.shape, padding))?;
 

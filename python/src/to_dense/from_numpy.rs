@@ -73,7 +73,7 @@ fn pad_bytes(
     let padding = request.settled(default, &dense);
     let out = out.bytes()?;
     request
-        .workers
+        .threads
         .run(request.py, |kernels| kernels.ragged_to_dense_into(values, rows, &padding, out))
 }
 

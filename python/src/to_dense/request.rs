@@ -10,7 +10,7 @@ use crate::array::{self, Array, Descr, Layout, NdArray, Out, Start, numpy};
 use crate::containers::{is_text, plain_array};
 use crate::error::{Raised, Result};
 use crate::exact::{Encoder, is_plain_zero};
-use crate::workers::Workers;
+use crate::threads::Threads;
 
 /// The result, and then the mask and the lengths if they were asked for, as NumPy arrays.
 pub type Answer<'py> = Result<Vec<Bound<'py, PyAny>>>;
@@ -28,7 +28,7 @@ pub struct Request<'py> {
     pub null_items: NullItems,
     pub return_mask: bool,
     pub return_lengths: bool,
-    pub workers: Workers,
+    pub threads: Threads,
 }
 
 impl<'py> Request<'py> {
@@ -47,7 +47,7 @@ impl<'py> Request<'py> {
             null_items: NullItems::Refuse,
             return_mask: false,
             return_lengths: false,
-            workers: Workers::ONE,
+            threads: Threads::ONE,
         }
     }
 
@@ -137,7 +137,7 @@ impl<'py> Request<'py> {
         &self,
         work: impl FnOnce(Kernels) -> jagcheck_optimized::Result<R> + Send,
     ) -> Result<R> {
-        Workers::ONE.run(self.py, work)
+        Threads::ONE.run(self.py, work)
     }
 
     pub fn answer(

@@ -1,6 +1,6 @@
 //! A short cut for a few rows in plain arrays, where holding the arrays would be most of the call.
 //!
-//! It keeps the GIL and takes no loan. Anything else goes the usual way, and so does any error.
+//! It keeps the GIL and claims no memory. Anything else goes the usual way, and so does any error.
 
 use bytemuck::{Pod, bytes_of_mut, cast_slice, try_cast_slice};
 use jagcheck_optimized::{
@@ -17,7 +17,7 @@ use crate::exact::number_in;
 use crate::number;
 
 /// For each array, and for the result.
-const MOST_BYTES: usize = 8 << 10;
+const MAX_BYTES: usize = 8 << 10;
 
 type Answer<'py> = Option<Result<Bound<'py, PyAny>>>;
 
@@ -64,7 +64,7 @@ fn pad_as<'py, T: Element + Pod>(
     let dense = peek_packed(arrays, |values, splits| {
         let partition = match (splits.dtype, splits.shape) {
             _ if values.dtype != dtype
-                || splits.bytes.len().max(values.bytes.len()) > MOST_BYTES =>
+                || splits.bytes.len().max(values.bytes.len()) > MAX_BYTES =>
             {
                 return None;
             }
@@ -79,7 +79,7 @@ fn pad_as<'py, T: Element + Pod>(
             _ => return None,
         };
         let mut limits = Limits::DEFAULT;
-        limits.output_bytes = MOST_BYTES;
+        limits.output_bytes = MAX_BYTES;
         let kernels = Kernels::new().with_limits(limits);
         let rows = kernels.validate(&[partition], *values.shape.first()?).ok()?;
         let values =

@@ -94,7 +94,7 @@ jax.device_put, traps = lost, Traps()
 assert "ILLEGAL_ADDRESS" in framework.device_fault()
 form = {"buffer": 0, "dtype": "float32", "shape": [1], "strides": [1], "offset": 0}
 with pytest.raises(Unsupported, match="could not be placed: .*ILLEGAL_ADDRESS"):
-    framework.trapped(pytest.fail, [form], [traps.lend("x", ("float32", [1], bytes(4)), False)[0]], traps)
+    framework.trapped(pytest.fail, [form], [traps.guarded_copy("x", ("float32", [1], bytes(4)), False)[0]], traps)
 raise SystemExit("all held")
 """)
     assert output.endswith("all held\n"), output

@@ -94,7 +94,7 @@ def test_a_fork_works_after_openmp_has_run():
 
 
 class TestOnAStandInForADevice:
-    """The path for a device, with copies in the processor's own memory."""
+    """The path for a device, with copies in the CPU's own memory."""
 
     @pytest.fixture(autouse=True)
     def stand_in(self, monkeypatch):

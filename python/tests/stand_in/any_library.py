@@ -182,7 +182,7 @@ def test_the_number_that_comes_with_managed_memory_is_ignored():
 
 
 @pytest.mark.parametrize("kind", [3, 11], ids=["kDLCUDAHost", "kDLROCMHost"])
-def test_pinned_memory_is_the_processors(kind):
+def test_pinned_memory_is_cpu_memory(kind):
     class Pinned(OnDevice):
         def __dlpack__(self):
             return self.capsule()
@@ -213,7 +213,7 @@ def pad(values=None, splits=SPLITS, **options):
         (lambda: pad(out=gpu(np.zeros((5, 4, 2), "float32"))), ValueError, "out has shape"),
         (lambda: pad((same := gpu(numbers())), out=same), ValueError, "overlaps an input"),
         (lambda: jagcheck.to_dense(gpu(numbers())), TypeError, "flat values and their splits"),
-        (lambda: jagcheck.to_dense(numbers(), [gpu(SPLITS)]), TypeError, "processor's memory"),
+        (lambda: jagcheck.to_dense(numbers(), [gpu(SPLITS)]), TypeError, "CPU memory"),
         (lambda: jagcheck.add([(gpu([1]), []), ([1], [])]), TypeError, "values must be a tensor"),
         (lambda: jagcheck.add([(gpu([1]), []), (gpu([1.0]), [])]), TypeError, "input 1 has dtype"),
         (lambda: jagcheck.add([(gpu([True]), [])]), TypeError, "bool"),

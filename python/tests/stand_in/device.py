@@ -1,4 +1,4 @@
-"""Tensors in the stand-in driver's memory, which the processor can also read."""
+"""Tensors in the stand-in driver's memory, which the CPU can also read."""
 
 import ctypes
 from ctypes import byref, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p, py_object

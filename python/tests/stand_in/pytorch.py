@@ -59,7 +59,7 @@ def test_the_work_is_queued_on_the_current_stream_into_pytorchs_tensors(cuda, st
     ]
 
 
-def test_offsets_may_stay_on_the_processor(cuda, stream):
+def test_offsets_may_stay_on_the_cpu(cuda, stream):
     sums = jagcheck.row_reduce(cuda([1.0, 2.0, 4.0]), torch.tensor([0, 2, 3]), "sum")
     assert download(sums.twin.capsule(), stream).tolist() == [3, 4]
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .work import Work
 
 _CASES_IN_A_SLICE = 200
-_MOST_SLICES = 100
+_MAX_SLICES = 100
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def campaign(
         raise TypeError(f"a campaign takes no {min(taken)}; it has cases, slices and folder")
 
     work = _work_for(kernel, op, {**options, "cases": cases, "seed": seed}, folder)
-    count = slices or min(_MOST_SLICES, -(-cases // _CASES_IN_A_SLICE))
+    count = slices or min(_MAX_SLICES, -(-cases // _CASES_IN_A_SLICE))
     kept = Folder(folder, count, work.identity())
     earlier = count - len(kept.missing())
     losses = dispatch(work, kept, executor, jobs)

@@ -40,7 +40,7 @@ _INPUT_FILE = re.compile(
 # What a compiler's wrapper notes of its runs and of its place in a file.
 _VOLATILE = re.compile(r"cache|hash|line|file|time|best|nargs|src|used_global|^__|_id$")
 _WRAPPER_DEPTH = 3
-_MOST_OBJECTS = 1_000_000
+_MAX_OBJECTS = 1_000_000
 
 
 def fingerprint_of(function: Any) -> Fingerprint:
@@ -74,7 +74,7 @@ class _Walk:
             self._add_object(value)
         elif id(value) in self._seen:
             self._write(f"object {self._seen[id(value)][0]}")
-        elif self._count > _MOST_OBJECTS:
+        elif self._count > _MAX_OBJECTS:
             raise OverflowError("there are too many objects")
         else:
             self._count += 1

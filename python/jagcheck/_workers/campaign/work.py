@@ -19,7 +19,7 @@ class Work(Protocol):
     environment: dict[str, str]
     """The variables that a new interpreter needs, before it imports anything."""
     devices: int
-    """How many devices the workers share. 0 if they use the processor."""
+    """How many devices the workers share. 0 if they use the CPU."""
 
     def identity(self) -> dict[str, object]:
         """All that must be the same for a kept slice to count, as JSON or as a `Fingerprint`."""

@@ -1,4 +1,4 @@
-"""JAX, with 64-bit dtypes, on the processor."""
+"""JAX, with 64-bit dtypes, on the CPU."""
 
 from collections.abc import Callable
 from typing import Any

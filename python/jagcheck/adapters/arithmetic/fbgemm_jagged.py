@@ -1,4 +1,4 @@
-"""FBGEMM's softmax and products of jagged tensors, on the processor."""
+"""FBGEMM's softmax and products of jagged tensors, on the CPU."""
 
 from typing import Any
 

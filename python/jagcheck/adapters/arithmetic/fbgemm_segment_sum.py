@@ -1,4 +1,4 @@
-"""FBGEMM's `segment_sum_csr`, on the processor."""
+"""FBGEMM's `segment_sum_csr`, on the CPU."""
 
 from typing import Any
 

@@ -11,7 +11,7 @@ from ._rows import longest, occupied, padded
 
 adapter = Adapter(
     "jax-attention",
-    # Compiled for the processor, its products refuse float16.
+    # Compiled for the CPU, its products refuse float16.
     dtypes=["bfloat16", "float32", "float64"],
     index_dtypes=["int32"],
     valid_only=True,

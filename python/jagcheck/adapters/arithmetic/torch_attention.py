@@ -1,4 +1,4 @@
-"""PyTorch's `scaled_dot_product_attention`, on the processor, called once for each row."""
+"""PyTorch's `scaled_dot_product_attention`, on the CPU, called once for each row."""
 
 from itertools import pairwise
 from typing import Any

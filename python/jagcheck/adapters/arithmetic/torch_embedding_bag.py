@@ -1,4 +1,4 @@
-"""PyTorch's `embedding_bag`, on the processor, with the values as its table."""
+"""PyTorch's `embedding_bag`, on the CPU, with the values as its table."""
 
 from typing import Any
 

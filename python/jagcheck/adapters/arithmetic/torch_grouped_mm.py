@@ -1,4 +1,4 @@
-"""PyTorch's `_grouped_mm`, on the processor."""
+"""PyTorch's `_grouped_mm`, on the CPU."""
 
 from typing import Any
 

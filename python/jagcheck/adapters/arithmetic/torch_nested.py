@@ -1,4 +1,4 @@
-"""Arithmetic on PyTorch's nested tensors of the jagged layout, on the processor."""
+"""Arithmetic on PyTorch's nested tensors of the jagged layout, on the CPU."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ adapter = Adapter(
     # Wider unsigned integers have few kernels.
     dtypes=[*FLOATS, "int8", "int16", "int32", "int64", "uint8"],
     valid_only=True,
-    # On the processor its attention has no masks, and a key head for each query head.
+    # On the CPU its attention has no masks, and a key head for each query head.
     without=["causal", "window", "grouped-heads"],
     grade="mixed",
     empty_max="lowest",

@@ -1,4 +1,4 @@
-"""PyTorch's `segment_reduce`, on the processor."""
+"""PyTorch's `segment_reduce`, on the CPU."""
 
 from typing import Any
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._objects import is_instance
 
-MOST_CELLS = 1 << 14
+MAX_CELLS = 1 << 14
 
 
 def cells_of(array: Any) -> int:

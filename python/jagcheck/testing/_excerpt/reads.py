@@ -27,12 +27,12 @@ from .trace import Trace
 from .values import UNKNOWN, Arguments, Level
 from .walker import Walker
 
-MOST_ITEMS = 4096
+MAX_ITEMS = 4096
 TEXT_TYPES = (PurePath, re.Pattern, Decimal, logging.Logger)
 """To read one of these is to read the text that it is made from."""
 
-_MOST_OBJECTS = 100_000
-_MOST_CALLS = 20
+_MAX_OBJECTS = 100_000
+_MAX_CALLS = 20
 _MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
@@ -112,7 +112,7 @@ class Reads:
         if isinstance(value, str | bytes | int | float | ModuleType | None):
             return
         self._whole[id(value)] = value
-        if len(self._whole) < _MOST_OBJECTS:
+        if len(self._whole) < _MAX_OBJECTS:
             for part in self._contents(value):
                 self.use(part, Level.MAYBE)
 
@@ -124,7 +124,7 @@ class Reads:
 
     def iterate(self, value: Any, level: Level) -> None:
         self.use(value, level)
-        if isinstance(value, tuple | list | set | frozenset | dict) and len(value) <= MOST_ITEMS:
+        if isinstance(value, tuple | list | set | frozenset | dict) and len(value) <= MAX_ITEMS:
             for item in value:
                 self.use(item, level)
 
@@ -231,7 +231,7 @@ class Reads:
 
     def _enter(self, function: Any, arguments: Arguments, level: Level) -> Any:
         self._calls[id(function)] += 1
-        if self._calls[id(function)] > _MOST_CALLS:
+        if self._calls[id(function)] > _MAX_CALLS:
             # This ends recursion. Its body is walked once more, with no argument known.
             self._use_all(arguments.values(), Level.MAYBE)
             self.use(function, Level.MAYBE)
@@ -278,9 +278,9 @@ class Reads:
             return []
         attributes = list(_objects.attributes_of(value).values())
         if isinstance(value, dict | MappingProxyType):
-            entries = [*value.keys(), *value.values()] if len(value) <= MOST_ITEMS else []
+            entries = [*value.keys(), *value.values()] if len(value) <= MAX_ITEMS else []
             return [*entries, *attributes]
-        if isinstance(value, tuple | list | set | frozenset) and len(value) > MOST_ITEMS:
+        if isinstance(value, tuple | list | set | frozenset) and len(value) > MAX_ITEMS:
             return []
         if type(value) in (tuple, list, set, frozenset):
             return list(value)

@@ -29,11 +29,11 @@ from .._origins import Uncopyable, wrapped_by
 from .._source import Definition, Source, attribute
 from . import arrays, helpers, privacy
 from .classes import assigned_by, is_kept_as_value, mangled, statements_of
-from .reads import MOST_ITEMS, TEXT_TYPES, Reads
+from .reads import MAX_ITEMS, TEXT_TYPES, Reads
 from .values import Level
 
-_MOST_CHARACTERS = 1 << 14
-_MOST_CELLS_IN_ALL = 1 << 16
+_MAX_CHARACTERS = 1 << 14
+_MAX_CELLS_IN_ALL = 1 << 16
 _DEVICE = re.compile(r"(cpu|cuda|gpu|mps|tpu|xpu)(:\d+)?")
 
 
@@ -106,7 +106,7 @@ class Excerpt(Source):
             case _ if type(value) is complex:
                 return f"complex('{value}')"
             case tuple() | list() | set() | frozenset() if not self._can_afford(
-                len(value), MOST_ITEMS
+                len(value), MAX_ITEMS
             ):
                 return self._too_large(value, label)
             case set() | frozenset() if type(value) in (set, frozenset):
@@ -130,7 +130,7 @@ class Excerpt(Source):
             return f"({self._named(os)}.environ.get({variable!r}) or {gap})" if is_all else gap
         elif level < Level.SURE or privacy.is_secret_name(label):
             return self._gap(label, "which might be a secret")
-        if len(text) > _MOST_CHARACTERS:
+        if len(text) > _MAX_CHARACTERS:
             return self._too_large(text, label)
         return self._with_relative_paths(text) if isinstance(text, str) else repr(text)
 
@@ -152,12 +152,12 @@ class Excerpt(Source):
         return any(text in _words_of(it.__module__) for it in kinds)
 
     def _array(self, array: Any, label: str) -> str:
-        if not self._can_afford(arrays.cells_of(array), arrays.MOST_CELLS):
+        if not self._can_afford(arrays.cells_of(array), arrays.MAX_CELLS):
             return self._too_large(array, label)
         return arrays.array_text(array, self._named) or self._left_out(array, label)
 
     def _can_afford(self, cells: int, most: int) -> bool:
-        if cells > most or self._cells + cells > _MOST_CELLS_IN_ALL:
+        if cells > most or self._cells + cells > _MAX_CELLS_IN_ALL:
             return False
         self._cells += cells
         return True
@@ -183,7 +183,7 @@ class Excerpt(Source):
 
     def _mapping(self, mapping: Mapping[Any, Any], label: str) -> str:
         keys = [it for it in mapping if self._reads.part_level(mapping, it) is not None]
-        if not self._can_afford(len(keys), MOST_ITEMS):
+        if not self._can_afford(len(keys), MAX_ITEMS):
             return self._too_large(mapping, label)
         pairs = []
         for key, value in ((key, mapping[key]) for key in keys):

@@ -66,7 +66,7 @@ class Torch(Framework):
 
     def device_fault(self) -> str | None:
         failed_wait, self._failed_wait = self._failed_wait, None
-        # A kernel that takes the processor's tensors may use a GPU all the same.
+        # A kernel that takes the CPU's tensors may use a GPU all the same.
         device = self._device if self.is_on_device else torch.device("cuda")
         if failed_wait or not _has_started(device):
             return failed_wait

@@ -15,9 +15,9 @@ static POOL: Mutex<Option<(u32, &ThreadPool)>> = Mutex::new(None);
 
 /// The most threads that a call may use.
 #[derive(Clone, Copy)]
-pub struct Workers(usize);
+pub struct Threads(usize);
 
-impl Workers {
+impl Threads {
     pub const ONE: Self = Self(1);
 
     pub fn new(threads: i64) -> Result<Self> {
