@@ -5,6 +5,7 @@
 """
 
 from jagcheck import shapes
+from jagcheck._campaign import Campaign, campaign
 from jagcheck._collate import Collate
 from jagcheck._native import (
     TensorPool,
@@ -21,7 +22,6 @@ from jagcheck._native import (
     split,
     to_dense,
 )
-from jagcheck._workers.campaign import Campaign, campaign
 
 __all__ = [
     "Campaign",

@@ -11,13 +11,14 @@ import operator
 import numpy as np
 
 from jagcheck._collate.field import Field
-from jagcheck._collate.main_field import main_field
 from jagcheck._collate.names import (
     EMBEDDINGS,
     FLAGS,
     IGNORED_LABEL,
+    IMAGES,
     LABELS,
     MASK,
+    OTHER_INPUTS,
     OTHER_LABELS,
     PER_TOKEN,
     POSITIONS,
@@ -39,7 +40,7 @@ from jagcheck._containers import numpy_dtype
 class Alignment:
     def __init__(self, fields: dict[str, Field], settings: Settings) -> None:
         self._settings = settings
-        self.main = main_field(fields, settings)
+        self.main = _main_field(fields, settings)
         # For each field that gets a mask, the name of that mask.
         self.masks = settings.masks or {}
         if settings.masks is None and self.main:
@@ -175,6 +176,51 @@ class Alignment:
                 f" If it has one for each of those, give it a default in `fields`."
                 f" If not, give it {dict.fromkeys(sorted(inherited))}"
             )
+
+
+def _main_field(fields: dict[str, Field], settings: Settings) -> Field | None:
+    """The choice does not depend on the order of the keys."""
+    if settings.main is not None:
+        if settings.main not in fields:
+            raise ValueError(f"field {settings.main!r} has no rows, so it cannot be the main one")
+        return fields[settings.main]
+    if TOKENS in fields:
+        return fields[TOKENS]
+
+    is_needed = bool(settings.shared or settings.packed or settings.first_position)
+    candidates = _main_candidates(fields, settings)
+    if not candidates:
+        if fields and is_needed:
+            raise ValueError(
+                f"none of {sorted(fields, key=str)} is a sequence, unless `main` names it"
+            )
+        return None
+    # Fields that line up give the same batch whichever leads, but for their own options and axes.
+    first, *others = sorted(
+        candidates,
+        key=lambda it: (not layout_in(settings.own.get(it.name, {})), it.rank, str(it.name)),
+    )
+    mismatch = next(filter(None, (other.mismatch(1, first, 1) for other in others)), None)
+    if mismatch and (is_needed or settings.masks is None):
+        raise ValueError(f"{mismatch}, so say which is the main field, as in main={first.name!r}")
+    return None if mismatch else first
+
+
+def _main_candidates(fields: dict[str, Field], settings: Settings) -> list[Field]:
+    candidates, masks = list(fields.values()), settings.masks or {}
+    if masked := [it for it in candidates if masks.get(it.name) == MASK]:
+        return masked
+    # Beside images, labels are a decoder's, which the main input's mask would not suit.
+    has_images = any(it.role == IMAGES for it in candidates)
+    inputs = [it for it in candidates if it.role in (None, TOKENS)]
+    candidates = inputs if inputs or has_images else candidates
+    for is_likelier in (
+        lambda it: it.name in OTHER_INPUTS,
+        lambda it: it.name in masks,
+        lambda it: MASK in fields and not fields[MASK].mismatch(1, it, 1),
+    ):
+        candidates = list(filter(is_likelier, candidates)) or candidates
+    return candidates
 
 
 def _check_not_nearly_along(field: Field, leader: Field) -> None:

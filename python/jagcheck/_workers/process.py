@@ -1,7 +1,8 @@
-"""The three ways to start a worker, and what it does once it runs.
+"""The three ways to start a worker, and the loop that it runs.
 
-A fork has the kernel just as it stands, and starts at once. It lacks CUDA and the other threads of
-its parent. A new interpreter can start its own, and a thread shares the test's.
+- `fork` is fast and inherits the kernel as it is, but has neither CUDA nor its parent's threads.
+- `spawn` starts a new interpreter, which can start its own CUDA and threads.
+- `Thread` shares those of the test, but does not survive a crash and cannot be killed.
 """
 
 import contextvars
@@ -9,7 +10,6 @@ import faulthandler
 import gc
 import os
 import pickle
-import pkgutil
 import signal
 import sys
 import threading
@@ -25,7 +25,7 @@ from typing import Any, NamedTuple, NoReturn
 from . import forking
 
 Serve = Callable[[Any], object]
-"""Answers one request. Both are pickled."""
+"""Answers one request. The request and the answer are pickled."""
 
 STACK_FILE = "stack"
 _SETUP_FILE = "setup"
@@ -57,13 +57,13 @@ class Process:
 
     def kill(self) -> int | None:
         self._send_signal(signal.SIGKILL)
-        # The group has whatever the kernel has started.
+        # Any process that the kernel started is in the group.
         with suppress(OSError):
             os.killpg(self._pid, signal.SIGKILL)
         return self.status(0)
 
     def dump_stack(self) -> None:
-        """Has it write its stack to `STACK_FILE`. It then exits, which shows that it is done."""
+        """Makes it write its stack to `STACK_FILE` and exit, and waits for that."""
         self._send_signal(signal.SIGUSR1)
         deadline = time.monotonic() + _STACK_SECONDS
         while self.status() is None and time.monotonic() < deadline:
@@ -83,7 +83,7 @@ class Thread:
     def __init__(self, serve: Serve, channels: Channels) -> None:
         self._status: int | None = None
         arguments = self._work, Connection(os.dup(channels.connection.fileno())), serve
-        # A kernel that hangs on a daemon does not keep the test's process from exiting.
+        # It is a daemon, so a kernel that hangs does not keep the test's process from exiting.
         threading.Thread(target=contextvars.copy_context().run, args=arguments, daemon=True).start()
 
     def _work(self, connection: Connection, serve: Serve) -> None:
@@ -123,18 +123,16 @@ def fork(serve: Serve, environment: Mapping[str, str], channels: Channels) -> Pr
         os.dup2(channels.output, 1)
         os.dup2(channels.output, 2)
         sys.stdout = sys.stderr = os.fdopen(channels.output, "w", 1, "utf-8", "backslashreplace")
-        _live(channels.connection, channels.folder, lambda: serve)
+        _run_worker(channels.connection, channels.folder, lambda: serve)
     finally:
         # Neither the rest of the test nor its exit handlers may run in the fork.
         if os.getpid() != parent:
             os._exit(1)
 
 
-def spawn(
-    loader: str, arguments: tuple[object, ...], environment: Mapping[str, str], channels: Channels
-) -> Process:
-    """`loader` names a function, as "module:name", that makes a `Serve` of the arguments."""
-    setup = [str(it) for it in sys.path], loader, arguments
+def spawn(load: Callable[[], Serve], environment: Mapping[str, str], channels: Channels) -> Process:
+    """`load` is pickled, and called in the new interpreter once that has this one's `sys.path`."""
+    setup = [str(it) for it in sys.path], pickle.dumps(load)
     (channels.folder / _SETUP_FILE).write_bytes(pickle.dumps(setup))
     moves = [(channels.output, 1), (channels.output, 2), (channels.connection.fileno(), 0)]
     pid = os.posix_spawn(
@@ -148,7 +146,7 @@ def spawn(
 
 
 def answer_requests(connection: Connection, serve: Serve) -> int:
-    """Says that it is ready, and answers until the request is None. Gives an exit status."""
+    """Reports that it is ready, and answers until a request is None. Returns an exit status."""
     try:
         with suppress(EOFError, ConnectionError):
             connection.send(None)
@@ -162,7 +160,7 @@ def answer_requests(connection: Connection, serve: Serve) -> int:
     return 0
 
 
-def _live(connection: Connection, folder: Path, load: Callable[[], Serve]) -> NoReturn:
+def _run_worker(connection: Connection, folder: Path, load: Callable[[], Serve]) -> NoReturn:
     forking.die_with_parent()
     forking.kill_group_at_exit()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -176,10 +174,7 @@ def _live(connection: Connection, folder: Path, load: Callable[[], Serve]) -> No
     os._exit(answer_requests(connection, load()))
 
 
-def _live_spawned(folder: Path) -> NoReturn:
-    sys.path[:], loader, arguments = pickle.loads((folder / _SETUP_FILE).read_bytes())
-    _live(Connection(os.dup(0)), folder, lambda: pkgutil.resolve_name(loader)(*arguments))
-
-
 if __name__ == "__main__":
-    _live_spawned(Path(sys.argv[1]))
+    _folder = Path(sys.argv[1])
+    sys.path[:], _load = pickle.loads((_folder / _SETUP_FILE).read_bytes())
+    _run_worker(Connection(os.dup(0)), _folder, lambda: pickle.loads(_load)())

@@ -1,16 +1,18 @@
 """Python functions as a target."""
 
 import faulthandler
+import functools
 import inspect
 import json
+import os
 import shlex
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from .._command_line import words_for
 from .._workers import stacks
-from . import loading, stdout
+from . import loading
 from .run import Run
 from .trial import TrappedTrial, Trial
 from .values import DTYPES, Arguments, to_json
@@ -49,7 +51,7 @@ class Adapter:
 
     def serve(self) -> None:
         """Speaks the protocol until standard input closes."""
-        replies = stdout.take_over()
+        replies = take_over_stdout()
         faulthandler.enable()
         print(self._hello(), file=replies, flush=True)
         for line in sys.stdin.buffer:
@@ -111,3 +113,11 @@ class Adapter:
             return {"ok": to_json(case["op"], result)}
         except (TypeError, AttributeError) as error:
             return {"failed": {"symptom": "wrong_form", "detail": f"its result: {error}"}}
+
+
+@functools.cache
+def take_over_stdout() -> TextIO:
+    """Returns standard output, for the protocol, and sends all later prints to standard error."""
+    original = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(2, 1)
+    return original

@@ -36,7 +36,9 @@ class TrappedTrial(Trial):
         if array.dtype.hasobject or array.size == 0:
             return array
         plain = array.dtype.name, array.shape, array.tobytes()
-        loan, strides = self._traps.guarded_copy(name, plain, self._is_strided and name not in _INDICES)
+        loan, strides = self._traps.guarded_copy(
+            name, plain, self._is_strided and name not in _INDICES
+        )
         strides = [it * array.itemsize for it in strides]
         return np.ndarray(array.shape, array.dtype, np.asarray(loan), loan.start, strides)
 

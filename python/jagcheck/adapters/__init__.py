@@ -6,8 +6,8 @@ An adapter only translates. Where a system differs, `expected/NAME.jsonl` has th
 
 import sys
 
-from ..adapter import stdout
+from ..adapter.adapter import take_over_stdout
 
 # Python is still looking for the module to run, so its system has printed nothing yet.
 if sys.argv[0] == "-m":
-    stdout.take_over()
+    take_over_stdout()

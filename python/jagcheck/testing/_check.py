@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _terminal
+from ._host import devices_of, open_host
 from ._op import Op
 from ._report import Nonconformance, Report, report_from, summary_of
 from ._request import Kernel
-from ._setup import devices_of, open_host
 
 _CONFORMED, _FAILED = 0, 1
 

@@ -9,7 +9,7 @@ import pytest
 from numpy_kernels import cumsum
 
 from jagcheck import campaign
-from jagcheck._workers.campaign import pool
+from jagcheck._workers.campaign import dispatch
 from jagcheck.testing import check
 from jagcheck.testing._frameworks.numpy import NumPy
 
@@ -78,7 +78,7 @@ def test_a_spawned_pool_has_the_settings_and_the_environment(stand_in, monkeypat
 def test_the_pool_has_a_worker_for_each_device_and_the_coordinator_needs_none(
     stand_in, monkeypatch, device, count
 ):
-    monkeypatch.setattr(pool, "_cores", lambda: 4)
+    monkeypatch.setattr(dispatch, "_cores", lambda: 4)
     result = campaign(cumsum, "row_cumsum", device=device, cases=6, slices=6, folder="kept")
     pids, devices = zip(*map(json.loads, Path("required").read_text().splitlines()))
     assert (result.status, len(set(pids))) == (0, count) and os.getpid() not in pids

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..._command_line import words_for
-from .files import digest_of
 from .folder import Folder
-from .identity import Fingerprint, digest_of_json
+from .hashing import Fingerprint, digest_of, digest_of_json
 from .program import fingerprint_of_command
 
 # A worker that is killed must not leave its slice running.

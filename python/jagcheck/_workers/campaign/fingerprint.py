@@ -28,8 +28,8 @@ from typing import Any
 import numpy as np
 
 from ...testing import _objects, _origins
-from . import files
-from .identity import Fingerprint
+from . import hashing
+from .hashing import Fingerprint
 
 # How these stand says nothing of what the kernel computes.
 _STATELESS = (*_objects.LOCKS, threading.Condition, threading.Semaphore, threading.local, Executor)
@@ -111,7 +111,7 @@ class _Walk:
 
     def _add_input_file(self, path: object) -> None:
         if isinstance(path, str) and _INPUT_FILE.search(path) and os.path.isfile(path):
-            self._write(files.digest_of(path) or "")
+            self._write(hashing.digest_of(path) or "")
 
     def _add_object(self, value: Any) -> None:
         kind = type(value)
@@ -243,7 +243,7 @@ class _Walk:
 
     def _add_import(self, name: str) -> None:
         """That of a function, which may not have run yet."""
-        for file in files.files_of_module(name, sys.path):
+        for file in hashing.files_of_module(name, sys.path):
             self._add_file(file)
             if _origins.is_installed(file):
                 return
@@ -270,8 +270,8 @@ class _Walk:
     def _add_module(self, module: ModuleType) -> None:
         self._write(module.__name__)
         if _origins.is_library(module.__name__):
-            self._write(files.release_of(module.__name__))
-            self._write(files.digest_of(vars(module).get("__file__")) or "")
+            self._write(hashing.release_of(module.__name__))
+            self._write(hashing.digest_of(vars(module).get("__file__")) or "")
         else:
             self._modules.append(module)
             self._add_file(vars(module).get("__file__"))
@@ -279,10 +279,10 @@ class _Walk:
     def _add_file(self, file: str | None) -> None:
         if file is not None and file not in self._files:
             self._files.add(file)
-            self._add_all(files.digests_with_imports(file, sys.path))
+            self._add_all(hashing.digests_with_imports(file, sys.path))
 
     def _add_library(self, name: str | None) -> None:
-        if digest := files.digest_of(name):
+        if digest := hashing.digest_of(name):
             self._write(digest)
         elif name is not None:
             self.doubts.append(f"the file of the library {name} is not known")

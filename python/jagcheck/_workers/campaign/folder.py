@@ -8,8 +8,7 @@ from pathlib import Path
 
 from ... import _native
 from ..atomic import write_atomically
-from .files import digest_of
-from .identity import Fingerprint, digest_of_json
+from .hashing import Fingerprint, digest_of, digest_of_json
 
 
 def failures_in(path: str | os.PathLike[str]) -> Path:

@@ -12,13 +12,12 @@ from typing import Any
 from ..._command_line import JOB_VARIABLE
 from ...testing._check import KEYWORDS
 from ...testing._frameworks import Framework, framework_named
-from ...testing._host import Host
+from ...testing._host import Host, devices_of, open_host
 from ...testing._op import Op
 from ...testing._request import Kernel
-from ...testing._setup import devices_of, open_host
-from .files import digest_of
 from .fingerprint import fingerprint_of
 from .folder import Folder, failures_in
+from .hashing import digest_of
 
 # The traps hook into libraries, which all threads of a worker share.
 _ONE_AT_A_TIME = threading.Lock()

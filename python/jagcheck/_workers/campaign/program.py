@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import files
-from .identity import Fingerprint, digest_of_json
+from . import hashing
+from .hashing import Fingerprint, digest_of_json
 
 # The word after one of these is a program again.
 _PREFIXES = {"!", "{", "do", "elif", "else", "exec", "if", "then", "time", "until", "while"}
@@ -86,7 +86,7 @@ class _Shell:
             self._folder = os.path.join(self._folder, word)
         elif earlier == "-m":
             for name in (word, f"{word}.__main__"):
-                for file in files.files_of_module(name, self._python_folders(self._folder)):
+                for file in hashing.files_of_module(name, self._python_folders(self._folder)):
                     self._add_file(file, self._folder)
         elif earlier == "-c":
             self.read(word)
@@ -109,14 +109,14 @@ class _Shell:
     def _add_file(self, file: str, first_folder: str) -> None:
         if (file := os.path.abspath(file)) in self.digests:
             return
-        self.digests[file] = files.digest_of(file)
+        self.digests[file] = hashing.digest_of(file)
         if self.digests[file] is None:
             self.doubts.append(f"{file} cannot be read")
             return
         with open(file, "rb") as content:
             first_line = content.readline(200)
         if file.endswith(".py") or re.match(rb"#!.*python", first_line):
-            self.digests[file] = files.digests_with_imports(
+            self.digests[file] = hashing.digests_with_imports(
                 file, self._python_folders(first_folder)
             )
         elif file.endswith(".sh") or _SHELL_SCRIPT.match(first_line):

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from ..._native import Loan
-from .._calls import Calls
+from .._caller import Calls
 from .._frameworks import Framework
 from .._launch import Launch, arguments_of, forms_of
 from .._request import Recipe
@@ -15,7 +15,7 @@ from .privacy import comment
 from .reads import Reads
 from .source import Excerpt
 from .trace import Trace, trace_of
-from .values import UNKNOWN
+from .walker import UNKNOWN
 
 __all__ = ["Failure", "comment", "excerpt_of"]
 
@@ -46,9 +46,9 @@ def excerpt_of(
         return excerpt, excerpt.name_for(recipe.kernel, getattr(recipe.kernel, "__name__", None))
 
     excerpt, name = attempt(None)
-    if excerpt.has_doubts:
+    if excerpt.has_doubts and recipe.framework.can_fork:
         run = partial(_run, recipe.kernel, recipe.framework, failure)
-        if trace := trace_of(run, recipe, failure.symptom, failure.timeout):
+        if trace := trace_of(run, failure.symptom, failure.timeout):
             excerpt, name = attempt(trace)
     return excerpt.text(), name
 

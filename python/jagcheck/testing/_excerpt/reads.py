@@ -24,8 +24,7 @@ from typing import Any
 from .. import _objects, _origins
 from .._origins import Uncopyable, wrapped_by
 from .trace import Trace
-from .values import UNKNOWN, Arguments, Level
-from .walker import Walker
+from .walker import UNKNOWN, Arguments, Level, Walker
 
 MAX_ITEMS = 4096
 TEXT_TYPES = (PurePath, re.Pattern, Decimal, logging.Logger)

@@ -30,7 +30,7 @@ from .._source import Definition, Source, attribute
 from . import arrays, helpers, privacy
 from .classes import assigned_by, is_kept_as_value, mangled, statements_of
 from .reads import MAX_ITEMS, TEXT_TYPES, Reads
-from .values import Level
+from .walker import Level
 
 _MAX_CHARACTERS = 1 << 14
 _MAX_CELLS_IN_ALL = 1 << 16

@@ -13,10 +13,9 @@ from itertools import islice
 from types import FrameType
 from typing import IO, Any
 
-from ..._workers.worker import Breakdown
+from ..._workers.process import fork
+from ..._workers.worker import Breakdown, Worker
 from .. import _origins
-from .._request import Recipe
-from .._worker import KernelWorker
 
 _SECONDS = 10
 _BREAKDOWNS = ("crash", "out_of_bounds", "timeout")
@@ -50,19 +49,14 @@ class Trace:
         return any(inside) if spans else None
 
 
-def trace_of(
-    run: Callable[[], object], recipe: Recipe, symptom: str, timeout: float | None
-) -> Trace | None:
-    """None if there can be no fork, or if the call did not end as the failure did."""
-    if not recipe.framework.can_fork:
-        return None
+def trace_of(run: Callable[[], object], symptom: str, timeout: float | None) -> Trace | None:
+    """None if the fork failed, or if the call did not end as the failure did."""
     with tempfile.TemporaryFile("w+", buffering=1) as log:
-        worker = KernelWorker(partial(_traced, run, log), recipe)
+        worker = Worker(partial(fork, partial(_traced, run, log), {}))
         try:
             if worker.start():
                 return None
-            worker.send("")
-            ending = worker.receive(min(timeout or _SECONDS, _SECONDS))
+            ending = worker.ask("", min(timeout or _SECONDS, _SECONDS))
         finally:
             worker.stop()
         if isinstance(ending, Breakdown):

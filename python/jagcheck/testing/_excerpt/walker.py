@@ -6,21 +6,49 @@ that a condition guards may have run.
 
 import ast
 import builtins
+import enum
 import sys
 from collections import ChainMap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import MappingProxyType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from .. import _origins
 from .classes import is_kept_as_value, mangled, statements_of
 from .trace import Trace
-from .values import UNKNOWN, Arguments, Level
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _ITERATING = (all, any, enumerate, list, max, min, reversed, set, sorted, sum, tuple, zip)
+
+
+UNKNOWN: Any = object()
+"""A value that only running the code would give."""
+
+
+class Level(enum.IntEnum):
+    """Whether a value was read, or a piece of code ran."""
+
+    UNREAD = 0
+    MAYBE = 1
+    SURE = 2
+
+
+class Arguments(NamedTuple):
+    positional: list[Any]
+    keywords: dict[str, Any]
+    is_open: bool = False
+    """Whether there may be others."""
+
+    def after(self, positional: Sequence[Any], keywords: Mapping[str, Any]) -> "Arguments":
+        """As `partial` adds its own."""
+        return Arguments(
+            [*positional, *self.positional], {**keywords, **self.keywords}, self.is_open
+        )
+
+    def values(self) -> list[Any]:
+        return [*self.positional, *self.keywords.values()]
 
 
 class Reader(Protocol):

@@ -1,8 +1,13 @@
-"""Digests of files, and of the Python files that those import. Nothing is imported to find them."""
+"""Digests that tell whether two campaigns check the same thing.
+
+The digest of a Python file covers the user's files that it imports. They are found without being
+imported.
+"""
 
 import ast
 import functools
 import hashlib
+import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,10 +15,23 @@ from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from ...testing import _origins
 
 _BLOCK = 1 << 20
+
+
+class Fingerprint(NamedTuple):
+    """The digest of some code and of what it uses."""
+
+    digest: str
+    doubt: str | None = None
+    """Why the code may have changed even if the digest has not."""
+
+
+def digest_of_json(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def digest_of(path: str | os.PathLike[str] | None) -> str | None:
@@ -29,7 +47,7 @@ def digest_of(path: str | os.PathLike[str] | None) -> str | None:
 
 
 def digests_with_imports(file: str, folders: Sequence[str]) -> list[str | None]:
-    """That of the file, and those of the user's files that it imports, at any remove."""
+    """The digests of the file, and of the user's files that it imports, directly or not."""
     found, digests = [os.path.abspath(file)], []
     for path in found:
         digests.append(digest_of(path))
@@ -42,7 +60,7 @@ def digests_with_imports(file: str, folders: Sequence[str]) -> list[str | None]:
 
 
 def files_of_module(name: str, folders: Sequence[str]) -> Iterator[str]:
-    """Those that importing it runs: each package's, and then its own."""
+    """The files that importing it runs: each package's, and then its own."""
     PathFinder.invalidate_caches()
     for at, part in enumerate(name.split(".")):
         spec = PathFinder.find_spec(part, list(folders))
