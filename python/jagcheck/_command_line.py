@@ -6,17 +6,17 @@ from collections.abc import Iterable, Mapping
 JOB_VARIABLE = "JAGCHECK_JOB"
 
 
-def words_for(flags: Mapping[str, object]) -> list[str]:
+def to_flags(keywords: Mapping[str, object]) -> list[str]:
     """Keywords as flags: `small=True` is `--small`, and a list repeats its flag."""
-    return [word for name, value in flags.items() for word in _words(name, value)]
+    return [flag for name, value in keywords.items() for flag in _flags(name, value)]
 
 
-def _words(name: str, value: object) -> list[str]:
+def _flags(name: str, value: object) -> list[str]:
     flag = "--" + name.replace("_", "-")
     if value is None or isinstance(value, bool):
         return [flag] if value else []
     if isinstance(value, str) or not isinstance(value, Iterable):
         return [f"{flag}={value}"]
-    if words := [f"{flag}={item}" for item in value]:
-        return words
+    if repeated := [f"{flag}={item}" for item in value]:
+        return repeated
     raise ValueError(f"{name} is empty; pass None for its default")

@@ -1,4 +1,4 @@
-"""Where a check speaks past pytest's capture, if pytest has loaded our plugin."""
+"""Output that bypasses pytest's capture, if pytest has loaded our plugin."""
 
 import sys
 
@@ -7,7 +7,7 @@ _STANDARD_ERROR = 2
 
 
 def descriptor() -> int:
-    """The real standard error. It shows progress, and a crash that would take its report with it."""
+    """The real standard error, for progress and for the report of a crash that ends pytest."""
     plugin = sys.modules.get(_PLUGIN)
     return int(plugin.terminal) if plugin else _STANDARD_ERROR
 

@@ -70,7 +70,7 @@ struct Worker {
 enum Response {
     Answer(String),
     /// The status is None after a hang, and the negative of a signal that ended the worker.
-    Breakdown {
+    Failure {
         status: Option<i32>,
     },
 }
@@ -85,11 +85,11 @@ impl Worker {
         });
         match response {
             Ok(Response::Answer(line)) => Ok(line),
-            Ok(Response::Breakdown { status: Some(status) }) => {
+            Ok(Response::Failure { status: Some(status) }) => {
                 let raw = if status < 0 { -status } else { status << 8 };
                 Err(Silence::Ended(Some(ExitStatus::from_raw(raw))))
             }
-            Ok(Response::Breakdown { status: None }) => {
+            Ok(Response::Failure { status: None }) => {
                 Err(Silence::Overdue(wait.unwrap_or_default()))
             }
             Err(reason) => Err(Silence::Cancelled(reason)),

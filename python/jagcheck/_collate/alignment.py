@@ -52,7 +52,7 @@ class Alignment:
         # Each comes after its leader.
         self.fields: list[Field] = []
         for field in fields.values():
-            self._settle(field)
+            self._resolve(field)
 
     def must_follow(self, field: Field) -> bool:
         return field.role in PER_TOKEN and self.owners[field] is not None
@@ -67,12 +67,12 @@ class Alignment:
             return None if field.role == MASK else self.main
         return fields.get(field.name.replace(str(field.role), TOKENS))
 
-    def _settle(self, field: Field) -> None:
+    def _resolve(self, field: Field) -> None:
         if field in self.fields:
             return
         leader = None if field is self.main else self.owners[field] or self.main
         if leader:
-            self._settle(leader)
+            self._resolve(leader)
         own = self._settings.own.get(field.name, {})
         with naming(field.name):
             if leader and (axis := self._axis_along(field, leader, own)):

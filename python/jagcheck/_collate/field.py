@@ -21,7 +21,7 @@ class Field:
         # How many axes are ragged in this batch: all those of lists, and of arrays those that differ.
         self.seen_ragged_rank = len(self._levels)
 
-        # `alignment` settles the rest.
+        # `alignment` sets the rest.
         self.ragged_rank: int | None = None
         self.leader: Field | None = None
         self.options: Options = {}

@@ -46,10 +46,10 @@ class Settings:
         names = [name for pair in (self.masks or {}).items() for name in pair]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"masks has the name {repeated[0]!r} twice")
-        self._try_out(self.shared)
+        self._validate(self.shared)
         for name, own in self.own.items():
             with naming(name):
-                self._try_out(own)
+                self._validate(own)
 
     def export(self, array: Any) -> Any:
         """A NumPy array as the framework's."""
@@ -59,7 +59,7 @@ class Settings:
 
         return tensor_of(array)
 
-    def _try_out(self, options: Options) -> None:
+    def _validate(self, options: Options) -> None:
         """Pads no rows, so that a bad value is refused now and not in a loader's worker."""
         known = PACKING_KEYWORDS if self.packed else PADDING_KEYWORDS
         if unknown := sorted(options.keys() - known):

@@ -10,7 +10,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 ALIGNMENT = 64
-"""That of PyTorch's own allocator for the CPU."""
+"""The alignment of PyTorch's own CPU allocator."""
 
 _UNWRITTEN = {
     *("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
@@ -23,7 +23,7 @@ _RESIZING = {"resize_", "resize_as_"}
 
 
 def swap_memory(storage: Any, other: Any) -> None:
-    """Each keeps its own allocator, so one that PyTorch made can still be resized.
+    """Swaps the data of two storages. Each keeps its allocator, so PyTorch's can still be resized.
 
     PyTorch has no call for this. A `StorageImpl` has two words of header, and then four of
     `DataPtr`, which owns the memory, and one of size.

@@ -1,7 +1,7 @@
 """Keeps `torch.compile` from running a kernel's source in place of what it compiles.
 
 It would do so after a few recompiles, after an error that it was told to suppress, under some
-stances, and before PyTorch 2.9 under any dispatch mode. This rests on private names. It imports no
+stances, and before PyTorch 2.9 under any dispatch mode. This uses private APIs. It imports no
 PyTorch, since a kernel for NumPy may be compiled or not.
 """
 
@@ -13,7 +13,7 @@ from typing import Any
 
 from .patching import Patches
 
-# With the last, the user has asked for no compiled code at all.
+# With "force_eager", the user has asked for no compiled code at all.
 _KEPT_STANCES = ("default", "force_eager")
 
 _KEEP_COMPILING = [
@@ -84,7 +84,7 @@ class Compilation:
         torch = sys.modules["torch"]
         dynamo, errors = torch._dynamo, torch._dynamo.exc
         if not patches.wrap(dynamo.eval_frame, "_maybe_set_eval_frame", self._entering):
-            # It cannot be told whether it is this kernel that has compiled something.
+            # Without that hook, any compilation in this process has to count.
             self._is_used |= bool(dynamo.convert_frame.input_codes.seen)
         mode = torch.utils._python_dispatch.TorchDispatchMode
         is_stopped = self._is_under_dispatch_mode and not hasattr(mode, "ignore_compile_internals")

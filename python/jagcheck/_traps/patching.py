@@ -7,7 +7,7 @@ from typing import Any
 
 class Patches(ExitStack):
     def wrap(self, owner: Any, name: str, wrapper: Callable[..., Any], *settings: Any) -> bool:
-        """Until the exit, `wrapper(original, *settings)` stands in. Says whether it has the name."""
+        """Replaces it by `wrapper(original, *settings)` until the exit. False if there is none."""
         original = getattr(owner, name, None)
         if original:
             setattr(owner, name, wrapper(original, *settings))

@@ -1,4 +1,4 @@
-"""PyTorch tensors in the harness's memory: those that a kernel is lent, and those that it makes."""
+"""PyTorch tensors in the harness's memory: the inputs of a kernel, and those that it allocates."""
 
 from typing import Any, NamedTuple
 
@@ -9,20 +9,21 @@ from torch.overrides import TorchFunctionMode
 from .._native import Loan, Traps
 from .allocations import ALIGNMENT, Allocator, swap_memory
 
-# Each op pays for looking at so many copies, and each allocation for one more with each page.
+# Looking for dead copies is amortized. An op earns a look at this many, and an allocation one more
+# for each page.
 _COPIES_PER_OP = 16
 _PAGE_BYTES = 4096
 
 
-class Memory:
-    """Makes tensors of loans, in CPU memory."""
+class CpuMemory:
+    """Makes tensors over the harness's buffers, with no copy."""
 
     def __init__(self, device: Any) -> None:
         self.device = device
 
-    def tensor(self, loan: Loan, dtype: Any, *offset_shape_and_strides: Any) -> Any:
+    def tensor(self, buffer: Loan, dtype: Any, *offset_shape_and_strides: Any) -> Any:
         storage = torch.empty(0, device=self.device).untyped_storage()
-        swap_memory(storage, self._storage(loan, loan.runs))
+        swap_memory(storage, self._storage(buffer, buffer.runs))
         tensor = torch.empty(0, dtype=dtype, device=self.device)
         return tensor.set_(storage, *offset_shape_and_strides)
 
@@ -34,14 +35,14 @@ class Memory:
         return True
 
     def free_dead(self) -> None:
-        """Called before each op. Here the harness frees a loan that nothing holds."""
+        """Called before each op. Here the harness frees a buffer that nothing holds."""
 
     def copy_back(self) -> None:
         """Lets the harness see what the kernel did. Here it already does."""
 
-    def _storage(self, loan: Loan, runs: list[tuple[int, int]]) -> Any:
+    def _storage(self, buffer: Loan, runs: list[tuple[int, int]]) -> Any:
         """The buffer. Of it and its canaries, only `runs` have contents that matter."""
-        return _with_canaries(loan)[loan.start : loan.stop]
+        return _with_canaries(buffer)[buffer.start : buffer.stop]
 
 
 class _Copy(NamedTuple):
@@ -56,8 +57,8 @@ class _Copy(NamedTuple):
             self.on_host[start:stop].copy_(self.on_device[start:stop])
 
 
-class DeviceMemory(Memory):
-    """Each tensor is a copy of its loan, with the canaries around it."""
+class DeviceMemory(CpuMemory):
+    """Each tensor is a copy of its buffer, with the canaries around it."""
 
     def __init__(self, device: Any) -> None:
         super().__init__(device)
@@ -68,10 +69,10 @@ class DeviceMemory(Memory):
     def allocate(self, traps: Traps, label: str, count: int, item_bytes: int) -> Any:
         self._credit += count * item_bytes // _PAGE_BYTES
         self.free_dead()
-        # Only the canaries of the loan are ever touched, so the rest of it takes no memory.
-        loan = traps.allocate(label, count, item_bytes, ALIGNMENT, True)
-        canaries = [(0, loan.start), (loan.stop, len(np.asarray(loan)))]
-        return self._storage(loan, canaries).fill_(traps.poison)
+        # Only the canaries of the buffer are ever touched, so the rest of it takes no memory.
+        buffer = traps.allocate(label, count, item_bytes, ALIGNMENT, True)
+        canaries = [(0, buffer.start), (buffer.stop, len(np.asarray(buffer)))]
+        return self._storage(buffer, canaries).fill_(traps.poison)
 
     def can_allocate(self) -> bool:
         # A stream that is being captured in a graph allows no copy from the host, and no wait.
@@ -96,19 +97,19 @@ class DeviceMemory(Memory):
         while self._copies:
             self._copies.pop().copy_back()
 
-    def _storage(self, loan: Loan, runs: list[tuple[int, int]]) -> Any:
-        on_host = _with_canaries(loan)
+    def _storage(self, buffer: Loan, runs: list[tuple[int, int]]) -> Any:
+        on_host = _with_canaries(buffer)
         copy = torch.empty(len(on_host), dtype=torch.uint8, device=self.device).untyped_storage()
         for start, stop in runs:
             copy[start:stop].copy_(on_host[start:stop])
         self._copies.append(_Copy(on_host, copy, runs, _uses_of(copy)))
-        return copy[loan.start : loan.stop]
+        return copy[buffer.start : buffer.stop]
 
 
 class TrappingAllocator(Allocator):
     """Moves each tensor that a kernel allocates between guards. An empty one gets poison."""
 
-    def __init__(self, memory: Memory, traps: Traps) -> None:
+    def __init__(self, memory: CpuMemory, traps: Traps) -> None:
         super().__init__(memory.device, self._storage_for)
         self._memory, self._traps = memory, traps
         self.failure: str | None = None
@@ -148,12 +149,12 @@ class AllocatingInPython(TorchFunctionMode):  # type: ignore[misc]
 
 
 def synchronize(device: Any) -> None:
-    # That of MPS, which has one device, takes no argument.
+    # MPS has one device, so its `synchronize` takes no argument.
     torch.get_device_module(device).synchronize(*([] if device.type == "mps" else [device]))
 
 
-def _with_canaries(loan: Loan) -> Any:
-    return torch.from_numpy(np.asarray(loan)).untyped_storage()
+def _with_canaries(buffer: Loan) -> Any:
+    return torch.from_numpy(np.asarray(buffer)).untyped_storage()
 
 
 def _uses_of(storage: Any) -> int:

@@ -1,7 +1,7 @@
 """Watches Triton's interpreter, to see a stray access that stops short of a guard page, to name
 its line, and to stop one that would crash.
 
-This rests on private names. Where a Triton lacks one, the traps work without that part.
+This uses private APIs. Where a version of Triton lacks one, the traps work without that part.
 """
 
 import ctypes
@@ -56,22 +56,22 @@ def has_autotuned_kernels() -> bool:
     )
 
 
-class Stray(BaseException):
+class StrayAccess(BaseException):
     """An access that would crash. The interpreter would wrap an ordinary exception."""
 
 
-class Bfloat16(BaseException):
+class Bfloat16Launch(BaseException):
     """A launch in that dtype, which the interpreter computes wrongly."""
 
 
-class Watch:
+class InterpreterHooks:
     def __init__(self, traps: Traps, stops_at_bfloat16: bool = False) -> None:
         self._traps, self._stops_at_bfloat16 = traps, stops_at_bfloat16
         self.site: str | None = None
         """The line that first touched a guard."""
 
     @contextmanager
-    def over_interpreter(self) -> Iterator[None]:
+    def installed(self) -> Iterator[None]:
         interpreter = sys.modules.get("triton.runtime.interpreter")
         if interpreter is None:
             yield
@@ -92,7 +92,7 @@ class Watch:
             converted = convert(argument)
             if hasattr(argument, "untyped_storage"):
                 if self._stops_at_bfloat16 and str(argument.dtype) == "torch.bfloat16":
-                    raise Bfloat16
+                    raise Bfloat16Launch
                 if argument.numel() == 0:
                     # PyTorch gives it a null pointer, but its storage has the guards.
                     converted.handle.data[...] = argument.untyped_storage().data_ptr()
@@ -108,7 +108,7 @@ class Watch:
                 if _msync(address - address % mmap.PAGESIZE, 1, _MS_ASYNC) != 0:
                     place = "an empty tensor" if address < 1 << 24 else "memory far from any tensor"
                     verb = "wrote" if access.is_write else "read"
-                    raise Stray(f"it {verb} {place}, in {_kernel_line()}")
+                    raise StrayAccess(f"it {verb} {place}, in {_kernel_line()}")
             width = max(args[access.pointers_at].get_element_ty().primitive_bitwidth // 8, 1)
             self._traps.observe(used.astype(np.uint64).tobytes(), width, access.is_write)
             result = method(builder, *args, **kwargs)

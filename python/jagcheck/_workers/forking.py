@@ -1,4 +1,7 @@
-"""What a fork lacks: the other threads of its parent, and CUDA. Only Linux tells us much of it."""
+"""Working around what a fork lacks, which is CUDA and its parent's threads, and ending its children.
+
+Most of this needs Linux, and does nothing elsewhere.
+"""
 
 import ctypes
 import fcntl
@@ -25,7 +28,7 @@ def has_started_cuda() -> bool:
 
 
 def stop_openmp_threads() -> None:
-    """GNU OpenMP would wait for them in a fork. It starts new ones when it next needs them."""
+    """In a fork, GNU OpenMP would hang on its missing threads. It restarts them when needed."""
     for path in set(re.findall(r"(?m)/.*/libgomp[^/\n]*$", _proc("self/maps"))):
         with suppress(OSError, AttributeError):
             ctypes.CDLL(path, os.RTLD_NOLOAD).omp_pause_resource_all(_OMP_PAUSE_SOFT)
@@ -45,7 +48,12 @@ def die_with_parent() -> None:
 
 
 def kill_group_at_exit() -> None:
-    """However this process ends, its pipe closes, and the system signals the pipe's owner."""
+    """Kills this process's group when this process ends, even of SIGKILL.
+
+    When one end of a pipe closes, Linux signals the owner of the other end if that has O_ASYNC.
+    Here the owner is the group, and the signal is SIGKILL. The fork hooks keep the ends open until
+    the exit, and close a child's copies.
+    """
     if sys.platform == "linux":
         for end in map(io.FileIO, os.pipe()):
             fcntl.fcntl(end, fcntl.F_SETOWN, -os.getpid())
@@ -60,7 +68,7 @@ def ticks_if_blocked(pid: int) -> int | None:
     if not fields:
         return None if sys.platform == "linux" else 0
     state, user_ticks, system_ticks = fields[0], int(fields[11]), int(fields[12])
-    # A lock, an event loop, or a place that is not told; but not a sleep or a child process.
+    # It waits on a lock or an event loop, or /proc does not say. A sleep or a child does not count.
     may_need_thread = re.search(r"futex|ep_?poll|^0?$", _proc(f"{pid}/wchan"))
     return user_ticks + system_ticks if state == "S" and may_need_thread else None
 

@@ -1,4 +1,8 @@
-"""A check in several workers. Each runs a shard, and the failure of the earliest case is kept."""
+"""A check in several workers, each of which runs one shard of the cases.
+
+The failure that is kept is that of the earliest case, as in one process. So a worker that finds one
+publishes its case's number, and the others skip the cases after it but finish those before.
+"""
 
 import mmap
 import tempfile
@@ -9,9 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .atomic import write_atomically
-from .worker import Breakdown, Worker, share_out
+from .worker import Worker, WorkerFailure, distribute
 
-Outcome = tuple[int, str, str]
+RunResult = tuple[int, str, str]
 """The verdict as an exit status, and the report as text and as JSON."""
 
 
@@ -19,12 +23,12 @@ class Shard(NamedTuple):
     name: str
     report: Path
     last_needed: Path
-    """A file that all jobs map. It has the number of a case after which none is needed."""
+    """A file that all jobs map, with the number of the last case that is still needed."""
 
 
 def run_shards(
-    workers: Sequence[Worker], merge: Callable[[list[Path]], Outcome], failures: str | None
-) -> Outcome:
+    workers: Sequence[Worker], merge: Callable[[list[Path]], RunResult], failures: str | None
+) -> RunResult:
     """Each worker must answer with `run_shard`. An interrupt leaves their cases in `failures`."""
     count = len(workers)
     with tempfile.TemporaryDirectory(prefix="jagcheck-") as folder:
@@ -35,7 +39,7 @@ def run_shards(
             for job in range(count)
         ]
         try:
-            with closing(share_out(workers, shards)) as done:
+            with closing(distribute(workers, shards)) as done:
                 answers = [answer for _, answer in sorted(done)]
         except ChildProcessError as reason:
             raise ValueError(f"with jobs={count}, {reason}") from None
@@ -47,7 +51,7 @@ def run_shards(
             raise misuse
         verdict, text, data = merge([it.report for it in shards if it.report.exists()])
     for job, answer in enumerate(answers):
-        if isinstance(answer, Breakdown):
+        if isinstance(answer, WorkerFailure):
             text += f"In job {job}, {answer.detail}.\n{answer.printed}"
     return verdict, text, data
 
@@ -55,9 +59,9 @@ def run_shards(
 def run_shard(
     run: Callable[[str, Path, Callable[[int], bool]], int | None], shard: Shard
 ) -> ValueError | None:
-    """Runs in a worker. Gives what is wrong with the test itself, if anything is.
+    """Runs in a worker. Returns the error if the test itself is at fault.
 
-    `run` is told which cases are still needed, and gives the number of one that failed.
+    `run` takes a test of whether a case is still needed, and returns the number of one that failed.
     """
     warnings.simplefilter("ignore", RuntimeWarning)
     with shard.last_needed.open("r+b") as file:
@@ -75,7 +79,7 @@ def run_shard(
 
 def _keep_cases(scratch: Path, folder: Path) -> None:
     for case in scratch.glob("*.ndjson"):
-        # The interrupt is still what the user is to see.
+        # An error here must not hide the interrupt.
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             write_atomically(folder / case.name, case.read_bytes())

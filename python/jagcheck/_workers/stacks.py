@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 _PACKAGE = Path(__file__).parents[1]
-_KITS = tuple(f"{_PACKAGE / name}{os.sep}" for name in ("_workers", "adapter", "testing"))
+_OWN_FOLDERS = tuple(f"{_PACKAGE / name}{os.sep}" for name in ("_workers", "adapter", "testing"))
 _TRAPS = f"{_PACKAGE / '_traps'}{os.sep}"
-"""Frames of this folder can lie between the kernel's own."""
+"""Its hooks are called by the kernel, so their frames can lie between the kernel's own."""
 
 
 class Raised(NamedTuple):
@@ -27,21 +27,21 @@ def of_exception(error: Exception) -> Raised:
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_TRAPS)]
     place = trace.stack[-1]
-    trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_KITS)]
+    trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_OWN_FOLDERS)]
     text = " ".join(str(error).splitlines())
     summary = f"{type(error).__name__}: {text} ({Path(place.filename).name}:{place.lineno})"
     return Raised(_escaped(summary), _escaped("".join(trace.format()).rstrip()))
-
-
-def _escaped(text: str) -> str:
-    """A lone surrogate cannot be encoded as JSON or as UTF-8."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def of_crash(dump: str) -> str:
     """What `faulthandler` wrote, less the dozens of frames of the test runner."""
     # The address of a thread would make two reports of one crash differ.
     dump = re.sub(r"(?m)^(Current thread|Thread) 0x\w+", r"\1", dump)
-    kits = "|".join(map(re.escape, _KITS))
+    own = "|".join(map(re.escape, _OWN_FOLDERS))
     dump = re.sub(rf'(?m)^  File "{re.escape(_TRAPS)}.*\n', "", dump)
-    return re.sub(rf'(?m)^  File "({kits}).*\n(  .*\n)*', "", dump)
+    return re.sub(rf'(?m)^  File "({own}).*\n(  .*\n)*', "", dump)
+
+
+def _escaped(text: str) -> str:
+    """A lone surrogate cannot be encoded as JSON or as UTF-8."""
+    return text.encode(errors="backslashreplace").decode()

@@ -17,12 +17,12 @@ from . import stacks
 from .process import STACK_FILE, Channels, Process, Start, Thread
 
 _START_SECONDS = 120
-# How often a wait looks at the process. One that it has started can hold its connection open.
+# How often to check for an exit. The worker's own children can keep its connection open after one.
 _POLL_SECONDS = 0.25
 _PIPE_BYTES = 1 << 20
 
 
-class Breakdown(NamedTuple):
+class WorkerFailure(NamedTuple):
     """Why a worker gave no answer. It has been stopped."""
 
     status: int | None
@@ -38,10 +38,10 @@ class Breakdown(NamedTuple):
 
 
 class Worker:
-    """It can be started again once it has stopped.
+    """A process or a thread that answers requests. It can be started again once it has stopped.
 
-    What it prints goes to `on_output` as it comes. With none, that goes to standard error after
-    each answer, or into the `Breakdown`.
+    What it prints is passed to `on_output` as it comes. Without that, it is written to standard
+    error after each answer, or put in the `WorkerFailure`.
     """
 
     def __init__(self, start: Start, on_output: Callable[[str], object] | None = None) -> None:
@@ -52,8 +52,8 @@ class Worker:
         self._resources = ExitStack()
 
     def start(self) -> str | None:
-        """The reason, if it cannot. On Linux a process dies with the thread that starts it."""
-        return self.launch() or self.greet()
+        """Returns the reason if it fails. On Linux a process dies with the thread that starts it."""
+        return self.launch() or self.wait_until_ready()
 
     def launch(self) -> str | None:
         self._printed.clear()
@@ -77,19 +77,19 @@ class Worker:
             return f"no worker could be started: {reason}"
         return None
 
-    def greet(self) -> str | None:
-        greeting = self.receive(_START_SECONDS)
-        if isinstance(greeting, Breakdown):
-            return f"the worker did not start: {greeting.detail}\n{greeting.printed}"
+    def wait_until_ready(self) -> str | None:
+        answer = self.receive(_START_SECONDS)
+        if isinstance(answer, WorkerFailure):
+            return f"the worker did not start: {answer.detail}\n{answer.printed}"
         return None
 
     def ask(self, request: object, seconds: float | None) -> Any:
-        """The answer, or a `Breakdown`. The request None makes it exit."""
+        """The answer, or a `WorkerFailure`. The request None makes it exit."""
         self.send(request)
         return self.receive(seconds)
 
     def send(self, request: object) -> None:
-        # If it has ended, then that is what is received.
+        # If the worker has ended, `receive` reports that.
         with suppress(OSError):
             self._connection.send(request)
 
@@ -103,7 +103,7 @@ class Worker:
                 self._process.dump_stack()
                 self.stop()
                 detail = f"no answer within {seconds:g} s"
-                return Breakdown(None, detail, self._take_printed(), was_blocked)
+                return WorkerFailure(None, detail, self._take_printed(), was_blocked)
             on_wait()
         with suppress(EOFError, OSError):
             if self._connection.poll():
@@ -114,10 +114,10 @@ class Worker:
                 return answer
         status = self.stop()
         ending = f"of {_signal_name(-status)}" if status < 0 else f"with status {status}"
-        return Breakdown(status, f"its process ended {ending}", self._take_printed())
+        return WorkerFailure(status, f"its process ended {ending}", self._take_printed())
 
     def stop(self) -> int:
-        """Gives its exit status."""
+        """Returns its exit status."""
         process, self._process = self._process, None
         with self._resources:
             if process is None:
@@ -140,10 +140,10 @@ class Worker:
         return self._process is None or self._process.status() is not None
 
 
-def share_out(
+def distribute(
     workers: Sequence[Worker], requests: Sequence[object]
 ) -> Generator[tuple[int, Any], None, None]:
-    """Starts the workers, and gives the index and the answer of each request as it is done.
+    """Starts the workers, and yields the index and the answer of each request as it is done.
 
     The first requests go to the workers in order, and each other to one that is free. Closing the
     generator stops them all. It raises ChildProcessError if one does not start.
@@ -156,7 +156,7 @@ def share_out(
         while unsent or busy:
             stopped = [worker for worker in free[: len(unsent)] if worker._process is None]
             # All are launched before any is waited for, since a new interpreter takes seconds.
-            for step in (Worker.launch, Worker.greet):
+            for step in (Worker.launch, Worker.wait_until_ready):
                 for worker in stopped:
                     if reason := step(worker):
                         raise ChildProcessError(reason)

@@ -10,11 +10,11 @@ import sys
 from collections.abc import Callable
 from typing import Any, TextIO, TypeVar
 
-from .._command_line import words_for
+from .._command_line import to_flags
 from .._workers import stacks
 from . import loading
+from .call import Call, TrappedCall
 from .run import Run
-from .trial import TrappedTrial, Trial
 from .values import DTYPES, Arguments, to_json
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -51,11 +51,11 @@ class Adapter:
 
     def serve(self) -> None:
         """Speaks the protocol until standard input closes."""
-        replies = take_over_stdout()
+        responses = take_over_stdout()
         faulthandler.enable()
-        print(self._hello(), file=replies, flush=True)
+        print(self._hello(), file=responses, flush=True)
         for line in sys.stdin.buffer:
-            print(self._reply(line), file=replies, flush=True)
+            print(self._respond(line), file=responses, flush=True)
 
     def check(self, *, seed: int | None = 0, **flags: object) -> None:
         """Runs `jagcheck check`, and raises AssertionError with its report unless all conforms.
@@ -64,13 +64,13 @@ class Adapter:
         stand now, in a fork of this process, so a crash or a hang is a failure like any other.
         """
         __tracebackhide__ = True
-        if loading.is_under_way:
+        if loading.is_loading:
             return
         if not self._functions:
             raise ValueError(f"the adapter {self.name!r} has no op")
         target = shlex.join([sys.executable, "-m", "jagcheck.adapter", self._file(), self.name])
-        words = words_for(dict(command=target, seed=seed, **flags))
-        status, report = Run(self._reply).check(self._hello(), words)
+        arguments = to_flags(dict(command=target, seed=seed, **flags))
+        status, report = Run(self._respond).check(self._hello(), arguments)
         if status != 0:
             raise AssertionError(f"\n{report}")
         print(report, end="")
@@ -87,22 +87,22 @@ class Adapter:
         hello = {"name": self.name, "ops": list(self._functions), "raw_bytes": True}
         return json.dumps(self._capabilities | hello)
 
-    def _reply(self, request: str | bytes) -> str:
+    def _respond(self, request: str | bytes) -> str:
         case = json.loads(request)
 
         def line(**answer: object) -> str:
             return json.dumps({"id": case["id"], **answer})
 
-        trial = TrappedTrial(self._is_strided) if self._has_traps else Trial()
-        answer = self._answer(case, trial)
-        if stray := trial.stray_access():
+        call = TrappedCall(self._is_strided) if self._has_traps else Call()
+        answer = self._answer(case, call)
+        if stray := call.stray_access():
             return line(failed={"symptom": "out_of_bounds", "detail": stray})
         return line(**answer)
 
-    def _answer(self, case: dict[str, Any], trial: Trial) -> dict[str, object]:
-        function, arguments = self._functions[case["op"]], Arguments(case["args"], trial.place)
+    def _answer(self, case: dict[str, Any], call: Call) -> dict[str, object]:
+        function, arguments = self._functions[case["op"]], Arguments(case["args"], call.place)
         try:
-            result = trial.run(lambda: function(**arguments.by_name))
+            result = call.run(lambda: function(**arguments.by_name))
         except Unsupported as reason:
             return {"unsupported": str(reason)}
         except Exception as error:  # noqa: BLE001 - each library has its own for invalid input.

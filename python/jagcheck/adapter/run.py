@@ -1,7 +1,7 @@
-"""`jagcheck check` inside a test, on workers that have the kernel as it stands there.
+"""`jagcheck check` inside a test, on workers that inherit the kernel from it.
 
-The engine runs on threads of its own, and asks the workers from those. The test's thread starts
-each worker, which so inherits that thread's settings, and is otherwise free to notice Ctrl-C.
+The engine runs on threads of its own, and sends the requests from those. Each worker is started by
+the test's thread, so that it inherits that thread's settings. That thread also handles Ctrl-C.
 """
 
 import queue
@@ -14,9 +14,9 @@ from typing import Any
 from .._native import check_adapter
 from .._workers import forking
 from .._workers.process import Serve, Thread, fork
-from .._workers.worker import Breakdown, Worker
+from .._workers.worker import Worker, WorkerFailure
 
-# A signal that another thread takes does not end a wait on a lock.
+# A signal that is delivered to another thread does not interrupt a wait on a lock.
 _POLL_SECONDS = 0.1
 _THREAD_NOTE = """\
 Note: a fork could not run the kernel, which uses CUDA or waited for another thread, so it ran on a
@@ -60,7 +60,7 @@ class Run:
         return worker
 
     def start(self, worker: Worker) -> None:
-        """Has the test's thread start it."""
+        """Asks the test's thread to start it, and waits for that."""
         started: Future[str | None] = Future()
         self._to_start.put((worker, started))
         while not wait([started], _POLL_SECONDS).done:
@@ -119,13 +119,13 @@ class _AdapterWorker(Worker):
         with suppress(_Stalled):
             self.send(request)
             return self.receive(seconds, self._raise_if_stalled)
-        # A true hang that earlier cases brought about must not be lost in the move.
+        # The earlier cases are replayed, since they may have caused a real hang.
         history = self._history
         self.stop()
         self._use_thread()
         self._run.start(self)
         for case in history:
-            if isinstance(answer := self.ask(case, seconds), Breakdown):
+            if isinstance(answer := self.ask(case, seconds), WorkerFailure):
                 break
         return answer
 
@@ -138,7 +138,7 @@ class _AdapterWorker(Worker):
         self._run.has_used_thread = True
 
     def _raise_if_stalled(self) -> None:
-        """Two looks that find it blocked, with no work done between them, make a stall."""
+        """It has stalled if two polls find it blocked, and it used no CPU time between them."""
         self._run.raise_if_interrupted()
         if self._may_stall and self._process:
             before, self._ticks = self._ticks, self._process.ticks_if_blocked()

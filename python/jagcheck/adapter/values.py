@@ -45,17 +45,17 @@ class Arguments:
     def __init__(
         self, fields: dict[str, Any], place: Callable[[str, Array], Array] = lambda _, it: it
     ) -> None:
-        """`place` gives the array to lend for one that belongs to the argument of some name."""
+        """`place` takes an argument's name and one of its arrays, and returns the array to pass."""
         self._place, self._name = place, ""
-        self._lent: list[tuple[Array, bytes]] = []
+        self._originals: list[tuple[Array, bytes]] = []
         self.by_name = self._fields(fields)
 
     def have_changed(self) -> bool:
-        return any(array.tobytes() != original for array, original in self._lent)
+        return any(array.tobytes() != original for array, original in self._originals)
 
     def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:
         def indices(data: list[int]) -> Array:
-            return self._lend(np.array(data, fields["index_dtype"]))
+            return self._placed(np.array(data, fields["index_dtype"]))
 
         def field(name: str, value: Any) -> Any:
             self._name = name
@@ -80,9 +80,9 @@ class Arguments:
                 strings = [
                     it.encode() if isinstance(it, str) else bytes.fromhex(it["hex"]) for it in data
                 ]
-                return self._lend(np.array(strings, object).reshape(shape))
+                return self._placed(np.array(strings, object).reshape(shape))
             case {"dtype": dtype, "shape": shape, "hex": digits}:
-                return self._lend(np.frombuffer(bytearray.fromhex(digits), dtype).reshape(shape))
+                return self._placed(np.frombuffer(bytearray.fromhex(digits), dtype).reshape(shape))
             case {"splits": _}:
                 return Ragged(**self._fields(value))
             case {"dict": entries}:
@@ -93,9 +93,9 @@ class Arguments:
                 return [self._value(item) for item in items]
         return value
 
-    def _lend(self, array: Array) -> Array:
+    def _placed(self, array: Array) -> Array:
         array = self._place(self._name, array)
-        self._lent.append((array, array.tobytes()))
+        self._originals.append((array, array.tobytes()))
         return array
 
 

@@ -121,7 +121,7 @@ def bench(
                 continue
             if timings[-1].rows < workload.rows:
                 notes.append(f"{workload.name} has {workload.rows:,} rows in full.")
-    notes.append("jagcheck and the copy ran on one thread of the CPU.")
+    notes.append("jagcheck and the copy ran on one CPU thread.")
     result = Timings(name_of(kernel), timings, notes + tensors.timing_notes())
     print(result)
     return result
@@ -148,22 +148,22 @@ class _Timer:
             if more == 1 or is_too_large or _time(call.run) * more > self._seconds:
                 break
             rows = round(rows * more)
-        kernel_time, our_time = self._least(call.run, self._seconds), None
+        kernel_time, our_time = self._best_time(call.run, self._seconds), None
         if ours:
             names = list(inspect.signature(ours).parameters)
             our_call = self._warm(workload.form(rows), ours, framework_named("numpy", None), names)
-            our_time = self._least(our_call.run, self._seconds / 8)
+            our_time = self._best_time(our_call.run, self._seconds / 8)
         source, copy = np.ones((2, call.bytes_moved // 2), np.uint8)
-        copy_time = self._least(lambda: np.copyto(copy, source), self._seconds / 8)
+        copy_time = self._best_time(lambda: np.copyto(copy, source), self._seconds / 8)
         return Timing(workload.name, call.rows, kernel_time, our_time, copy_time)
 
     def _warm(
         self, form: object, kernel: Kernel, framework: Framework, names: list[str] | None = None
     ) -> _Call:
         """A call that has run once, so that anything that it compiles is ready."""
-        text, loans = self._harness.sample(json.dumps(form), names)
+        text, buffers = self._harness.sample(json.dumps(form), names)
         launch = json.loads(text)
-        arguments = arguments_of(launch, lambda it: framework.tensor(loans, it))
+        arguments = arguments_of(launch, lambda it: framework.tensor(buffers, it))
 
         def run() -> Any:
             results = kernel(**arguments)
@@ -176,7 +176,7 @@ class _Timer:
         return _Call(run, launch["rows"], sum(getattr(it, "nbytes", 0) for it in tensors))
 
     @staticmethod
-    def _least(run: Callable[[], object], seconds: float) -> float:
+    def _best_time(run: Callable[[], object], seconds: float) -> float:
         end = time.perf_counter() + seconds
         times = [_time(run)]
         while time.perf_counter() < end:

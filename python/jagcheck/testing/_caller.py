@@ -1,4 +1,4 @@
-"""Runs one case on a kernel, inside the traps, and says what came of it."""
+"""Runs one case on a kernel, inside the traps: each of its calls, forward and backward."""
 
 import bdb
 import json
@@ -13,8 +13,8 @@ from .._traps import triton
 from .._traps.patching import Patches
 from .._workers import stacks
 from ..adapter import Unsupported
-from ._frameworks import Framework, Plain
-from ._launch import Launch, Misuse, NoVerdict, arguments_of, forms_of, listed, own_forms_of
+from ._frameworks import Framework, RawTensor
+from ._launch import Launch, NoVerdict, UsageError, arguments_of, forms_of, listed, own_forms_of
 from ._request import Kernel
 
 _NO_DRIVER = "Triton found no GPU. For its interpreter, set TRITON_INTERPRET=1 before importing it"
@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
         "misuse",
     ]
     message: str = ""
-    results: Sequence[Plain] = ()
+    results: Sequence[RawTensor] = ()
     status: int = 0
     """What the kernel passed to `exit`."""
 
@@ -45,41 +45,41 @@ class Caller:
         self._kernel, self._framework, self._is_arithmetic = kernel, framework, is_arithmetic
 
     def call(
-        self, launch_json: str, loans: Sequence[Loan], traps: Traps
+        self, launch_json: str, buffers: Sequence[Loan], traps: Traps
     ) -> tuple[Outcome, str | None]:
         """With the outcome comes the line of the kernel that touched a guard, if that is known."""
-        watch = triton.Watch(traps, stops_at_bfloat16=self._is_arithmetic)
-        outcome = self._outcome(json.loads(launch_json), loans, traps, watch)
-        return outcome, watch.site
+        hooks = triton.InterpreterHooks(traps, stops_at_bfloat16=self._is_arithmetic)
+        outcome = self._outcome(json.loads(launch_json), buffers, traps, hooks)
+        return outcome, hooks.site
 
     def _outcome(
-        self, launch: Launch, loans: Sequence[Loan], traps: Traps, watch: triton.Watch
+        self, launch: Launch, buffers: Sequence[Loan], traps: Traps, hooks: triton.InterpreterHooks
     ) -> Outcome:
         try:
             # The cases hold NaN and infinities on purpose.
-            with np.errstate(all="ignore"), watch.over_interpreter(), Patches() as patches:
-                patches.wrap(os, "_exit", _raising)
+            with np.errstate(all="ignore"), hooks.installed(), Patches() as patches:
+                patches.wrap(os, "_exit", _exit_by_raising)
                 results = self._framework.trapped(
                     lambda tensors: Calls(self._kernel, self._framework, tensors).results(launch),
                     forms_of(launch),
-                    loans,
+                    buffers,
                     traps,
                 )
-                return Outcome("results", results=[self._plain(it) for it in results])
-        except triton.Stray as stray:
+                return Outcome("results", results=[self._to_raw(it) for it in results])
+        except triton.StrayAccess as stray:
             return Outcome("stray", str(stray))
-        except triton.Bfloat16:
+        except triton.Bfloat16Launch:
             return Outcome("bfloat16", "Triton's interpreter computes bfloat16 wrongly")
         except SystemExit as ending:
             code = ending.code or 0
             is_c_int = isinstance(code, int) and -(1 << 31) <= code < 1 << 31
             return Outcome("exit", status=int(code) if is_c_int else 1)
-        except Misuse as misuse:
+        except UsageError as misuse:
             return Outcome("misuse", str(misuse))
         except NoVerdict as reason:
             return Outcome("no_verdict", str(reason))
         except Unsupported as reason:
-            # A call that breaks the device fails its wait, so this one found it broken.
+            # A call that breaks the device fails when it synchronizes, so this was an earlier one.
             if fault := self._framework.device_fault():
                 return Outcome("no_verdict", f"The device was lost between calls: {fault}")
             return Outcome("declined", str(reason))
@@ -93,15 +93,17 @@ class Caller:
                 return Outcome("device_lost", f"it broke the device: {fault}")
             return Outcome("refused", str(stacks.of_exception(error)))
 
-    def _plain(self, result: Any) -> Plain:
-        if plain := self._framework.plain(result):
-            return plain
+    def _to_raw(self, result: Any) -> RawTensor:
+        if raw := self._framework.to_raw(result):
+            return raw
         if result is None:
-            raise Misuse("the kernel returned None; return its result, or name a parameter out")
-        raise Misuse(f"the kernel returned a {type(result).__name__}; return a dense tensor")
+            raise UsageError("the kernel returned None; return its result, or name a parameter out")
+        raise UsageError(f"the kernel returned a {type(result).__name__}; return a dense tensor")
 
 
 class Calls:
+    """The calls that one case makes."""
+
     def __init__(self, kernel: Kernel, framework: Framework, tensors: dict[int, Any]) -> None:
         """`tensors` are those of the case, by the number of their buffer."""
         self._kernel, self._framework, self._tensors = kernel, framework, tensors
@@ -143,7 +145,7 @@ class Calls:
                 tensors = [it for it in results[:count] if getattr(it, "shape", ())]
                 return tensors if len(tensors) == count else outputs
             if len(results) != count:
-                raise Misuse(
+                raise UsageError(
                     f"the kernel returned {len(results)} results, and the op has "
                     f"{count}; change returns, or wrap the kernel to return just those"
                 )
@@ -160,7 +162,7 @@ class Calls:
         return [*outputs, *results[count:], *results[:count]]
 
 
-def _raising(real_exit: Callable[[int], None]) -> Callable[[int], None]:
+def _exit_by_raising(real_exit: Callable[[int], None]) -> Callable[[int], None]:
     """`os._exit(0)` would end the tests as a pass, and runs no handler that could say otherwise."""
     process = os.getpid()
 

@@ -1,4 +1,4 @@
-"""One call that checks a kernel."""
+"""`check`, which runs a kernel on generated cases."""
 
 import json
 import os

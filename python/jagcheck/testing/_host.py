@@ -23,9 +23,9 @@ from .._command_line import JOB_VARIABLE
 from .._native import Harness, Loan, Traps
 from .._workers import shards
 from .._workers.process import Channels, Process, Serve, fork, spawn
-from .._workers.worker import Breakdown, Worker
+from .._workers.worker import Worker, WorkerFailure
 from ._caller import Caller, Outcome
-from ._frameworks import Plain, framework_named
+from ._frameworks import RawTensor, framework_named
 from ._op import Op
 from ._origins import Uncopyable
 from ._reference import Reference
@@ -64,7 +64,7 @@ class Host:
         # Both refer to this object, in cycles that the garbage collector cannot see.
         del self.harness, self._worker
 
-    def run_jobs(self, count: int, devices: Sequence[object]) -> shards.Outcome:
+    def run_jobs(self, count: int, devices: Sequence[object]) -> shards.RunResult:
         """As `Harness.run`, in several processes. The devices are dealt out to them."""
         names = [framework_named(self.recipe.framework.name, it).device for it in devices]
         jobs = [Job(number, names[number % len(names)]) for number in range(count)]
@@ -82,10 +82,12 @@ class Host:
         finally:
             self._worker.stop()
 
-    def call(self, launch: str, loans: Sequence[Loan], traps: Traps) -> tuple[Outcome, str | None]:
-        return self._caller.call(launch, loans, traps)
+    def call(
+        self, launch: str, buffers: Sequence[Loan], traps: Traps
+    ) -> tuple[Outcome, str | None]:
+        return self._caller.call(launch, buffers, traps)
 
-    def reference(self, row: list[Plain], is_narrow: bool) -> list[Plain] | str:
+    def reference(self, row: list[RawTensor], is_narrow: bool) -> list[RawTensor] | str:
         return self._reference.call(row, is_narrow, self._differentiated)
 
     def is_debugged(self) -> bool:
@@ -95,17 +97,17 @@ class Host:
     def start_worker(self) -> str | None:
         return self._worker.start()
 
-    def ask_worker(self, request: str, seconds: float | None) -> str | Breakdown:
-        answer: str | Breakdown = self._worker.ask(request, seconds)
+    def ask_worker(self, request: str, seconds: float | None) -> str | WorkerFailure:
+        answer: str | WorkerFailure = self._worker.ask(request, seconds)
         return answer
 
     def stop_worker(self) -> None:
         self._worker.stop()
 
-    def script(self, exhibit: str, loans: Sequence[Loan]) -> str | Uncopyable:
+    def script(self, reproducer: str, buffers: Sequence[Loan]) -> str | Uncopyable:
         """The text of a failure's script, or the reason that there can be none."""
         try:
-            return script_for(self.recipe, json.loads(exhibit), loans)
+            return script_for(self.recipe, json.loads(reproducer), buffers)
         except Uncopyable as reason:
             return reason
 
@@ -156,7 +158,7 @@ class KernelWorker(Worker):
     def ask(self, request: object, seconds: float | None) -> Any:
         may_lack_thread = self._start is self._fork and threading.active_count() > 1
         answer = super().ask(request, seconds)
-        if isinstance(answer, Breakdown) and answer.was_blocked and may_lack_thread:
+        if isinstance(answer, WorkerFailure) and answer.was_blocked and may_lack_thread:
             # It may have waited for a thread of this process, which a fork lacks.
             self._start = self._spawn
             if self.start() is None:

@@ -33,7 +33,7 @@ class Launch(TypedDict):
     """A copy of this call. If there is one, `other` comes first, in this call's own tensors."""
 
 
-class Misuse(Exception):
+class UsageError(Exception):
     """The test is at fault, and not the kernel."""
 
 
@@ -68,8 +68,8 @@ def listed(results: Any) -> list[Any]:
     return list(results) if isinstance(results, tuple | list) else [results]
 
 
-def array_in(loans: Sequence[Loan], form: Form, dtype: Any) -> Any:
+def array_in(buffers: Sequence[Loan], form: Form, dtype: Any) -> Any:
     """The tensor as a NumPy array of `dtype`, with no copy."""
-    loan, size = loans[form["buffer"]], np.dtype(dtype).itemsize
-    start, strides = loan.start + form["offset"] * size, [it * size for it in form["strides"]]
-    return np.ndarray(form["shape"], dtype, np.asarray(loan), start, strides)
+    buffer, size = buffers[form["buffer"]], np.dtype(dtype).itemsize
+    start, strides = buffer.start + form["offset"] * size, [it * size for it in form["strides"]]
+    return np.ndarray(form["shape"], dtype, np.asarray(buffer), start, strides)

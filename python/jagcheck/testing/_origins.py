@@ -18,7 +18,7 @@ from typing import Any
 
 
 class Uncopyable(Exception):
-    """Says why, as the end of a sentence."""
+    """The kernel cannot be written out as source. The message is a clause that says why."""
 
 
 def definition_of(value: Any) -> Any:
@@ -122,7 +122,7 @@ def home_of(value: Any) -> tuple[str, str] | None:
 
 
 def is_importable(module: str) -> bool:
-    """Not if importing it may run a test, or need the harness."""
+    """False for a module of the user's that names jagcheck, since importing it may run a check."""
     if module.partition(".")[0] == "jagcheck":
         return True
     if module == "__main__" or module not in sys.modules:
@@ -143,7 +143,7 @@ def _parsed(text: str) -> ast.Module:
 
 
 def node_of(defined: Any) -> ast.FunctionDef | ast.ClassDef | ast.Lambda:
-    """A tree that the caller may change."""
+    """Its syntax tree, as a copy that the caller may change."""
     try:
         lines, first_line = inspect.findsource(defined)
     except (OSError, TypeError) as error:
@@ -192,7 +192,7 @@ def _outline(code: CodeType) -> object:
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:
-    """It, and those of the functions and classes inside it."""
+    """It, and the code of every function and class inside it."""
     yield code
     for it in code.co_consts:
         if isinstance(it, CodeType):

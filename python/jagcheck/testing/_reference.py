@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._workers import stacks
-from ._frameworks import Framework, Plain
+from ._frameworks import Framework, RawTensor
 from ._launch import listed
 
 
@@ -20,16 +20,16 @@ class Reference:
         self._keywords = _keywords_of(function, names)
 
     def call(
-        self, row: list[Plain], is_narrow: bool, differentiated: tuple[list[int], list[int]]
-    ) -> list[Plain] | str:
-        """The results and the gradients, or what it did instead, as the end of a sentence.
+        self, row: list[RawTensor], is_narrow: bool, differentiated: tuple[list[int], list[int]]
+    ) -> list[RawTensor] | str:
+        """The results and the gradients, or else words that complete "The reference …".
 
         `differentiated` has the positions of the arguments and of the results that have gradients.
         """
         try:
             with np.errstate(all="ignore"), self._framework.in_float64():
                 results = self._results(row, is_narrow, *differentiated)
-                plain = [self._framework.plain(it) for it in results]
+                raw = [self._framework.to_raw(it) for it in results]
         except bdb.BdbQuit:
             raise
         except SystemExit as ending:
@@ -40,16 +40,16 @@ class Reference:
                 return self.call(row, False, differentiated)
             summary, trace = stacks.of_exception(error)
             return (
-                f"raised {summary}. Mend it, or leave such rows out with lengths=, only= or a "
+                f"raised {summary}. Fix it, or leave such rows out with lengths=, only= or a "
                 f"role's within=.\n{trace}"
             )
-        if None in plain:
-            kind = type(results[plain.index(None)]).__name__
+        if None in raw:
+            kind = type(results[raw.index(None)]).__name__
             return f"returned a {kind}. It must return a tensor for each role in returns."
-        return [it for it in plain if it]
+        return [it for it in raw if it]
 
     def _results(
-        self, row: list[Plain], is_narrow: bool, arguments: list[int], results: list[int]
+        self, row: list[RawTensor], is_narrow: bool, arguments: list[int], results: list[int]
     ) -> list[Any]:
         def tensor(dtype: str, shape: Any, data: bytes) -> Any:
             own = "float32" if is_narrow and dtype == "float64" else dtype

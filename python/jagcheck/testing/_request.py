@@ -54,7 +54,7 @@ def recipe_for(
         "is_on_device": framework.is_on_device,
         "untested": framework.untested(),
     }
-    text = json.dumps({name: _plain(name, value) for name, value in request.items()})
+    text = json.dumps({name: _to_json(name, value) for name, value in request.items()})
     return Recipe(kernel, None if isinstance(op, str) else op.reference, framework, text)
 
 
@@ -93,10 +93,10 @@ def _dtype_names(keyword: str, dtypes: Any) -> list[str] | None:
     return [dtype_name(dtype) for dtype in dtypes]
 
 
-def _plain(keyword: str, value: Any) -> Any:
+def _to_json(keyword: str, value: Any) -> Any:
     match value:
         case np.generic() | np.ndarray():
-            return _plain(keyword, value.tolist())
+            return _to_json(keyword, value.tolist())
         case float() if not math.isfinite(value):
             return str(value)
         case None | int() | float() | str():
@@ -104,7 +104,7 @@ def _plain(keyword: str, value: Any) -> Any:
         case os.PathLike():
             return os.fspath(value)
         case Mapping():
-            return {key: _plain(keyword, item) for key, item in value.items()}
+            return {key: _to_json(keyword, item) for key, item in value.items()}
         case list() | tuple() | range():
-            return [_plain(keyword, item) for item in value]
+            return [_to_json(keyword, item) for item in value]
     raise TypeError(f"{keyword} cannot hold {value!r}; use lists, numbers and strings")

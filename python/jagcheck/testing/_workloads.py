@@ -29,16 +29,16 @@ class Workload:
         }
 
 
-def _uniform(least: int, most: int) -> Lengths:
-    return lambda random, rows: random.integers(least, most + 1, rows)
+def _uniform(low: int, high: int) -> Lengths:
+    return lambda random, rows: random.integers(low, high + 1, rows)
 
 
-def _poisson(least: int, most: int) -> Lengths:
-    return lambda random, rows: np.minimum(least + random.poisson(3, rows), most)
+def _poisson(low: int, high: int) -> Lengths:
+    return lambda random, rows: np.minimum(low + random.poisson(3, rows), high)
 
 
-def _lognormal(most: int) -> Lengths:
-    return lambda random, rows: np.clip(random.lognormal(5, 0.7, rows).astype(int), 1, most)
+def _lognormal(high: int) -> Lengths:
+    return lambda random, rows: np.clip(random.lognormal(5, 0.7, rows).astype(int), 1, high)
 
 
 _EMBEDDINGS = Workload("embeddings", 512, _uniform(1, 200), (128,), {"width": 200})

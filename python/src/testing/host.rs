@@ -41,9 +41,9 @@ struct Outcome<'py> {
 }
 
 #[derive(FromPyObject)]
-enum AnswerOrBreakdown {
+enum Response {
     Answer(String),
-    Breakdown { has_hung: bool, detail: String, printed: String },
+    Failure { has_hung: bool, detail: String, printed: String },
 }
 
 impl PythonHost {
@@ -113,8 +113,8 @@ impl Host for PythonHost {
     fn ask_worker(&self, request: &str, wait: Option<Duration>) -> Result<String, Finding> {
         let arguments = (request, wait.map(|it| it.as_secs_f64()));
         match self.with(|host| host.call_method1("ask_worker", arguments)?.extract()) {
-            Ok(AnswerOrBreakdown::Answer(answer)) => Ok(answer),
-            Ok(AnswerOrBreakdown::Breakdown { has_hung, detail, printed }) => {
+            Ok(Response::Answer(answer)) => Ok(answer),
+            Ok(Response::Failure { has_hung, detail, printed }) => {
                 let mut finding =
                     if has_hung { Symptom::Timeout } else { Symptom::Crash }.with(detail);
                 finding.stderr = printed;

@@ -30,9 +30,9 @@ def gpus(monkeypatch):
 
 def call_once(framework, work):
     traps = Traps()
-    loan, strides = traps.guarded_copy("x", ("float32", [2], bytes(8)), False)
+    buffer, strides = traps.guarded_copy("x", ("float32", [2], bytes(8)), False)
     form = {"buffer": 0, "dtype": "float32", "shape": [2], "strides": strides, "offset": 0}
-    return framework.trapped(lambda tensors: work(tensors[0]), [form], [loan], traps)
+    return framework.trapped(lambda tensors: work(tensors[0]), [form], [buffer], traps)
 
 
 def failure_of(kernel, **keywords):

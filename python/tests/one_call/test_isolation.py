@@ -48,8 +48,8 @@ def test_a_worker_that_is_slow_to_dump_its_stack_is_waited_for():
 
     worker = Worker(partial(fork, partial(next, serve()), {}))
     assert worker.start() is None and worker.ask("block", 60) == "blocked"
-    breakdown = worker.ask("hang", 0.1)
-    assert breakdown.has_hung and "in serve" in breakdown.printed
+    failure = worker.ask("hang", 0.1)
+    assert failure.has_hung and "in serve" in failure.printed
 
 
 def test_a_worker_has_the_traps(either_worker):

@@ -48,7 +48,7 @@ def new_stream():
 
 
 class OnDevice:
-    """An array that was written on `stream`, and is lent through DLPack."""
+    """An array that was written on `stream`, and is exported through DLPack."""
 
     kind = 2
 

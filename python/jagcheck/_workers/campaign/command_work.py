@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..._command_line import words_for
+from ..._command_line import to_flags
 from .folder import Folder
 from .hashing import Fingerprint, digest_of, digest_of_json
 from .program import fingerprint_of_command
@@ -29,7 +29,7 @@ class CommandWork:
 
     def identity(self) -> dict[str, object]:
         identity: dict[str, object] = {
-            name: words_for({name: value}) for name, value in self._flags.items()
+            name: to_flags({name: value}) for name, value in self._flags.items()
         }
         for name in ("library", "expected_failures", "data"):
             if paths := self._flags.get(name):
@@ -40,18 +40,18 @@ class CommandWork:
 
     def run(self, shard: str, report: Path) -> None:
         own = {"json": report, "out": report.parent, "shard": shard, "jobs": 1}
-        ended = _jagcheck("check", *words_for({**own, **self._flags}))
+        process = _jagcheck("check", *to_flags({**own, **self._flags}))
         if not report.exists():
-            raise ChildProcessError(f"jagcheck ended with {ended.returncode}: {ended.stderr}")
+            raise ChildProcessError(f"jagcheck ended with {process.returncode}: {process.stderr}")
 
     def merge(self, folder: Folder) -> tuple[int, str]:
         # A report is read within the limits that it was written under.
         flags = {name: it for name, it in self._flags.items() if name.startswith("max_")}
         flags |= {**folder.reports, "out": folder.failures, "classes": self._flags.get("classes")}
-        ended = _jagcheck("merge", *words_for(flags), "--", *map(str, folder.finished()))
-        if not ended.stdout:
-            raise ValueError(ended.stderr.strip())
-        return ended.returncode, ended.stdout
+        process = _jagcheck("merge", *to_flags(flags), "--", *map(str, folder.finished()))
+        if not process.stdout:
+            raise ValueError(process.stderr.strip())
+        return process.returncode, process.stdout
 
 
 def _fingerprint_of_files(paths: Any) -> Fingerprint:
@@ -63,9 +63,9 @@ def _fingerprint_of_files(paths: Any) -> Fingerprint:
     return Fingerprint(digest_of_json(digests), doubt)
 
 
-def _jagcheck(*words: str) -> subprocess.CompletedProcess[str]:
+def _jagcheck(*arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
-        [sys.executable, "-c", _COMMAND, *words],
+        [sys.executable, "-c", _COMMAND, *arguments],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

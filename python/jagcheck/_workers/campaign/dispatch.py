@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ..._command_line import JOB_VARIABLE
 from ..process import Serve, fork, spawn
-from ..worker import Breakdown, Worker, share_out
+from ..worker import Worker, WorkerFailure, distribute
 from .folder import Folder
 
 # Missing slices are retried until this many rounds in a row finish none.
@@ -144,9 +144,9 @@ def _on_pool(work: Work, shards: list[str], jobs: int | None) -> Generator[Slice
             for job in range(min(jobs or work.devices or _cores(), len(shards)))
         ]
         try:
-            with closing(share_out(workers, shards)) as answers:
+            with closing(distribute(workers, shards)) as answers:
                 for index, answer in answers:
-                    if isinstance(answer, Breakdown):
+                    if isinstance(answer, WorkerFailure):
                         answer = ChildProcessError(answer.detail)
                     yield SliceResult(shards[index], answer)
         except ChildProcessError as error:

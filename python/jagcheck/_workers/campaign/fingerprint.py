@@ -1,6 +1,6 @@
 """A digest of all that a Python function reaches: code, values and the user's files.
 
-It is the same in every process, so it has no address, no line number and no order of a set.
+It must be the same in every process, so it leaves out addresses, line numbers and the order of sets.
 """
 
 import ast
@@ -31,13 +31,13 @@ from ...testing import _objects, _origins
 from . import hashing
 from .hashing import Fingerprint
 
-# How these stand says nothing of what the kernel computes.
+# The state of these has no effect on what the kernel computes.
 _STATELESS = (*_objects.LOCKS, threading.Condition, threading.Semaphore, threading.local, Executor)
 # Files with other endings, such as logs, may be what the kernel writes.
 _INPUT_FILE = re.compile(
     r"\.(py|so|dylib|c|cpp|cu|cuh|h|ptx|cubin|npy|npz|pt|pth|safetensors|bin|pkl|json|toml|ya?ml)$"
 )
-# What a compiler's wrapper notes of its runs and of its place in a file.
+# The attributes in which a compiler's wrapper keeps caches, timings and source positions.
 _VOLATILE = re.compile(r"cache|hash|line|file|time|best|nargs|src|used_global|^__|_id$")
 _WRAPPER_DEPTH = 3
 _MAX_OBJECTS = 1_000_000
@@ -242,7 +242,7 @@ class _Walk:
             self._add_file(outer.get("__file__"))
 
     def _add_import(self, name: str) -> None:
-        """That of a function, which may not have run yet."""
+        """An import inside a function, which may not have run yet."""
         for file in hashing.files_of_module(name, sys.path):
             self._add_file(file)
             if _origins.is_installed(file):
@@ -288,7 +288,7 @@ class _Walk:
             self.doubts.append(f"the file of the library {name} is not known")
 
     def _add_wrapper(self, wrapper: Any, depth: int) -> None:
-        """A library's, as of `jit`. Its settings and the user's functions count, but no cache."""
+        """A library's wrapper, such as `jit`. Its settings and what it wraps count, but no cache."""
         if inspect.isfunction(wrapper):
             self._add_all(
                 [wrapper.__code__.co_name, sys.modules.get(wrapper.__globals__["__name__"])]

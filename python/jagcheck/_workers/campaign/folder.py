@@ -35,7 +35,7 @@ class Folder:
         manifest = root / "campaign.json"
         self.slices.mkdir(parents=True, exist_ok=True)
         self.doubt = None
-        """Why the slices that were here do not count, though nothing is seen to differ."""
+        """Why earlier slices were discarded, though no digest differs."""
         doubts = [
             f"{name} may have changed: {it.doubt}"
             for name, it in identity.items()
@@ -48,7 +48,7 @@ class Folder:
             write_atomically(manifest, json.dumps(settings, indent=2).encode())
         self._key = uuid.uuid4().hex if doubts else digest_of_json(settings)
         self._finished = {it for it in range(1, count + 1) if self._is_sealed(it)}
-        # Until the new ones are written, none may be left that says all passed.
+        # A stale report could say that all passed.
         for report in self.reports.values():
             report.unlink(missing_ok=True)
 
@@ -68,7 +68,7 @@ class Folder:
         return self.slices / f"{number}.json"
 
     def _seal(self, number: int, fields: bytes) -> bytes:
-        """A first line for a report. It ties the rest to this campaign and to this slice."""
+        """The first line of a stored report: a checksum of the rest, the campaign and the slice."""
         digest = hashlib.sha256(f"{self._key} {number} ".encode() + fields).hexdigest()
         return f'{{"seal": "{digest}",\n'.encode()
 

@@ -100,7 +100,7 @@ def release_of(module: str) -> str:
 
 
 def _release_at(path: str) -> str:
-    """An installer's record has a digest of each file of a package."""
+    """A digest of the package's RECORD, which lists the digest of each of its files."""
     for place in (Path(path), *Path(path).parents):
         if place.parent.name in ("site-packages", "dist-packages"):
             return _record_of(place, place.stat().st_mtime_ns)

@@ -32,7 +32,7 @@ class KernelWork:
         self._kernel, self._op = kernel, op
         # A crash would otherwise take the executor's worker with it.
         self._keywords = {**KEYWORDS, "isolate": True, **options, "is_campaign": True}
-        # A slice writes scripts for this folder, wherever its own process stands.
+        # A slice writes scripts for this folder, whatever its working directory.
         self._failures = failures_in(folder).absolute()
         # None of this touches a device, which the coordinator may lack.
         name, devices = self._keywords["framework"], devices_of(self._keywords["device"])
@@ -70,14 +70,15 @@ class KernelWork:
 
     def merge(self, folder: Folder) -> tuple[int, str]:
         with self._host(folder=folder.failures, reports=list(folder.reports.values())) as host:
-            return host.harness.merge(folder.finished())[:2]
+            status, text, _ = host.harness.merge(folder.finished())
+            return status, text
 
     def _host(self, **changes: object) -> AbstractContextManager[Host]:
         return open_host(self._kernel, self._op, {**self._keywords, **changes})
 
     @contextmanager
     def _as_coordinator(self, device: object) -> Iterator[None]:
-        """The worker may be someone else's, so it gets its own settings back."""
+        """Applies the coordinator's settings for a while, since the worker may be the user's."""
         with _environment_with(self.environment):
             framework = framework_named(self._keywords["framework"], device)
             own = framework.settings()

@@ -39,7 +39,7 @@ class _Shell:
         self._variables, self._folder = dict(os.environ), os.getcwd()
 
     def read(self, text: str, is_own: bool = False) -> None:
-        """Text that is not the command's own may be no command, and so raises no doubt."""
+        """Only errors in the command's own text count as doubts. Other text may not be shell."""
         is_program, earlier = True, ""
         for word in self._words(text, is_own):
             if set(word) <= set("();|&"):

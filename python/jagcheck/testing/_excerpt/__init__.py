@@ -24,7 +24,7 @@ class Failure(NamedTuple):
     """The calls that a script makes, and how they end."""
 
     launches: list[Launch]
-    loans: Sequence[Loan]
+    buffers: Sequence[Loan]
     symptom: str
     timeout: float | None
 
@@ -55,6 +55,6 @@ def excerpt_of(
 
 def _run(kernel: Callable[..., Any], framework: Framework, failure: Failure) -> None:
     for launch in failure.launches:
-        # The fork has its own copy of the loans, which the kernel may write to.
-        tensors = {it["buffer"]: framework.tensor(failure.loans, it) for it in forms_of(launch)}
+        # The fork has its own copy of the buffers, which the kernel may write to.
+        tensors = {it["buffer"]: framework.tensor(failure.buffers, it) for it in forms_of(launch)}
         Calls(kernel, framework, tensors).results(launch)

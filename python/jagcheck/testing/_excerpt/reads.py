@@ -66,7 +66,7 @@ class Reads:
         return self._levels.get(_identity(value), Level.UNREAD)
 
     def part_level(self, owner: Any, key: Hashable) -> Level | None:
-        """That of an attribute or an item. None if no code so much as names it."""
+        """The level of an attribute or an item, or None if no code names it."""
         level = self._parts[id(owner)].get(key)
         is_whole = self.is_whole(owner) and not inspect.isclass(owner)
         return max(level or Level.MAYBE, Level.MAYBE) if is_whole else level
@@ -78,14 +78,14 @@ class Reads:
         return id(value) in self._tested
 
     def reduction(self, value: Any) -> _objects.Reduction | str | None:
-        """The same objects each time, so that they have levels."""
+        """It is cached, since the levels of its parts are kept by their ids."""
         if id(value) not in self._reductions:
             self._alive.append(value)
             self._reductions[id(value)] = _objects.reduction_of(value)
         return self._reductions[id(value)]
 
     def touch(self, value: Any, level: Level) -> None:
-        """It must be there, though none of its parts need be."""
+        """Marks a value as needed, but none of its parts."""
         if value is UNKNOWN or level is Level.UNREAD:
             return
         self._alive.append(value)
@@ -104,7 +104,7 @@ class Reads:
             (self.touch if name in _MODULE_TABLES else self.use)(vars(value)[name], Level.MAYBE)
 
     def use(self, value: Any, level: Level) -> None:
-        """It goes where it cannot be followed."""
+        """Marks a value that escapes the analysis, so that any of its parts may be read."""
         self.touch(value, level)
         if value is UNKNOWN or level is Level.UNREAD or id(value) in self._whole:
             return
@@ -116,7 +116,7 @@ class Reads:
                 self.use(part, Level.MAYBE)
 
     def test(self, value: Any, level: Level) -> None:
-        """Its truth is taken."""
+        """Marks a value whose truth is tested."""
         has_truth = any(hasattr(type(value), it) for it in ("__bool__", "__len__"))
         (self.use if has_truth and type(value) is not dict else self.touch)(value, level)
         self._tested.add(id(value))
@@ -306,7 +306,7 @@ class Reads:
                     self.use(self.attribute(defined, name, Level.MAYBE), Level.MAYBE)
 
     def _reach_members(self) -> None:
-        """Of what went where it cannot be followed, takes each member that might be used there."""
+        """For each object that escaped the analysis, marks the members that might be used."""
         done: set[tuple[int, type, str]] = set()
         while due := [
             (owner, kind, name)

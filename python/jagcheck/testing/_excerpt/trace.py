@@ -14,11 +14,11 @@ from types import FrameType
 from typing import IO, Any
 
 from ..._workers.process import fork
-from ..._workers.worker import Breakdown, Worker
+from ..._workers.worker import Worker, WorkerFailure
 from .. import _origins
 
 _SECONDS = 10
-_BREAKDOWNS = ("crash", "out_of_bounds", "timeout")
+_FATAL_SYMPTOMS = ("crash", "out_of_bounds", "timeout")
 
 
 Span = tuple[int, int | None, int | None, int | None]
@@ -59,8 +59,8 @@ def trace_of(run: Callable[[], object], symptom: str, timeout: float | None) -> 
             ending = worker.ask("", min(timeout or _SECONDS, _SECONDS))
         finally:
             worker.stop()
-        if isinstance(ending, Breakdown):
-            is_alike = symptom in _BREAKDOWNS and (symptom == "timeout" or not ending.has_hung)
+        if isinstance(ending, WorkerFailure):
+            is_alike = symptom in _FATAL_SYMPTOMS and (symptom == "timeout" or not ending.has_hung)
         else:
             is_alike = ending == (symptom == "refused")
         log.seek(0)

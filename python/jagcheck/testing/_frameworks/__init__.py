@@ -1,8 +1,8 @@
 """The libraries whose tensors a kernel can take. Each is imported only when it is asked for."""
 
-from .base import Framework, Plain
+from .base import Framework, RawTensor
 
-__all__ = ["Framework", "Plain", "framework_named"]
+__all__ = ["Framework", "RawTensor", "framework_named"]
 
 
 def framework_named(name: str, device: object) -> Framework:

@@ -10,11 +10,11 @@ from ..._traps.dynamo import Compilation, NotCompiled
 from ...adapter import Unsupported
 from .._launch import Form, NoVerdict
 
-Plain = tuple[str, Sequence[int], bytes]
+RawTensor = tuple[str, Sequence[int], bytes]
 """A tensor as its dtype's name, its shape and its elements in row-major order."""
 
-Work = Callable[[dict[int, Any]], list[Any]]
-"""From the lent tensors, by the number of their buffer, to the results."""
+KernelCalls = Callable[[dict[int, Any]], list[Any]]
+"""From the input tensors, by the number of their buffer, to the results."""
 
 
 class Framework(ABC):
@@ -28,10 +28,10 @@ class Framework(ABC):
     can_fork = True
 
     def require(self, dtypes: list[str], has_gradients: bool) -> None:
-        """Raises ValueError unless it has these."""
+        """Raises ValueError unless it supports these dtypes, and gradients if they are wanted."""
 
     def require_device(self) -> None:
-        """Raises ValueError unless this process can use the device. Nothing before this touches it."""
+        """Raises ValueError unless this process can use the device. No earlier call uses it."""
 
     def device_fault(self) -> str | None:
         """The error that every call on the device now gives, as after an illegal address."""
@@ -42,13 +42,13 @@ class Framework(ABC):
         return {}
 
     def adopt(self, settings: dict[str, Any]) -> None:
-        """Takes on the `settings` of another process."""
+        """Applies the `settings` of another process."""
 
     def close(self) -> None:
         """Undoes what the calls of a check have left in the library."""
 
     def on_device(self) -> AbstractContextManager[object]:
-        """Where the device is the current one, on which a kernel launches and allocates."""
+        """A context that makes the device current, for a kernel to launch and allocate on."""
         return nullcontext()
 
     def untested(self) -> list[str]:
@@ -62,22 +62,22 @@ class Framework(ABC):
         return {}
 
     def preamble(self) -> list[str]:
-        """The lines that a script needs besides."""
+        """The lines that set the library up in a failure's script."""
         return []
 
     @abstractmethod
-    def tensor(self, loans: Sequence[Loan], form: Form) -> Any:
-        """The lent tensor, or a copy of it on the device."""
+    def tensor(self, buffers: Sequence[Loan], form: Form) -> Any:
+        """A tensor over its buffer, or a copy of that on the device."""
 
     def trapped(
-        self, work: Work, forms: list[Form], loans: Sequence[Loan], traps: Traps
+        self, work: KernelCalls, forms: list[Form], buffers: Sequence[Loan], traps: Traps
     ) -> list[Any]:
-        """Does `work`, with the traps around what it is lent and what it allocates.
+        """Does `work`, with the traps around its inputs and what it allocates.
 
         Raises Unsupported if the tensors or their traps cannot be put on the device.
         """
         with placing_inputs():
-            tensors = {form["buffer"]: self.tensor(loans, form) for form in forms}
+            tensors = {form["buffer"]: self.tensor(buffers, form) for form in forms}
             self.wait_for(tensors)
         with self.on_device():
             results = work(tensors)
@@ -97,11 +97,11 @@ class Framework(ABC):
         raise NotImplementedError
 
     def overwrite(self, tensor: Any, source: Any) -> None:
-        """Gives a lent tensor the contents of another in its layout, as a user's code would."""
+        """Gives an input the contents of another in its layout, as a user's code would."""
         raise NotImplementedError
 
     def in_float64(self) -> AbstractContextManager[object]:
-        """Where a reference runs."""
+        """A context that allows float64, for a reference."""
         return nullcontext()
 
     @abstractmethod
@@ -109,7 +109,7 @@ class Framework(ABC):
         """An argument for a reference."""
 
     @abstractmethod
-    def plain(self, result: Any) -> Plain | None:
+    def to_raw(self, result: Any) -> RawTensor | None:
         """None if it is no tensor."""
 
     def wait_for(self, results: Any) -> None:
@@ -122,7 +122,7 @@ def placing_inputs() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise Unsupported(f"its inputs could not be placed: {summary_of(error)}") from error
+        raise Unsupported(f"its inputs could not be placed: {first_line_of(error)}") from error
 
 
 @contextmanager
@@ -134,7 +134,7 @@ def running_compiled(compilation: Compilation) -> Iterator[None]:
         raise NoVerdict(str(reason)) from reason
 
 
-def summary_of(error: Exception) -> str:
+def first_line_of(error: Exception) -> str:
     """CUDA's errors go on for lines, with advice."""
     return f"{type(error).__name__}: {error}".splitlines()[0]
 

@@ -12,8 +12,8 @@ from jax._src import xla_bridge
 
 from ..._native import Loan
 from .._launch import Form, array_in
-from .base import Framework, Plain, fits, summary_of, without_spare_rows
-from .numpy import dtype_named, plain_array
+from .base import Framework, RawTensor, first_line_of, fits, without_spare_rows
+from .numpy import array_to_raw, dtype_named
 
 _DEFAULT_SETTINGS = {"jax_default_matmul_precision": None, "jax_enable_x64": False}
 
@@ -61,7 +61,7 @@ class Jax(Framework):
         try:
             np.asarray(jax.device_put(np.zeros(1, np.float32), device))
         except (RuntimeError, ValueError) as error:
-            return summary_of(error)
+            return first_line_of(error)
         return None
 
     def settings(self) -> dict[str, Any]:
@@ -97,8 +97,8 @@ class Jax(Framework):
             lines += [f"jax.config.update('jax_default_device', {device})"]
         return ["import jax", *lines] if lines else []
 
-    def tensor(self, loans: Sequence[Loan], form: Form) -> Any:
-        array = array_in(loans, form, dtype_named(form["dtype"]))
+    def tensor(self, buffers: Sequence[Loan], form: Form) -> Any:
+        array = array_in(buffers, form, dtype_named(form["dtype"]))
         return jax.device_put(np.array(array), self._device)
 
     def with_gradients(
@@ -126,8 +126,8 @@ class Jax(Framework):
     def from_array(self, array: Any) -> Any:
         return jax.numpy.asarray(array)
 
-    def plain(self, result: Any) -> Plain | None:
-        return plain_array(result)
+    def to_raw(self, result: Any) -> RawTensor | None:
+        return array_to_raw(result)
 
     def wait_for(self, results: Any) -> None:
         jax.block_until_ready(results)

@@ -8,7 +8,7 @@ import numpy as np
 from ..._native import Loan, Traps
 from ..._traps.dynamo import Compilation
 from .._launch import Form, array_in
-from .base import Framework, Plain, Work, running_compiled, stored_part
+from .base import Framework, KernelCalls, RawTensor, running_compiled, stored_part
 
 
 class NumPy(Framework):
@@ -31,13 +31,13 @@ class NumPy(Framework):
     def preamble(self) -> list[str]:
         return self._compilation.preamble()
 
-    def tensor(self, loans: Sequence[Loan], form: Form) -> Any:
-        return array_in(loans, form, dtype_named(form["dtype"]))
+    def tensor(self, buffers: Sequence[Loan], form: Form) -> Any:
+        return array_in(buffers, form, dtype_named(form["dtype"]))
 
     def trapped(
-        self, work: Work, forms: list[Form], loans: Sequence[Loan], traps: Traps
+        self, work: KernelCalls, forms: list[Form], buffers: Sequence[Loan], traps: Traps
     ) -> list[Any]:
-        tensors = {form["buffer"]: self.tensor(loans, form) for form in forms}
+        tensors = {form["buffer"]: self.tensor(buffers, form) for form in forms}
         with running_compiled(self._compilation):
             return traps.around_numpy(lambda: work(tensors))
 
@@ -48,8 +48,8 @@ class NumPy(Framework):
     def from_array(self, array: Any) -> Any:
         return array
 
-    def plain(self, result: Any) -> Plain | None:
-        return plain_array(result)
+    def to_raw(self, result: Any) -> RawTensor | None:
+        return array_to_raw(result)
 
 
 def dtype_named(name: str) -> Any:
@@ -60,7 +60,7 @@ def dtype_named(name: str) -> Any:
     return np.dtype(name)
 
 
-def plain_array(result: Any) -> Plain | None:
+def array_to_raw(result: Any) -> RawTensor | None:
     if not hasattr(result, "__array__") and not isinstance(result, int | float):
         return None
     array = np.asarray(result)

@@ -10,23 +10,23 @@ from ..._native import Loan, Traps
 from ..._traps import triton
 from ..._traps.allocations import AllocatingEverywhere
 from ..._traps.dynamo import Compilation
-from ..._traps.torch import DeviceMemory, Memory, TrappingAllocator, synchronize
+from ..._traps.torch import CpuMemory, DeviceMemory, TrappingAllocator, synchronize
 from ..._workers import forking
 from ...adapter import Unsupported
 from .._launch import Form
 from . import torch_settings
 from .base import (
     Framework,
-    Plain,
-    Work,
+    KernelCalls,
+    RawTensor,
+    first_line_of,
     fits,
     placing_inputs,
     running_compiled,
     stored_part,
-    summary_of,
     without_spare_rows,
 )
-from .numpy import plain_array
+from .numpy import array_to_raw
 
 _SKIP_AUTOTUNE = [
     "import triton",
@@ -34,7 +34,7 @@ _SKIP_AUTOTUNE = [
 ]
 
 _TRITON_ALIGNMENT = 16
-"""What its tensor descriptors require."""
+"""Triton's tensor descriptors require it."""
 
 
 class Torch(Framework):
@@ -57,7 +57,7 @@ class Torch(Framework):
         try:
             found = torch.empty(0, device=self._device).device
         except (AssertionError, ImportError, RuntimeError) as error:
-            # One that a kernel has spoiled is there, and a new process can use it.
+            # A device that a kernel has broken does exist, and a new process can use it.
             if self.device_fault():
                 return
             raise ValueError(f"PyTorch cannot use the device {self.device!r}: {error}") from error
@@ -66,14 +66,14 @@ class Torch(Framework):
 
     def device_fault(self) -> str | None:
         failed_wait, self._failed_wait = self._failed_wait, None
-        # A kernel that takes the CPU's tensors may use a GPU all the same.
+        # A kernel on CPU tensors may still use a GPU.
         device = self._device if self.is_on_device else torch.device("cuda")
         if failed_wait or not _has_started(device):
             return failed_wait
         try:
             synchronize(device)
         except RuntimeError as error:
-            return summary_of(error)
+            return first_line_of(error)
         return None
 
     def settings(self) -> dict[str, Any]:
@@ -118,17 +118,17 @@ class Torch(Framework):
             *(_SKIP_AUTOTUNE if _is_autotune_skipped() else []),
         ]
 
-    def tensor(self, loans: Sequence[Loan], form: Form) -> Any:
-        return _lent(self._memory(), loans, form)
+    def tensor(self, buffers: Sequence[Loan], form: Form) -> Any:
+        return _tensor_in(self._memory(), buffers, form)
 
     def trapped(
-        self, work: Work, forms: list[Form], loans: Sequence[Loan], traps: Traps
+        self, work: KernelCalls, forms: list[Form], buffers: Sequence[Loan], traps: Traps
     ) -> list[Any]:
         with ExitStack() as selected:
             with placing_inputs():
                 selected.enter_context(self.on_device())
                 memory = self._memory()
-                tensors = {form["buffer"]: _lent(memory, loans, form) for form in forms}
+                tensors = {form["buffer"]: _tensor_in(memory, buffers, form) for form in forms}
                 allocator = TrappingAllocator(memory, traps)
             try:
                 with running_compiled(self._compilation), AllocatingEverywhere(allocator):
@@ -171,9 +171,9 @@ class Torch(Framework):
     def from_array(self, array: Any) -> Any:
         return torch.from_numpy(array)
 
-    def plain(self, result: Any) -> Plain | None:
+    def to_raw(self, result: Any) -> RawTensor | None:
         if not isinstance(result, torch.Tensor):
-            return plain_array(result)
+            return array_to_raw(result)
         if result.is_nested:
             return None
         dense = result.detach().to_dense().cpu()
@@ -187,11 +187,11 @@ class Torch(Framework):
             if self.is_on_device:
                 synchronize(self._device)
         except RuntimeError as error:
-            self._failed_wait = summary_of(error)
+            self._failed_wait = first_line_of(error)
             raise
 
-    def _memory(self) -> Memory:
-        return (DeviceMemory if self.is_on_device else Memory)(self._device)
+    def _memory(self) -> CpuMemory:
+        return (DeviceMemory if self.is_on_device else CpuMemory)(self._device)
 
     def _can_select_device(self) -> bool:
         return self.is_on_device and hasattr(getattr(torch, self._device.type, None), "device")
@@ -208,9 +208,9 @@ def _is_autotune_skipped() -> bool:
     return triton.is_interpreted() and triton.has_autotuned_kernels()
 
 
-def _lent(memory: Memory, loans: Sequence[Loan], form: Form) -> Any:
-    loan, dtype = loans[form["buffer"]], getattr(torch, form["dtype"])
+def _tensor_in(memory: CpuMemory, buffers: Sequence[Loan], form: Form) -> Any:
+    buffer, dtype = buffers[form["buffer"]], getattr(torch, form["dtype"])
     if triton.is_watched():
-        # Elsewhere padding would hide a read just past an input, and a slice has no alignment.
-        loan.align(_TRITON_ALIGNMENT)
-    return memory.tensor(loan, dtype, form["offset"], form["shape"], form["strides"])
+        # Only the interpreter's hooks see a read into the padding, so only they get alignment.
+        buffer.align(_TRITON_ALIGNMENT)
+    return memory.tensor(buffer, dtype, form["offset"], form["shape"], form["strides"])

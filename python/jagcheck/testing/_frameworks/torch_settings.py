@@ -91,7 +91,7 @@ def adopt(settings: dict[str, Any]) -> None:
 
 
 def statements() -> list[str]:
-    """Those that give a new process the settings of this one."""
+    """The statements that give a new process the settings of this one."""
     settings = current()
     needed = {name for name, value in settings.items() if value != _SETTINGS[name].default}
     if "float32_matmul_precision" in needed:

@@ -14,7 +14,9 @@ from .values import Array
 _INDICES = ("splits", "partitions", "offsets", "q_offsets", "k_offsets")
 
 
-class Trial:
+class Call:
+    """With no traps."""
+
     def place(self, name: str, array: Array) -> Array:
         return array
 
@@ -22,43 +24,43 @@ class Trial:
         return function()
 
     def stray_access(self) -> str | None:
-        """Call it once, at the end."""
+        """Describes an access out of bounds, if there was one. Call it once, at the end."""
         return None
 
 
-class TrappedTrial(Trial):
+class TrappedCall(Call):
     def __init__(self, is_strided: bool) -> None:
         self._traps, self._is_strided = Traps(), is_strided
-        self._watch = triton.Watch(self._traps)
-        self._wild_access: str | None = None
+        self._hooks = triton.InterpreterHooks(self._traps)
+        self._unmapped_access: str | None = None
 
     def place(self, name: str, array: Array) -> Array:
         if array.dtype.hasobject or array.size == 0:
             return array
-        plain = array.dtype.name, array.shape, array.tobytes()
-        loan, strides = self._traps.guarded_copy(
-            name, plain, self._is_strided and name not in _INDICES
+        raw = array.dtype.name, array.shape, array.tobytes()
+        buffer, strides = self._traps.guarded_copy(
+            name, raw, self._is_strided and name not in _INDICES
         )
         strides = [it * array.itemsize for it in strides]
-        return np.ndarray(array.shape, array.dtype, np.asarray(loan), loan.start, strides)
+        return np.ndarray(array.shape, array.dtype, np.asarray(buffer), buffer.start, strides)
 
     def run(self, function: Callable[[], Any]) -> Any:
         try:
-            with self._watch.over_interpreter(), self._around_torch():
+            with self._hooks.installed(), self._around_torch():
                 return self._traps.around_numpy(function)
-        except triton.Stray as stray:
-            self._wild_access = str(stray)
+        except triton.StrayAccess as stray:
+            self._unmapped_access = str(stray)
             return None
 
     def stray_access(self) -> str | None:
         detail = self._traps.stray_access()
         if detail is None:
-            return self._wild_access
-        return f"{detail}, in {self._watch.site}" if self._watch.site else detail
+            return self._unmapped_access
+        return f"{detail}, in {self._hooks.site}" if self._hooks.site else detail
 
     def _around_torch(self) -> AbstractContextManager[object]:
         if "torch" not in sys.modules:
             return nullcontext()
-        from .._traps.torch import AllocatingInPython, Memory, TrappingAllocator
+        from .._traps.torch import AllocatingInPython, CpuMemory, TrappingAllocator
 
-        return AllocatingInPython(TrappingAllocator(Memory("cpu"), self._traps))
+        return AllocatingInPython(TrappingAllocator(CpuMemory("cpu"), self._traps))
