@@ -200,7 +200,9 @@ def test_a_fork_may_be_slow_to_start(pool, monkeypatch):
 
 
 @only_on_linux
-def test_a_deadlock_stays_in_its_fork_if_the_other_threads_stop_for_that():
+def test_a_deadlock_stays_in_its_fork_if_the_other_threads_stop_for_that(monkeypatch):
+    # The helper stands in for OpenBLAS's threads, whose end this test could not wait for.
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     output, errors = script("""
 done = threading.Event()
 helper = threading.Thread(target=done.wait)
