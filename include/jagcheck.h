@@ -13,7 +13,7 @@
  *
  * Every buffer is row-major host memory, aligned only to its element, and valid for one call.
  * Outputs come with their shape worked out and full of poison; write every element.
- * docs/libraries.md has the rest, and docs/semantics.md says what each op does.
+ * docs/targets.md has the rest, and docs/semantics.md says what each op does.
  */
 #ifndef JAGCHECK_H
 #define JAGCHECK_H
@@ -128,7 +128,7 @@ typedef struct {
 
 __attribute__((visibility("default"))) extern const jagcheck_kernels jagcheck_library;
 
-/* Arithmetic over rows, which docs/arithmetic.md describes. Offsets are row splits. */
+/* Arithmetic over rows, which docs/semantics.md describes. Offsets are row splits. */
 
 typedef enum { JAGCHECK_SUM, JAGCHECK_MEAN, JAGCHECK_MAX, JAGCHECK_MIN } jagcheck_reduction;
 

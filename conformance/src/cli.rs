@@ -3,10 +3,7 @@
 mod arguments;
 mod context;
 mod eval;
-mod merge;
 mod run;
-mod stale;
-mod targets;
 
 use std::ffi::OsString;
 use std::io::{Write, stdout};
@@ -17,22 +14,21 @@ use clap::Parser;
 
 use self::arguments::{Arguments, Command};
 use self::context::{Context, Status};
+use crate::engine::config::Check;
 use crate::engine::judge::Judge;
 use crate::engine::run::stack_bytes;
-use crate::engine::settings::Check;
 use crate::engine::watchdog::Watch;
 use crate::fuzz::subject::{Subject, shrunk_failure};
+use crate::memory::signals;
 use crate::model::error::HarnessError;
-use crate::report::ledger::Ledger;
+use crate::op::registry::Registry;
+use crate::report::builder::ReportBuilder;
 use crate::report::save::Outputs;
 use crate::report::summary::{Report, Verdict};
 use crate::selftest;
-use crate::spec::registry::Registry;
 use crate::targets::backend::Backend;
 use crate::targets::library;
-#[doc(hidden)]
-pub use crate::targets::program::transport::{Launcher, OnStderr, Silence, Transport};
-use crate::traps::signals;
+use crate::targets::program::launch::Launcher;
 
 /// Runs a command line, and gives its exit status.
 ///
@@ -94,7 +90,7 @@ fn run_as(command: Option<OsString>, registry: Registry, command_line: Vec<OsStr
 fn parse(command_line: &[OsString]) -> Result<Arguments, clap::Error> {
     Arguments::try_parse_from(command_line).inspect_err(|usage| {
         if usage.use_stderr() {
-            Report::of_errors(vec![usage.to_string()]).write(&stale::outputs(command_line));
+            Report::of_errors(vec![usage.to_string()]).write(&arguments::outputs(command_line));
         }
     })
 }
@@ -115,7 +111,7 @@ fn dispatch(command: Command, context: &Context) -> Status {
             run::present(&run::check(arguments, context)?, lists_classes)
         }
         Command::Replay { files, run, out } => run::replay(&files, &run, out, context),
-        Command::Merge { files, reports, out } => merge::run(&files, &reports, out, context),
+        Command::Merge { files, reports, out } => run::run(&files, &reports, out, context),
         Command::Eval { backend, file } => {
             eval::run(Backend::named(&backend)?.with_limits(context.limits), &file, context)
         }
@@ -165,14 +161,14 @@ fn corpus(folder: &Path) -> Status {
 fn artifact(subject: Subject, file: &Path, outputs: Outputs) -> Status {
     let bytes = std::fs::read(file).map_err(HarnessError::io(file))?;
     let case = subject.case(&bytes).ok_or_else(|| format!("{} is not a case", file.display()))?;
-    let ledger = Ledger::new(Report::new(Vec::new(), None), outputs, Vec::new());
+    let builder = ReportBuilder::new(Report::new(Vec::new(), None), outputs, Vec::new());
     signals::catch_fatal();
-    let watch = Watch::new(Check::default().timeout, None, ledger, Box::new(|it| eprint!("{it}")));
+    let watch = Watch::new(Check::default().timeout, None, builder, Box::new(|it| eprint!("{it}")));
     let Some(failure) = shrunk_failure(&mut Judge::under(watch.clone()), &case) else {
         writeln!(stdout(), "No back end fails this case, so it was not saved:\n{case}")?;
         return Ok(Verdict::Conformed);
     };
-    watch.ledger().add_uncounted(failure);
+    watch.builder().add_uncounted(failure);
     write!(stdout(), "{}", watch.close())?;
     Ok(Verdict::Failed)
 }

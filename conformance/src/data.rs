@@ -3,12 +3,8 @@
 #[cfg(feature = "arrow")]
 pub mod arrow;
 pub mod column;
-pub mod errors;
-pub mod extremes;
-pub mod format;
 pub mod json;
 pub mod parts;
 pub mod read;
 pub mod rows;
 pub mod sample;
-pub mod totals;

@@ -12,10 +12,9 @@
 //! # Ok::<(), jagcheck::HarnessError>(())
 //! ```
 
-pub(crate) mod drawn;
 pub(crate) mod subject;
 pub(crate) mod target;
 
-pub use self::drawn::Drawn;
 pub use self::subject::Subject;
+pub use self::target::Drawn;
 pub use self::target::check;

@@ -42,11 +42,11 @@
 //! }));
 //! ```
 
-pub use crate::model::classes::Classes;
-pub use crate::model::profile::Profile;
-pub use crate::spec::compare::compare_exactly;
-pub use crate::spec::generate::source::Source;
-pub use crate::spec::ragged::Ragged;
-pub use crate::spec::row_layout::RowLayout;
-pub use crate::spec::simplify::{each_changed, shorter, simpler_numbers, smaller};
-pub use crate::spec::structure::Structure;
+pub use crate::model::caller::Stop;
+pub use crate::model::classes::{Classes, Profile};
+pub use crate::model::shown::Shown;
+pub use crate::op::compare::compare_exactly;
+pub use crate::op::generate::source::Source;
+pub use crate::op::interface::Caller;
+pub use crate::op::ragged::{Ragged, RowLayout};
+pub use crate::op::simplify::{Structure, each_changed, shorter, simpler_numbers, smaller};

@@ -1,8 +1,8 @@
 //! A conformance harness for ragged-tensor kernels.
 //!
-//! It generates valid and invalid nested inputs, compares a kernel's answers with the reference
-//! bit for bit, and shrinks what fails. Implement [`Implementation`] for the ops that you have,
-//! and call [`test()`] in a test:
+//! It generates valid and invalid nested inputs, compares a kernel's answers with the reference's,
+//! and shrinks what fails. Copies must match bit for bit, and arithmetic within derived bounds.
+//! Implement [`Implementation`] for the ops that you have, and call [`test()`] in a test:
 //!
 //! ```should_panic
 //! use jagcheck::{Implementation, Memory, Refusal, Shape, ops};
@@ -25,25 +25,13 @@
 
 #![deny(unsafe_code)]
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/checking.md")]
-struct ManualExample;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-struct ReadmeExample;
-
 #[cfg(all(doctest, feature = "proptest"))]
-#[doc = include_str!("../../docs/property-tests.md")]
-struct PropertyExample;
+#[doc = include_str!("../../docs/rust.md")]
+struct HarnessExamples;
 
-#[cfg(all(doctest, feature = "arrow"))]
-#[doc = include_str!("../../docs/data.md")]
-struct ArrowExample;
-
-#[cfg(all(doctest, feature = "cuda"))]
-#[doc = include_str!("../../docs/cuda.md")]
-struct CudaExample;
+#[cfg(all(doctest, feature = "arrow", feature = "cuda"))]
+#[doc = include_str!("../../docs/kernels.md")]
+struct KernelExamples;
 
 #[cfg(all(doctest, feature = "arrow", feature = "cuda", feature = "proptest"))]
 #[doc = include_str!("../tests/release/manual/rust.md")]
@@ -52,14 +40,15 @@ struct ReleasedExamples;
 // Each layer uses only those above it.
 mod model;
 
-mod traps;
+mod memory;
 
-mod spec;
+mod op;
 
 mod data;
-pub mod ops;
 
 pub mod rowwise;
+
+pub mod ops;
 
 mod targets;
 
@@ -80,25 +69,22 @@ pub mod strategy;
 pub use jagcheck_types::*;
 
 pub use self::data::column::Column;
-pub use self::engine::check::{assert_conforms, test};
-pub use self::engine::settings::Check;
+pub use self::engine::config::Check;
+pub use self::engine::run::{assert_conforms, test};
+pub use self::memory::slices::Memory;
 pub use self::model::answer::{Answer, Bytes, Info, Value};
 pub use self::model::call::Call;
 pub use self::model::capabilities::Capabilities;
 pub use self::model::case::{Case, Placement, Setup};
 pub use self::model::error::HarnessError;
-pub use self::model::expected::ExpectedFailure;
-pub use self::model::finding::{Finding, Symptom};
+pub use self::model::finding::{ExpectedFailure, Finding, Symptom};
 pub use self::model::shard::Shard;
+pub use self::op::interface::Op;
+pub use self::op::registry::Registry;
 pub use self::report::failure::{Failure, Repeats};
 pub use self::report::save::Outputs;
-pub use self::report::scrutiny::Scrutiny;
-pub use self::report::summary::{Excused, OpReport, Report, Tally, Untested, Verdict};
-pub use self::spec::op::Op;
-pub use self::spec::registry::Registry;
+pub use self::report::summary::{Excused, OpReport, Report, Scrutiny, Tally, Untested, Verdict};
 pub use self::targets::backend::Backend;
-pub use self::targets::implementation::{Implementation, Refusal};
-pub use self::targets::kernel::Kernel;
+pub use self::targets::kernel::{Implementation, Kernel, Refusal};
 pub use self::targets::program::Program;
-pub use self::targets::target::Target;
-pub use self::traps::memory::Memory;
+pub use self::targets::target::{Runtime, Target};

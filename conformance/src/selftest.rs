@@ -19,9 +19,9 @@ use std::fmt;
 use serde_json::Value as Json;
 
 use self::arithmetic::allclose::Allclose;
-use self::arithmetic::style::Style;
+use self::arithmetic::machine::Style;
 pub use self::fault::Fault;
-use crate::engine::settings::Check;
+use crate::engine::config::Check;
 use crate::model::error::HarnessError;
 use crate::model::json::parse_deep;
 use crate::report::failure::Failure;

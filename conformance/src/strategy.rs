@@ -12,24 +12,26 @@
 //! });
 //! ```
 
-mod tree;
-
+use std::collections::HashSet;
+use std::fmt::{self, Debug};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use jagcheck_types::{AnyTensor, Limits, Nest, Shape};
-use proptest::prelude::Strategy;
+use proptest::prelude::{Strategy, any};
+use proptest::strategy::{NewTree, ValueTree};
+use proptest::test_runner::TestRunner;
 
-use self::tree::Structural;
-use crate::engine::shrink::Bounds;
-use crate::fuzz::drawn::draw;
+use crate::engine::shrink::ShrinkLimits;
+use crate::fuzz::target::draw;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::Case;
+use crate::op::generate::source::{Aim, RANDOM_BYTES, Source};
+use crate::op::interface::Op;
+use crate::op::ragged::{Ragged, RowLayout};
+use crate::op::simplify::Structure;
+use crate::op::truth::Truth;
 use crate::ops::BUILT_IN;
-use crate::spec::op::Op;
-use crate::spec::ragged::Ragged;
-use crate::spec::row_layout::RowLayout;
-use crate::spec::structure::Structure;
-use crate::spec::truth::Truth;
 
 /// Partial shapes, whose rank may be unknown and whose sizes may be unknown, named or vast.
 pub fn shapes() -> impl Strategy<Value = Shape> + Clone {
@@ -76,7 +78,7 @@ pub fn cases(mut capabilities: Capabilities) -> impl Strategy<Value = Case> + Cl
             source.capabilities().admits(&case.call, &Truth::of(&case, &limits)).then_some(case)
         }),
         simplify: Arc::new(move |case| {
-            let (bounds, within) = (Bounds::of(case, &limits), within.clone());
+            let (bounds, within) = (ShrinkLimits::of(case, &limits), within.clone());
             let is_kept = move |it: &Case| {
                 bounds.truth_of(it).is_some_and(|truth| within.admits(&it.call, &truth))
             };
@@ -104,5 +106,98 @@ fn structures<T: Structure>() -> Structural<T> {
         capabilities: Capabilities::default(),
         draw: Arc::new(|source| Some(draw(source))),
         simplify: Arc::new(|value: &T| Box::new(value.simpler().into_iter())),
+    }
+}
+
+/// Values one step simpler. Each is made only when it is its turn to be tried.
+type Steps<T> = Box<dyn Iterator<Item = T>>;
+
+type Draw<T> = dyn Fn(&mut Source) -> Option<T> + Send + Sync;
+type Simplify<T> = dyn Fn(&T) -> Steps<T> + Send + Sync;
+
+#[derive(Clone)]
+struct Structural<T> {
+    capabilities: Capabilities,
+    /// `None` asks for another draw.
+    draw: Arc<Draw<T>>,
+    simplify: Arc<Simplify<T>>,
+}
+
+impl<T> Debug for Structural<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(std::any::type_name::<Self>())
+    }
+}
+
+impl<T: Clone + Debug + 'static> Strategy for Structural<T> {
+    type Tree = Tree<T>;
+    type Value = T;
+
+    fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
+        let mut bytes = [0; RANDOM_BYTES];
+        loop {
+            fastrand::Rng::with_seed(any::<u64>().new_tree(runner)?.current()).fill(&mut bytes);
+            match (self.draw)(&mut Source::new(&bytes, Aim::Anything, &self.capabilities)) {
+                Some(value) => return Ok(Tree::new(value, self.simplify.clone())),
+                None => runner.reject_local("the case is outside the capabilities")?,
+            }
+        }
+    }
+}
+
+/// Takes the first simpler value that still fails, again and again.
+struct Tree<T> {
+    /// The simplest value that has failed.
+    failing: T,
+    /// The value on trial, if it is another.
+    candidate: Option<T>,
+    /// The steps from `failing` that are still to be tried, once shrinking has begun.
+    steps: Option<Steps<T>>,
+    simplify: Arc<Simplify<T>>,
+    /// Two steps can undo each other, so no value is taken twice.
+    taken: HashSet<u64>,
+    hasher: RandomState,
+}
+
+impl<T: Debug> Tree<T> {
+    fn new(failing: T, simplify: Arc<Simplify<T>>) -> Self {
+        let (candidate, steps, taken, hasher) = Default::default();
+        Self { failing, candidate, steps, simplify, taken, hasher }
+    }
+
+    fn advance(&mut self) {
+        let Self { failing, steps, simplify, taken, hasher, .. } = self;
+        let hash = |value: &T| hasher.hash_one(format!("{value:?}"));
+        let steps = steps.get_or_insert_with(|| {
+            taken.insert(hash(failing));
+            simplify(failing)
+        });
+        self.candidate = steps.find(|step| !taken.contains(&hash(step)));
+    }
+}
+
+impl<T: Clone + Debug> ValueTree for Tree<T> {
+    type Value = T;
+
+    fn current(&self) -> T {
+        self.candidate.as_ref().unwrap_or(&self.failing).clone()
+    }
+
+    /// The current value has failed.
+    fn simplify(&mut self) -> bool {
+        if let Some(candidate) = self.candidate.take() {
+            (self.failing, self.steps) = (candidate, None);
+        }
+        self.advance();
+        self.candidate.is_some()
+    }
+
+    /// The current value has passed. With no step left, the failing one is current again.
+    fn complicate(&mut self) -> bool {
+        let was_on_trial = self.candidate.is_some();
+        if was_on_trial {
+            self.advance();
+        }
+        was_on_trial
     }
 }

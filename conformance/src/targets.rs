@@ -2,12 +2,11 @@
 
 pub mod backend;
 pub mod buffers;
+pub mod cpu;
 #[cfg_attr(not(feature = "cuda"), path = "targets/cuda/absent.rs")]
 pub mod cuda;
-pub mod implementation;
 pub mod kernel;
 #[cfg(feature = "cli")]
 pub mod library;
-pub mod processor;
 pub mod program;
 pub mod target;

@@ -7,8 +7,8 @@ use std::process::ExitStatus;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use jagcheck::cli::{self, Launcher, OnStderr, Silence, Transport};
-use jagcheck::embed::lock;
+use jagcheck::cli;
+use jagcheck::embed::{Launcher, OnStderr, Silence, Transport, lock};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyCFunction};
 

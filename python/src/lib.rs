@@ -52,7 +52,7 @@ mod _native {
         broadcast, compatible, concat, dense_shape, join, merge, refines, split_shapes,
     };
     #[pymodule_export]
-    use crate::testing::{Harness, Loan, Traps};
+    use crate::testing::{GuardedBuffer, Harness, Traps};
     #[pymodule_export]
     use crate::to_dense::{pack, to_dense};
 

@@ -48,7 +48,7 @@ def check_splitter(folder, fault="", top=""):
 def test_the_example_is_under_20_lines_and_conforms(capsys):
     file = ROOT / "examples/python/test_pad.py"
     assert len(file.read_text().splitlines()) < 20
-    assert file.read_text() in (ROOT / "docs/adapters.md").read_text()
+    assert file.read_text() in (ROOT / "docs/targets.md").read_text()
     runpy.run_path(str(file))["test_pad"]()
     assert "ragged_to_dense    500    ok\n" in capsys.readouterr().out
 
@@ -63,8 +63,8 @@ def test_what_a_library_prints_stays_out_of_the_protocol(tmp_path, capsys):
     ("fault", "words"),
     [
         ("pieces.reverse()", ["wrong"]),
-        ("assert len(sizes) < 3, 'three'", ["refused", "AssertionError: three", "[0,0,0]"]),
-        ("len(sizes) < 3 or os.abort()", ["crash", "in split_v", "[0,0,0]"]),
+        ("assert len(sizes) < 3, 'three'", ["refused", "AssertionError: three", "[0, 0, 0]"]),
+        ("len(sizes) < 3 or os.abort()", ["crash", "in split_v", "[0, 0, 0]"]),
         ("value[...] = np.flip(value)", ["input changed"]),
         ("pieces = [it.tolist() for it in pieces]", ["wrong form", "NumPy array, not list"]),
         ("raise Unsupported('not yet')", ["No case ran", "not yet"]),

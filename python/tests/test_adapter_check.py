@@ -101,7 +101,7 @@ def test_an_op_that_the_test_registers_is_checked(monkeypatch):
 @pytest.mark.parametrize("limit", [2, 3])
 def test_a_closure_is_checked_with_its_parameters(limit):
     report = report_of(lambda pieces: pieces < limit or 1 / 0)
-    assert "refused" in report and f"[{','.join('0' * limit)}]" in report
+    assert "refused" in report and str([0] * limit) in report
 
 
 def test_the_test_is_untouched_by_its_worker():
@@ -140,7 +140,7 @@ def test_each_worker_is_a_child_of_the_test_with_the_settings_of_its_thread(monk
 
 def test_a_kernel_may_print_more_than_a_pipe_holds():
     report = report_of(lambda pieces: os.write(1, b"x" * 200_000) and pieces < 3 or os._exit(7))
-    assert "status: 7" in report and "[0,0,0]" in report
+    assert "status: 7" in report and "[0, 0, 0]" in report
 
 
 def test_a_crash_is_seen_though_a_child_of_the_kernel_lives_on():
@@ -182,7 +182,7 @@ def test_a_long_temporary_folder_is_no_obstacle(folder, monkeypatch, capsys):
 )
 def test_a_breakdown_is_shrunk_though_the_test_has_threads(pool, fault, words):
     report = report_of(lambda pieces: pieces < 3 or fault(), timeout=2)
-    assert [word for word in [*words, "[0,0,0]"] if word not in report] == []
+    assert [word for word in [*words, "[0, 0, 0]"] if word not in report] == []
     assert "pluggy" not in report
 
 

@@ -1,4 +1,4 @@
-"""Python that was written for each pinned release still works. See docs/compatibility.md."""
+"""Python that was written for each pinned release still works. See docs/testing.md."""
 
 import doctest
 import importlib.util

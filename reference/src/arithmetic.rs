@@ -25,6 +25,7 @@ mod estimate;
 mod format;
 mod gradients;
 mod integers;
+mod linear_gradients;
 mod precision;
 mod products;
 mod real;
@@ -37,6 +38,10 @@ pub use bounded::{Bounded, Cell};
 pub use format::{Format, read_floats, write_floats};
 #[doc(hidden)]
 pub use gradients::{attention_gradients, row_softmax_gradient};
+#[doc(hidden)]
+pub use linear_gradients::{
+    row_contract_gradients, row_cumsum_gradient, row_matmul_gradients, row_reduce_gradient,
+};
 #[doc(hidden)]
 pub use precision::are_alike;
 pub use products::{row_contract, row_matmul};

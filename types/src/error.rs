@@ -122,6 +122,8 @@ pub enum Error {
     HeadsDoNotDivide { heads: usize, key_heads: usize },
     #[error("{argument} is {value}, but must be finite")]
     NotFinite { argument: &'static str, value: f64 },
+    #[error("there is no answer, since {reason}")]
+    NoAnswer { reason: String },
 }
 
 impl Error {
@@ -164,6 +166,7 @@ impl Error {
             | Self::DuplicateKey { .. }
             | Self::OutOfRange { .. }
             | Self::NotFinite { .. }
+            | Self::NoAnswer { .. }
             | Self::UnknownName { .. } => ErrorKind::InvalidArgument,
             Self::IndexOverflow { .. }
             | Self::TooManyElements { .. }

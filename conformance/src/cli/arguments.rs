@@ -1,6 +1,9 @@
 //! The command line's grammar. The comments here are its help.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
@@ -201,7 +204,7 @@ pub struct ReportArguments {
 impl ReportArguments {
     pub fn outputs(&self, failures: Option<PathBuf>) -> Outputs {
         let [json, junit, html] = [&self.json, &self.junit, &self.html].map(Clone::clone);
-        Outputs { failures, json, junit, html, extension: None }
+        Outputs { failures, json, junit, html }
     }
 }
 
@@ -212,4 +215,38 @@ fn share(text: &str) -> Result<f64, &'static str> {
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|it| !it.is_zero()).ok_or("expected a number of seconds above 0")
+}
+
+/// The files that `--json`, `--junit` and `--html` name, which must not be left saying that all passed.
+///
+/// With the usage wrong, the word after a flag may be anything. So a file that exists is taken only
+/// if it is such a report.
+pub fn outputs(command_line: &[OsString]) -> Outputs {
+    let report = |flag, mark| value_of(flag, command_line).filter(|path| is_free(path, mark));
+    Outputs {
+        failures: None,
+        json: report("--json", "{\n  \"seed\": "),
+        junit: report("--junit", "<testsuites name=\"jagcheck\""),
+        html: report("--html", "<meta name=\"generator\" content=\"jagcheck\">"),
+    }
+}
+
+fn value_of(flag: &str, command_line: &[OsString]) -> Option<PathBuf> {
+    command_line.iter().enumerate().find_map(|(at, word)| {
+        match word.as_bytes().strip_prefix(flag.as_bytes())? {
+            [] => command_line
+                .get(at + 1)
+                .filter(|it| !it.as_bytes().starts_with(b"-"))
+                .map(Into::into),
+            [b'=', value @ ..] => Some(std::ffi::OsStr::from_bytes(value).into()),
+            _ => None,
+        }
+    })
+}
+
+fn is_free(path: &Path, mark: &str) -> bool {
+    let mut start = Vec::new();
+    let mut read = || std::fs::File::open(path)?.take(128).read_to_end(&mut start);
+    !path.exists()
+        || (path.is_file() && read().is_ok() && String::from_utf8_lossy(&start).contains(mark))
 }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use jagcheck_types::Limits;
 
+use crate::op::registry::Registry;
 use crate::report::summary::Verdict;
-use crate::spec::registry::Registry;
-use crate::targets::program::transport::Launcher;
+use crate::targets::program::launch::Launcher;
 
 pub type Status<T = Verdict> = Result<T, Box<dyn Error + Send + Sync>>;
 

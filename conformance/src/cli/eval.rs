@@ -6,16 +6,16 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::cli::context::{Context, Status};
-use crate::model::answer::{Answer, Reply};
+use crate::memory::slices::Memory;
+use crate::model::answer::{Answer, AnswerLine};
 use crate::model::case::Case;
 use crate::model::error::HarnessError;
-use crate::model::jsonl;
+use crate::model::json;
+use crate::op::compare::InputNames;
 use crate::ops;
 use crate::report::summary::Verdict;
-use crate::spec::unknowns::InputNames;
 use crate::targets::backend::Backend;
 use crate::targets::target::Target;
-use crate::traps::memory::Memory;
 
 #[derive(Default, Deserialize)]
 struct Id {
@@ -23,25 +23,24 @@ struct Id {
 }
 
 pub fn run(mut backend: Backend, file: &Path, context: &Context) -> Status {
-    let (mut memory, mut answered, mut is_malformed) = (Memory::default(), 0, false);
-    for line in jsonl::lines(file)? {
+    let (mut answered, mut is_malformed) = (0, false);
+    for line in json::lines(file)? {
         let (number, text) = line?;
         let id = || serde_json::from_str::<Id>(&text).unwrap_or_default().id;
         let reply = match context.registry.parse_case(&text, &context.limits) {
             Ok(case) => {
                 answered += 1;
-                let answer = backend.answer(&case, &memory);
-                memory.settle();
-                Reply { answer: with_identities(&case, answer), id: case.id }
+                let answer = backend.answer(&case, &Memory::default());
+                AnswerLine { answer: with_identities(&case, answer), id: case.id }
             }
             Err(unknown @ HarnessError::Unknown { .. }) => {
-                Reply { id: id(), answer: Answer::Unsupported(unknown.to_string()) }
+                AnswerLine { id: id(), answer: Answer::Unsupported(unknown.to_string()) }
             }
             Err(error) => {
                 let message = error.at(file, number).to_string();
                 eprintln!("error: {message}");
                 is_malformed = true;
-                Reply { id: id(), answer: Answer::Error { kind: None, message } }
+                AnswerLine { id: id(), answer: Answer::Error { kind: None, message } }
             }
         };
         writeln!(stdout(), "{}", serde_json::to_string(&reply)?)?;

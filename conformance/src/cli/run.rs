@@ -1,23 +1,29 @@
-//! `jagcheck check` and `jagcheck replay`.
+//! The commands that end in a report: `check`, `replay` and `merge`, and the targets that they start.
 
 use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use jagcheck_types::Limits;
 
-use crate::cli::arguments::{CheckArguments, FAILURES, RunArguments};
+use crate::cli::arguments::{CheckArguments, FAILURES, ReportArguments, RunArguments};
 use crate::cli::context::{Context, Status};
-use crate::cli::targets::{announce, on_targets};
 use crate::data::column::Column;
-use crate::engine::guide::Progress;
-use crate::engine::run::Observer;
-use crate::engine::settings::Check;
+use crate::engine::config::Check;
+use crate::engine::outcome::Progress;
+use crate::engine::run::{Jobs, Observer, Targets};
 use crate::model::error::HarnessError;
 use crate::model::escape::printable;
-use crate::model::jsonl::files_at;
+use crate::model::json::{files_at, has_extension};
+use crate::report::merge::merge;
 use crate::report::save::{Outputs, probe_folder};
-use crate::report::summary::Report;
+use crate::report::summary::{Report, Verdict};
+use crate::targets::backend::Backend;
+use crate::targets::library;
+use crate::targets::program::Program;
+use crate::targets::program::launch::Launch;
+use crate::targets::target::Target;
 
 pub fn check(arguments: CheckArguments, context: &Context) -> Result<Report, HarnessError> {
     let CheckArguments { run, cases, time, seed, shard, data, column, small, huge, fail_fast, out } =
@@ -69,7 +75,7 @@ pub fn replay(
     let report = outputs.around(|| {
         let mut cases = Vec::new();
         for path in files {
-            for file in files_at(path, "jsonl")? {
+            for file in context.registry.case_files(path)? {
                 let own = context.registry.read_cases(&file, &context.limits)?;
                 if own.is_empty() {
                     eprintln!("warning: {} has no case", printable(&file.to_string_lossy()));
@@ -134,6 +140,7 @@ fn observed<R>(title: String, run: &RunArguments, work: impl FnOnce(Observer) ->
             cleared.finish_and_clear();
             drop(present(report, lists_classes));
         }),
+        is_debugged: None,
     });
     bar.finish_and_clear();
     result
@@ -146,4 +153,102 @@ pub fn present(report: &Report, lists_classes: bool) -> Status {
 
 pub fn text_of(report: &Report, lists_classes: bool) -> String {
     if lists_classes { format!("{report:#}") } else { format!("{report}") }
+}
+
+pub fn run(
+    paths: &[PathBuf],
+    reports: &ReportArguments,
+    out: Option<PathBuf>,
+    context: &Context,
+) -> Status {
+    let outputs = reports.outputs(out.or_else(default_folder));
+    let listed: Vec<_> = paths
+        .iter()
+        .map(|path| files_at(path, "json", |file| has_extension(file, "json")))
+        .collect();
+    // The outputs are overwritten before any input is read.
+    let inputs = || listed.iter().flatten().flatten().filter_map(|it| it.canonicalize().ok());
+    for output in [&reports.json, &reports.junit, &reports.html].into_iter().flatten() {
+        if output.canonicalize().is_ok_and(|output| inputs().any(|it| it == output)) {
+            return Err(
+                format!("{} is both a report to merge and an output", output.display()).into()
+            );
+        }
+    }
+    let mut verdict = Verdict::CouldNotRun;
+    let report = outputs.around(|| {
+        let files = listed.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+        let mut merged =
+            merge(&files, (&context.registry, &context.limits), outputs.clone(), usize::MAX)?;
+        let report = merged.builder.close();
+        verdict = merged.verdict_of(&report);
+        Ok(report)
+    })?;
+    present(&report, reports.classes)?;
+    Ok(verdict)
+}
+
+/// Tells a program or a library the number of its job, from 0.
+const JOB_VARIABLE: &str = "JAGCHECK_JOB";
+
+/// Calls `run` with the first job's targets, and the way to start the others'.
+pub fn on_targets<R>(
+    arguments: &RunArguments,
+    context: &Context,
+    run: impl FnOnce(&mut [&mut dyn Target], Jobs) -> Result<R, HarnessError>,
+) -> Result<R, HarnessError> {
+    // A target from outside may own a GPU.
+    let is_ours = arguments.command.is_none() && arguments.library.is_none();
+    let cores = || std::thread::available_parallelism().ok().filter(|_| is_ours).map(usize::from);
+    let count = arguments.jobs.map(usize::from).or_else(cores).unwrap_or(1);
+    let start = &|job| start(arguments, context, job, count);
+    let mut first = start(0)?;
+    run(&mut first.iter_mut().map(|it| &mut **it as _).collect::<Vec<_>>(), Jobs { count, start })
+}
+
+fn start(
+    arguments: &RunArguments,
+    context: &Context,
+    job: usize,
+    jobs: usize,
+) -> Result<Targets, HarnessError> {
+    let mut launch = match (&arguments.command, &arguments.library) {
+        (Some(command), _) => {
+            Launch::of_command(command, arguments.start_timeout, context.registry.clone())
+        }
+        (_, Some(file)) => library::launch(&context.executable, file, arguments.start_timeout)?,
+        (None, None) => {
+            let (backends, absent) = backends(&arguments.backend, context.limits)?;
+            if job == 0 && !absent.is_empty() {
+                announce(&absent);
+            }
+            return Ok(backends);
+        }
+    };
+    // A run of one job may itself be a job of a campaign.
+    if jobs > 1 || std::env::var_os(JOB_VARIABLE).is_none() {
+        launch.environment.push((JOB_VARIABLE, job.to_string()));
+    }
+    (launch.shows_stderr, launch.launcher) = (arguments.show_stderr, context.launcher.clone());
+    Ok(vec![Box::new(Program::launch(launch)?)])
+}
+
+/// A back end that was asked for must run. Of the rest, those that cannot are listed.
+fn backends(names: &[String], limits: Limits) -> Result<(Targets, String), HarnessError> {
+    names.iter().try_for_each(|name| Backend::named(name).map(drop))?;
+    let chosen =
+        Backend::NAMES.iter().filter(|&name| names.is_empty() || names.iter().any(|it| it == name));
+    let (mut backends, mut absent) = (Targets::new(), String::new());
+    for name in chosen {
+        match Backend::named(name) {
+            Ok(backend) => backends.push(Box::new(backend.with_limits(limits))),
+            Err(error) => absent += &format!("Not run: {error}\n"),
+        }
+    }
+    Ok((backends, absent))
+}
+
+/// If nobody reads it, the run still has files to write.
+pub fn announce(line: &str) {
+    let _ = writeln!(stdout(), "{line}");
 }

@@ -1,18 +1,16 @@
 //! A column from JSON, where each record is an object or a bare list.
 
 mod batch;
-mod items;
-mod names;
 mod records;
-mod text;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::data::errors::{only_column, unknown_column, unreadable};
-use crate::data::json::batch::{Batch, Fault};
-use crate::data::json::names::Names;
-use crate::data::json::records::{Record, position_after, records};
-use crate::data::json::text::Text;
+use jiter::{Jiter, JiterError, Peek};
+
+use self::batch::{BadRecord, JsonBatch, parser};
+use self::records::{JsonRecord, Text, position_after, records};
+use crate::data::parts::{only_column, unknown_column, unreadable};
 use crate::data::sample::Sampler;
 use crate::model::error::HarnessError;
 
@@ -20,7 +18,7 @@ use crate::model::error::HarnessError;
 const HEAD_BYTES: usize = 16 << 20;
 const BATCH_BYTES: usize = 1 << 20;
 
-struct Line<'a> {
+struct JsonLine<'a> {
     path: &'a Path,
     /// The line and the column at which it starts.
     start: (usize, usize),
@@ -33,7 +31,7 @@ pub fn read(
     name: Option<&str>,
     sampler: &mut Sampler,
 ) -> Result<Option<String>, HarnessError> {
-    let line = |Record { path, line, column, bytes }| Line {
+    let line = |JsonRecord { path, line, column, bytes }| JsonLine {
         path,
         start: (line, column),
         text: Text::of(bytes),
@@ -56,8 +54,8 @@ pub fn read(
         }
         name => name,
     };
-    let (mut batch, mut bytes) = (Batch::new(), 0);
-    let mut flush = |batch: &mut Batch| {
+    let (mut batch, mut bytes) = (JsonBatch::new(), 0);
+    let mut flush = |batch: &mut JsonBatch| {
         let (rows, null_items) = batch.take();
         sampler.add(rows, null_items);
     };
@@ -83,13 +81,13 @@ pub fn read(
 }
 
 fn head<'a>(
-    lines: impl Iterator<Item = Result<Line<'a>, HarnessError>>,
-) -> Result<(Vec<Line<'a>>, Names), HarnessError> {
+    lines: impl Iterator<Item = Result<JsonLine<'a>, HarnessError>>,
+) -> Result<(Vec<JsonLine<'a>>, Names), HarnessError> {
     let (mut head, mut names, mut bytes) = (Vec::new(), Names::default(), 0);
     for line in lines {
         let line = line?;
         names.add(&line.text.json).map_err(|error| line.refusal(error.into(), None))?;
-        bytes += line.text.json.len() + size_of::<Line>();
+        bytes += line.text.json.len() + size_of::<JsonLine>();
         head.push(line);
         if bytes >= HEAD_BYTES {
             break;
@@ -98,17 +96,17 @@ fn head<'a>(
     Ok((head, names))
 }
 
-impl Line<'_> {
-    fn refusal(&self, fault: Fault, name: Option<&str>) -> HarnessError {
+impl JsonLine<'_> {
+    fn refusal(&self, fault: BadRecord, name: Option<&str>) -> HarnessError {
         let json = &self.text.json;
         match fault {
-            Fault::Syntax(error) => {
+            BadRecord::Syntax(error) => {
                 let (cause, at) = (error.error_type, json.floor_char_boundary(error.index));
                 let near: String = json[at..].chars().take(12).collect();
                 let (_, column) = position_after(self.start, &json.as_bytes()[..at]);
                 self.error(at, format!("not a line of JSON: {cause} at column {column}, {near:?}"))
             }
-            Fault::Value(value, problem) => {
+            BadRecord::Value(value, problem) => {
                 let holder = name.map_or("the line".into(), |name| format!("column {name:?}"));
                 self.error(0, format!("{holder} has {value} {problem}"))
             }
@@ -121,5 +119,93 @@ impl Line<'_> {
         let at = at.max(json.len() - json.trim_start().len());
         let (line, _) = position_after(self.start, &json.as_bytes()[..at]);
         HarnessError::Malformed(problem).at(self.path, line)
+    }
+}
+
+#[derive(Default)]
+pub struct Names {
+    /// Those that are keys of a line.
+    outer: BTreeSet<String>,
+    /// Those that are fields of the objects within it, as `outer.field`.
+    inner: BTreeSet<String>,
+    /// The names of objects, and of lists of them.
+    parents: BTreeSet<String>,
+}
+
+impl Names {
+    pub fn add(&mut self, line: &str) -> Result<(), JiterError> {
+        // Skipping refuses a line that nests deeply enough to overflow the stack.
+        parser(line.as_bytes()).next_skip()?;
+        let mut json = parser(line.as_bytes());
+        match json.peek()? {
+            Peek::Object => self.visit_fields(&mut json, None, false),
+            _ => Ok(()),
+        }
+    }
+
+    /// Those to choose from when none is named: the keys of the lines, unless only fields hold lists.
+    pub fn nearest(&self) -> Vec<&str> {
+        let outer = self.leaves(&self.outer);
+        if outer.is_empty() { self.leaves(&self.inner) } else { outer }
+    }
+
+    pub fn all(&self) -> Vec<&str> {
+        [self.leaves(&self.outer), self.leaves(&self.inner)].concat()
+    }
+
+    /// Whether there are several, and each has a number in its path, as a row's index is.
+    pub fn are_numbered(&self) -> bool {
+        let has_number = |name: &&str| name.split('.').any(|key| key.parse::<i64>().is_ok());
+        let all = self.all();
+        all.len() > 1 && all.iter().all(has_number)
+    }
+
+    fn leaves<'a>(&'a self, names: &'a BTreeSet<String>) -> Vec<&'a str> {
+        names.difference(&self.parents).map(String::as_str).collect()
+    }
+
+    fn visit_fields(
+        &mut self,
+        json: &mut Jiter,
+        parent: Option<&str>,
+        is_in_list: bool,
+    ) -> Result<(), JiterError> {
+        let name_of =
+            |key: &str| parent.map_or_else(|| key.into(), |parent| format!("{parent}.{key}"));
+        let mut next = json.known_object()?.map(name_of);
+        while let Some(name) = next {
+            let peek = json.peek()?;
+            let is_list = is_in_list || peek == Peek::Array;
+            self.visit(json, peek, &name, is_list)?;
+            if is_list {
+                if parent.is_some() { &mut self.inner } else { &mut self.outer }.insert(name);
+            }
+            next = json.next_key()?.map(name_of);
+        }
+        Ok(())
+    }
+
+    fn visit(
+        &mut self,
+        json: &mut Jiter,
+        peek: Peek,
+        name: &str,
+        is_in_list: bool,
+    ) -> Result<(), JiterError> {
+        match peek {
+            Peek::Object => {
+                self.parents.insert(name.into());
+                self.visit_fields(json, Some(name), is_in_list)
+            }
+            Peek::Array => {
+                let mut next = json.known_array()?;
+                while let Some(peek) = next {
+                    self.visit(json, peek, name, true)?;
+                    next = json.array_step()?;
+                }
+                Ok(())
+            }
+            _ => json.known_skip(peek),
+        }
     }
 }

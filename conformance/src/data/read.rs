@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 #[cfg(feature = "arrow")]
 use crate::data::arrow;
 use crate::data::column::Column;
-use crate::data::errors::{no_rows, unreadable};
-use crate::data::format::FileFormat;
 use crate::data::json;
-use crate::data::parts::parts_at;
+use crate::data::parts::{FileFormat, no_rows, parts_at, unreadable};
 use crate::data::sample::{BUDGET, Sampler};
 use crate::model::error::HarnessError;
 

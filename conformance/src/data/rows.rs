@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use jagcheck_types::{AnyTensor, DType, Element, with_element};
 
-use crate::spec::ragged::Ragged;
-use crate::spec::row_layout::RowLayout;
-use crate::spec::tensors;
+use crate::op::ragged::{Ragged, RowLayout};
+use crate::op::tensors;
 
 /// For each level and then for the values, where each outermost row starts, and where the last ends.
 pub fn bounds(layout: &RowLayout) -> Vec<Vec<usize>> {

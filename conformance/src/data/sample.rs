@@ -1,16 +1,16 @@
-//! Keeping a bounded sample of any number of rows, in one pass.
+//! Keeping a bounded sample of any number of rows, in one pass. It has the extreme rows too, which a
+//! random sample would miss and kernels get wrong.
 //!
-//! Each row gets a random ticket, and those below a threshold are kept, with the extreme rows.
+//! Each row gets a random key, and those below a threshold are kept, with the extreme rows.
 //! Whenever they come to too much, the threshold is lowered. So rows are equally likely to be kept
 //! wherever they are in the data.
 
-use jagcheck_types::DType;
+use jagcheck_types::{AnyTensor, ByteString, DType, with_element};
 
-use crate::data::extremes::extreme_rows;
+use crate::data::column::Totals;
 use crate::data::rows::{bounds, concatenate, pick};
-use crate::data::totals::Totals;
-use crate::spec::ragged::Ragged;
-use crate::spec::tensors;
+use crate::op::ragged::Ragged;
+use crate::op::tensors;
 
 /// How much of a column the command keeps. A row of any level, a number, and 8 bytes of a string
 /// each count as one.
@@ -26,7 +26,7 @@ pub struct Sampler {
     threshold: Option<u64>,
     batches: Vec<Ragged>,
     /// One for each row of `batches`.
-    tickets: Vec<u64>,
+    keys: Vec<u64>,
     size: usize,
     thin_at: usize,
     /// That of the latest batch with an item that is not null, or else of the first.
@@ -42,7 +42,7 @@ impl Sampler {
             random,
             threshold: None,
             batches: Vec::new(),
-            tickets: Vec::new(),
+            keys: Vec::new(),
             size: 0,
             thin_at: budget,
             dtype: None,
@@ -56,8 +56,8 @@ impl Sampler {
         if self.dtype.is_none() || null_items < tensors::count(&batch.values) {
             self.dtype = Some(batch.values.dtype());
         }
-        let tickets = (0..batch.layout.count_at(0)).map(|_| self.random.u64(..)).collect();
-        self.keep(batch, tickets, false);
+        let keys = (0..batch.layout.count_at(0)).map(|_| self.random.u64(..)).collect();
+        self.keep(batch, keys, false);
         if self.size > self.thin_at {
             self.thin();
             self.thin_at = 2 * self.size.max(self.budget);
@@ -96,42 +96,42 @@ impl Sampler {
     fn thin(&mut self) {
         let dtype = self.dtype.expect("there has been a batch");
         let all = concatenate(std::mem::take(&mut self.batches), dtype);
-        let tickets = std::mem::take(&mut self.tickets);
+        let keys = std::mem::take(&mut self.keys);
         self.size = 0;
-        self.keep(all, tickets, true);
+        self.keep(all, keys, true);
     }
 
-    fn keep(&mut self, mut batch: Ragged, mut tickets: Vec<u64>, is_everything: bool) {
+    fn keep(&mut self, mut batch: Ragged, mut keys: Vec<u64>, is_everything: bool) {
         let bounds = bounds(&batch.layout);
         let mut sizes = sizes(&batch, &bounds);
         if is_everything {
-            self.threshold = Some(self.lowered_threshold(&tickets, &sizes));
+            self.threshold = Some(self.lowered_threshold(&keys, &sizes));
         }
         if let Some(threshold) = self.threshold {
-            let is_drawn = |&row: &usize| tickets[row] < threshold && self.may_be_drawn(sizes[row]);
+            let is_drawn = |&row: &usize| keys[row] < threshold && self.may_be_drawn(sizes[row]);
             let mut rows = self.affordable(extreme_rows(&batch, &bounds, &sizes), &sizes);
             rows.extend((0..sizes.len()).filter(is_drawn));
             rows.sort_unstable();
             rows.dedup();
             batch = pick(&batch, &bounds, &rows);
-            (tickets, sizes) = rows.iter().map(|&row| (tickets[row], sizes[row])).unzip();
+            (keys, sizes) = rows.iter().map(|&row| (keys[row], sizes[row])).unzip();
         }
         self.size += sizes.iter().map(|&size| size.max(LEAST_ROW_SIZE)).sum::<usize>();
-        self.tickets.append(&mut tickets);
+        self.keys.append(&mut keys);
         self.batches.push(batch);
     }
 
     /// The highest at which the drawn rows fit the budget.
-    fn lowered_threshold(&self, tickets: &[u64], sizes: &[usize]) -> u64 {
+    fn lowered_threshold(&self, keys: &[u64], sizes: &[usize]) -> u64 {
         let (threshold, mut total) = (self.threshold.unwrap_or(u64::MAX), 0);
-        let rows = tickets.iter().copied().zip(sizes.iter().copied());
+        let rows = keys.iter().copied().zip(sizes.iter().copied());
         let mut rows: Vec<_> = rows.filter(|&(_, size)| self.may_be_drawn(size)).collect();
         rows.sort_unstable();
         let first_left_out = rows.into_iter().find(|(_, size)| {
             total += *size.max(&LEAST_ROW_SIZE);
             total > self.budget
         });
-        first_left_out.map_or(threshold, |(ticket, _)| ticket.min(threshold))
+        first_left_out.map_or(threshold, |(key, _)| key.min(threshold))
     }
 
     /// A larger row would push most others out.
@@ -162,4 +162,54 @@ fn sizes(batch: &Ragged, bounds: &[Vec<usize>]) -> Vec<usize> {
         rows + batch.size_of(values[row]..values[row + 1])
     };
     (0..batch.layout.count_at(0)).map(size).collect()
+}
+
+/// The rows with the most and the least in them, with the longest row of each level, and with the
+/// highest value, the lowest and a NaN. For strings it is the longest and the shortest.
+///
+/// `bounds` are those of [`crate::data::rows::bounds`], and `sizes` say how much each row has.
+pub fn extreme_rows(batch: &Ragged, bounds: &[Vec<usize>], sizes: &[usize]) -> Vec<usize> {
+    let row_of = |depth: usize, index: usize| bounds[depth].partition_point(|&it| it <= index) - 1;
+    let mut rows: Vec<_> = extreme_positions(sizes.iter()).collect();
+    for (level, lengths) in batch.layout.0.iter().enumerate() {
+        rows.extend(extreme_positions(lengths.iter()).map(|it| row_of(level, it)));
+    }
+    let cell_elements: usize = batch.values.shape()[1..].iter().product();
+    let values = extreme_elements(&batch.values).into_iter().map(|it| it / cell_elements);
+    rows.extend(values.map(|it| row_of(bounds.len() - 1, it)));
+    rows
+}
+
+fn extreme_elements(values: &AnyTensor) -> Vec<usize> {
+    match values.dtype() {
+        DType::String => {
+            let strings = values.view::<ByteString>().into_iter().flat_map(|it| it.data());
+            extreme_positions(strings.map(|it| it.len())).collect()
+        }
+        // No file holds complex numbers or bfloat16.
+        dtype => with_element!(@arms dtype, T,
+            extreme_positions(values.view::<T>().into_iter().flat_map(|it| it.data())).collect();
+            Bool bool, Int8 i8, Int16 i16, Int32 i32, Int64 i64, UInt8 u8, UInt16 u16, UInt32 u32,
+            UInt64 u64, Float16 jagcheck_types::f16, Float32 f32, Float64 f64),
+    }
+}
+
+/// Those of the first highest, the first lowest and the first NaN.
+fn extreme_positions<T: PartialOrd + Copy>(
+    all: impl Iterator<Item = T>,
+) -> impl Iterator<Item = usize> {
+    let (mut highest, mut lowest, mut nan) = (None, None, None);
+    all.enumerate().for_each(|(position, it)| {
+        if it.partial_cmp(&it).is_none() {
+            nan.get_or_insert(position);
+            return;
+        }
+        if highest.is_none_or(|(_, most)| it > most) {
+            highest = Some((position, it));
+        }
+        if lowest.is_none_or(|(_, least)| it < least) {
+            lowest = Some((position, it));
+        }
+    });
+    [highest, lowest].into_iter().flatten().map(|(position, _)| position).chain(nan)
 }

@@ -2,9 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::rowwise::built_in::Kind;
-use crate::rowwise::role::Axis;
-use crate::rowwise::signature::Signature;
+use crate::rowwise::signature::{Axis, Signature};
 
 const FORMS: [(&str, RowsForm); 4] = [
     ("offsets", RowsForm::Offsets),
@@ -45,17 +43,13 @@ pub struct Binding(pub Vec<(String, Supply)>);
 
 impl Binding {
     /// Says what to change, if a parameter cannot be supplied.
-    pub fn new(
-        signature: &Signature,
-        kind: Option<Kind>,
-        parameters: &[Parameter],
-    ) -> Result<Self, String> {
-        let (offers, mut bound) = (offers(signature, kind), Vec::new());
+    pub fn new(signature: &Signature, op: &str, parameters: &[Parameter]) -> Result<Self, String> {
+        let (offers, mut bound) = (offers(signature, op), Vec::new());
         for Parameter { name, has_default } in parameters {
             match offers.iter().find(|it| it.0 == *name) {
                 Some(offer) => bound.push(offer.clone()),
                 None if *has_default => {}
-                None => return Err(unsupplied(name, signature, kind)),
+                None => return Err(unsupplied(name, signature, op)),
             }
         }
         if !bound.iter().any(|it| matches!(it.1, Supply::Tensor(_))) {
@@ -82,14 +76,13 @@ pub fn tells_keys_apart(parameters: &[Parameter]) -> bool {
 }
 
 /// All that a kernel can name. Of two with one name, the first counts.
-fn offers(signature: &Signature, kind: Option<Kind>) -> Vec<(String, Supply)> {
+fn offers(signature: &Signature, op: &str) -> Vec<(String, Supply)> {
     let arguments = signature.arguments.iter().enumerate();
     let mut all: Vec<_> = arguments.map(|(at, it)| (it.0.clone(), Supply::Tensor(at))).collect();
-    let options = kind.map(Kind::options).unwrap_or_default();
-    all.extend(options.into_iter().map(|it| (it.0.into(), Supply::Option)));
-    let padded = match kind {
-        Some(Kind::Pad) => Some(&signature.returns[0]),
-        Some(Kind::Unpad) => Some(&signature.arguments[0].1),
+    all.extend(signature.options.iter().map(|option| (option.name.into(), Supply::Option)));
+    let padded = match op {
+        "pad" => Some(&signature.returns[0]),
+        "unpad" => Some(&signature.arguments[0].1),
         _ => None,
     };
     all.extend(padded.map(|role| ("width".into(), Supply::Width(role.axes[1].clone()))));
@@ -107,17 +100,17 @@ fn offers(signature: &Signature, kind: Option<Kind>) -> Vec<(String, Supply)> {
     all
 }
 
-fn unsupplied(name: &str, signature: &Signature, kind: Option<Kind>) -> String {
+fn unsupplied(name: &str, signature: &Signature, op: &str) -> String {
     // Each form of the rows is listed once for each axis.
     let mut listed: Vec<(String, Supply)> = Vec::new();
-    for offer in offers(signature, kind) {
+    for offer in offers(signature, op) {
         if offer.1 == Supply::Option || listed.iter().all(|it| it.1 != offer.1) {
             listed.push(offer);
         }
     }
     let names: Vec<_> = listed.iter().map(|it| &*it.0).collect();
-    let of_queries = match kind {
-        Some(Kind::Attention) if signature.ragged_axes().len() == 1 => {
+    let of_queries = match op {
+        "attention" if signature.ragged_axes().len() == 1 => {
             ", or q_offsets and k_offsets where queries and keys have rows of their own"
         }
         _ => "",

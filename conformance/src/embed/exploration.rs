@@ -2,29 +2,31 @@
 
 use std::cell::Cell;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jagcheck_types::DType;
 
 use crate::embed::budget::{Budget, OnCase};
-use crate::embed::exhibit::exhibit;
+use crate::embed::conclusion::reproducer;
 use crate::embed::hints::Advisor;
 use crate::embed::kernel::BoundKernel;
-use crate::embed::saved;
 use crate::embed::settings::Settings;
 use crate::embed::target::{Embedded, Halt};
-use crate::engine::run::{Jobs, Observer};
-use crate::engine::settings::{Check, Embedding};
-use crate::engine::watchdog::Presenter;
+use crate::engine::config::Check;
+use crate::engine::outcome::Guide;
+use crate::engine::run::{Jobs, Observer, Run};
 use crate::model::case::Case;
 use crate::model::escape::{printable, shell_word};
 use crate::model::finding::Symptom;
+use crate::model::json::has_extension;
 use crate::model::shard::Shard;
+use crate::op::interface::Op;
+use crate::op::registry::{FIRST_CHECK_EXTENSION, saved_op};
 use crate::report::failure::{Failure, Script};
+use crate::report::save::Outputs;
 use crate::report::summary::{Report, Untested};
-use crate::rowwise::judge::Meaning;
-use crate::spec::op::Op;
+use crate::rowwise::judge::Oracle;
+use crate::rowwise::op::RowOp;
 
 /// A run of the usual length says nothing until it ends.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(15);
@@ -32,10 +34,10 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(15);
 /// # Errors
 /// With what to change, if the test is at fault and not the kernel; or if it was interrupted.
 pub fn explore(kernel: &BoundKernel, settings: &Settings) -> Result<Report, String> {
-    let was_saved = saved::files(&kernel.op, &settings.saved_in);
+    let was_saved = files(&kernel.op, &settings.saved_in);
     // A campaign's slices are the same whatever the folder holds.
     let is_tried = settings.check.fail_fast && settings.check.shard.is_first();
-    let (cases, warnings) = saved::read(if is_tried { &was_saved } else { &[] }, &settings.check);
+    let (cases, warnings) = read(if is_tried { &was_saved } else { &[] }, &settings.check);
     let mut report = Exploration { kernel, settings, was_saved: &was_saved }.run(cases)?;
     report.warnings.extend(warnings);
     Ok(report)
@@ -54,17 +56,16 @@ impl Exploration<'_> {
     fn run(self, mut first: Vec<Case>) -> Result<Report, String> {
         let (BoundKernel { op, host, .. }, settings) = (self.kernel, self.settings);
         first.retain(|case| case.call.args().is_some_and(|batch| op.takes(batch)));
-        let debugged = host.clone();
-        let embedding = Embedding {
-            saved: first.clone(),
-            is_debugged: Arc::new(move || debugged.is_debugged()),
-        };
-        let check = Check { embedding: Some(embedding), ..settings.check.clone() };
+        let check = Check { saved_cases: first.clone(), ..settings.check.clone() };
         let expected = Cell::new(0.0);
         let mut target = Embedded::new(self.kernel, settings.isolation, &expected);
         let mut budget = Budget::new(op, settings.allowance, self.on_case(), &expected);
-        let observer = Observer { guide: Box::new(&mut budget), on_abort: self.presenter() };
-        let report = check.run_with(&mut [&mut target], observer, Jobs::ONE);
+        // A folder that cannot take a failure is no reason not to look for one.
+        let report = Outputs { failures: None, ..check.outputs.clone() }.around(|| {
+            let (targets, observer) =
+                (&mut [&mut target as _], self.observer(Box::new(&mut budget)));
+            Ok(Run::new(&check, targets, Some(check.seed), observer, Jobs::ONE)?.explore())
+        });
         let mut report = report.map_err(|error| error.to_string())?;
         if let Some(part) = &mut report.part {
             part.coverage = Some(budget.close());
@@ -92,7 +93,7 @@ impl Exploration<'_> {
             kernel: self.kernel,
             target: &mut target,
             check: &check,
-            presenter: &|| self.presenter(),
+            observer: &|guide| self.observer(guide),
             has_passed_any: has_passed_any(&report),
         };
         for failure in &mut report.failures {
@@ -110,10 +111,7 @@ impl Exploration<'_> {
         let (settings, kernel) =
             (self.settings.for_op(&op), BoundKernel { op, ..self.kernel.clone() });
         let mut report = Exploration { kernel: &kernel, settings: &settings, ..self }.run(first)?;
-        report.untested.push(Untested {
-            target: kernel.name,
-            what: vec![format!("bfloat16, since {reason}")],
-        });
+        report.untested.push(Untested::new(&kernel.name, [format!("bfloat16, since {reason}")]));
         Ok(report)
     }
 
@@ -157,8 +155,8 @@ impl Exploration<'_> {
         let (failure, op) = (report.failures.first()?, &self.kernel.op);
         let is_first_case = self.settings.check.shard.is_first() && !has_passed_any(report);
         match failure.symptom {
-            Symptom::BrokenLaw if op.kind().is_none() => Some(failure.detail.clone()),
-            Symptom::WrongForm if matches!(op.meaning, Meaning::Unknown) && is_first_case => Some(
+            Symptom::BrokenLaw if op.definition().is_none() => Some(failure.detail.clone()),
+            Symptom::WrongForm if matches!(op.oracle, Oracle::None) && is_first_case => Some(
                 format!("On the first case, {}. Change returns, or the kernel.", failure.detail),
             ),
             _ => None,
@@ -168,8 +166,8 @@ impl Exploration<'_> {
     fn script(self, failure: &Failure) -> Option<Script> {
         self.settings.saved_in.as_ref()?;
         let BoundKernel { op, binding, host, .. } = self.kernel;
-        let exhibit = exhibit((op, binding), failure, self.settings.check.timeout);
-        let text = exhibit.ok_or("there is no memory".into()).and_then(|it| host.script(it));
+        let reproducer = reproducer((op, binding), failure, self.settings.check.timeout);
+        let text = reproducer.ok_or("there is no memory".into()).and_then(|it| host.script(it));
         Some(text.map_or_else(Script::Lacking, Script::Text))
     }
 
@@ -186,20 +184,47 @@ impl Exploration<'_> {
         })
     }
 
-    fn presenter(self) -> Presenter {
-        let (host, has_report_file) =
-            (self.kernel.host.clone(), self.settings.check.outputs.json.is_some());
-        Box::new(move |report| {
+    fn observer<'g>(self, guide: Box<dyn Guide + 'g>) -> Observer<'g> {
+        let (host, debugged) = (self.kernel.host.clone(), self.kernel.host.clone());
+        let has_report_file = self.settings.check.outputs.json.is_some();
+        let on_abort = Box::new(move |report: &Report| {
             let has_broken_down = report.failures.iter().any(|it| it.symptom.is_breakdown());
             let advice = "With isolate=True this is shrunk, and the other tests go on.\n";
             // Whoever reads the file shows it.
             if !has_report_file {
                 host.tell(&format!("\n{report}{}", if has_broken_down { advice } else { "" }));
             }
-        })
+        });
+        Observer { guide, on_abort, is_debugged: Some(Box::new(move || debugged.is_debugged())) }
     }
 }
 
 fn has_passed_any(report: &Report) -> bool {
     report.ops.iter().flat_map(|op| &op.tallies).any(|tally| tally.passed > 0)
+}
+
+pub fn files(op: &RowOp, folder: &Option<PathBuf>) -> Vec<PathBuf> {
+    let entries = folder.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
+    let is_ours = |path: &PathBuf| {
+        let has_cases = ["jsonl", FIRST_CHECK_EXTENSION].iter().any(|it| has_extension(path, it));
+        has_cases && saved_op(path) == Some(op.name())
+    };
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).filter(is_ours).collect();
+    files.sort();
+    files
+}
+
+/// Their cases, and a warning for each file that has none to give.
+pub fn read(files: &[PathBuf], check: &Check) -> (Vec<Case>, Vec<String>) {
+    let (mut all, mut flaws) = (Vec::new(), Vec::new());
+    for file in files {
+        match check.registry.read_cases(file, &check.limits) {
+            Ok(cases) if cases.is_empty() => flaws.push(format!("{} is empty", file.display())),
+            Ok(cases) => all.extend(cases),
+            // A test that runs beside this one has since replaced it with a shrunk case.
+            Err(_) if file.symlink_metadata().is_err() => {}
+            Err(error) => flaws.push(error.to_string()),
+        }
+    }
+    (all, flaws.iter().map(|flaw| format!("a saved case was not tried: {flaw}")).collect())
 }

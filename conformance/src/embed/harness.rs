@@ -7,22 +7,22 @@ use std::sync::Arc;
 use crate::embed::binding::{Binding, Parameter};
 use crate::embed::conclusion;
 use crate::embed::exploration::explore;
-use crate::embed::host::{Host, Parcel, Reply};
+use crate::embed::host::{Host, Payload, Reply};
 use crate::embed::kernel::BoundKernel;
 use crate::embed::launch::Packer;
-use crate::embed::request::Request;
 use crate::embed::sample::sample;
 use crate::embed::scope::narrow;
-use crate::embed::settings::{self, Settings};
-use crate::engine::settings::Check;
+use crate::embed::settings::{self, Keywords, Settings};
+use crate::engine::config::Check;
+use crate::memory::allocator::{Fence, GuardedAllocator};
+use crate::memory::signals;
 use crate::model::shard::Shard;
+use crate::op::interface::Op;
 use crate::report::merge::merge;
 use crate::report::save::Outputs;
 use crate::report::summary::{Report, Verdict};
-use crate::rowwise::judge::Meaning;
+use crate::rowwise::judge::Oracle;
 use crate::rowwise::op::RowOp;
-use crate::traps::lender::{Fence, Lender};
-use crate::traps::signals;
 
 /// A kernel, an op, and the terms on which the one is held to the other.
 pub struct Harness {
@@ -38,17 +38,17 @@ impl Harness {
     /// # Errors
     /// With what to change.
     pub fn new(request: &str, host: Arc<dyn Host>) -> Result<Self, String> {
-        let request = &Request::parse(request)?;
+        let request = &Keywords::parse(request)?;
         let mut op = request.op()?;
         let (binding, scope) = narrow(&mut op, request)?;
-        let meaning = match (op.kind, host.clone()) {
-            (Some(kind), _) => Meaning::BuiltIn(kind),
+        let oracle = match (op.definition, host.clone()) {
+            (Some(definition), _) => Oracle::Derived(definition),
             (None, host) if op.has_reference => {
-                Meaning::Reference(Arc::new(move |row, is_narrow| host.reference(row, is_narrow)))
+                Oracle::Measured(Arc::new(move |row, is_narrow| host.reference(row, is_narrow)))
             }
-            _ => Meaning::Unknown,
+            _ => Oracle::None,
         };
-        let op = RowOp::of(&op.name, op.signature, meaning, scope)?;
+        let op = RowOp::of(&op.name, op.signature, oracle, scope)?;
         let (settings, capabilities) =
             (Settings::new(&op, request)?, settings::capabilities(&op, request)?);
         let (name, is_on_device) = (request.given("kernel")?, request.flag("is_on_device")?);
@@ -86,8 +86,7 @@ impl Harness {
         let mut settings = self.settings.clone();
         let Check { shard: own, outputs, .. } = &mut settings.check;
         let failures = outputs.failures.as_ref().and(report.parent()).map(Into::into);
-        *outputs =
-            Outputs { json: Some(report.into()), junit: None, html: None, failures, ..*outputs };
+        *outputs = Outputs { json: Some(report.into()), junit: None, html: None, failures };
         *own = shard;
         let mut report = explore(&self.kernel, &settings)?;
         report.write(&settings.check.outputs);
@@ -104,7 +103,7 @@ impl Harness {
         let saved = Outputs { json: None, junit: None, html: None, ..outputs.clone() };
         let mut merged =
             merge(reports, (registry, limits), saved, kept).map_err(|it| it.to_string())?;
-        let mut report = merged.ledger.close();
+        let mut report = merged.builder.close();
         conclusion::conclude(&self.kernel, &self.untested, &mut report);
         report.write(outputs);
         let verdict = merged.verdict_of(&report);
@@ -116,27 +115,27 @@ impl Harness {
     /// # Errors
     /// If it is none.
     pub fn serve(&self, request: &str) -> serde_json::Result<String> {
-        let receipt = self.kernel.call(&serde_json::from_str(request)?);
-        if let Reply::Exit(status) = receipt.reply {
+        let response = self.kernel.call(&serde_json::from_str(request)?);
+        if let Reply::Exit(status) = response.reply {
             signals::exit_now(status);
         }
-        serde_json::to_string(&receipt)
+        serde_json::to_string(&response)
     }
 
     /// The arguments of a call on a workload, for the kernel or for a function with other parameters.
     ///
     /// # Errors
     /// If they cannot be supplied.
-    pub fn sample(&self, workload: &str, names: Option<Vec<String>>) -> Result<Parcel, String> {
+    pub fn sample(&self, workload: &str, names: Option<Vec<String>>) -> Result<Payload, String> {
         let op = &self.kernel.op;
         let batch = sample(op, &serde_json::from_str(workload).map_err(|it| it.to_string())?);
         let other = names.map(|names| {
             let parameters = names.into_iter().map(|name| Parameter { name, has_default: false });
-            Binding::new(&op.signature, op.kind(), &parameters.collect::<Vec<_>>())
+            Binding::new(&op.signature, op.name(), &parameters.collect::<Vec<_>>())
         });
         let other = other.transpose()?;
-        let mut lender = Lender::new(Fence::Canaries, 0);
-        let mut packer = Packer::new(&mut lender);
+        let mut allocator = GuardedAllocator::new(Fence::Canaries, 0);
+        let mut packer = Packer::new(&mut allocator);
         let launch = packer.launch(op, other.as_ref().unwrap_or(&self.kernel.binding), &batch);
         let mut launch = launch.ok_or("there is no memory for the workload")?;
         launch["rows"] = batch.rows().into();

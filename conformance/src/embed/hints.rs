@@ -7,22 +7,19 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use crate::embed::costs::{Costs, Extents};
+use crate::embed::budget::{Costs, Extents};
 use crate::embed::kernel::BoundKernel;
 use crate::embed::target::Embedded;
-use crate::engine::guide::{Guide, Step};
-use crate::engine::outcome::Outcome;
+use crate::engine::config::Check;
+use crate::engine::outcome::{Guide, Outcome, Step};
 use crate::engine::plan::Plan;
 use crate::engine::run::{Jobs, Observer};
-use crate::engine::settings::Check;
-use crate::engine::watchdog::Presenter;
 use crate::model::case::Case;
-use crate::model::expected::ExpectedFailure;
-use crate::model::finding::Symptom;
+use crate::model::finding::{ExpectedFailure, Symptom};
 use crate::report::failure::Failure;
 use crate::report::save::Outputs;
 use crate::rowwise::batch::{Batch, Repeat};
-use crate::rowwise::edit::Editor;
+use crate::rowwise::input::Input;
 use crate::rowwise::op::RowOp;
 
 /// These include the traps, and the commonest edges.
@@ -35,7 +32,7 @@ const DTYPES: &str = "it is right in float32; if it takes only some dtypes, list
 const RETURNS: &str = "if its result is as you meant, change returns; a role takes a dtype";
 
 /// Makes a batch one that the kernel would still get.
-type Compliance = fn(Editor) -> Batch;
+type Compliance = fn(Input) -> Batch;
 
 const RESTRICTIONS: [(&str, Compliance); 6] = [
     ("if it takes only contiguous tensors, say contiguous=True", contiguous),
@@ -56,7 +53,7 @@ pub struct Advisor<'a, 't> {
     pub kernel: &'a BoundKernel,
     pub target: &'a mut Embedded<'t>,
     pub check: &'a Check,
-    pub presenter: &'a dyn Fn() -> Presenter,
+    pub observer: &'a dyn for<'g> Fn(Box<dyn Guide + 'g>) -> Observer<'g>,
     /// Whether the run had a case that the kernel got right.
     pub has_passed_any: bool,
 }
@@ -79,7 +76,7 @@ impl Advisor<'_, '_> {
             }
         }
         let is_always_so = !self.has_passed_any || hints.contains(&DTYPES);
-        if failure.symptom == Symptom::WrongForm && op.kind().is_none() && is_always_so {
+        if failure.symptom == Symptom::WrongForm && op.definition().is_none() && is_always_so {
             hints.push(RETURNS);
         }
         hints.into_iter().map(Into::into).collect()
@@ -107,29 +104,29 @@ impl Advisor<'_, '_> {
         let check = Check { expected_failures, outputs: Outputs::default(), ..self.check.clone() };
         let is_gone = Cell::new(None);
         let trial = Trial::new(failure.symptom, &is_gone);
-        let observer = Observer { guide: Box::new(trial), on_abort: (self.presenter)() };
+        let observer = (self.observer)(Box::new(trial));
         let report = check.replay_with(&cases, &mut [&mut *self.target], observer, Jobs::ONE);
         report.is_ok() && is_gone.get() == Some(true)
     }
 }
 
 fn complying(op: &RowOp, batch: &Batch, comply: Compliance) -> Batch {
-    comply(Editor { signature: &op.signature, batch })
+    comply(Input { signature: &op.signature, batch })
 }
 
-fn contiguous(Editor { signature, batch }: Editor) -> Batch {
+fn contiguous(Input { signature, batch }: Input) -> Batch {
     let mut batch = batch.clone();
     batch.layouts.retain(|name, _| signature.arguments.iter().all(|(own, _)| own != name));
     batch
 }
 
-fn uncut(editor: Editor) -> Batch {
-    let width = editor.batch.sizes.get("width").filter(|_| editor.signature.has_inner_axes());
-    editor.items(&["n"], |_, length| 0..length.min(width.copied().unwrap_or(length)))
+fn uncut(input: Input) -> Batch {
+    let width = input.batch.sizes.get("width").filter(|_| input.signature.has_inner_axes());
+    input.items(&["n"], |_, length| 0..length.min(width.copied().unwrap_or(length)))
 }
 
-fn without_repeat(editor: Editor, repeat: Repeat) -> Batch {
-    Batch { repeat: editor.batch.repeat.filter(|&own| own != repeat), ..editor.batch.clone() }
+fn without_repeat(input: Input, repeat: Repeat) -> Batch {
+    Batch { repeat: input.batch.repeat.filter(|&own| own != repeat), ..input.batch.clone() }
 }
 
 /// Runs cases until the symptom comes again. The first case must pass.

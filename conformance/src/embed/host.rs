@@ -6,12 +6,13 @@ use std::time::Duration;
 use jagcheck_types::AnyTensor;
 use serde::{Deserialize, Serialize};
 
+use crate::memory::allocator::GuardedAllocator;
+use crate::memory::buffer::Buffer;
 use crate::model::finding::{Finding, Symptom};
-use crate::traps::lender::{Buffer, Lender};
 
 /// JSON, in which each tensor has the number of its buffer.
 #[derive(Debug)]
-pub struct Parcel {
+pub struct Payload {
     /// The text.
     pub json: String,
     /// The buffers.
@@ -29,6 +30,8 @@ pub enum Reply {
     Declined(String),
     /// It went wrong in this way.
     Failed(Symptom, String),
+    /// It sprang a trap in its memory.
+    Trapped(Finding),
     /// The test is at fault, and not the kernel.
     Misuse(String),
     /// It asked to end the process, with this status.
@@ -43,9 +46,13 @@ pub enum Reply {
 
 /// The kernel and the reference, and the process that they are in.
 pub trait Host: Send + Sync {
-    /// Calls the kernel, which takes any new memory from `lender`. With the reply comes the place
+    /// Calls the kernel, which takes any new memory from `allocator`. With the reply comes the place
     /// in its source that touched a guard, if that is known.
-    fn call(&self, launch: Parcel, lender: Arc<Mutex<Lender>>) -> (Reply, Option<String>);
+    fn call(
+        &self,
+        launch: Payload,
+        allocator: Arc<Mutex<GuardedAllocator>>,
+    ) -> (Reply, Option<String>);
 
     /// Calls the reference for one row, in float32 if `is_narrow`.
     ///
@@ -72,7 +79,7 @@ pub trait Host: Send + Sync {
     ///
     /// # Errors
     /// With the reason why it cannot.
-    fn script(&self, exhibit: Parcel) -> Result<String, String>;
+    fn script(&self, reproducer: Payload) -> Result<String, String>;
 
     /// Shows text at once, past any capture. It must work while another thread has crashed.
     fn tell(&self, text: &str);

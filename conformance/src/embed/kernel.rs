@@ -6,14 +6,15 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use crate::embed::binding::Binding;
-use crate::embed::gaps::Asked;
+use crate::embed::coverage::Asked;
 use crate::embed::host::{Host, Reply};
 use crate::embed::launch::Packer;
+use crate::memory::allocator::{Fence, GuardedAllocator};
+use crate::memory::panics::lock;
 use crate::model::capabilities::Capabilities;
+use crate::model::finding::Finding;
 use crate::rowwise::batch::Batch;
 use crate::rowwise::op::RowOp;
-use crate::traps::lender::{Fence, Lender};
-use crate::traps::mutex::lock;
 
 #[derive(Clone)]
 pub struct BoundKernel {
@@ -28,19 +29,19 @@ pub struct BoundKernel {
 
 /// One call to make.
 #[derive(Serialize, Deserialize)]
-pub struct Order<'a> {
+pub struct CallRequest<'a> {
     pub batch: Cow<'a, Batch>,
     pub is_guard_before: bool,
     pub poison: u8,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Receipt {
+pub struct CallResponse {
     pub reply: Reply,
     pub has_lacked_guards: bool,
 }
 
-impl Receipt {
+impl CallResponse {
     pub fn declined(reason: String) -> Self {
         Self { reply: Reply::Declined(reason), has_lacked_guards: false }
     }
@@ -48,28 +49,28 @@ impl Receipt {
 
 impl BoundKernel {
     /// Calls it here, inside the traps.
-    pub fn call(&self, order: &Order) -> Receipt {
+    pub fn call(&self, order: &CallRequest) -> CallResponse {
         let fence = match (self.is_on_device, order.is_guard_before) {
             (true, _) => Fence::Canaries,
             (false, true) => Fence::GuardBefore,
             (false, false) => Fence::GuardAfter,
         };
-        let mut lender = Lender::new(fence, order.poison);
-        let mut packer = Packer::new(&mut lender);
+        let mut allocator = GuardedAllocator::new(fence, order.poison);
+        let mut packer = Packer::new(&mut allocator);
         let launch = packer.launch(&self.op, &self.binding, &order.batch);
         let Some(launch) = launch.map(|it| packer.seal(&it)) else {
-            return Receipt::declined("there was no memory for its tensors".into());
+            return CallResponse::declined("there was no memory for its tensors".into());
         };
-        let lender = Arc::new(Mutex::new(lender));
-        let (reply, site) = self.host.call(launch, lender.clone());
-        let mut lender = lock(&lender);
-        let reply = match (reply, lender.settle()) {
+        let allocator = Arc::new(Mutex::new(allocator));
+        let (reply, site) = self.host.call(launch, allocator.clone());
+        let mut allocator = lock(&allocator);
+        let reply = match (reply, allocator.settle()) {
             (reply @ Reply::DeviceLost(_), _) | (reply, None) => reply,
             (_, Some(trap)) => {
                 let site = site.map(|it| format!(", in {it}")).unwrap_or_default();
-                Reply::Failed(trap.symptom, trap.detail + &site)
+                Reply::Trapped(Finding { detail: trap.detail + &site, ..trap })
             }
         };
-        Receipt { reply, has_lacked_guards: lender.has_lacked_guards() }
+        CallResponse { reply, has_lacked_guards: allocator.has_lacked_guards() }
     }
 }

@@ -2,36 +2,33 @@
 
 use std::iter::repeat_n;
 
-use jagcheck_reference::arithmetic::Format;
 use jagcheck_types::AnyTensor;
 use serde_json::{Map, Value, json};
 
 use crate::embed::binding::{Binding, RowsForm, Supply};
-use crate::embed::host::Parcel;
+use crate::embed::host::Payload;
+use crate::memory::allocator::{GuardedAllocator, View};
+use crate::memory::buffer::Buffer;
 use crate::model::layout::Layout;
+use crate::op::tensors::tensor_of;
 use crate::rowwise::batch::{Batch, Repeat};
-use crate::rowwise::edit::{Editor, broadcast, tensor_of};
+use crate::rowwise::input::Input;
 use crate::rowwise::op::RowOp;
-use crate::rowwise::role::{Role, dtype_of};
-use crate::spec::tensors::{count, gather_or};
-use crate::traps::lender::{Buffer, Lender, View};
+use crate::rowwise::signature::{Role, dtype_of};
 
-/// What spare rows hold where NaN cannot be.
-const SPARE_INTEGER: f64 = 77.0;
-
-/// Gathers the buffers of a [`Parcel`]. Each method gives `None` if memory runs out.
+/// Gathers the buffers of a [`Payload`]. Each method gives `None` if memory runs out.
 pub struct Packer<'a> {
-    lender: &'a mut Lender,
+    allocator: &'a mut GuardedAllocator,
     buffers: Vec<Buffer>,
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(lender: &'a mut Lender) -> Self {
-        Self { lender, buffers: Vec::new() }
+    pub fn new(allocator: &'a mut GuardedAllocator) -> Self {
+        Self { allocator, buffers: Vec::new() }
     }
 
-    pub fn seal(self, json: &Value) -> Parcel {
-        Parcel { json: json.to_string(), buffers: self.buffers }
+    pub fn seal(self, json: &Value) -> Payload {
+        Payload { json: json.to_string(), buffers: self.buffers }
     }
 
     pub fn launch(&mut self, op: &RowOp, binding: &Binding, batch: &Batch) -> Option<Value> {
@@ -66,7 +63,7 @@ impl<'a> Packer<'a> {
             upstream.push((result, self.input(&name, batch.tensor(&name), batch.layout(&name))?));
         }
         let other = match batch.repeat {
-            Some(_) => self.launch(op, binding, &Editor { signature, batch }.mirrored())?,
+            Some(_) => self.launch(op, binding, &Input { signature, batch }.mirrored())?,
             None => Value::Null,
         };
         let contents = match batch.repeat {
@@ -89,32 +86,18 @@ impl<'a> Packer<'a> {
     }
 
     pub fn input(&mut self, name: &str, tensor: &AnyTensor, layout: Layout) -> Option<Value> {
-        self.lender.input(name, tensor, layout).map(|view| self.describe(view))
+        self.allocator.input(name, tensor, layout).map(|view| self.describe(view))
     }
 
     fn argument(&mut self, name: &str, role: &Role, batch: &Batch) -> Option<Value> {
-        let (tensor, layout) = (batch.tensor(name), batch.layout(name));
-        let shape = with_spare_rows(role, batch);
-        if shape == tensor.shape() {
-            return self.input(name, tensor, layout);
-        }
-        let junk = match (Format::of(tensor.dtype()), &role.below) {
-            (Some(_), _) => f64::NAN,
-            (None, Some(_)) => 0.0,
-            (None, None) => {
-                role.within.map_or(SPARE_INTEGER, |[low, high]| SPARE_INTEGER.clamp(low, high))
-            }
-        };
-        let own = count(tensor);
-        let mut positions = (0..shape.iter().product()).map(|at| (at < own).then_some(at));
-        let longer =
-            gather_or(tensor, &shape, &mut positions, &tensor_of(tensor.dtype(), &[], [junk]));
-        let layout = if layout.suits(&shape) { layout } else { Layout::Contiguous };
-        self.input(name, &broadcast(layout, &longer), layout)
+        let (tensor, layout) =
+            batch.storage_of_argument(name, role).apply(role, batch.tensor(name));
+        self.input(name, &tensor, layout)
     }
 
     fn output(&mut self, role: &Role, batch: &Batch) -> Option<Value> {
-        let view = self.lender.output("out", role.dtype_in(batch), &with_spare_rows(role, batch));
+        let shape = batch.storage_of_result(role).shape(&role.shape_in(batch));
+        let view = self.allocator.output("out", role.dtype_in(batch), &shape);
         view.map(|view| self.describe(view))
     }
 
@@ -128,14 +111,6 @@ impl<'a> Packer<'a> {
             "offset": strides.offset,
         })
     }
-}
-
-fn with_spare_rows(role: &Role, batch: &Batch) -> Vec<usize> {
-    let mut shape = role.shape_in(batch);
-    if role.ragged_axis().is_some() {
-        shape[0] += batch.spare_rows;
-    }
-    shape
 }
 
 fn indices(form: RowsForm, batch: &Batch, axis: &str) -> AnyTensor {

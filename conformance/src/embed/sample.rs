@@ -6,16 +6,15 @@ use fastrand::Rng;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::op::tensors::tensor_of;
 use crate::rowwise::batch::Batch;
-use crate::rowwise::edit::tensor_of;
 use crate::rowwise::op::RowOp;
-use crate::rowwise::options::attention_options;
 
 /// That of any size which a workload does not name.
 const USUAL_SIZE: usize = 128;
 
 #[derive(Deserialize)]
-pub struct Workload {
+pub struct TimingCase {
     lengths: Vec<usize>,
     sizes: BTreeMap<String, usize>,
     inner: Vec<usize>,
@@ -23,7 +22,7 @@ pub struct Workload {
 }
 
 /// The workload, with each size and option as near to it as the op's scope allows.
-pub fn sample(op: &RowOp, workload: &Workload) -> Batch {
+pub fn sample(op: &RowOp, workload: &TimingCase) -> Batch {
     let (signature, scope) = (&op.signature, &op.scope);
     let rows = scope
         .rows
@@ -45,7 +44,8 @@ pub fn sample(op: &RowOp, workload: &Workload) -> Batch {
     });
     let elements = |shape: &[usize]| shape.iter().product::<usize>();
     let distance = |it: &Vec<usize>| (elements(it).abs_diff(elements(&workload.inner)), it.len());
-    let defaults: BTreeMap<_, _> = op.kind().into_iter().flat_map(|it| it.options()).collect();
+    let defaults: BTreeMap<_, _> =
+        signature.options.iter().map(|it| (it.name, (it.usual)())).collect();
     let option = |(name, only): (&String, &Option<Vec<Value>>)| {
         let wanted = workload.options.get(name).unwrap_or(&defaults[&**name]);
         let other = only.as_ref().filter(|it| !it.contains(wanted)).map(|it| &it[0]);
@@ -63,11 +63,6 @@ pub fn sample(op: &RowOp, workload: &Workload) -> Batch {
         options: scope.options.iter().map(option).collect(),
         ..Batch::blank()
     };
-    // A kernel that names the scale expects a number.
-    if scope.options.get("scale") == Some(&None) {
-        let d = batch.sizes.get("d").copied().unwrap_or(USUAL_SIZE);
-        batch.options.insert("scale".into(), attention_options(&batch, d).scale.into());
-    }
     let mut rng = Rng::with_seed(0);
     for (name, role) in &signature.arguments {
         let [low, high] = match (&role.below, role.within) {
@@ -81,6 +76,10 @@ pub fn sample(op: &RowOp, workload: &Workload) -> Batch {
         let (dtype, shape) = (role.dtype_in(&batch), role.shape_in(&batch));
         let numbers = (0..elements(&shape)).map(|_| low + (high - low) * rng.f64());
         batch.tensors.insert(name.clone(), tensor_of(dtype, &shape, numbers));
+    }
+    // A kernel that names the scale expects a number.
+    if let (Some(definition), Some(None)) = (op.definition(), scope.options.get("scale")) {
+        batch.options.extend(definition.resolve_options(op.input(&batch)).remove_entry("scale"));
     }
     batch
 }

@@ -8,13 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::embed::binding::{Binding, Parameter, Supply, tells_keys_apart};
-use crate::embed::request::{Described, Request, dtype_named};
-use crate::rowwise::batch::Repeat;
-use crate::rowwise::built_in::Kind;
-use crate::rowwise::options::is_option_value;
-use crate::rowwise::role::Axis;
+use crate::embed::settings::{Described, Keywords, dtype_named};
+use crate::rowwise::batch::{AnyOption, Repeat};
 use crate::rowwise::scope::Scope;
-use crate::rowwise::signature::Signature;
+use crate::rowwise::signature::{Axis, Signature};
 
 /// On a device each new size may be a compilation. These, and one past each block, are all.
 const FEW_SIZES: [usize; 6] = [1, 2, 16, 33, 64, 80];
@@ -30,12 +27,12 @@ enum Gradients {
 }
 
 /// Ties the axes that the kernel cannot tell apart, and finds its parameters and its inputs.
-pub fn narrow(op: &mut Described, request: &Request) -> Result<(Binding, Scope), String> {
+pub fn narrow(op: &mut Described, request: &Keywords) -> Result<(Binding, Scope), String> {
     let parameters: Vec<Parameter> = request.given("parameters")?;
     let mut only: Only =
         request.get("only", "a dict from names of sizes or options to lists")?.unwrap_or_default();
     tie(op, &parameters, &mut only)?;
-    let binding = Binding::new(&op.signature, op.kind, &parameters)?;
+    let binding = Binding::new(&op.signature, &op.name, &parameters)?;
     op.signature.differentiated = differentiated(&op.signature, &binding, request)?;
     op.signature.has_out = binding.0.iter().any(|(_, supply)| *supply == Supply::Out);
 
@@ -56,9 +53,7 @@ pub fn narrow(op: &mut Described, request: &Request) -> Result<(Binding, Scope),
         }
         scope.inner = inner;
     }
-    if let Some(kind) = op.kind {
-        scope.options = options(kind, &binding, &mut only)?;
-    }
+    scope.options = options(&op.signature, &binding, &mut only)?;
     for (name, sizes) in only {
         let parsed = Deserialize::deserialize(&sizes);
         let complaint = |_| {
@@ -74,7 +69,7 @@ pub fn narrow(op: &mut Described, request: &Request) -> Result<(Binding, Scope),
     scope.has_strided_upstream = has_layouts;
     scope.has_far_strides = scope.is_strided && request.flag("huge")?;
     scope.has_spare_rows = request.flag("spare_rows")?;
-    scope.has_padded_width = matches!(op.kind, Some(Kind::Pad | Kind::Unpad));
+    scope.has_padded_width = op.has_width();
     // Where tensors have no layouts, as in JAX, they cannot be given new contents either.
     scope.repeats = vec![Repeat::CalledTwice];
     scope.repeats.extend(has_layouts.then_some(Repeat::ReusedTensors));
@@ -82,8 +77,9 @@ pub fn narrow(op: &mut Described, request: &Request) -> Result<(Binding, Scope),
         let past_blocks = scope.blocks.iter().map(|it| it.saturating_add(1));
         scope.few_sizes = Some(FEW_SIZES.into_iter().chain(past_blocks).collect());
         let sizes = op.signature.sizes();
-        for name in op.kind.map_or(&[][..], Kind::heads).iter().filter(|it| sizes.contains(it)) {
-            scope.only.entry((*name).into()).or_insert(FEW_HEADS.into());
+        let heads = op.definition.iter().flat_map(|it| it.workload(&op.signature).heads);
+        for name in heads.filter(|name| sizes.contains(&&**name)) {
+            scope.only.entry(name).or_insert(FEW_HEADS.into());
         }
     }
     Ok((binding, scope))
@@ -101,11 +97,11 @@ fn tie(op: &mut Described, parameters: &[Parameter], only: &mut Only) -> Result<
         signature.tie(&size(&name), &size(other));
     }
     let names = |name: &str| parameters.iter().any(|it| it.name == name);
-    match op.kind {
-        Some(Kind::Attention) if !tells_keys_apart(parameters) => {
+    match &*op.name {
+        "attention" if !tells_keys_apart(parameters) => {
             signature.tie(&Axis::Ragged("nk".into()), &Axis::Ragged("nq".into()));
         }
-        Some(Kind::Pad) if !names("width") && !names("out") && !only.contains_key("width") => {
+        "pad" if !names("width") && !names("out") && !only.contains_key("width") => {
             signature.tie(&size("width"), &Axis::Longest);
         }
         _ => {}
@@ -116,7 +112,7 @@ fn tie(op: &mut Described, parameters: &[Parameter], only: &mut Only) -> Result<
 fn differentiated(
     signature: &Signature,
     binding: &Binding,
-    request: &Request,
+    request: &Keywords,
 ) -> Result<Vec<usize>, String> {
     let arguments = signature.arguments.iter().enumerate();
     let floats = arguments.filter(|(_, (name, role))| role.can_be_float() && binding.names(name));
@@ -134,16 +130,16 @@ fn differentiated(
     Ok(floats.into_iter().filter(|it| names.contains(it.1)).map(|it| it.0).collect())
 }
 
-fn dtypes(op: &Described, request: &Request) -> Result<Vec<DType>, String> {
+fn dtypes(op: &Described, request: &Keywords) -> Result<Vec<DType>, String> {
     let has_gradients = !op.signature.differentiated.is_empty();
     let asked: Option<Vec<String>> = request.get("dtypes", "a list of dtypes")?;
     let mut names = asked.clone().map_or_else(|| request.given("usual_floats"), Ok)?;
-    if asked.is_none() && matches!(op.kind, Some(Kind::Pad | Kind::Unpad)) && !has_gradients {
+    if asked.is_none() && op.has_width() && !has_gradients {
         names.extend(request.given::<Vec<String>>("usual_integers")?);
     }
     let dtypes = names.iter().map(|it| dtype_named(it)).collect::<Result<Vec<_>, _>>()?;
     for &dtype in &dtypes {
-        if op.kind.is_some_and(|kind| !kind.takes_dtype(dtype)) {
+        if op.definition.is_some_and(|definition| !definition.takes_dtype(dtype)) {
             return Err(format!("{} takes no {dtype}; leave it out of dtypes", op.name));
         } else if has_gradients && Format::of(dtype).is_none() {
             return Err(format!("{dtype} has no gradients; leave it out of dtypes"));
@@ -154,17 +150,17 @@ fn dtypes(op: &Described, request: &Request) -> Result<Vec<DType>, String> {
 
 /// Takes the options out of `only`. One that the kernel does not name can have a single value.
 fn options(
-    kind: Kind,
+    signature: &Signature,
     binding: &Binding,
     only: &mut Only,
 ) -> Result<BTreeMap<String, Option<Vec<Value>>>, String> {
     let mut options = BTreeMap::new();
-    for (name, _) in kind.options() {
+    for option @ &AnyOption { name, .. } in signature.options {
         let Some(given) = only.remove(name) else {
             options.extend(binding.names(name).then(|| (name.into(), None)));
             continue;
         };
-        let is_valid = |all: &&Vec<_>| all.iter().all(|it| is_option_value(name, it));
+        let is_valid = |all: &&Vec<_>| all.iter().all(|it| option.takes(it));
         let values = given.as_array().filter(|it| !it.is_empty()).filter(is_valid);
         let values = values.ok_or(format!(
             "only has {given} for {name}; give it a list of values that {name} can have"

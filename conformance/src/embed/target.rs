@@ -2,20 +2,19 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jagcheck_types::DType;
 
-use crate::embed::host::Reply;
-use crate::embed::kernel::{BoundKernel, Order};
-use crate::embed::worker::Worker;
+use crate::embed::host::{Host, Reply};
+use crate::embed::kernel::{BoundKernel, CallRequest, CallResponse};
+use crate::memory::slices::Memory;
 use crate::model::answer::Answer;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::{Case, Placement};
-use crate::model::finding::Symptom;
+use crate::model::finding::{Cause, Finding, Symptom};
 use crate::rowwise::batch::Batch;
-use crate::targets::target::{Isolated, Target};
-use crate::traps::memory::Memory;
+use crate::targets::target::{AnswerLimits, Exit, Isolated, Replay, Runtime, Target, Timing};
 
 const ENDED: &str = "the run had ended";
 
@@ -62,6 +61,10 @@ impl<'a> Embedded<'a> {
         Self { kernel, worker, has_answered: false, has_lacked_guards: false, halt: None }
     }
 
+    fn is_halted(&self) -> bool {
+        self.halt.is_some() || self.kernel.host.is_halted()
+    }
+
     fn halted(&mut self, halt: Halt) -> Answer {
         self.halt = Some(halt);
         Answer::Unsupported(ENDED.into())
@@ -76,9 +79,10 @@ impl<'a> Embedded<'a> {
             }
             Reply::Refused(message) => Answer::Error { kind: None, message },
             Reply::Failed(symptom, detail) => Answer::Failed(symptom.with(detail)),
-            Reply::Exit(status) => {
-                Answer::Failed(Symptom::Crash.with(format!("it called exit({status})")))
-            }
+            Reply::Trapped(finding) => Answer::Failed(finding),
+            Reply::Exit(status) => Answer::Failed(
+                Symptom::Crash.with(format!("it called exit({status})")).caused_by(Cause::Exit),
+            ),
             Reply::DeviceLost(detail) => {
                 match &mut self.worker {
                     Some(worker) => worker.refresh(),
@@ -112,23 +116,122 @@ impl Target for Embedded<'_> {
             return Answer::Unsupported(ENDED.into());
         };
         let is_guard_before = memory.placement() == Placement::GuardBefore;
-        let order = Order { batch: Cow::Borrowed(batch), is_guard_before, poison: memory.poison() };
-        let receipt = match self.worker.as_mut().map(|worker| worker.ask(&order)) {
+        let order =
+            CallRequest { batch: Cow::Borrowed(batch), is_guard_before, poison: memory.poison() };
+        let response = match self.worker.as_mut().map(|worker| worker.ask(&order)) {
             None => self.kernel.call(&order),
-            Some(Ok(receipt)) => receipt,
+            Some(Ok(response)) => response,
             // It is the wait that was interrupted, and the kernel is not to blame.
             Some(Err(_)) if self.is_halted() => return Answer::Unsupported(ENDED.into()),
             Some(Err(finding)) => return Answer::Failed(finding),
         };
-        self.has_lacked_guards |= receipt.has_lacked_guards;
-        self.answer_of(receipt.reply, batch)
+        self.has_lacked_guards |= response.has_lacked_guards;
+        self.answer_of(response.reply, batch)
     }
 
-    fn isolated(&mut self) -> Option<&mut dyn Isolated> {
-        self.worker.as_mut().map(|it| it as _)
+    fn runtime(&mut self) -> Runtime<'_> {
+        let is_halted = self.is_halted();
+        let process = self.worker.as_mut().map(|worker| worker as _);
+        Runtime { process, replay: Replay::Script, is_halted, ..Runtime::default() }
+    }
+}
+
+/// A large case is given this many times what it is expected to take, before it counts as a hang.
+const TIME_MARGIN: f64 = 4.0;
+
+pub struct Worker<'a> {
+    host: &'a dyn Host,
+    /// The longest that a wait may grow to for a large case.
+    longest_wait: Duration,
+    /// The seconds that the case at hand is likely to take.
+    expected: &'a Cell<f64>,
+    /// It starts only when there is a request, so one that runs is not fresh.
+    is_running: bool,
+    loss: Option<String>,
+    terms: AnswerLimits,
+    timing: Timing,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(host: &'a dyn Host, longest_wait: Duration, expected: &'a Cell<f64>) -> Self {
+        let (is_running, loss, terms, timing) = Default::default();
+        Self { host, longest_wait, expected, is_running, loss, terms, timing }
     }
 
-    fn is_halted(&self) -> bool {
-        self.halt.is_some() || self.kernel.host.is_halted()
+    pub fn ask(&mut self, order: &CallRequest) -> Result<CallResponse, Finding> {
+        if !self.is_running
+            && let Err(loss) = self.start()
+        {
+            return Ok(CallResponse::declined(loss));
+        }
+        let request = serde_json::to_string(order).expect("an order has string keys");
+        let started = Instant::now();
+        let answer = self.host.ask_worker(&request, self.wait());
+        if !matches!(&answer, Err(finding) if finding.symptom == Symptom::Timeout) {
+            self.timing.slowest_answer = self.timing.slowest_answer.max(started.elapsed());
+        }
+        let garbled = |error: serde_json::Error| Symptom::Garbled.with(error.to_string());
+        answer.and_then(|it| serde_json::from_str(&it).map_err(garbled)).inspect_err(|_| {
+            self.refresh();
+            self.timing.lost += started.elapsed();
+        })
+    }
+
+    fn wait(&self) -> Option<Duration> {
+        let needed = (TIME_MARGIN * self.expected.get()).min(self.longest_wait.as_secs_f64());
+        self.terms.timeout.map(|timeout| timeout.max(Duration::from_secs_f64(needed.floor())))
+    }
+
+    fn start(&mut self) -> Result<(), String> {
+        let started = Instant::now();
+        self.loss = self.loss.take().or_else(|| self.host.start_worker().err());
+        self.timing.lost += started.elapsed();
+        self.timing.quickest_start = match self.timing.quickest_start {
+            Duration::ZERO => started.elapsed(),
+            quickest => quickest.min(started.elapsed()),
+        };
+        self.is_running = self.loss.is_none();
+        self.loss.clone().map_or(Ok(()), Err)
+    }
+}
+
+impl Isolated for Worker<'_> {
+    fn expect(&mut self, terms: AnswerLimits) {
+        self.terms = terms;
+    }
+
+    fn lays_traps(&self) -> bool {
+        true
+    }
+
+    fn is_fresh(&self) -> bool {
+        !self.is_running
+    }
+
+    fn refresh(&mut self) {
+        if std::mem::take(&mut self.is_running) {
+            self.host.stop_worker();
+        }
+    }
+
+    fn finish(&mut self, _: Duration) -> Exit {
+        self.refresh();
+        Exit::Clean
+    }
+
+    fn timing(&self) -> Timing {
+        self.timing
+    }
+
+    fn loss(&self) -> Option<&str> {
+        self.loss.as_deref()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn take_stderr(&mut self) -> String {
+        String::new()
     }
 }

@@ -3,21 +3,19 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::engine::agenda::{Agenda, Item};
-use crate::engine::guide::{Guide, Step};
+use crate::engine::cases::{CaseList, CaseQueue, CaseRef, Ticket};
+use crate::engine::config::Check;
 use crate::engine::judge::Judge;
-use crate::engine::outcome::Outcome;
-use crate::engine::settings::Check;
+use crate::engine::outcome::{Guide, Outcome, Step};
 use crate::engine::target_run::TargetRun;
 use crate::engine::triage::Triage;
-use crate::engine::turns::{Turn, Turns};
 use crate::engine::watchdog::Watch;
 use crate::model::call::Call;
 use crate::model::case::{Case, Setup};
 use crate::model::classes::Classes;
+use crate::op::entry::Entry;
+use crate::op::huge::Huge;
 use crate::report::failure::Failure;
-use crate::spec::entry::Entry;
-use crate::spec::huge::Huge;
 
 /// What the jobs of a run have in common.
 #[derive(Clone)]
@@ -26,7 +24,7 @@ pub struct Common<'a> {
     /// The ops that were asked for.
     pub entries: Vec<Arc<Entry>>,
     pub watch: Arc<Watch>,
-    pub turns: Arc<Turns>,
+    pub queue: Arc<CaseQueue>,
     pub started: Instant,
     /// Stored cases are all run, and reported as they are.
     pub is_generated: bool,
@@ -44,7 +42,7 @@ impl<'a> Job<'a> {
     }
 
     /// Takes cases until none is left for any job.
-    pub fn work(&mut self, agenda: &Agenda, guide: &mut dyn Guide) {
+    pub fn work(&mut self, case_list: &CaseList, guide: &mut dyn Guide) {
         let Common { check, started, is_generated, .. } = self.common;
         let time = check.time.filter(|_| is_generated);
         loop {
@@ -52,11 +50,11 @@ impl<'a> Job<'a> {
             if time_used >= 1.0 || (is_generated && self.must_stop()) {
                 return;
             }
-            let turn = self.common.turns.take();
-            let Some(item) = agenda.item(turn.number) else { return };
-            match guide.step(time_used.max(agenda.share_before(item)), item.number) {
+            let ticket = self.common.queue.take();
+            let Some(item) = case_list.item(ticket.number) else { return };
+            match guide.step(time_used.max(case_list.share_before(item)), item.number) {
                 Step::Run if !is_generated || self.wants(item.op) => {
-                    self.take_case(agenda, item, Some(&turn), guide)
+                    self.take_case(case_list, item, Some(&ticket), guide)
                 }
                 Step::Run | Step::Skip => {}
                 Step::Stop => return,
@@ -65,10 +63,10 @@ impl<'a> Job<'a> {
     }
 
     /// A saved case is shrunk too. It may now fail for another reason, which needs less of it.
-    pub fn try_saved(&mut self, agenda: &Agenda, guide: &mut dyn Guide) {
-        for item in agenda.saved() {
+    pub fn try_saved(&mut self, case_list: &CaseList, guide: &mut dyn Guide) {
+        for item in case_list.saved() {
             if !self.must_stop() {
-                self.take_case(agenda, item, None, guide);
+                self.take_case(case_list, item, None, guide);
             }
         }
     }
@@ -76,43 +74,43 @@ impl<'a> Job<'a> {
     /// Counts the outcome on each target, and looks into the failures that nothing excuses.
     fn take_case(
         &mut self,
-        agenda: &Agenda,
-        item: Item,
-        turn: Option<&Turn>,
+        case_list: &CaseList,
+        item: CaseRef,
+        ticket: Option<&Ticket>,
         guide: &mut dyn Guide,
     ) {
-        let (case, truth) = &agenda.case(item.position);
-        // A saved case has no turn, and is run whatever it costs.
-        if turn.is_some() && !guide.affords(case) {
+        let (case, truth) = &case_list.case(item.position);
+        // A saved case has no ticket, and is run whatever it costs.
+        if ticket.is_some() && !guide.affords(case) {
             return;
         }
         let judge = |it: &mut TargetRun| it.judge(&mut self.judge, case, truth, item.position);
         let outcomes: Vec<_> = self.targets.iter_mut().map(judge).collect();
         outcomes.iter().for_each(|outcome| guide.record(case, outcome));
         if outcomes.iter().any(|it| matches!(it, Outcome::Failed(..))) {
-            turn.into_iter().for_each(Turn::wait_for_earlier_ones);
+            ticket.into_iter().for_each(Ticket::wait_for_earlier_ones);
             if self.common.is_generated && self.has_failed_fast() {
                 return;
             }
         }
-        let (check, mut ledger, mut failures) =
-            (self.common.check, self.common.watch.ledger(), vec![]);
-        let report = &mut ledger.report;
+        let (check, mut builder, mut failures) =
+            (self.common.check, self.common.watch.builder(), vec![]);
+        let report = &mut builder.report;
         report.count_case(item.op, &truth.classes, outcomes.iter().any(Outcome::is_judged));
         for ((index, target), outcome) in self.targets.iter_mut().enumerate().zip(outcomes) {
             let is_excused = matches!(&outcome, Outcome::Failed(finding, _)
                 if target.excuse(check, item.op, &truth.classes, finding.symptom, report));
             report.op_mut(item.op).tallies[index].count(&outcome, is_excused);
-            if let (Outcome::Failed(finding, seen), false) = (outcome, is_excused) {
-                failures.push((index, finding, seen));
+            if let (Outcome::Failed(finding, evidence), false) = (outcome, is_excused) {
+                failures.push((index, finding, evidence));
             }
         }
-        drop(ledger);
-        for (index, finding, seen) in failures {
+        drop(builder);
+        for (index, finding, evidence) in failures {
             let failure =
-                self.targets[index].under_test.failure(case.clone(), finding, *seen, truth);
+                self.targets[index].under_test.failure(case.clone(), finding, *evidence, truth);
             let failure = Failure { found_after: item.count, ..failure };
-            self.triage(index, agenda, |triage| triage.report(failure));
+            self.triage(index, case_list, |triage| triage.report(failure));
         }
     }
 
@@ -122,24 +120,24 @@ impl<'a> Job<'a> {
         let (op, mut is_judged) = (huge.input.call.op(), false);
         for (position, target) in self.targets.iter_mut().enumerate() {
             let Some(outcome) = target.judge_huge(&mut self.judge, huge) else { continue };
-            let mut ledger = self.common.watch.ledger();
-            ledger.report.op_mut(op).tallies[position].count(&outcome, false);
+            let mut builder = self.common.watch.builder();
+            builder.report.op_mut(op).tallies[position].count(&outcome, false);
             is_judged |= outcome.is_judged();
             if let Outcome::Failed(finding, _) = outcome {
                 let identity = &target.under_test.identity;
-                ledger.add(Failure::unshrunk(identity, huge.input.clone(), finding));
+                builder.add(Failure::unshrunk(identity, huge.input.clone(), finding));
             }
         }
         let classes = Classes(["valid".into(), "cells>2^31".into()].into());
-        self.common.watch.ledger().report.count_case(op, &classes, is_judged);
+        self.common.watch.builder().report.count_case(op, &classes, is_judged);
     }
 
     /// Lets the targets' processes end, and adds what only this job knows of them to the report.
-    pub fn finish(&mut self, agenda: &Agenda) {
-        let turns = self.common.turns.clone();
+    pub fn finish(&mut self, case_list: &CaseList) {
+        let queue = self.common.queue.clone();
         for index in 0..self.targets.len() {
-            self.triage(index, agenda, |triage| triage.see_out(index, &turns));
-            self.targets[index].hand_in(&mut self.common.watch.ledger().report);
+            self.triage(index, case_list, |triage| triage.await_exit(index, &queue));
+            self.targets[index].report_to(&mut self.common.watch.builder().report);
         }
     }
 
@@ -149,7 +147,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn has_failed_fast(&self) -> bool {
-        self.common.check.fail_fast && !self.common.watch.ledger().report.failures.is_empty()
+        self.common.check.fail_fast && !self.common.watch.builder().report.failures.is_empty()
     }
 
     fn must_stop(&mut self) -> bool {
@@ -157,18 +155,18 @@ impl<'a> Job<'a> {
         let is_lost = |it: &mut TargetRun| it.under_test.loss().is_some();
         !has_work
             || self.has_failed_fast()
-            || self.targets.iter().any(|it| it.under_test.target.is_halted())
+            || self.targets.iter_mut().any(|it| it.under_test.is_halted())
             || (!self.targets.is_empty() && self.targets.iter_mut().all(is_lost))
     }
 
-    fn triage(&mut self, target: usize, agenda: &Agenda, work: impl FnOnce(&mut Triage)) {
+    fn triage(&mut self, target: usize, case_list: &CaseList, work: impl FnOnce(&mut Triage)) {
         let Common { check, watch, is_generated, .. } = &self.common;
         work(&mut Triage {
             check,
             judge: &mut self.judge,
             watch,
             target: &mut self.targets[target],
-            case_at: &|position| agenda.case(position).0,
+            case_at: &|position| case_list.case(position).0,
             may_shrink: *is_generated,
         });
     }

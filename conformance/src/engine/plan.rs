@@ -1,15 +1,17 @@
 //! Which case has which number. A case depends only on the seed, the op, its number and the
 //! target's capabilities.
 
-use crate::engine::settings::Check;
-use crate::engine::tables::{self, Row};
+use std::f64::consts::GOLDEN_RATIO;
+
+use crate::engine::config::Check;
 use crate::model::call::Call;
-use crate::model::capabilities::Capabilities;
+use crate::model::capabilities::{Capabilities, Cost};
 use crate::model::case::Case;
-use crate::spec::entry::Entry;
-use crate::spec::generate::source::{Aim, RANDOM_BYTES, Source};
-use crate::spec::ragged::Ragged;
-use crate::spec::truth::Truth;
+use crate::op::entry::Entry;
+use crate::op::generate::source::{Aim, LongSize, RANDOM_BYTES, Source};
+use crate::op::laws::boundary_sizes;
+use crate::op::ragged::Ragged;
+use crate::op::truth::Truth;
 
 /// How often a case is drawn in search of one that a target takes, and how many of those draws
 /// keep to a size that the target may never take.
@@ -26,7 +28,7 @@ pub struct Plan<'a> {
     check: &'a Check,
     capabilities: &'a Capabilities,
     /// Odd numbers go through these once.
-    tables: Vec<Row>,
+    tables: Vec<TableRow>,
     /// No case is within the capabilities, as for a softmax on a target that has only integers.
     /// A target in Rust is offered every op, and should not wait for a costly search in each case.
     is_hopeless: bool,
@@ -35,7 +37,10 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(entry: &'a Entry, check: &'a Check, capabilities: &'a Capabilities) -> Self {
         let places = if check.small { 0 } else { entry.profile.long_sizes };
-        let tables = tables::rows(entry.exhaustive().len(), places, check.seed);
+        let tables = match capabilities.cost {
+            Cost::Quick => rows(entry.exhaustive().len(), places, check.seed),
+            Cost::Slow => Vec::new(),
+        };
         let plan = Self { entry, check, capabilities, tables, is_hopeless: false };
         let is_taken = |number| {
             let case =
@@ -80,33 +85,37 @@ impl<'a> Plan<'a> {
         let (setup_bytes, bytes) = bytes.split_at(8);
 
         // With no bytes, every choice is the plainest.
-        let generate = |is_plain, aim| {
-            let bytes = if is_plain && draw == 0 { &[] } else { bytes };
-            self.generate(bytes, aim, (draw < AIMED_TURNS).then_some(number))
+        let aimed = |is_plain, aim| {
+            self.generate(if is_plain && draw == 0 { &[] } else { bytes }, aim, None)
         };
-        let exhaustive = self.entry.exhaustive();
-        let anything =
-            || generate(false, if self.check.small { Aim::Small } else { Aim::Anything });
-        let call =
-            match (self.data(), self.tables.get(number as usize / 2).filter(|_| number % 2 == 1)) {
-                (Some(column), _) if number < 2 => generate(number == 0, Aim::Whole(column)),
-                (Some(column), _) => generate(false, Aim::Batch(column)),
-                (None, Some(&Row::Listed(row))) => match draw {
-                    0 => exhaustive[row].clone(),
-                    1 => self
-                        .capabilities
-                        .fit_tabled(self.entry, &exhaustive[row])
-                        .unwrap_or_else(anything),
-                    _ => anything(),
-                },
-                (None, Some(&Row::Plain(long))) if draw < AIMED_DRAWS => {
-                    generate(true, Aim::Boundary(long))
-                }
-                (None, Some(&Row::Varied(long))) if draw < AIMED_DRAWS => {
-                    generate(false, Aim::Boundary(long))
-                }
-                (None, _) => anything(),
-            };
+        let anything = |turn| {
+            self.generate(bytes, if self.check.small { Aim::Small } else { Aim::Anything }, turn)
+        };
+        let row = self.tables.get(number as usize / 2).filter(|_| number % 2 == 1);
+        let call = match (self.data(), row) {
+            (Some(column), _) if number < 2 => aimed(number == 0, Aim::Whole(column)),
+            (Some(column), _) => aimed(false, Aim::Batch(column)),
+            (None, Some(&TableRow::Listed(row))) => {
+                let listed = &self.entry.exhaustive()[row];
+                let fitted = match draw {
+                    0 => Some(listed.clone()),
+                    1 => self.capabilities.fit_tabled(self.entry, listed),
+                    _ => None,
+                };
+                fitted.unwrap_or_else(|| anything(None))
+            }
+            (None, Some(&TableRow::Plain(long))) if draw < AIMED_DRAWS => {
+                aimed(true, Aim::Boundary(long))
+            }
+            (None, Some(&TableRow::Varied(long))) if draw < AIMED_DRAWS => {
+                aimed(false, Aim::Boundary(long))
+            }
+            (None, Some(_)) => anything(None),
+            (None, None) => {
+                let turn = number - (number / 2).min(self.tables.len() as u64);
+                anything((draw < AIMED_TURNS).then_some(turn))
+            }
+        };
         self.case_of(number, call, setup_bytes)
     }
 
@@ -120,9 +129,54 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// Most kernels work in blocks of at most 1,024, and a case of that size is still quick.
+const LARGEST_BLOCK_EDGE: usize = 1025;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TableRow {
+    /// This one of the op's exhaustive inputs.
+    Listed(usize),
+    /// An input with one long size, of which all else is as plain as can be.
+    Plain(LongSize),
+    /// The same, with all else random.
+    Varied(LongSize),
+}
+
+/// Every row, once. The listed inputs, the edges of blocks and the other long sizes take turns.
+pub fn rows(listed: usize, long_sizes: usize, seed: u64) -> Vec<TableRow> {
+    let is_block_edge =
+        |size: &usize| *size <= LARGEST_BLOCK_EDGE && boundary_sizes().any(|it| it == *size);
+    // Plain cases are those that take fast paths, so they also try every short size.
+    let plain_sizes = (3..=66).chain(boundary_sizes().filter(|&size| size > 66));
+    let plain = LongSize::all(long_sizes, plain_sizes);
+    let (edges, others): (Vec<_>, Vec<_>) = plain.partition(|it| is_block_edge(&it.size));
+    let varied = LongSize::all(long_sizes, boundary_sizes()).map(TableRow::Varied);
+    let kinds: [Vec<TableRow>; _] = [
+        (0..listed).map(TableRow::Listed).collect(),
+        edges.into_iter().map(TableRow::Plain).collect(),
+        others.into_iter().map(TableRow::Plain).chain(varied).collect(),
+    ];
+    let turns = kinds.iter().map(Vec::len).max().unwrap_or(0);
+    let mut kinds = kinds.map(|rows| spread(rows, seed));
+    let mut all = Vec::new();
+    (0..turns).for_each(|_| all.extend(kinds.iter_mut().filter_map(Iterator::next)));
+    all
+}
+
+/// Steps through `rows` by the golden ratio, which has spread evenly over them wherever it stops.
+fn spread(rows: Vec<TableRow>, seed: u64) -> impl Iterator<Item = TableRow> {
+    let count = rows.len().max(1);
+    let is_coprime =
+        |step: &usize| (2..=*step).all(|it| !step.is_multiple_of(it) || !count.is_multiple_of(it));
+    let step = ((count as f64 / GOLDEN_RATIO) as usize..).find(is_coprime).unwrap_or(1);
+    let first = (seed % count as u64) as usize;
+    (0..rows.len()).map(move |turn| rows[(first + turn * step) % count])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::collections::BTreeSet;
 
     #[test]
     fn a_default_run_has_room_for_every_table() {
@@ -141,5 +195,15 @@ mod tests {
         let plans = check.registry.entries().iter().map(|it| Plan::new(it, &check, &capabilities));
         let hopeless: Vec<_> = plans.filter(|it| it.is_hopeless).map(|it| it.entry.name).collect();
         assert_eq!(hopeless, ["row_softmax", "row_matmul", "row_contract", "attention"]);
+    }
+
+    #[test]
+    fn every_row_comes_once_whatever_the_seed() {
+        for (listed, seed) in [(0, 0), (1, 5), (2, 1), (1800, u64::MAX)] {
+            let all = rows(listed, 2, seed);
+            // 64 short sizes and 30 long ones are plain, and 45 are varied.
+            assert_eq!(all.len(), listed + 2 * (64 + 30 + 45));
+            assert_eq!(all.iter().collect::<BTreeSet<_>>().len(), all.len());
+        }
     }
 }

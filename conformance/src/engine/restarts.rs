@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::model::classes::Classes;
 use crate::model::finding::Symptom;
+use crate::report::summary::Omission;
 use crate::targets::target::Timing;
 
 /// What a whole run may lose on breakdowns like those that it already knows.
@@ -95,13 +96,14 @@ impl Restarts {
         true
     }
 
-    pub fn untested(&self) -> impl Iterator<Item = String> {
+    pub fn untested(&self) -> impl Iterator<Item = Omission> {
         let skipped = self.known.iter().filter(|it| it.skipped > 0).map(|it| {
             let Breakdown { op, classes, skipped, .. } = it;
             let kind = if classes.is_empty() { String::new() } else { format!(" in {classes:?}") };
-            format!("{skipped} more {op} cases{kind}, since their like broke down too often")
+            let topic = format!("{op} cases{kind}, since their like broke down too often");
+            Omission { topic, count: Some(*skipped), example: None }
         });
-        let abandoned = |op| format!("the rest of {op}, since restarts had taken too long");
+        let abandoned = |op| format!("the rest of {op}, since restarts had taken too long").into();
         skipped.chain(self.abandoned.iter().map(abandoned))
     }
 }
@@ -124,7 +126,9 @@ mod tests {
         restarts.charge("split_v_shape", &like, Duration::from_secs(1));
         assert!(restarts.skips("split_v", &like));
         assert!(!restarts.skips("split_v", &unlike) && !restarts.skips("frame", &like));
-        assert!(restarts.untested().next().unwrap().starts_with("1 more split_v cases"));
+        assert!(
+            restarts.untested().next().unwrap().to_string().starts_with("1 more split_v cases")
+        );
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! A run from start to end: its agenda, its jobs, and its report.
+//! A run from start to end: the ways to start one, its jobs, and its report.
 
 use std::io::{Write, stderr};
 use std::iter::zip;
@@ -6,35 +6,36 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
-use crate::engine::agenda::Agenda;
-use crate::engine::dues;
-use crate::engine::guide::{Guide, Progress};
+use crate::engine::cases::CaseList;
+use crate::engine::config::Check;
 use crate::engine::job::{Common, Job};
+use crate::engine::outcome::{Guide, Progress};
 use crate::engine::plan::Plan;
-use crate::engine::settings::Check;
-use crate::engine::target_run::{Kin, TargetRun};
-use crate::engine::watchdog::{Presenter, Watch};
+use crate::engine::target_run::{SharedTargetState, TargetRun};
+use crate::engine::watchdog::{DebuggerProbe, Presenter, Watch};
+use crate::memory::signals;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::Case;
 use crate::model::error::HarnessError;
-use crate::report::ledger::Ledger;
+use crate::op::entry::Entry;
+use crate::report::builder::ReportBuilder;
+use crate::report::part::{OpRequirement, RequiredCoverage, Requirement};
 use crate::report::summary::Report;
-use crate::spec::entry::Entry;
 use crate::targets::target::Target;
-use crate::traps::signals;
 
 /// Follows a run.
 pub struct Observer<'a> {
     pub guide: Box<dyn Guide + 'a>,
     /// Shows the report if the process has to end before the run does.
     pub on_abort: Presenter,
+    pub is_debugged: Option<DebuggerProbe>,
 }
 
 impl Default for Observer<'_> {
     fn default() -> Self {
         // Straight to the descriptor, since a test runner's capture would be lost with the process.
         let print = |report: &Report| drop(write!(stderr(), "{report}"));
-        Self { guide: Box::new(Progress(|_| {})), on_abort: Box::new(print) }
+        Self { guide: Box::new(Progress(|_| {})), on_abort: Box::new(print), is_debugged: None }
     }
 }
 
@@ -66,7 +67,7 @@ impl<'a> Run<'a> {
         check: &'a Check,
         targets: &'a mut [&mut dyn Target],
         seed: Option<u64>,
-        Observer { guide, on_abort }: Observer<'a>,
+        Observer { guide, on_abort, is_debugged }: Observer<'a>,
         jobs: Jobs<'a>,
     ) -> Result<Self, HarnessError> {
         if !(0.0..=1.0).contains(&check.min_judged) {
@@ -89,16 +90,15 @@ impl<'a> Run<'a> {
         }
         let capabilities: Vec<_> = targets.iter().map(|it| &it.under_test.capabilities).collect();
         report.part = Some(check.part(&report, &entries, &capabilities));
-        let ledger = Ledger::new(report, check.outputs.clone(), registry.names().collect());
-        let is_debugged = check.embedding.as_ref().map(|it| it.is_debugged.clone());
+        let builder = ReportBuilder::new(report, check.outputs.clone(), registry.names().collect());
         if check.catches_crashes {
             signals::catch_fatal();
         }
         let common = Common {
             check,
             entries,
-            watch: Watch::new(check.timeout, is_debugged, ledger, on_abort),
-            turns: Default::default(),
+            watch: Watch::new(check.timeout, is_debugged, builder, on_abort),
+            queue: Default::default(),
             started: Instant::now(),
             is_generated: seed.is_some(),
         };
@@ -111,20 +111,21 @@ impl<'a> Run<'a> {
             (self.first.common.clone(), self.drawn_within());
         let entries: Vec<_> = entries.iter().filter(|entry| self.first.wants(entry.name)).collect();
         let plans = entries.iter().map(|entry| Plan::new(entry, check, &within)).collect();
-        let agenda = &Agenda::Generated { check, plans };
-        self.first.try_saved(agenda, &mut *self.guide);
-        self.share_out(agenda);
+        let case_list = &CaseList::Generated { check, plans };
+        self.first.try_saved(case_list, &mut *self.guide);
+        self.share_out(case_list);
         if check.huge && check.shard.is_first() {
-            entries.iter().filter_map(|it| it.op.huge()).for_each(|huge| self.first.try_huge(huge));
+            entries.iter().filter_map(|it| it.huge).for_each(|huge| self.first.try_huge(huge()));
         }
-        self.finish(Some(&within), agenda)
+        self.finish(Some(&within), case_list)
     }
 
     /// Runs stored cases, and reports each failure as it is.
     pub fn replay(mut self, cases: &[Case]) -> Report {
-        let agenda = &Agenda::of_stored(self.first.common.check, cases, &self.first.common.entries);
-        self.share_out(agenda);
-        self.finish(None, agenda)
+        let case_list =
+            &CaseList::of_stored(self.first.common.check, cases, &self.first.common.entries);
+        self.share_out(case_list);
+        self.finish(None, case_list)
     }
 
     /// What to draw cases within. If the targets differ, each skips what it does not take.
@@ -135,17 +136,18 @@ impl<'a> Run<'a> {
     }
 
     /// Returns when every job has run out of cases, and all but the first have finished.
-    fn share_out(&mut self, agenda: &Agenda) {
+    fn share_out(&mut self, case_list: &CaseList) {
         let (common, jobs) = (&self.first.common.clone(), self.jobs);
-        let kin: &Vec<_> = &self.first.targets.iter().map(TargetRun::kin).collect();
+        let shared: &Vec<_> = &self.first.targets.iter().map(TargetRun::shared).collect();
         let did_not_start = |job, reason: String| {
-            common.watch.ledger().report.errors.push(format!("Job {job} did not start: {reason}"));
+            common.watch.builder().report.errors.push(format!("Job {job} did not start: {reason}"));
         };
         thread::scope(|scope| {
             // A job with no case of its own would only cost its start.
-            for job in (1..jobs.count).take_while(|&job| agenda.item(job as u64).is_some()) {
+            for job in (1..jobs.count).take_while(|&job| case_list.item(job as u64).is_some()) {
                 let help = move || {
-                    let helped = (jobs.start)(job).and_then(|it| help(common, it, kin, agenda));
+                    let helped =
+                        (jobs.start)(job).and_then(|it| help(common, it, shared, case_list));
                     helped.unwrap_or_else(|error| did_not_start(job, error.to_string()));
                 };
                 let thread = thread::Builder::new().stack_size(stack_bytes(&common.check.limits));
@@ -154,27 +156,30 @@ impl<'a> Run<'a> {
                     break;
                 }
             }
-            self.first.work(agenda, &mut *self.guide);
+            self.first.work(case_list, &mut *self.guide);
         });
     }
 
     /// Generated cases were drawn within `drawn_within`.
-    fn finish(mut self, drawn_within: Option<&Capabilities>, agenda: &Agenda) -> Report {
+    fn finish(mut self, drawn_within: Option<&Capabilities>, case_list: &CaseList) -> Report {
         let has_failed_fast = self.first.has_failed_fast();
-        self.first.finish(agenda);
+        self.first.finish(case_list);
         let Job { common: Common { check, entries, watch, is_generated, .. }, targets, .. } =
             &mut self.first;
-        let mut ledger = watch.ledger();
-        let report = &mut ledger.report;
+        let mut builder = watch.builder();
+        let report = &mut builder.report;
         // A generated case of an op that nothing has was only a way to find that out.
         let is_had = |op| targets.iter().any(|it| it.under_test.capabilities.has_op(op));
         report.ops.retain(|it| !*is_generated || targets.is_empty() || is_had(it.op));
         report.note_stale(check.expected_failures.clone());
-        targets.iter_mut().for_each(|target| target.conclude(entries, &self.unsuited, report));
-        if !has_failed_fast {
-            report.hold_to(dues::of_run(check, entries, targets, drawn_within));
+        for target in targets.iter() {
+            let untested = self.guide.untested(&target.under_test.capabilities, entries);
+            target.conclude(untested, &self.unsuited, report);
         }
-        drop(ledger);
+        if !has_failed_fast {
+            report.hold_to(required_coverage(check, entries, targets, drawn_within));
+        }
+        drop(builder);
         watch.close()
     }
 }
@@ -183,20 +188,128 @@ impl<'a> Run<'a> {
 fn help(
     common: &Common,
     mut targets: Targets,
-    kin: &[Kin],
-    agenda: &Agenda,
+    shared: &[SharedTargetState],
+    case_list: &CaseList,
 ) -> Result<(), HarnessError> {
-    if targets.len() != kin.len() {
+    if targets.len() != shared.len() {
         return Err(HarnessError::Malformed("it has other targets than the first job".into()));
     }
-    let targets = zip(&mut targets, kin).map(|(it, kin)| kin.adopt(&mut **it, common.check));
+    let targets =
+        zip(&mut targets, shared).map(|(it, shared)| shared.adopt(&mut **it, common.check));
     let mut job = Job::new(common.clone(), targets.collect::<Result<_, _>>()?);
-    job.work(agenda, &mut *Observer::default().guide);
-    job.finish(agenda);
+    job.work(case_list, &mut *Observer::default().guide);
+    job.finish(case_list);
     Ok(())
 }
 
 /// Nests are walked by recursion, so a thread's stack has to grow with the limit on their depth.
 pub fn stack_bytes(limits: &jagcheck_types::Limits) -> usize {
     limits.nest_depth.saturating_mul(16 << 10).saturating_add(16 << 20)
+}
+
+/// `drawn_within` is `None` if the cases were stored ones.
+fn required_coverage(
+    check: &Check,
+    asked: &[Arc<Entry>],
+    targets: &[TargetRun],
+    drawn_within: Option<&Capabilities>,
+) -> RequiredCoverage {
+    let is_named = !check.ops.is_empty();
+    let requirement = |target: &TargetRun, op| {
+        // Stored cases, and those drawn for other targets, may rightly be out of its reach.
+        let are_its_own = drawn_within == Some(&target.under_test.capabilities.of_inputs());
+        let cases = if are_its_own { target.offered(op) } else { target.admitted(op) };
+        Requirement { cases, is_claimed: target.claims(op, is_named) }
+    };
+    let ops = asked.iter().map(|entry| OpRequirement {
+        op: entry.name.into(),
+        is_had: targets.iter().any(|it| it.under_test.capabilities.has_op(entry.name)),
+        targets: targets.iter().map(|target| requirement(target, entry.name)).collect(),
+    });
+    RequiredCoverage {
+        is_named,
+        has_turns: drawn_within.is_some() && check.shard.number(0) < check.cases_per_op(),
+        min_judged: check.min_judged,
+        ops: ops.collect(),
+    }
+}
+
+impl Check {
+    /// Runs generated cases on each target, and shrinks those that fail.
+    ///
+    /// # Errors
+    /// If an op is unknown, or a target's capabilities leave nothing to draw.
+    pub fn run(&self, targets: &mut [&mut dyn Target]) -> Result<Report, HarnessError> {
+        self.run_with(targets, Observer::default(), Jobs::ONE)
+    }
+
+    pub(crate) fn run_with(
+        &self,
+        targets: &mut [&mut dyn Target],
+        observer: Observer,
+        jobs: Jobs,
+    ) -> Result<Report, HarnessError> {
+        self.outputs
+            .around(|| Ok(Run::new(self, targets, Some(self.seed), observer, jobs)?.explore()))
+    }
+
+    /// Runs stored cases on each target, against their `expect` or else the reference.
+    ///
+    /// Each failure is reported as it is, without shrinking.
+    ///
+    /// # Errors
+    /// As [`Self::run`].
+    pub fn replay(
+        &self,
+        cases: &[Case],
+        targets: &mut [&mut dyn Target],
+    ) -> Result<Report, HarnessError> {
+        self.replay_with(cases, targets, Observer::default(), Jobs::ONE)
+    }
+
+    pub(crate) fn replay_with(
+        &self,
+        cases: &[Case],
+        targets: &mut [&mut dyn Target],
+        observer: Observer,
+        jobs: Jobs,
+    ) -> Result<Report, HarnessError> {
+        self.outputs.around(|| Ok(Run::new(self, targets, None, observer, jobs)?.replay(cases)))
+    }
+}
+
+/// The whole of a test: runs the default [`Check`] on `target`, and prints the report.
+///
+/// # Panics
+/// With the report, if a case fails or none runs.
+#[track_caller]
+pub fn test(target: &mut dyn Target) {
+    match Check::default().run(&mut [target]) {
+        Ok(report) => {
+            report.assert_conformed();
+            print!("{report}");
+        }
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// Replays one line of JSON. A failure's report has a test that calls this.
+///
+/// # Panics
+/// If the line is not a case, or `target` fails it or does not support it.
+///
+/// ```
+/// let case = r#"{"op":"shape_join","args":{"a":[2],"b":[3]},"expect":{"ok":[null]}}"#;
+/// jagcheck::assert_conforms(&mut jagcheck::Backend::named("scalar")?, case);
+/// # Ok::<(), jagcheck::HarnessError>(())
+/// ```
+#[track_caller]
+pub fn assert_conforms(target: &mut dyn Target, case: &str) {
+    let check = Check::default();
+    let targets = &mut [target];
+    let case = check.registry_with(targets).and_then(|it| it.parse_case(case, &check.limits));
+    match case.and_then(|case| check.replay(&[case], targets)) {
+        Ok(report) => report.assert_conformed(),
+        Err(error) => panic!("{error}"),
+    }
 }

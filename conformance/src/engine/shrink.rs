@@ -1,4 +1,10 @@
 //! Shrinking a failure to a case from which no simpler one fails in the same way.
+//!
+//! The op lists the cases that are one step simpler, boldest step first. The first that fails in the
+//! same way replaces the case, and the search starts again from there, until none does or time is up.
+//! "The same way" means the same symptom and wording, and a valid input stays valid, so that the search
+//! cannot drift to another bug. For a slow target, the search goes on from the step that last worked,
+//! since those before it have just failed to.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
@@ -6,26 +12,27 @@ use std::time::{Duration, Instant};
 
 use jagcheck_types::{Error, Limits};
 
+use crate::engine::config::Check;
 use crate::engine::judge::Judge;
-use crate::engine::outcome::{Outcome, Seen};
-use crate::engine::settings::Check;
+use crate::engine::outcome::{Evidence, Outcome};
 use crate::engine::under_test::UnderTest;
-use crate::model::answer::Answer;
+use crate::model::answer::Value;
+use crate::model::capabilities::Cost;
 use crate::model::case::Case;
 use crate::model::finding::Symptom;
+use crate::op::simplify::simpler_cases;
+use crate::op::truth::Truth;
 use crate::report::failure::Failure;
-use crate::spec::simplify::simpler_cases;
-use crate::spec::truth::Truth;
 use crate::targets::target::Exit;
 
 /// Past this, the smallest case so far is reported.
-const PATIENCE: Duration = Duration::from_secs(20);
+const SHRINK_TIME: Duration = Duration::from_secs(20);
 /// The same, where steps cost a target a restart.
-const PATIENCE_WITH_RESTARTS: Duration = Duration::from_secs(60);
+const SHRINK_TIME_WITH_RESTARTS: Duration = Duration::from_secs(60);
 
 /// Where a simpler case is tried.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Process {
+pub enum TrialProcess {
     /// Quick, but an earlier try may have left damage that makes this one fail.
     Same,
     Fresh,
@@ -41,7 +48,7 @@ pub struct Trials<'a, 't> {
 }
 
 /// When one search has to stop.
-pub struct Patience {
+pub struct ShrinkBudget {
     until: Instant,
     loss_limit: Duration,
 }
@@ -52,26 +59,27 @@ impl<'a, 't> Trials<'a, 't> {
     }
 
     /// A search gets half of what is left for restarts, so that later ones have some too.
-    pub fn patience(&mut self, needs_restarts: bool) -> Patience {
+    pub fn budget(&mut self, needs_restarts: bool) -> ShrinkBudget {
         let timing = self.target.timing();
         let share = self.loss_limit.saturating_sub(timing.lost) / 2;
-        Patience {
-            until: Instant::now() + if needs_restarts { PATIENCE_WITH_RESTARTS } else { PATIENCE },
+        ShrinkBudget {
+            until: Instant::now()
+                + if needs_restarts { SHRINK_TIME_WITH_RESTARTS } else { SHRINK_TIME },
             loss_limit: timing.lost + share.max(2 * timing.quickest_start),
         }
     }
 
-    pub fn has_time(&mut self, patience: &Patience) -> bool {
-        Instant::now() < patience.until
-            && self.target.timing().lost <= patience.loss_limit
+    pub fn has_time(&mut self, budget: &ShrinkBudget) -> bool {
+        Instant::now() < budget.until
+            && self.target.timing().lost <= budget.loss_limit
             && !self.target.is_out_of_time()
     }
 
     /// The target's failure on `case`, of whatever kind.
     pub fn failure_on(&mut self, case: &Case, truth: &Truth) -> Option<Failure> {
         match self.judge.judge(self.target, case, truth, None) {
-            Outcome::Failed(finding, seen) => {
-                Some(self.target.failure(case.clone(), finding, *seen, truth))
+            Outcome::Failed(finding, evidence) => {
+                Some(self.target.failure(case.clone(), finding, *evidence, truth))
             }
             _ => None,
         }
@@ -80,7 +88,7 @@ impl<'a, 't> Trials<'a, 't> {
     /// The target's failure to end well, put down to its last case.
     pub fn failure_at_exit(&mut self, last: &Case, truth: &Truth) -> Option<Failure> {
         let Exit::Bad(finding) = self.target.finish() else { return None };
-        Some(self.target.failure(last.clone(), finding, Seen::default(), truth))
+        Some(self.target.failure(last.clone(), finding, Evidence::default(), truth))
     }
 
     pub fn is_excused(&self, case: &Case, truth: &Truth, symptom: Symptom) -> bool {
@@ -88,13 +96,14 @@ impl<'a, 't> Trials<'a, 't> {
         entries.any(|entry| entry.covers(case.call.op(), &truth.classes, symptom))
     }
 
-    pub fn shrink(&mut self, failure: Failure, process: Process) -> Failure {
-        let patience = self.patience(process == Process::Fresh || failure.symptom.is_breakdown());
-        // Haste can take a slow answer for a hang, so it is only for a first attempt.
-        self.target.is_hurried = process == Process::Same || failure.symptom != Symptom::Timeout;
+    pub fn shrink(&mut self, failure: Failure, process: TrialProcess) -> Failure {
+        let budget = self.budget(process == TrialProcess::Fresh || failure.symptom.is_breakdown());
+        // With a short timeout a slow answer can pass for a hang, so a second attempt has the full one.
+        self.target.has_short_timeout =
+            process == TrialProcess::Same || failure.symptom != Symptom::Timeout;
         let mut smallest: Option<Failure> = None;
-        self.simplify(failure.case.clone(), failure.symptom, &patience, |trials, case, truth| {
-            if process == Process::Fresh {
+        self.simplify(failure.case.clone(), failure.symptom, &budget, |trials, case, truth| {
+            if process == TrialProcess::Fresh {
                 trials.target.refresh();
             }
             let last = smallest.as_ref().unwrap_or(&failure);
@@ -109,20 +118,20 @@ impl<'a, 't> Trials<'a, 't> {
         &mut self,
         mut case: Case,
         symptom: Symptom,
-        patience: &Patience,
+        budget: &ShrinkBudget,
         mut fails: impl FnMut(&mut Self, &Case, &Truth) -> bool,
     ) -> Case {
-        let bounds = Bounds::of(&case, &self.check.limits);
+        let bounds = ShrinkLimits::of(&case, &self.check.limits);
         // Two steps can undo each other, such as numbering all the inputs and numbering one alone.
         let (hasher, mut taken) = (RandomState::new(), HashSet::new());
-        // An examination takes many slow calls, so steps that have just failed wait for their turn.
-        let (takes_turns, mut turn) = (case.call.0.profile().examines, 0);
+        // Where each step is slow, those that have just failed wait for their turn.
+        let (takes_turns, mut turn) = (self.target.capabilities.cost == Cost::Slow, 0);
         'steps: loop {
             let mut candidates: Vec<_> = simpler_cases(&case).into_iter().enumerate().collect();
             let first = if takes_turns { turn.min(candidates.len()) } else { 0 };
             candidates.rotate_left(first);
             for (number, candidate) in candidates {
-                if !self.has_time(patience) {
+                if !self.has_time(budget) {
                     break;
                 }
                 let Some(truth) = bounds.truth_of(&candidate) else { continue };
@@ -141,7 +150,7 @@ impl<'a, 't> Trials<'a, 't> {
 }
 
 /// What a simpler case must keep of the one that failed.
-pub struct Bounds {
+pub struct ShrinkLimits {
     limits: Limits,
     /// A simpler input can have a far larger answer, such as a huge row count with its cut gone.
     modest: Limits,
@@ -150,10 +159,10 @@ pub struct Bounds {
     is_valid: bool,
 }
 
-impl Bounds {
+impl ShrinkLimits {
     pub fn of(case: &Case, limits: &Limits) -> Self {
         let truth = Truth::of(case, limits);
-        let bytes = if let Answer::Ok(value) = &truth.reference { value.bytes() } else { 0 };
+        let bytes = truth.result().map_or(0, Value::bytes);
         let mut modest = *limits;
         modest.output_bytes = limits.output_bytes.min((1 << 20) + 2 * bytes);
         let (is_past_limits, is_valid) = (truth.is_past_limits(), truth.refusal.is_none());
@@ -175,5 +184,67 @@ impl Bounds {
             }
             _ => Some(truth),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jagcheck_types::{AnyTensor, Result};
+
+    use super::*;
+    use crate::model::call::Call;
+    use crate::model::case::Setup;
+    use crate::op::generate::source::Source;
+    use crate::op::interface::Op;
+    use crate::targets::kernel::Kernel;
+
+    /// Its input is a number, which shrinks by halves and by ones. It refuses 13.
+    struct Echo;
+
+    impl Op for Echo {
+        type Input = i64;
+        type Answer = AnyTensor;
+
+        fn name(&self) -> &str {
+            "echo"
+        }
+
+        fn generate(&self, source: &mut Source) -> i64 {
+            source.below(100) as i64
+        }
+
+        fn reference(&self, &value: &i64, _: &Limits) -> Result<AnyTensor> {
+            let refusal = Error::OutOfRange { argument: "it", value, requirement: "not 13" };
+            if value == 13 { Err(refusal) } else { Ok(vec![value].into()) }
+        }
+
+        fn simpler(&self, &number: &i64) -> Vec<i64> {
+            [number / 2, number - 1].into_iter().filter(|&it| (0..number).contains(&it)).collect()
+        }
+    }
+
+    fn shrunk(start: i64, kernel: fn(i64) -> Vec<i64>) -> i64 {
+        let (check, mut judge) = (Check::default(), Judge::default());
+        let mut kernel = Kernel::new("faulty", Echo, |&number, _| Ok(kernel(number).into()));
+        let mut target = UnderTest::new(&mut kernel, &check);
+        let mut trials = Trials::new(&mut judge, &mut target, &check);
+        let case = Case::new((), Call::new(Echo, start), Setup::default());
+        let failure = trials.failure_on(&case, &Truth::of(&case, &check.limits)).unwrap();
+        *trials.shrink(failure, TrialProcess::Same).case.call.args().unwrap()
+    }
+
+    #[test]
+    fn it_ends_at_the_least_input_that_fails() {
+        assert_eq!(shrunk(1000, |number| vec![number.min(64)]), 65);
+    }
+
+    #[test]
+    fn it_does_not_drift_to_another_symptom() {
+        assert_eq!(shrunk(1000, |number| if number > 40 { vec![0] } else { Vec::new() }), 41);
+    }
+
+    #[test]
+    fn a_valid_input_stays_valid() {
+        assert_eq!(shrunk(26, |number| vec![number.min(12)]), 14);
     }
 }

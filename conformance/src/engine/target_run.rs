@@ -4,33 +4,33 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use crate::engine::config::Check;
 use crate::engine::judge::Judge;
 use crate::engine::outcome::Outcome;
 use crate::engine::restarts::Restarts;
-use crate::engine::settings::Check;
 use crate::engine::under_test::UnderTest;
+use crate::memory::panics::lock;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::{Case, Placement};
 use crate::model::classes::Classes;
 use crate::model::error::HarnessError;
 use crate::model::finding::Symptom;
-use crate::report::summary::{Report, Untested};
-use crate::spec::entry::Entry;
-use crate::spec::huge::Huge;
-use crate::spec::registry::Registry;
-use crate::spec::truth::Truth;
+use crate::op::entry::Entry;
+use crate::op::huge::Huge;
+use crate::op::registry::Registry;
+use crate::op::truth::Truth;
+use crate::report::summary::{Omission, Report, Untested};
 use crate::targets::target::Target;
-use crate::traps::mutex::lock;
 
 /// A target in one job.
 pub struct TargetRun<'a> {
     pub under_test: UnderTest<'a>,
-    record: Arc<Mutex<Record>>,
+    record: Arc<Mutex<TargetRecord>>,
 }
 
 /// What all the jobs have learned.
 #[derive(Default)]
-pub struct Record {
+pub struct TargetRecord {
     pub restarts: Restarts,
     /// The time spent on shrinking failures that a reported one already explained.
     pub reshrinking: Duration,
@@ -41,18 +41,20 @@ pub struct Record {
     ops: HashMap<&'static str, OpRecord>,
     /// For each op, the first position at which the target left a case out, and its reason.
     declined: BTreeMap<&'static str, (u64, String)>,
-    disowned: Vec<&'static str>,
+    unimplemented: Vec<&'static str>,
     /// Why it could not be started again.
     losses: BTreeSet<String>,
     missed_huge: bool,
+    /// See [`Case::left_out`].
+    left_out: BTreeSet<&'static str>,
 }
 
 /// What another job needs to take up the same target.
-pub struct Kin {
+pub struct SharedTargetState {
     name: String,
     offered: Capabilities,
     resolved: Capabilities,
-    record: Arc<Mutex<Record>>,
+    record: Arc<Mutex<TargetRecord>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -73,11 +75,11 @@ impl<'a> TargetRun<'a> {
         warnings: &mut Vec<String>,
     ) -> Result<Self, HarnessError> {
         let mut under_test = UnderTest::new(target, check);
-        if under_test.target.is_reference() {
+        if under_test.is_reference {
             under_test.capabilities.ops = registry.names().map(Into::into).collect();
         }
         registry.validate(&under_test.capabilities)?;
-        warnings.extend(under_test.target.isolated().into_iter().flat_map(|it| it.warnings()));
+        warnings.extend(under_test.process().into_iter().flat_map(|it| it.warnings()));
         for complaint in registry.resolve_without(&mut under_test.capabilities) {
             let name = under_test.name();
             warnings
@@ -86,14 +88,19 @@ impl<'a> TargetRun<'a> {
         Ok(Self { under_test, record: Arc::default() })
     }
 
-    pub fn kin(&self) -> Kin {
+    pub fn shared(&self) -> SharedTargetState {
         let UnderTest { target, capabilities, .. } = &self.under_test;
         let (offered, resolved) = (target.capabilities(), capabilities.clone());
-        Kin { name: target.name().into(), offered, resolved, record: self.record.clone() }
+        SharedTargetState {
+            name: target.name().into(),
+            offered,
+            resolved,
+            record: self.record.clone(),
+        }
     }
 
-    /// It must be given back before the target is called, and is never held while the ledger is taken.
-    pub fn record(&self) -> MutexGuard<'_, Record> {
+    /// It must be given back before the target is called, and is never held while the report is locked.
+    pub fn record(&self) -> MutexGuard<'_, TargetRecord> {
         lock(&self.record)
     }
 
@@ -111,15 +118,16 @@ impl<'a> TargetRun<'a> {
         let (op, under_test) = (case.call.op(), &mut self.under_test);
         let mut record = lock(&self.record);
         record.ops.entry(op).or_default().offered += 1;
+        record.left_out.extend(&case.left_out);
         if record.restarts.skips(op, &truth.classes) {
             record.ops.entry(op).or_default().admitted += 1;
             return Outcome::NotAsked;
         }
-        under_test.is_hurried = record.restarts.expects_hang(op, &truth.classes);
+        under_test.has_short_timeout = record.restarts.expects_hang(op, &truth.classes);
         drop(record);
         let started = Instant::now();
         let outcome = judge.judge(under_test, case, truth, Some(position));
-        let Record { restarts, ops, declined, disowned, .. } = &mut *lock(&self.record);
+        let TargetRecord { restarts, ops, declined, unimplemented, .. } = &mut *lock(&self.record);
         let record = ops.entry(op).or_default();
         record.admitted += u64::from(!matches!(outcome, Outcome::NotAsked));
         record.has_answered |= outcome.is_judged();
@@ -135,7 +143,7 @@ impl<'a> TargetRun<'a> {
             // One that has answered the op cannot take back that it has it.
             Outcome::Unimplemented if !record.has_answered => {
                 under_test.capabilities.ops.retain(|name| name != op);
-                disowned.push(op);
+                unimplemented.push(op);
             }
             _ => {}
         }
@@ -152,13 +160,12 @@ impl<'a> TargetRun<'a> {
             && huge.input.call.0.is_within(&under_test.capabilities, None)
             && under_test.capabilities.without.is_empty();
         lock(&self.record).missed_huge |= !is_taken;
-        let UnderTest { target, identity, .. } = under_test;
-        (!target.is_reference()).then(|| match is_taken {
-            true => {
-                judge.runner.run(*target, identity, &huge.input, (Placement::Allocated, 0), |it| {
-                    huge.verify(it)
-                })
-            }
+        let mut run = |under_test| {
+            let answer = judge.runner.run(under_test, &huge.input, (Placement::Allocated, 0))?;
+            huge.verify(&answer).map_err(|finding| Outcome::failed(finding, None))
+        };
+        (!under_test.is_reference).then(|| match is_taken {
+            true => run(under_test).err().unwrap_or(Outcome::Passed(Vec::new())),
             false => Outcome::NotAsked,
         })
     }
@@ -196,11 +203,11 @@ impl<'a> TargetRun<'a> {
     /// Whether it says that it has `op`.
     ///
     /// A target in Rust need not list its ops. An `Implementation` then has those that it is asked
-    /// and does not disown. Any other has those that it answers, or that the check names.
+    /// and implements. Any other has those that it answers, or that the check names.
     pub fn claims(&self, op: &str, is_named: bool) -> bool {
         let (capabilities, record) = (&self.under_test.capabilities, self.of_op(op));
-        let has_disowned_an_op = !self.record().disowned.is_empty();
-        let is_shown = match has_disowned_an_op {
+        let lacks_an_op = !self.record().unimplemented.is_empty();
+        let is_shown = match lacks_an_op {
             true => record.admitted > 0,
             false => {
                 self.under_test.is_isolated()
@@ -221,13 +228,13 @@ impl<'a> TargetRun<'a> {
     }
 
     /// Adds to the report what only this job knows of the target, and learns what the others do.
-    pub fn hand_in(&mut self, report: &mut Report) {
+    pub fn report_to(&mut self, report: &mut Report) {
         let (name, mut record) = (self.under_test.name().to_owned(), lock(&self.record));
         record.losses.extend(self.under_test.loss());
-        self.under_test.capabilities.ops.retain(|op| !record.disowned.contains(&&**op));
-        let stderr = self.under_test.target.isolated().map(|it| it.take_stderr());
+        self.under_test.capabilities.ops.retain(|op| !record.unimplemented.contains(&&**op));
+        let stderr = self.under_test.process().map(|it| it.take_stderr());
         if let Some(text) = stderr.filter(|it| !it.trim().is_empty()) {
-            // The first job hands in last, so its text is the one that stays.
+            // The first job reports last, so its text is the one that stays.
             report.stderr.insert(name.clone(), text);
         }
         if self.under_test.scrutiny.cells() > 0 {
@@ -235,26 +242,30 @@ impl<'a> TargetRun<'a> {
         }
     }
 
-    /// Adds what is left to say of this target to the report, once every job has handed in.
-    pub fn conclude(&self, asked: &[Arc<Entry>], unsuited: &[Arc<Entry>], report: &mut Report) {
-        let record @ Record { restarts, declined, losses, missed_huge, .. } = &*self.record();
+    /// Adds what is left to say of this target to the report, once every job has reported. `what`
+    /// is already known to be untested.
+    pub fn conclude(&self, what: Vec<String>, unsuited: &[Arc<Entry>], report: &mut Report) {
+        let mut what: Vec<_> = what.into_iter().map(Omission::from).collect();
+        let record @ TargetRecord { restarts, declined, losses, missed_huge, .. } = &*self.record();
         report
             .errors
             .extend(record.bad_idle_exit.clone().filter(|_| !record.has_exited_after_a_case));
-        // A test in another language says what its own keywords leave out.
-        let mut what = match self.under_test.identity.is_embedded {
-            true => Vec::new(),
-            false => self.under_test.capabilities.untested(asked),
-        };
-        what.extend(self.under_test.capabilities.without_data(unsuited));
+        if !record.left_out.is_empty() {
+            let left_out = Vec::from_iter(record.left_out.iter().copied()).join(", ");
+            what.push(format!("{left_out}, which only check() in Python gives a kernel").into());
+        }
+        what.extend(
+            self.under_test.capabilities.without_data(unsuited).into_iter().map(Omission::from),
+        );
         what.extend(restarts.untested());
-        what.extend(missed_huge.then(|| "answers of more than 2^31 cells".into()));
+        what.extend(missed_huge.then(|| String::from("answers of more than 2^31 cells").into()));
         for (op, (_, reason)) in declined.iter().filter(|(_, it)| !losses.contains(&it.1)) {
-            what.push(format!("cases of {op} that it declined{}{reason:?}", Untested::EXAMPLE));
+            let topic = format!("cases of {op} that it declined");
+            what.push(Omission { topic, count: None, example: Some(reason.clone()) });
         }
         report.errors.extend(losses.iter().map(|loss| format!("Not started again: {loss}")));
         if !what.is_empty() {
-            report.untested.push(Untested { target: self.under_test.name().into(), what });
+            report.untested.push(Untested::new(self.under_test.name(), what));
         }
     }
 
@@ -263,7 +274,7 @@ impl<'a> TargetRun<'a> {
     }
 }
 
-impl Kin {
+impl SharedTargetState {
     pub fn adopt<'a>(
         &self,
         target: &'a mut dyn Target,

@@ -1,19 +1,23 @@
 //! Deciding which failures are worth investigating, and entering each in the report.
+//!
+//! A failure that an earlier one explains is usually only counted. The first few of each kind are
+//! shrunk all the same, since a second bug can hide behind the first one's classes. A crash or a hang
+//! costs a restart for each step, so those are shrunk only while the budget for restarts lasts.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::engine::history::CaseAt;
-use crate::engine::investigate::Investigation;
+use crate::engine::cases::CaseQueue;
+use crate::engine::config::Check;
 use crate::engine::judge::Judge;
-use crate::engine::outcome::Seen;
-use crate::engine::settings::Check;
+use crate::engine::outcome::Evidence;
+use crate::engine::reproduce::Investigation;
 use crate::engine::shrink::Trials;
 use crate::engine::target_run::TargetRun;
-use crate::engine::turns::Turns;
+use crate::engine::under_test::CaseAt;
 use crate::engine::watchdog::Watch;
+use crate::op::truth::Truth;
 use crate::report::failure::{Failure, Repeats};
-use crate::spec::truth::Truth;
 use crate::targets::target::Exit;
 
 /// One bug can fail most cases. Past this many of one symptom, the rest are only counted.
@@ -43,15 +47,15 @@ impl Triage<'_, '_> {
 
     /// For a generated case.
     fn shrink_and_group(&mut self, mut failure: Failure) {
-        let is_known = self.watch.ledger().report.failures.iter().any(|it| it.explains(&failure));
+        let is_known = self.watch.builder().report.failures.iter().any(|it| it.explains(&failure));
         if !self.is_worth_shrinking(&failure, is_known) {
-            return self.watch.ledger().group(failure, false);
+            return self.watch.builder().group(failure, false);
         }
-        let (op, recurs) = (failure.case.call.op(), self.watch.ledger().recurs(&failure));
+        let (op, recurs) = (failure.case.call.op(), self.watch.builder().recurs(&failure));
         if (recurs || failure.symptom.is_breakdown()) && self.target.is_out_of_restarts() {
             self.target.record().restarts.abandon(op);
             failure.repeats = if recurs { Repeats::NotAlways } else { Repeats::Untried };
-            return self.watch.ledger().group(failure, false);
+            return self.watch.builder().group(failure, false);
         }
         let start = Instant::now();
         let failure = self.investigate(failure);
@@ -62,7 +66,7 @@ impl Triage<'_, '_> {
             let classes = failure.unusual_classes().cloned().collect();
             self.target.record().restarts.note(op, classes, failure.symptom, false);
         }
-        self.watch.ledger().group(failure, true);
+        self.watch.builder().group(failure, true);
     }
 
     /// For a stored case. Each confirmation costs a restart, so one does for its like.
@@ -70,36 +74,36 @@ impl Triage<'_, '_> {
         let is_confirmed = |it: &Failure| it.repeats == Repeats::Alone && it.is_like(&failure);
         if self.target.under_test.is_isolated()
             && !self.target.is_out_of_restarts()
-            && !self.watch.ledger().report.failures.iter().any(is_confirmed)
+            && !self.watch.builder().report.failures.iter().any(is_confirmed)
         {
             failure = self.investigate(failure);
         }
-        self.watch.ledger().add(failure);
+        self.watch.builder().add(failure);
     }
 
     /// Lets the process of the report's target number `index` end, and looks into a bad ending.
-    pub fn see_out(&mut self, index: usize, turns: &Arc<Turns>) {
+    pub fn await_exit(&mut self, index: usize, queue: &Arc<CaseQueue>) {
         let Some(failure) = self.failure_at_exit() else { return };
-        let turn = turns.take();
-        turn.wait_for_earlier_ones();
+        let ticket = queue.take();
+        ticket.wait_for_earlier_ones();
         // Each job's process is likely to end in the same way.
         if std::mem::replace(&mut self.target.record().has_exited_badly, true) {
             return;
         }
         let failure = self.investigate(failure);
-        let (op, mut ledger) = (failure.case.call.op(), self.watch.ledger());
+        let (op, mut builder) = (failure.case.call.op(), self.watch.builder());
         let classes = Truth::of(&failure.case, &self.check.limits).classes;
         let is_excused =
-            self.target.excuse(self.check, op, &classes, failure.symptom, &mut ledger.report);
+            self.target.excuse(self.check, op, &classes, failure.symptom, &mut builder.report);
         // Its case was counted as passed.
-        let tally = &mut ledger.report.op_mut(op).tallies[index];
+        let tally = &mut builder.report.op_mut(op).tallies[index];
         tally.passed = tally.passed.saturating_sub(1);
         if is_excused {
             tally.excused += 1;
-            ledger.release_pending();
+            builder.release_pending();
         } else {
             tally.failed += 1;
-            ledger.add(failure);
+            builder.add(failure);
         }
     }
 
@@ -116,7 +120,7 @@ impl Triage<'_, '_> {
                 return Some(self.target.under_test.failure(
                     last,
                     finding,
-                    Seen::default(),
+                    Evidence::default(),
                     &truth,
                 ));
             }
@@ -129,7 +133,7 @@ impl Triage<'_, '_> {
                 let warning = format!(
                     "{name} was killed {wait:.0?} after the end of its input, so its exit status is not known"
                 );
-                let warnings = &mut self.watch.ledger().report.warnings;
+                let warnings = &mut self.watch.builder().report.warnings;
                 warnings.extend((!warnings.contains(&warning)).then_some(warning));
             }
         }
@@ -137,7 +141,7 @@ impl Triage<'_, '_> {
     }
 
     fn is_worth_shrinking(&self, failure: &Failure, is_known: bool) -> bool {
-        let groups = &self.watch.ledger().report.failures;
+        let groups = &self.watch.builder().report.failures;
         let seen: u64 = groups.iter().filter(|it| it.is_like(failure)).map(|it| it.count).sum();
         let is_cheap =
             !failure.symptom.is_breakdown() && self.target.record().reshrinking < MAX_RESHRINKING;
@@ -147,16 +151,16 @@ impl Triage<'_, '_> {
 
     fn investigate(&mut self, failure: Failure) -> Failure {
         let Self { check, judge, watch, target, case_at, may_shrink } = self;
-        watch.ledger().hold(failure.clone());
+        watch.builder().hold(failure.clone());
         let is_known =
-            |it: &Failure| watch.ledger().report.failures.iter().any(|group| group.explains(it));
+            |it: &Failure| watch.builder().report.failures.iter().any(|group| group.explains(it));
         let (loss_limit, passed) =
             (target.loss_limit(), target.last_passed(failure.case.call.op()));
         let investigation = Investigation {
             trials: Trials { loss_limit, ..Trials::new(judge, &mut target.under_test, check) },
             case_at: *case_at,
             is_known: &is_known,
-            is_recurring: *may_shrink && watch.ledger().recurs(&failure),
+            is_recurring: *may_shrink && watch.builder().recurs(&failure),
             passed: passed.map(case_at),
             may_shrink: *may_shrink,
         };

@@ -4,15 +4,13 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::engine::settings::DebuggerProbe;
+use crate::memory::panics::lock;
+use crate::memory::signals::{self, Listener, Origin};
 use crate::model::case::Case;
 use crate::model::finding::Symptom;
-use crate::report::failure::Failure;
-use crate::report::identity::Identity;
-use crate::report::ledger::Ledger;
+use crate::report::builder::ReportBuilder;
+use crate::report::failure::{Failure, Identity};
 use crate::report::summary::Report;
-use crate::traps::mutex::lock;
-use crate::traps::signals::{self, Listener, Origin};
 
 const PATROL_INTERVAL: Duration = Duration::from_millis(20);
 /// A patrol that is this late has been stopped with the whole process, as by Ctrl-Z.
@@ -29,18 +27,21 @@ struct Watched {
 /// Shows the report of a run that will not return one.
 pub type Presenter = Box<dyn Fn(&Report) + Send + Sync>;
 
+/// Says whether a call that is overdue may only be waiting in a debugger.
+pub type DebuggerProbe = Box<dyn Fn() -> bool + Send + Sync>;
+
 /// One run's place under the watchdog. It holds the run's findings, so that they outlast it.
 pub struct Watch {
     timeout: Option<Duration>,
     is_debugged: Option<DebuggerProbe>,
-    ledger: Mutex<Ledger>,
-    flights: Mutex<Vec<Flight>>,
+    builder: Mutex<ReportBuilder>,
+    running_cases: Mutex<Vec<RunningCase>>,
     listener: Mutex<Option<Listener>>,
     present: Presenter,
 }
 
 /// A case that a target in this process is working on.
-struct Flight {
+struct RunningCase {
     origin: Origin,
     target: Arc<Identity>,
     case: Case,
@@ -59,14 +60,14 @@ impl Watch {
     pub fn new(
         timeout: Option<Duration>,
         is_debugged: Option<DebuggerProbe>,
-        ledger: Ledger,
+        builder: ReportBuilder,
         present: Presenter,
     ) -> Arc<Self> {
         let watch = Arc::new(Self {
             timeout,
             is_debugged,
-            ledger: Mutex::new(ledger),
-            flights: Mutex::default(),
+            builder: Mutex::new(builder),
+            running_cases: Mutex::default(),
             listener: Mutex::new(Some(Listener::new())),
             present,
         });
@@ -77,14 +78,19 @@ impl Watch {
     }
 
     /// It must be given back before a target is called, since the watchdog may then need it.
-    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        lock(&self.ledger)
+    pub fn builder(&self) -> MutexGuard<'_, ReportBuilder> {
+        lock(&self.builder)
     }
 
     /// Blames `case` for whatever happens on this thread, until the result is dropped.
     pub fn blame(&self, origin: Origin, target: &Arc<Identity>, case: &Case) -> Blame<'_> {
         let (target, case) = (target.clone(), case.clone());
-        lock(&self.flights).push(Flight { origin, target, case, started: Instant::now() });
+        lock(&self.running_cases).push(RunningCase {
+            origin,
+            target,
+            case,
+            started: Instant::now(),
+        });
         Blame { watch: self, origin, outer: origin.assume() }
     }
 
@@ -98,7 +104,7 @@ impl Watch {
             patrol.thread().unpark();
             drop(patrol.join());
         }
-        self.ledger().close()
+        self.builder().close()
     }
 
     /// Gives the patrol, if no run is left for it.
@@ -111,8 +117,8 @@ impl Watch {
     fn hang(&self) -> Option<Ending> {
         let timeout = self.timeout?;
         let overdue = || {
-            let flights = lock(&self.flights);
-            flights.iter().find(|it| it.started.elapsed() > timeout).map(|it| it.origin)
+            let running_cases = lock(&self.running_cases);
+            running_cases.iter().find(|it| it.started.elapsed() > timeout).map(|it| it.origin)
         };
         overdue()?;
         if self.is_debugged.as_ref().is_some_and(|probe| probe()) {
@@ -122,18 +128,22 @@ impl Watch {
     }
 
     fn restart_clocks(&self) {
-        lock(&self.flights).iter_mut().for_each(|flight| flight.started = Instant::now());
+        lock(&self.running_cases)
+            .iter_mut()
+            .for_each(|running_case| running_case.started = Instant::now());
     }
 
     /// Reports the run as it stands. Says whether a case that it has in flight may be the cause.
     fn abort(&self, ending: Ending) -> bool {
-        let (mut ledger, flights) = (self.ledger(), std::mem::take(&mut *lock(&self.flights)));
-        let failure = |Flight { target, case, .. }: &Flight, symptom: Symptom, detail: &str| {
-            Failure::unshrunk(target, case.clone(), symptom.with(detail))
-        };
+        let (mut builder, running_cases) =
+            (self.builder(), std::mem::take(&mut *lock(&self.running_cases)));
+        let failure =
+            |RunningCase { target, case, .. }: &RunningCase, symptom: Symptom, detail: &str| {
+                Failure::unshrunk(target, case.clone(), symptom.with(detail))
+            };
         let (Ending::Signal(_, origin) | Ending::Hang(origin, _)) = ending;
         let (culprit, suspects, reason) =
-            match (ending, flights.iter().find(|it| it.origin == origin)) {
+            match (ending, running_cases.iter().find(|it| it.origin == origin)) {
                 (Ending::Hang(_, timeout), Some(own)) => {
                     let hang =
                         failure(own, Symptom::Timeout, &format!("no answer within {timeout:?}"));
@@ -160,7 +170,10 @@ impl Watch {
                     let reason = format!("a crash ({name}) on a thread that was given no case");
                     (
                         None,
-                        flights.iter().map(|it| failure(it, Symptom::Crash, &reason)).collect(),
+                        running_cases
+                            .iter()
+                            .map(|it| failure(it, Symptom::Crash, &reason))
+                            .collect(),
                         reason,
                     )
                 }
@@ -172,9 +185,9 @@ impl Watch {
                 }
             };
         let is_involved = culprit.is_some() || !suspects.is_empty();
-        (self.present)(&ledger.interrupt(&reason, culprit, suspects));
+        (self.present)(&builder.interrupt(&reason, culprit, suspects));
         // The run must not go on to write its own reports over these.
-        std::mem::forget(ledger);
+        std::mem::forget(builder);
         is_involved
     }
 }
@@ -188,7 +201,7 @@ pub struct Blame<'a> {
 impl Drop for Blame<'_> {
     fn drop(&mut self) {
         self.outer.assume();
-        lock(&self.watch.flights).retain(|it| it.origin != self.origin);
+        lock(&self.watch.running_cases).retain(|it| it.origin != self.origin);
     }
 }
 

@@ -3,21 +3,21 @@
 use std::iter::zip;
 use std::sync::Arc;
 
+use crate::engine::config::Check;
 use crate::engine::judge::Judge;
 use crate::engine::plan::Plan;
-use crate::engine::settings::Check;
 use crate::fuzz::target::{FUZZ_LIMITS, failure_of};
 use crate::model::call::Call;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::{Case, Placement, Setup};
 use crate::model::error::HarnessError;
+use crate::op::entry::Entry;
+use crate::op::generate::source::{Aim, Source};
+use crate::op::truth::Truth;
 use crate::ops::built_in::built_in;
 use crate::ops::variant_codec::VariantDecode;
 use crate::ops::{self, BUILT_IN, SYSTEMS};
 use crate::report::failure::Failure;
-use crate::spec::entry::Entry;
-use crate::spec::generate::source::{Aim, Source};
-use crate::spec::truth::Truth;
 use crate::targets::backend::Backend;
 
 /// Its bytes are a serialized variant.

@@ -1,16 +1,23 @@
-//! Fuzzing any target.
+//! Fuzzing any target, and the kit's generators for fuzzers that speak `arbitrary`.
 
+use std::sync::Arc;
+
+use arbitrary::{Arbitrary, Unstructured};
 use jagcheck_types::Limits;
 
+use crate::engine::config::Check;
 use crate::engine::judge::Judge;
-use crate::engine::settings::Check;
-use crate::engine::shrink::{Process, Trials};
+use crate::engine::shrink::{TrialProcess, Trials};
 use crate::engine::under_test::UnderTest;
-use crate::fuzz::drawn::draw_case;
+use crate::model::capabilities::Capabilities;
 use crate::model::case::Case;
+use crate::op::entry::Entry;
+use crate::op::generate::source::{Aim, Source};
+use crate::op::ragged::Ragged;
+use crate::op::simplify::{Structure, simpler_cases};
+use crate::op::truth::Truth;
+use crate::ops::BUILT_IN;
 use crate::report::failure::Failure;
-use crate::spec::generate::source::{Aim, Source};
-use crate::spec::truth::Truth;
 use crate::targets::target::Target;
 
 /// Low enough that no input is slow or runs a fuzzer out of memory.
@@ -34,9 +41,9 @@ pub const FUZZ_LIMITS: Limits = {
 /// With the shrunk failure, if there is one; or if the target has no op that can be drawn.
 #[track_caller]
 pub fn check(target: &mut dyn Target, bytes: &[u8]) {
-    let (mut capabilities, targets) = (target.capabilities(), [target]);
+    let (mut capabilities, mut targets) = (target.capabilities(), [target]);
     let registry = Check::default()
-        .registry_with(&targets)
+        .registry_with(&mut targets)
         .and_then(|registry| registry.validate(&capabilities).map(|()| registry));
     let registry = registry.unwrap_or_else(|error| panic!("{error}"));
     let complaints = registry.resolve_without(&mut capabilities);
@@ -67,5 +74,58 @@ pub fn failure_of(
     let mut under_test = UnderTest::new(target, &check);
     let mut trials = Trials::new(judge, &mut under_test, &check);
     let failure = trials.failure_on(case, truth)?;
-    Some(trials.shrink(failure, Process::Same))
+    Some(trials.shrink(failure, TrialProcess::Same))
+}
+
+/// A [`Structure`] drawn from a fuzzer's bytes: a shape, a tensor, a row layout, a ragged tensor, a
+/// nest or a whole case.
+///
+/// ```
+/// use arbitrary::{Arbitrary, Unstructured};
+/// use jagcheck::fuzz::Drawn;
+/// use jagcheck::kit::Ragged;
+///
+/// // As in fuzz_target!(|input: Drawn<Ragged>| …).
+/// let Drawn(ragged) = Drawn::<Ragged>::arbitrary(&mut Unstructured::new(b"any bytes"))?;
+/// assert_eq!(ragged.layout.value_count(), ragged.values.shape()[0]);
+/// # Ok::<(), arbitrary::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Drawn<T>(pub T);
+
+impl<'a, T: Structure> Arbitrary<'a> for Drawn<T> {
+    fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
+        let (all, capabilities) =
+            (bytes.peek_bytes(bytes.len()).unwrap_or_default(), Capabilities::default());
+        let mut source = Source::new(all, Aim::Anything, &capabilities);
+        let drawn = draw(&mut source);
+        bytes.bytes(all.len() - source.unread())?;
+        Ok(Self(drawn))
+    }
+}
+
+/// Draws a value, at times with one long size.
+pub fn draw<T: Structure>(source: &mut Source) -> T {
+    source.choose_long_size(Ragged::LONG_SIZES);
+    T::draw(source)
+}
+
+pub fn draw_case(entry: &Entry, source: &mut Source) -> Case {
+    let setup = source.setup();
+    Case::new(format!("{}/drawn", entry.name), entry.op.generate(source), setup)
+}
+
+/// A valid or invalid case of any built-in op that the source's capabilities have.
+impl Structure for Case {
+    fn draw(source: &mut Source) -> Self {
+        let (all, capabilities) = (BUILT_IN.entries(), source.capabilities());
+        let had: Vec<_> =
+            all.iter().filter(|entry| capabilities.has_op(entry.name)).cloned().collect();
+        let entry: Arc<Entry> = source.pick(if had.is_empty() { all } else { &had });
+        draw_case(&entry, source)
+    }
+
+    fn simpler(&self) -> Vec<Self> {
+        simpler_cases(self)
+    }
 }

@@ -32,7 +32,7 @@ pub enum Answer {
 /// An answer as a line of JSON has it.
 #[cfg(feature = "cli")]
 #[derive(Serialize)]
-pub(crate) struct Reply {
+pub(crate) struct AnswerLine {
     pub id: serde_json::Value,
     #[serde(flatten)]
     pub answer: Answer,

@@ -1,6 +1,6 @@
 //! An operation with its arguments, whichever operation it is.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::fmt::Debug;
 use std::sync::Arc;
 
@@ -8,12 +8,11 @@ use jagcheck_types::{Error, Limits, Result, Shape};
 use serde_json::value::RawValue;
 
 use crate::model::answer::Value;
+use crate::model::caller::{AnyCaller, Stop};
 use crate::model::capabilities::Capabilities;
-use crate::model::classes::Classes;
-use crate::model::examination::{Examined, Examinee, Terms};
+use crate::model::classes::{Classes, Profile};
 use crate::model::finding::Finding;
-use crate::model::profile::Profile;
-use crate::model::ranged::Ranged;
+use crate::model::shown::Shown;
 
 /// An operation with its arguments.
 ///
@@ -38,7 +37,7 @@ impl Call {
     /// The arguments, if `A` is this operation's [input](crate::Op::Input). Those of the built-in
     /// operations are in [`ops`](crate::ops).
     pub fn args<A: Any>(&self) -> Option<&A> {
-        self.0.input().downcast_ref()
+        self.0.input_as(TypeId::of::<A>())?.downcast_ref()
     }
 
     /// The right answer.
@@ -63,9 +62,13 @@ pub(crate) trait AnyCall: Debug + Send + Sync {
     fn op(&self) -> &'static str;
     fn profile(&self) -> &Profile;
     fn input(&self) -> &dyn Any;
+    /// The input if it has this type, or else any other form in which kernels get it.
+    fn input_as(&self, wanted: TypeId) -> Option<&dyn Any>;
     fn to_json(&self) -> Box<RawValue>;
     fn read_answer(&self, json: &str) -> serde_json::Result<Value>;
     fn reference(&self, limits: &Limits) -> Result<Value>;
+    fn is_known_valid(&self) -> bool;
+    fn judge(&self, caller: &mut dyn AnyCaller) -> Result<(), Stop>;
     fn compare(
         &self,
         expected: &Value,
@@ -77,10 +80,7 @@ pub(crate) trait AnyCall: Debug + Send + Sync {
     fn laws(&self, answer: Option<&Value>) -> Result<(), String>;
     fn is_within(&self, capabilities: &Capabilities, refusal: Option<&Error>) -> bool;
     fn shapes(&self) -> Vec<&Shape>;
-    fn sketch(&self) -> Option<String>;
-    fn ranged(&self) -> Option<&dyn Ranged>;
-    fn lines(&self) -> Option<Vec<(String, String)>>;
-    fn examine(&self, terms: Terms, target: &mut dyn Examinee) -> Examined;
+    fn describe(&self) -> Vec<(String, Shown)>;
     /// The same op, with another input of its type.
     fn with(&self, input: &dyn Any) -> Call;
 }

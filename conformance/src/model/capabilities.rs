@@ -1,14 +1,11 @@
 //! Which inputs a target takes, and how much freedom its answers have.
 
-use std::fmt::Display;
-use std::str::FromStr;
-
 use jagcheck_types::{
     CausalAlignment, DType, EmptyMax, EmptyMean, Grade, IndexType, Limits, NanInMax, NoKey,
     PartitionType, Rules,
 };
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde_with::{As, DisplayFromStr};
 
 use crate::model::error::HarnessError;
 
@@ -32,10 +29,10 @@ pub struct Capabilities {
     /// The operations that it has. By default, every built-in one.
     pub ops: Vec<String>,
     /// The dtypes of its tensors.
-    #[serde(default = "all_dtypes", deserialize_with = "by_name")]
+    #[serde(default = "all_dtypes", with = "As::<Vec<DisplayFromStr>>")]
     pub dtypes: Vec<DType>,
     /// The kinds of row partition. `VALUE_ROWIDS` can be outermost only with `FIRST_DIM_SIZE`.
-    #[serde(default = "all_partition_types", deserialize_with = "by_name")]
+    #[serde(default = "all_partition_types", with = "As::<Vec<DisplayFromStr>>")]
     pub partition_types: Vec<PartitionType>,
     /// The widths of the indices in partitions.
     #[serde(default = "all_index_dtypes")]
@@ -101,12 +98,21 @@ pub struct Capabilities {
     /// Whether a case's [`Setup`](crate::Setup) reaches it at all.
     #[serde(skip)]
     pub(crate) has_setup: bool,
-    /// All that a setup tells it is on which side of a buffer to put the guard page.
     #[serde(skip)]
-    pub(crate) has_only_guards: bool,
+    pub(crate) cost: Cost,
     /// It has each op of the default list too, unless it answers that one is not implemented.
     #[serde(skip)]
     pub(crate) vouches_for_ops: bool,
+}
+
+/// How many cases a run can give a target, which decides how they are spent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cost {
+    /// Thousands: there is room to sweep over sizes and placements, and to run each case twice.
+    #[default]
+    Quick,
+    /// Perhaps only tens, so the likeliest faults come first, and few calls are spent on one case.
+    Slow,
 }
 
 impl Capabilities {
@@ -136,7 +142,7 @@ impl Capabilities {
             corner_cases: true,
             limits: None,
             has_setup: true,
-            has_only_guards: false,
+            cost: Cost::Quick,
             vouches_for_ops: false,
         }
     }
@@ -185,6 +191,18 @@ impl Capabilities {
     }
 }
 
+/// Each rule, as the key and the value of a capability.
+pub fn declarations(rules: Rules) -> [(&'static str, String); 6] {
+    [
+        ("grade", rules.grade.to_string()),
+        ("empty_max", rules.empty_max.to_string()),
+        ("empty_mean", rules.empty_mean.to_string()),
+        ("nan_in_max", rules.nan_in_max.to_string()),
+        ("causal_alignment", rules.causal_alignment.to_string()),
+        ("no_key", rules.no_key.to_string()),
+    ]
+}
+
 fn all_dtypes() -> Vec<DType> {
     DType::ALL.into()
 }
@@ -195,11 +213,4 @@ fn all_partition_types() -> Vec<PartitionType> {
 
 fn all_index_dtypes() -> Vec<IndexType> {
     vec![IndexType::Int64, IndexType::Int32]
-}
-
-fn by_name<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
-    deserializer: D,
-) -> Result<Vec<T>, D::Error> {
-    let names = Vec::<String>::deserialize(deserializer)?;
-    names.iter().map(|name| name.parse().map_err(D::Error::custom)).collect()
 }

@@ -28,6 +28,8 @@ pub struct Case {
     pub setup: Setup,
     /// The right answer, if it is not to come from the reference.
     pub expect: Option<Answer>,
+    /// What it was saved with that only `check()` in Python can give a kernel, such as strides.
+    pub(crate) left_out: Vec<&'static str>,
 }
 
 /// Conditions that send a small case down the paths of a large one, or lay traps around it.
@@ -90,8 +92,8 @@ pub(crate) struct Line<'a, E> {
 }
 
 impl Case {
-    pub(crate) fn new(id: String, call: Call, setup: Setup) -> Self {
-        Self { id: id.into(), call, setup, expect: None }
+    pub(crate) fn new(id: impl Into<serde_json::Value>, call: Call, setup: Setup) -> Self {
+        Self { id: id.into(), call, setup, expect: None, left_out: Vec::new() }
     }
 }
 

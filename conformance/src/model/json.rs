@@ -1,14 +1,20 @@
-//! Parsing and changing JSON without losing anything.
+//! Reading JSON and JSON Lines, and changing JSON without losing anything.
 //!
 //! `serde_json::Value` would sort keys, drop repeated ones and round long numbers, and any of those
 //! can be what a case is about. So a value is opened one level at a time, and its parts stay raw.
 
 use std::fmt;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use jagcheck_types::Limits;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::model::error::HarnessError;
 
@@ -68,7 +74,7 @@ pub fn raw(value: &impl Serialize) -> Box<RawValue> {
 }
 
 /// The fields of an object as they were written.
-struct Object(Vec<(String, Box<RawValue>)>);
+pub struct Object(pub Vec<(String, Box<RawValue>)>);
 
 impl Serialize for Object {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -104,43 +110,105 @@ fn brackets(json: &str) -> impl Iterator<Item = (usize, u8)> {
     })
 }
 
-/// A value that parses from and prints as its name.
-pub mod by_name {
-    use std::fmt::Display;
-    use std::str::FromStr;
-
-    use serde::de::Error;
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(
-        value: &impl Display,
-        serializer: S,
-    ) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(value)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
-        deserializer: D,
-    ) -> Result<T, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
-    }
-}
-
 /// A float in the form of a tensor's element, so that it can be `"nan"`.
 pub mod float {
     use jagcheck_types::json::JsonElement;
     use serde::de::Error;
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
-    use serde_json::value::RawValue;
 
     pub fn serialize<S: Serializer>(number: &f64, serializer: S) -> Result<S::Ok, S::Error> {
         number.to_json().serialize(serializer)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
-        let text = <&RawValue>::deserialize(deserializer)?.get();
-        f64::from_json(text).ok_or_else(|| D::Error::custom(format!("{text:.40} is not a number")))
+        let text = serde_json::Value::deserialize(deserializer)?.to_string();
+        f64::from_json(&text).ok_or_else(|| D::Error::custom(format!("{text:.40} is not a number")))
     }
+}
+
+pub fn has_extension(file: &Path, extension: &str) -> bool {
+    file.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
+/// `path` itself, or if it is a folder, the wanted files in it and below it. An error says that it
+/// has none with the `extension`.
+pub fn files_at(
+    path: &Path,
+    extension: &str,
+    is_wanted: impl Fn(&Path) -> bool,
+) -> Result<Vec<PathBuf>, HarnessError> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+    // Hidden files are an input's or a file system's, such as macOS's `._NAME.jsonl`.
+    let is_shown = |it: &DirEntry| it.depth() == 0 || !it.file_name().as_bytes().starts_with(b".");
+    let mut files = Vec::new();
+    for entry in entries.filter_entry(is_shown) {
+        let entry = entry.map_err(|error| HarnessError::io(path)(error.into()))?;
+        if entry.file_type().is_file() && is_wanted(entry.path()) {
+            files.push(entry.into_path());
+        }
+    }
+    match files[..] {
+        [] => Err(HarnessError::Malformed(format!("{} has no .{extension} file", path.display()))),
+        _ => Ok(files),
+    }
+}
+
+/// The lines of a file that are not blank, each with its number. `-` is standard input.
+pub fn lines(
+    path: &Path,
+) -> Result<impl Iterator<Item = Result<(usize, String), HarnessError>>, HarnessError> {
+    let lines = BufReader::new(decoded(open(path)?)).lines();
+    Ok(lines.zip(1..).filter_map(move |(line, number)| match line {
+        Ok(line) if line.trim().is_empty() => None,
+        Ok(line) => Some(Ok((number, line))),
+        Err(error) => Some(Err(HarnessError::Malformed(error.to_string()).at(path, number))),
+    }))
+}
+
+pub fn open(path: &Path) -> Result<Box<dyn Read>, HarnessError> {
+    match path == "-" {
+        true => Ok(Box::new(std::io::stdin())),
+        false => Ok(Box::new(File::open(path).map_err(HarnessError::io(path))?)),
+    }
+}
+
+/// A whole file.
+pub fn read_text(path: &Path) -> Result<String, HarnessError> {
+    let text = File::open(path).and_then(|file| io::read_to_string(decoded(file)));
+    text.map_err(HarnessError::io(path))
+}
+
+/// UTF-8, of text that may be UTF-16 or have a byte order mark.
+pub fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// Calls `read` on each of the [`lines`], and names the line in any error.
+pub fn for_each_line(
+    path: &Path,
+    mut read: impl FnMut(usize, &str) -> Result<(), HarnessError>,
+) -> Result<(), HarnessError> {
+    lines(path)?.try_for_each(|line| {
+        let (number, text) = line?;
+        read(number, &text).map_err(|error| error.at(path, number))
+    })
+}
+
+/// Parses a whole line. If it is not JSON at all, the error quotes the place.
+pub fn parse_line<'a, T: Deserialize<'a>>(line: &'a str) -> Result<T, HarnessError> {
+    serde_json::from_str(line).map_err(|error| {
+        let (is_data, column) = (error.is_data(), error.column());
+        let error = HarnessError::from(error);
+        if is_data {
+            return error;
+        }
+        let rest = &line[line.floor_char_boundary(column.saturating_sub(1))..];
+        let near: String = rest.chars().take(12).collect();
+        HarnessError::Malformed(format!("not a line of JSON: {error} at column {column}, {near:?}"))
+    })
 }
 
 #[cfg(test)]

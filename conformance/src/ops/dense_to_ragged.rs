@@ -7,21 +7,18 @@ use jagcheck_types::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::model::call::Call;
 use crate::model::capabilities::Capabilities;
-use crate::model::classes::Classes;
-use crate::model::profile::Profile;
-use crate::ops::arguments::is_right;
-use crate::ops::built_in::{Arguments, BuiltIn};
-use crate::ops::vary::vary;
-use crate::spec::generate::source::Source;
-use crate::spec::generate::variant::all_small_variants;
-use crate::spec::huge::{self, Huge};
-use crate::spec::laws::{LAW_LIMITS, Law, MAX_LAW_CELLS, require};
-use crate::spec::op::Op;
-use crate::spec::ragged::Ragged;
-use crate::spec::row_layout::RowLayout;
-use crate::spec::simplify::{plainer, pruned, simpler_levels, thinner, without_axis};
-use crate::spec::tensors;
+use crate::model::classes::{Classes, Profile};
+use crate::op::generate::ragged::all_small_variants;
+use crate::op::generate::source::Source;
+use crate::op::huge::{self, Huge};
+use crate::op::interface::Op;
+use crate::op::laws::{LAW_LIMITS, Law, MAX_LAW_CELLS, require};
+use crate::op::ragged::{Ragged, RowLayout};
+use crate::op::simplify::{plainer, pruned, simpler_levels, thinner, without_axis};
+use crate::op::tensors;
+use crate::ops::built_in::{AskReference, BuiltIn, built_in, is_right, vary};
 
 const WIDTH: usize = Ragged::LONG_SIZES;
 
@@ -45,7 +42,7 @@ pub struct DenseToRagged {
 }
 
 impl DenseToRagged {
-    fn plain(dense: AnyTensor, splits: Vec<Vec<i64>>, index_dtype: IndexType) -> Self {
+    pub(crate) fn plain(dense: AnyTensor, splits: Vec<Vec<i64>>, index_dtype: IndexType) -> Self {
         Self { dense, splits, index_dtype, pad_side: Side::Right, cut_side: Side::Right }
     }
 
@@ -197,17 +194,21 @@ impl Op for BuiltIn<DenseToRagged> {
             "padding the values and gathering again changes nothing",
         )
     }
+}
 
-    fn huge(&self) -> Option<Huge<DenseToRagged>> {
-        // Every row is cut, so a small dense tensor has a huge answer.
-        let (rows, kept) = (huge::ROWS, 3);
-        let dense = huge::patterned(&[rows, kept]);
-        let cells = huge::bytes_of(&dense);
-        let splits = vec![(0..=rows).map(|row| (row * huge::WIDTH) as i64).collect()];
-        let op = DenseToRagged::plain(dense, splits, IndexType::Int64);
-        Some(Huge::new(op, vec![rows * huge::WIDTH], move |row, values| {
+pub fn huge() -> Huge<Call> {
+    // Every row is cut, so a small dense tensor has a huge answer.
+    let (rows, kept) = (huge::ROWS, 3);
+    let dense = huge::patterned(&[rows, kept]);
+    let cells = huge::bytes_of(&dense);
+    let splits = vec![(0..=rows).map(|row| (row * huge::WIDTH) as i64).collect()];
+    let op = DenseToRagged::plain(dense, splits, IndexType::Int64);
+    Huge::new(
+        Call::new(built_in::<DenseToRagged>(), op),
+        vec![rows * huge::WIDTH],
+        move |row, values| {
             values.fill(0);
             values[..kept].copy_from_slice(&cells[row * kept..][..kept]);
-        }))
-    }
+        },
+    )
 }

@@ -1,23 +1,22 @@
-//! Cutting an axis into windows.
+//! Cutting an axis into windows, and inferring their shape.
 
 use jagcheck_reference::frame as reference;
-use jagcheck_types::{AnyTensor, DType, Element, Error, Framing, Limits, Result, with_view};
+use jagcheck_types::{
+    AnyTensor, DType, Element, Error, Framing, Limits, Result, Shape, shape, with_view,
+};
 use serde::{Deserialize, Serialize};
 
+use crate::model::call::Call;
 use crate::model::capabilities::Capabilities;
-use crate::model::classes::Classes;
-use crate::model::profile::Profile;
-use crate::ops::arguments::{count, view_as};
-use crate::ops::built_in::BuiltIn;
-use crate::ops::vary::vary;
-use crate::spec::generate::source::Source;
-use crate::spec::generate::values::all_special_values;
-use crate::spec::huge::{self, Huge};
-use crate::spec::laws::{Law, require};
-use crate::spec::op::Op;
-use crate::spec::simplify::{plainer, resolved, smaller, thinner, thinner_around};
-use crate::spec::tables::all_lists;
-use crate::spec::tensors;
+use crate::model::classes::{Classes, Profile};
+use crate::op::generate::source::Source;
+use crate::op::generate::values::all_special_values;
+use crate::op::huge::{self, Huge};
+use crate::op::interface::Op;
+use crate::op::laws::{Law, all_lists, concrete, require, require_sound};
+use crate::op::simplify::{plainer, resolved, simpler_shapes, smaller, thinner, thinner_around};
+use crate::op::tensors;
+use crate::ops::built_in::{AskReference, BuiltIn, built_in, count, vary, view_as};
 
 const AXIS_SIZE: usize = 0;
 const OUTER_SIZE: usize = 1;
@@ -208,13 +207,129 @@ impl Op for BuiltIn<Frame> {
             )
         })
     }
+}
 
-    fn huge(&self) -> Option<Huge<Frame>> {
-        let signal = huge::patterned(&[huge::ROWS + huge::WIDTH - 1]);
-        let samples = huge::bytes_of(&signal);
-        let op = Frame::plain(signal, huge::WIDTH as i64, 1, false);
-        Some(Huge::new(op, vec![huge::ROWS, huge::WIDTH], move |window, cells| {
+pub fn huge() -> Huge<Call> {
+    let signal = huge::patterned(&[huge::ROWS + huge::WIDTH - 1]);
+    let samples = huge::bytes_of(&signal);
+    let op = Frame::plain(signal, huge::WIDTH as i64, 1, false);
+    Huge::new(
+        Call::new(built_in::<Frame>(), op),
+        vec![huge::ROWS, huge::WIDTH],
+        move |window, cells| {
             cells.copy_from_slice(&samples[window..][..huge::WIDTH]);
-        }))
+        },
+    )
+}
+
+/// `frame_shape`: the shape of [`Frame`], from the shape of the signal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct FrameShape {
+    /// The shape of the signal.
+    pub signal: Shape,
+    /// The size of each window.
+    pub length: i64,
+    /// The distance between their starts.
+    pub step: i64,
+    /// Whether to keep the windows that overhang the signal.
+    pub pad_end: bool,
+    /// Negative counts from the end.
+    pub axis: i64,
+}
+
+impl FrameShape {
+    pub(crate) fn framing(&self) -> Result<Framing<()>> {
+        framing(self.length, self.step, self.axis, self.pad_end.then_some(()))
+    }
+}
+
+impl Op for BuiltIn<FrameShape> {
+    type Input = FrameShape;
+    type Answer = Shape;
+
+    fn name(&self) -> &str {
+        "frame_shape"
+    }
+
+    fn profile(&self) -> Profile {
+        Profile { classes: &["pad-end"], ..Profile::of_inference() }
+    }
+
+    fn reference(&self, args: &FrameShape, _: &Limits) -> Result<Shape> {
+        reference::frame_shape(&args.signal, &args.framing()?)
+    }
+
+    fn generate(&self, source: &mut Source) -> FrameShape {
+        let sizes: Vec<_> = (0..source.short(4)).map(|_| source.static_size()).collect();
+        let [length, step] =
+            [(); 2].map(|()| source.static_size() as i64 - i64::from(source.one_in(8)));
+        FrameShape {
+            signal: source.shape_over(&sizes),
+            length,
+            step,
+            pad_end: source.one_in(2),
+            axis: source.axis(sizes.len()),
+        }
+    }
+
+    fn exhaustive(&self) -> Vec<FrameShape> {
+        let of_frame = |Frame { signal, length, step, pad_end, .. }| {
+            [shape!["n", (signal.shape()[0] as u64)], shape![2, "n"]].map(|signal| FrameShape {
+                signal,
+                length,
+                step,
+                pad_end,
+                axis: -1,
+            })
+        };
+        built_in::<Frame>().exhaustive().into_iter().flat_map(of_frame).collect()
+    }
+
+    fn simpler(&self, args: &FrameShape) -> Vec<FrameShape> {
+        let mut simpler = Vec::new();
+        vary!(simpler, args, signal in simpler_shapes(&args.signal));
+        vary!(simpler, args, length in smaller(args.length));
+        vary!(simpler, args, step in smaller(args.step));
+        vary!(simpler, args, axis in smaller(args.axis));
+        vary!(simpler, args, pad_end in args.pad_end.then_some(false));
+        simpler
+    }
+
+    fn classify(&self, args: &FrameShape, classes: &mut Classes) {
+        classes.shape(&args.signal);
+        classes.add_if(args.pad_end, "pad-end");
+    }
+
+    fn is_within(
+        &self,
+        args: &FrameShape,
+        capabilities: &Capabilities,
+        refusal: Option<&Error>,
+    ) -> bool {
+        capabilities.takes_static(&args.signal)
+            && capabilities.takes_corner(|| refusal.is_some() || args.length == 0)
+    }
+
+    fn laws(&self, args: &FrameShape, answer: Option<&Shape>) -> Law {
+        let is_known = |shape: &Shape| concrete(shape).is_some();
+        require(
+            !is_known(&args.signal) || answer.is_none_or(is_known),
+            "a known signal gives a known shape",
+        )?;
+        let mut limits = Limits::DEFAULT;
+        limits.output_bytes = 256;
+        require_sound(&[&args.signal], answer, |world| {
+            let frame = Frame {
+                axis: args.axis,
+                ..Frame::plain(world.tensor(0)?, args.length, args.step, args.pad_end)
+            };
+            Some(frame.reference(&limits).ok()?.shape().into())
+        })
+    }
+
+    fn shapes<'a>(&self, args: &'a FrameShape) -> Vec<&'a Shape> {
+        vec![&args.signal]
     }
 }

@@ -5,19 +5,16 @@ use jagcheck_types::{AnyTensor, DType, Error, Limits, Nest, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::model::capabilities::Capabilities;
-use crate::model::classes::Classes;
+use crate::model::classes::{Classes, Profile};
 use crate::model::finding::Finding;
-use crate::model::profile::Profile;
-use crate::ops::built_in::{BuiltIn, built_in};
-use crate::ops::vary::vary;
-use crate::spec::compare::Comparison;
-use crate::spec::generate::nest::all_small_nests;
-use crate::spec::generate::source::Source;
-use crate::spec::laws::{LAW_LIMITS, Law, require};
-use crate::spec::op::Op;
-use crate::spec::simplify::shorter;
-use crate::spec::structure::Structure;
-use crate::spec::tensors;
+use crate::op::compare::Comparison;
+use crate::op::generate::source::Source;
+use crate::op::generate::values::all_small_nests;
+use crate::op::interface::Op;
+use crate::op::laws::{LAW_LIMITS, Law, require};
+use crate::op::simplify::{Structure, shorter};
+use crate::op::tensors;
+use crate::ops::built_in::{BuiltIn, built_in, vary};
 
 /// `nest_flatten`: the leaves, depth first, with dict keys sorted.
 #[derive(Clone, Debug, Serialize, Deserialize)]

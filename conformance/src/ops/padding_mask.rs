@@ -9,17 +9,14 @@ use jagcheck_types::{
 use serde::{Deserialize, Serialize};
 
 use crate::model::capabilities::Capabilities;
-use crate::model::classes::Classes;
-use crate::model::profile::Profile;
-use crate::ops::arguments::is_right;
-use crate::ops::built_in::{BuiltIn, built_in};
+use crate::model::classes::{Classes, Profile};
+use crate::op::generate::source::Source;
+use crate::op::interface::Op;
+use crate::op::laws::{LAW_LIMITS, Law, MAX_LAW_CELLS, require};
+use crate::op::ragged::RowLayout;
+use crate::op::simplify::{pruned, simpler_levels, simpler_numbers};
+use crate::ops::built_in::{BuiltIn, built_in, is_right, vary};
 use crate::ops::dense_to_ragged::DenseToRagged;
-use crate::ops::vary::vary;
-use crate::spec::generate::source::Source;
-use crate::spec::laws::{LAW_LIMITS, Law, MAX_LAW_CELLS, require};
-use crate::spec::op::Op;
-use crate::spec::row_layout::RowLayout;
-use crate::spec::simplify::{pruned, simpler_levels, simpler_numbers};
 
 /// `padding_mask`: which cells of a padded tensor hold values, and how many in each row.
 #[derive(Clone, Debug, Serialize, Deserialize)]

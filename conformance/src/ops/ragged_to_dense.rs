@@ -1,7 +1,6 @@
 //! Padding.
 
 pub mod arguments;
-mod simpler;
 
 use std::iter::zip;
 
@@ -9,28 +8,27 @@ use jagcheck_reference::ragged_to_dense as reference;
 use jagcheck_reference::shape::refines;
 use jagcheck_types::PartitionType::{self, FirstDimSize, RowSplits, ValueRowIds};
 use jagcheck_types::{
-    AnyTensor, DType, Dim, IndexType, Limits, Result, RowPartition, Shape, Side, Sides, Splits,
+    AnyTensor, DType, Dim, Error, IndexType, Limits, Result, RowPartition, Shape, Side, Sides,
+    Splits, with_view,
 };
-use jagcheck_types::{Error, with_view};
 
 use self::arguments::{Partition, RaggedToDense, partitions_of};
+use crate::model::call::Call;
 use crate::model::capabilities::Capabilities;
-use crate::model::classes::Classes;
-use crate::model::profile::Profile;
-use crate::ops::built_in::{Arguments, BuiltIn};
+use crate::model::classes::{Classes, Profile};
+use crate::model::shown::Shown;
+use crate::op::generate::partition::PaddingOptions;
+use crate::op::generate::ragged::all_corruptions;
+use crate::op::generate::source::Source;
+use crate::op::generate::values::all_special_values;
+use crate::op::huge::{self, Huge};
+use crate::op::interface::Op;
+use crate::op::laws::{LAW_LIMITS, Law, MAX_LAW_CELLS, erased, require};
+use crate::op::ragged::{MAX_ROWS, Ragged, RowLayout};
+use crate::op::simplify::each_changed;
+use crate::op::tensors;
+use crate::ops::built_in::{AskReference, BuiltIn, built_in, vary};
 use crate::ops::dense_to_ragged::DenseToRagged;
-use crate::ops::vary::vary;
-use crate::spec::generate::partition::PaddingOptions;
-use crate::spec::generate::ragged::all_corruptions;
-use crate::spec::generate::source::Source;
-use crate::spec::generate::values::all_special_values;
-use crate::spec::huge::{self, Huge};
-use crate::spec::laws::{LAW_LIMITS, Law, MAX_LAW_CELLS, erased, require};
-use crate::spec::op::Op;
-use crate::spec::ragged::Ragged;
-use crate::spec::row_layout::{MAX_ROWS, RowLayout};
-use crate::spec::simplify::each_changed;
-use crate::spec::{render, tensors};
 
 const WIDTH: usize = Ragged::LONG_SIZES;
 
@@ -186,7 +184,7 @@ impl Op for BuiltIn<RaggedToDense> {
     }
 
     fn simpler(&self, args: &RaggedToDense) -> Vec<RaggedToDense> {
-        simpler::steps(args)
+        arguments::steps(args)
     }
 
     fn classify(&self, args: &RaggedToDense, classes: &mut Classes) {
@@ -285,20 +283,21 @@ impl Op for BuiltIn<RaggedToDense> {
         )
     }
 
-    fn sketch(&self, args: &RaggedToDense) -> Option<String> {
-        Some(render::rows(&args.layout()?, &args.values))
+    fn describe(&self, args: &RaggedToDense) -> Vec<(String, Shown)> {
+        let lists = args.layout().map(|layout| Shown::rows(&layout, &args.values));
+        Shown::fields_after_lists(args, lists)
     }
+}
 
-    fn huge(&self) -> Option<Huge<RaggedToDense>> {
-        let ragged = huge::ragged();
-        let (values, splits) = (huge::bytes_of(&ragged.values), ragged.layout.splits().remove(0));
-        let shape = vec![splits.len() - 1, huge::WIDTH];
-        let mut op = RaggedToDense::plain(ragged, &[RowSplits], shape[..].into());
-        op.default = tensors::shaped(&[], vec![u8::MAX]);
-        Some(Huge::new(op, shape, move |row, cells| {
-            let kept = &values[splits[row] as usize..splits[row + 1] as usize];
-            cells.fill(u8::MAX);
-            cells[..kept.len()].copy_from_slice(kept);
-        }))
-    }
+pub fn huge() -> Huge<Call> {
+    let ragged = huge::ragged();
+    let (values, splits) = (huge::bytes_of(&ragged.values), ragged.layout.splits().remove(0));
+    let shape = vec![splits.len() - 1, huge::WIDTH];
+    let mut op = RaggedToDense::plain(ragged, &[RowSplits], shape[..].into());
+    op.default = tensors::shaped(&[], vec![u8::MAX]);
+    Huge::new(Call::new(built_in::<RaggedToDense>(), op), shape, move |row, cells| {
+        let kept = &values[splits[row] as usize..splits[row + 1] as usize];
+        cells.fill(u8::MAX);
+        cells[..kept.len()].copy_from_slice(kept);
+    })
 }

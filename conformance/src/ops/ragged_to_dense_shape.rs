@@ -5,16 +5,13 @@ use jagcheck_types::{Error, Limits, PartitionType, Result, Shape, shape};
 use serde::{Deserialize, Serialize};
 
 use crate::model::capabilities::Capabilities;
-use crate::model::classes::Classes;
-use crate::model::profile::Profile;
-use crate::ops::built_in::{Arguments, BuiltIn};
-use crate::ops::vary::vary;
-use crate::spec::generate::shape::all_small_shapes;
-use crate::spec::generate::source::Source;
-use crate::spec::laws::{Law, World, erased, require};
-use crate::spec::op::Op;
-use crate::spec::simplify::{shorter, simpler_shapes};
-use crate::spec::tables::all_lists;
+use crate::model::classes::{Classes, Profile};
+use crate::op::generate::shape::all_small_shapes;
+use crate::op::generate::source::Source;
+use crate::op::interface::Op;
+use crate::op::laws::{Law, World, all_lists, erased, require};
+use crate::op::simplify::{shorter, simpler_shapes};
+use crate::ops::built_in::{AskReference, BuiltIn, vary};
 
 /// `ragged_to_dense_shape`: the shape of the dense tensor, from the shapes of the arguments.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,20 +1,21 @@
 //! The sum, mean, maximum or minimum of each row.
 
-use jagcheck_reference::arithmetic::{self as reference, Bounded, read_floats, write_floats};
-use jagcheck_types::{AnyTensor, Grade, IndexType, Indices, Limits, Reduction, Result, Rules};
-use serde::{Deserialize, Serialize};
+use jagcheck_reference::arithmetic::{self as reference, Bounded, Format, read_floats};
+use jagcheck_types::{AnyTensor, DType, Grade, IndexType, Limits, Reduction, Result, Rules};
 
 use crate::model::classes::Classes;
-use crate::ops::arithmetic::Arithmetic;
-use crate::ops::arithmetic::laws::width;
-use crate::ops::arithmetic::operands::{Axis, Operands, lengths_of};
-use crate::ops::arithmetic::values::{self, Use, can_overflow};
-use crate::spec::generate::source::Source;
-use crate::spec::laws::{Law, require};
+use crate::op::generate::source::Source;
+use crate::op::laws::{Law, require};
+use crate::op::tensors::{item_size, like};
+use crate::rowwise::batch::{AnyOption, OpOption, Options, lengths_of};
+use crate::rowwise::definition::{Definition, TypedInput, at_width};
+use crate::rowwise::describe::classify_numbers;
+use crate::rowwise::draw::{Use, can_overflow, values_for};
+use crate::rowwise::input::Input;
+use crate::rowwise::signature::{Role, Signature};
 
 /// `row_reduce`: one item for each row.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RowReduce {
     /// The rows, end to end: `[n, ...]`.
@@ -27,88 +28,107 @@ pub struct RowReduce {
     pub reduction: Reduction,
 }
 
-impl Arithmetic for RowReduce {
-    const NAME: &str = "row_reduce";
-    const AXES: &[&[Axis]] = values::AXES;
-    const ANSWER: &[Axis] = &[Axis::Rows, Axis::Inner];
-    const LONG_SIZES: usize = values::LONG_SIZES;
+impl RowReduce {
+    /// `None` if the shapes disagree. The values of the offsets may still be wrong.
+    pub(crate) fn answer_shape(&self) -> Option<Vec<usize>> {
+        Some([&[self.offsets.len().checked_sub(1)?], self.values.shape().get(1..)?].concat())
+    }
+}
 
-    fn operands(&self) -> Operands {
-        Operands::new([&self.values], [&self.offsets], self.index_dtype)
+impl OpOption for Reduction {
+    const NAME: &str = "reduction";
+
+    fn usual() -> Self {
+        Self::Sum
     }
 
-    fn with(&self, operands: Operands) -> Self {
-        let ([values], [offsets], index_dtype) = operands.into_parts();
-        Self { values, offsets, index_dtype, reduction: self.reduction }
+    fn goals() -> Vec<Self> {
+        Self::ALL.into()
     }
 
-    fn bounded(&self, offsets: &[Indices], rules: Rules, limits: &Limits) -> Result<Bounded> {
-        reference::row_reduce(&self.values, offsets[0], self.reduction, rules, limits)
+    fn simpler(&self) -> Vec<Self> {
+        if *self == Self::Sum { Vec::new() } else { vec![Self::Sum] }
+    }
+}
+
+pub struct ReduceOp;
+
+impl Definition for ReduceOp {
+    fn name(&self) -> &'static str {
+        "row_reduce"
     }
 
-    fn draw(source: &mut Source) -> Self {
-        let (sum, mean) = ((Reduction::Sum, Use::Sum), (Reduction::Mean, Use::Sum));
-        let (max, min) = ((Reduction::Max, Use::Max), (Reduction::Min, Use::Min));
-        let (reduction, purpose) = source.pick(&[sum, mean, max, min, sum]);
-        let dtype = source.number_dtype(reduction != Reduction::Mean);
-        let (values, offsets) = values::draw(source, dtype, purpose);
-        Self { values, offsets, index_dtype: source.index_type(), reduction }
+    fn signature(&self) -> Signature {
+        const OPTIONS: &[AnyOption] = &[AnyOption::of::<Reduction>()];
+        let values = Role::packed(&["n"]).with_inner();
+        Signature::of([("values", values)], Role::per_row(&[]).with_inner(), OPTIONS)
     }
 
-    fn small_inputs() -> Vec<Self> {
-        let each_reduction = |(values, offsets): (AnyTensor, Vec<i64>)| {
-            Reduction::ALL.iter().map(move |&reduction| Self {
-                values: values.clone(),
-                offsets: offsets.clone(),
-                index_dtype: IndexType::Int64,
-                reduction,
-            })
+    fn typed(&self, input @ Input { batch, .. }: Input) -> Box<dyn TypedInput> {
+        let (values, offsets) = (input.tensor("values"), input.offsets("n"));
+        Box::new(RowReduce {
+            values,
+            offsets,
+            index_dtype: batch.index_dtype,
+            reduction: batch.option(),
+        })
+    }
+
+    fn takes_dtype(&self, dtype: DType) -> bool {
+        dtype != DType::Bool
+    }
+
+    fn draw_options(&self, source: &mut Source, input: Input) -> Options {
+        let mut reductions = Reduction::ALL.to_vec();
+        reductions.retain(|&it| it != Reduction::Mean || Format::of(input.batch.dtype).is_some());
+        [source.pick(&reductions).entry()].into()
+    }
+
+    fn draw_tensors(&self, source: &mut Source, Input { batch, .. }: Input) -> Vec<AnyTensor> {
+        let purpose = match batch.option() {
+            Reduction::Sum | Reduction::Mean => Use::Sum,
+            Reduction::Max => Use::Max,
+            Reduction::Min => Use::Min,
         };
-        values::all_small().flat_map(each_reduction).collect()
+        vec![values_for(source, purpose, batch)]
+    }
+}
+
+impl TypedInput for RowReduce {
+    fn ranges(&self, rules: Rules, limits: &Limits) -> Result<Bounded> {
+        at_width(self.index_dtype, [&self.offsets], |[offsets]| {
+            reference::row_reduce(&self.values, offsets, self.reduction, rules, limits)
+        })
     }
 
-    fn own_laws(&self, ranges: &Bounded) -> Law {
-        let (cells, shape) = (ranges.cells(), self.values.shape());
-        if cells.is_empty() {
-            return Ok(());
-        }
-        let of =
-            |reduction, values| Self { reduction, values, ..self.clone() }.under(Grade::Strict);
-        match self.reduction {
-            Reduction::Min => {
-                let negated = read_floats(&self.values).into_iter().map(|it| -it);
-                let maxima = of(Reduction::Max, write_floats(self.values.dtype(), shape, negated))?;
-                let mut pairs = cells.iter().zip(maxima.cells());
-                let holds = pairs.all(|(min, max)| min.allows(-max.value));
-                require(holds, "the minimum is minus the maximum of the negated row")
-            }
-            Reduction::Mean => {
-                let sums = of(Reduction::Sum, self.values.clone())?;
-                let rows =
-                    sums.cells().chunks(width(sums.nearest())).zip(lengths_of(&self.offsets));
-                let means =
-                    rows.flat_map(|(sums, n)| sums.iter().map(move |it| it.value / n as f64));
-                let holds = cells.iter().zip(means).all(|(cell, mean)| {
-                    cell.allows(mean) || (cell.value - mean).abs() <= cell.bound
-                });
-                require(holds, "the mean is the sum over the length")
-            }
-            Reduction::Sum | Reduction::Max => Ok(()),
-        }
+    fn gradients(
+        &self,
+        upstream: &AnyTensor,
+        first: &AnyTensor,
+        rules: Rules,
+    ) -> Result<Vec<Bounded>> {
+        let (tensors, offsets) = ([&self.values, upstream, first], self.offsets[..].into());
+        Ok(vec![reference::row_reduce_gradient(
+            tensors,
+            offsets,
+            self.reduction,
+            rules,
+            &Limits::DEFAULT,
+        )?])
     }
 
-    fn simpler_options(&self) -> Vec<Self> {
-        let sum = Self { reduction: Reduction::Sum, ..self.clone() };
-        (self.reduction != Reduction::Sum).then_some(sum).into_iter().collect()
-    }
-
-    fn classify_options(&self, classes: &mut Classes) {
-        classes.add(format!("reduction:{}", self.reduction));
-        classes.add_if(self.is_corner(), "integer-overflow");
+    fn is_valid(&self) -> bool {
+        self.reduction != Reduction::Mean || Format::of(self.values.dtype()).is_some()
     }
 
     fn is_corner(&self) -> bool {
         self.reduction == Reduction::Sum && can_overflow(&self.values, &self.offsets)
+    }
+
+    fn classify(&self, classes: &mut Classes) {
+        classify_numbers([&self.values], classes);
+        classes.add(format!("reduction:{}", self.reduction));
+        classes.add_if(self.is_corner(), "integer-overflow");
     }
 
     fn conventions(&self, rules: Rules) -> Rules {
@@ -122,5 +142,32 @@ impl Arithmetic for RowReduce {
             }
         }
         conventions
+    }
+
+    fn laws(&self, ranges: &Bounded) -> Law {
+        let cells = ranges.cells();
+        let of =
+            |reduction, values| Self { reduction, values, ..self.clone() }.under(Grade::Strict);
+        match self.reduction {
+            Reduction::Min if !cells.is_empty() => {
+                let negated = read_floats(&self.values).into_iter().map(|number| -number);
+                let maxima = of(Reduction::Max, like(&self.values, negated))?;
+                let holds =
+                    cells.iter().zip(maxima.cells()).all(|(min, max)| min.allows(-max.value));
+                require(holds, "the minimum is minus the maximum of the negated row")
+            }
+            Reduction::Mean if !cells.is_empty() => {
+                let sums = of(Reduction::Sum, self.values.clone())?;
+                let rows =
+                    sums.cells().chunks(item_size(sums.nearest())).zip(lengths_of(&self.offsets));
+                let means =
+                    rows.flat_map(|(sums, n)| sums.iter().map(move |it| it.value / n as f64));
+                let holds = cells.iter().zip(means).all(|(cell, mean)| {
+                    cell.allows(mean) || (cell.value - mean).abs() <= cell.bound
+                });
+                require(holds, "the mean is the sum over the length")
+            }
+            _ => Ok(()),
+        }
     }
 }

@@ -5,16 +5,13 @@ use jagcheck_types::{Dim, Limits, Result, Shape, Slice};
 use serde::{Deserialize, Serialize};
 
 use crate::model::answer::Info;
-use crate::model::classes::Classes;
-use crate::model::profile::Profile;
-use crate::ops::built_in::BuiltIn;
-use crate::ops::vary::vary;
-use crate::spec::generate::shape::all_small_shapes;
-use crate::spec::generate::source::Source;
-use crate::spec::laws::{Law, World, concrete, require};
-use crate::spec::op::Op;
-use crate::spec::simplify::{simpler_shapes, smaller};
-use crate::spec::tables::all_lists;
+use crate::model::classes::{Classes, Profile};
+use crate::op::generate::shape::all_small_shapes;
+use crate::op::generate::source::Source;
+use crate::op::interface::Op;
+use crate::op::laws::{Law, World, all_lists, concrete, require};
+use crate::op::simplify::{simpler_shapes, smaller};
+use crate::ops::built_in::{BuiltIn, vary};
 
 /// `shape_info`: how much a shape says.
 #[derive(Clone, Debug, Serialize, Deserialize)]

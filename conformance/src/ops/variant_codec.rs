@@ -1,28 +1,24 @@
 //! Ragged variants as TensorFlow's bytes.
 
-mod generate;
 mod protobuf;
 
 use jagcheck_reference::variant as reference;
 use jagcheck_types::{Error, Limits, RaggedVariant, Result};
 use serde::{Deserialize, Serialize};
 
-use self::generate::encoded_variant;
-use self::protobuf::{Dialect, Encoding};
+use self::protobuf::{Dialect, Encoding, encoded_variant};
 use crate::model::answer::Bytes;
 use crate::model::capabilities::Capabilities;
-use crate::model::classes::Classes;
-use crate::model::profile::Profile;
-use crate::ops::built_in::{Arguments, BuiltIn};
+use crate::model::classes::{Classes, Profile};
+use crate::model::shown::Shown;
+use crate::op::generate::ragged::all_small_variants;
+use crate::op::generate::source::Source;
+use crate::op::interface::Op;
+use crate::op::laws::{LAW_LIMITS, Law, require};
+use crate::op::ragged::Ragged;
+use crate::op::simplify::{shorter, simpler_variants};
+use crate::ops::built_in::{AskReference, BuiltIn, vary};
 use crate::ops::variant::restacked;
-use crate::ops::vary::vary;
-use crate::spec::generate::source::Source;
-use crate::spec::generate::variant::all_small_variants;
-use crate::spec::laws::{LAW_LIMITS, Law, require};
-use crate::spec::op::Op;
-use crate::spec::ragged::Ragged;
-use crate::spec::render;
-use crate::spec::simplify::{shorter, simpler_variants};
 
 /// `variant_encode`: the bytes of `tf.io.serialize_tensor`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -208,7 +204,7 @@ impl Op for BuiltIn<VariantDecode> {
         )
     }
 
-    fn sketch(&self, args: &VariantDecode) -> Option<String> {
-        Some(render::value(&args.content()?.into()))
+    fn describe(&self, args: &VariantDecode) -> Vec<(String, Shown)> {
+        Shown::fields_after_lists(args, args.content().map(Shown::value))
     }
 }

@@ -1,21 +1,26 @@
 //! One failure, and which others likely have its cause.
+//!
+//! One bug can fail thousands of cases, so failures are grouped. Shrinking removes whatever a failure
+//! does not need, so the unusual input classes that are left, such as `empty-row`, describe its cause.
+//! A shrunk failure *explains* any other with the same op, symptom and wording that has all those
+//! classes, and absorbs it. If a later failure shrinks to fewer classes, it takes the group over. Two
+//! that differ only in their dtype are *twins*, and are one group too.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use jagcheck_types::AnyTensor;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::model::answer::Answer;
+use crate::model::caller::WrongCell;
 use crate::model::case::Case;
 use crate::model::classes::{Classes, is_plain};
 use crate::model::escape::printable;
-use crate::model::examination::Evidence;
-use crate::model::finding::{Finding, Symptom};
-use crate::report::identity::Identity;
-use crate::report::wording::wording;
-use crate::spec::truth::Truth;
+use crate::model::finding::{Cause, Finding, Symptom};
+use crate::op::truth::Truth;
 
 /// A case that a target got wrong. It prints with all that is needed to act on it.
 #[derive(Clone, Debug, Serialize)]
@@ -61,11 +66,12 @@ pub struct Failure {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) hints: Vec<String>,
     #[serde(skip)]
-    pub(crate) evidence: Option<Box<Evidence>>,
+    pub(crate) cell: Option<Box<WrongCell>>,
+    #[serde(skip)]
+    pub(crate) cause: Option<Cause>,
     /// More lines for the end of its text, each with its label.
     #[serde(skip)]
     pub(crate) notes: Vec<(String, String)>,
-    #[serde(serialize_with = "unshared")]
     pub(crate) identity: Arc<Identity>,
 }
 
@@ -96,39 +102,18 @@ pub enum Repeats {
 }
 
 impl Failure {
-    pub(crate) fn new(
-        target: &Arc<Identity>,
-        case: Case,
-        finding: Finding,
-        actual: Option<Answer>,
-        truth: &Truth,
-    ) -> Self {
+    pub(crate) fn new(target: &Arc<Identity>, case: Case, finding: Finding, truth: &Truth) -> Self {
         // A broken law puts the reference's own answer in doubt.
-        let expect = (finding.symptom != Symptom::BrokenLaw).then(|| truth.expected.clone());
+        let expect = truth.expected().filter(|_| finding.symptom != Symptom::BrokenLaw).cloned();
         let classes = truth.classes.0.iter().map(ToString::to_string).collect();
-        Self { actual, classes, ..Self::unshrunk(target, Case { expect, ..case }, finding) }
-    }
-
-    /// A failure that an op's own examination has found. Its case has no one right answer.
-    pub(crate) fn examined(
-        target: &Arc<Identity>,
-        case: Case,
-        finding: Finding,
-        actual: Option<Answer>,
-        evidence: Option<Box<Evidence>>,
-    ) -> Self {
-        let classes = Classes::of(&case, None).0.iter().map(ToString::to_string).collect();
-        let shown = evidence.as_ref().map(|it| (it.corrected.clone(), it.would_pass_with.clone()));
-        let (corrected, would_pass_with) = shown.unwrap_or_default();
-        let bare = Self::unshrunk(target, case, finding);
-        Self { actual, classes, corrected, would_pass_with, evidence, ..bare }
+        Self { classes, ..Self::unshrunk(target, Case { expect, ..case }, finding) }
     }
 
     /// A failure for which the reference cannot be run, or need not be.
     pub(crate) fn unshrunk(
         target: &Arc<Identity>,
         case: Case,
-        Finding { symptom, detail, stderr }: Finding,
+        Finding { symptom, detail, stderr, cause }: Finding,
     ) -> Self {
         let mut classes = Classes::default();
         case.call.0.classify(&mut classes);
@@ -151,7 +136,8 @@ impl Failure {
             corrected: None,
             script: None,
             hints: Vec::new(),
-            evidence: None,
+            cell: None,
+            cause,
             notes: Vec::new(),
             identity: target.clone(),
         }
@@ -248,6 +234,75 @@ fn as_text<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok
     path.as_ref().map(|path| path.to_string_lossy()).serialize(serializer)
 }
 
-fn unshared<S: Serializer>(identity: &Arc<Identity>, serializer: S) -> Result<S::Ok, S::Error> {
-    Identity::serialize(identity, serializer)
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Identity {
+    #[serde(skip)]
+    pub name: String,
+    /// The command that runs a saved case on it, but for the file. Empty if there is none.
+    #[serde(serialize_with = "as_words", deserialize_with = "from_words")]
+    pub replay: Vec<OsString>,
+    pub is_isolated: bool,
+    /// Its failures come with a script in its own language, in place of a test in Rust.
+    pub has_scripts: bool,
+}
+
+fn as_words<S: Serializer>(words: &[OsString], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(words.iter().map(|word| word.to_string_lossy()))
+}
+
+fn from_words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<OsString>, D::Error> {
+    Ok(Vec::<String>::deserialize(deserializer)?.into_iter().map(Into::into).collect())
+}
+
+/// Words that name a type or a value, and so change with the input.
+const DATA_WORDS: &str = "bool string str bytes object void byte char short int long half float \
+    double complex complexfloat complexdouble dtype true false none null nan inf e j b";
+
+/// The words of a message's first line, without the numbers, lists and dtypes in it.
+///
+/// A place such as `kernel.py:12` is kept whole, since two bare assertions differ in nothing else.
+pub fn wording(message: &str) -> String {
+    let mut depth = 0_usize;
+    let outside_lists = |&letter: &char| {
+        depth += usize::from(letter == '[');
+        let is_outside = depth == 0;
+        depth = depth.saturating_sub(usize::from(letter == ']'));
+        is_outside
+    };
+    let line: String =
+        message.lines().next().unwrap_or_default().chars().filter(outside_lists).collect();
+    let words = line.split_whitespace().flat_map(|token| match is_place(token) {
+        true => vec![token],
+        false => token.split(|it: char| !it.is_alphanumeric()).filter(|it| is_word(it)).collect(),
+    });
+    words.collect::<Vec<_>>().join(" ")
+}
+
+fn is_place(token: &str) -> bool {
+    token.split_once(':').is_some_and(|(file, line)| {
+        let extension = file.rsplit_once('.').map_or("", |(_, extension)| extension);
+        extension.starts_with(char::is_alphabetic) && line.starts_with(char::is_numeric)
+    })
+}
+
+fn is_word(text: &str) -> bool {
+    !text.is_empty()
+        && text.chars().all(char::is_alphabetic)
+        && !DATA_WORDS.split_whitespace().any(|word| word.eq_ignore_ascii_case(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::wording;
+
+    #[test]
+    fn data_makes_no_difference_but_words_and_places_do() {
+        let alike = [
+            "ValueError: cannot put shape (2,) of float32 into [['a'], -1.5e+30] (pad.py:7)\n  more",
+            "ValueError: cannot put shape (30, 4) of 'Bool' into nan (pad.py:7)",
+        ];
+        assert_eq!(alike.map(wording), ["ValueError cannot put shape of into (pad.py:7)"; 2]);
+        assert_ne!(wording("AssertionError: (pad.py:7)"), wording("AssertionError: (pad.py:9)"));
+        assert_ne!(wording("no rows"), wording("no width"));
+    }
 }

@@ -1,25 +1,26 @@
-//! Joining the reports of the parts of a run. Only one is in memory at a time.
+//! Joining the reports of the parts of a run, and finding those that are missing. Only one is in
+//! memory at a time.
 
 use std::collections::{BTreeMap, HashMap};
 use std::iter::zip;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use jagcheck_types::Limits;
 
 use crate::model::error::HarnessError;
 use crate::model::shard::Shard;
-use crate::report::dues::Dues;
+use crate::op::registry::Registry;
+use crate::report::builder::ReportBuilder;
 use crate::report::failure::Failure;
-use crate::report::ledger::Ledger;
-use crate::report::part::Part;
-use crate::report::roster::{Roster, shards_named};
+use crate::report::part::{Part, RequiredCoverage};
+use crate::report::read::Heading;
 use crate::report::save::Outputs;
-use crate::report::summary::{OpReport, Report, Untested, Verdict};
-use crate::spec::registry::Registry;
+use crate::report::summary::{OpReport, Report, Verdict};
 
 /// A whole run's report, which is still to be closed.
 pub struct Merged {
-    pub ledger: Ledger,
+    pub builder: ReportBuilder,
     is_whole: bool,
 }
 
@@ -37,19 +38,19 @@ pub fn merge(
     outputs: Outputs,
     most_failures: usize,
 ) -> Result<Merged, HarnessError> {
-    let roster = Roster::call(files)?;
+    let shards = ShardSet::call(files)?;
     let mut sum = Sum::default();
-    for file in roster.files() {
+    for file in shards.files() {
         sum.add(Report::read(file, registry, limits)?, file)?;
     }
-    let (mut report, failures) = sum.finish(roster.is_whole(), registry);
-    report.errors.extend(roster.absences());
+    let (mut report, failures) = sum.finish(shards.is_whole(), registry);
+    report.errors.extend(shards.absences());
     let is_generated = report.seed.is_some();
-    let mut ledger = Ledger::new(report, outputs, registry.names().collect());
+    let mut builder = ReportBuilder::new(report, outputs, registry.names().collect());
     for failure in failures.into_iter().take(most_failures) {
-        if is_generated { ledger.group(failure, true) } else { ledger.add(failure) }
+        if is_generated { builder.group(failure, true) } else { builder.add(failure) }
     }
-    Ok(Merged { ledger, is_whole: roster.is_whole() })
+    Ok(Merged { builder, is_whole: shards.is_whole() })
 }
 
 #[derive(Default)]
@@ -64,7 +65,7 @@ struct Sum {
 
 impl Sum {
     fn add(&mut self, mut part: Report, file: &Path) -> Result<(), HarnessError> {
-        // A part may fall short alone and not with the others, so only the sum is held to its dues.
+        // A part may fall short alone and not with the others, so only the sum is held to what is required.
         let (gaps, shard) = (part.gaps(), part.part.as_ref().map_or(Shard::WHOLE, |it| it.shard));
         part.warnings.retain(|it| !gaps.warnings.contains(it));
         for error in part.errors.drain(..).filter(|it| !gaps.errors.contains(it)) {
@@ -112,11 +113,11 @@ impl Sum {
         }));
         let stale = std::mem::take(&mut report.stale_expectations);
         report.note_stale(if is_whole { stale } else { Vec::new() });
-        let dues = report.part.as_mut().and_then(|part| {
+        let required = report.part.as_mut().and_then(|part| {
             part.shard = Shard::WHOLE;
-            part.dues.take()
+            part.required.take()
         });
-        dues.into_iter().filter(|_| is_whole).for_each(|dues| report.hold_to(dues));
+        required.into_iter().filter(|_| is_whole).for_each(|required| report.hold_to(required));
         (report, failures.into_iter().map(|(_, failure)| failure).collect())
     }
 }
@@ -139,10 +140,10 @@ impl Report {
         }
         extend_without_repeats(&mut self.stale_expectations, other.stale_expectations);
         extend_without_repeats(&mut self.warnings, other.warnings);
-        for Untested { target, what } in other.untested {
-            match self.untested.iter_mut().find(|it| it.target == target) {
-                Some(own) => what.into_iter().for_each(|it| add_untested(&mut own.what, it)),
-                None => self.untested.push(Untested { target, what }),
+        for untested in other.untested {
+            match self.untested.iter_mut().find(|own| own.target == untested.target) {
+                Some(own) => own.add(untested),
+                None => self.untested.push(untested),
             }
         }
         for (target, scrutiny) in other.scrutiny {
@@ -159,11 +160,11 @@ impl Report {
 
 impl Part {
     fn add(&mut self, other: Self) {
-        let sum = |(mut own, other): (Dues, Dues)| {
+        let sum = |(mut own, other): (RequiredCoverage, RequiredCoverage)| {
             own.add(&other);
             own
         };
-        self.dues = self.dues.take().zip(other.dues).map(sum);
+        self.required = self.required.take().zip(other.required).map(sum);
         if let Some(coverage) = other.coverage {
             self.coverage.get_or_insert_default().add(coverage);
         }
@@ -194,17 +195,101 @@ fn extend_without_repeats<T: PartialEq>(all: &mut Vec<T>, mut more: Vec<T>) {
     all.extend(more);
 }
 
-/// Phrases that differ only in how many "more" cases they count, or in their example, are about the same thing.
-fn add_untested(all: &mut Vec<String>, phrase: String) {
-    fn parts(phrase: &str) -> (Option<u64>, &str) {
-        let counted =
-            phrase.split_once(" more ").and_then(|(it, rest)| Some((it.parse().ok()?, rest)));
-        let topic = phrase.split(Untested::EXAMPLE).next().unwrap_or_default();
-        counted.map_or((None, topic), |(count, rest)| (Some(count), rest))
+/// Of more runs of missing shards, only the number is given.
+const MAX_RANGES_NAMED: usize = 20;
+
+#[derive(Default)]
+pub struct ShardSet<'a> {
+    /// The report of each shard, by its place from 1.
+    present: BTreeMap<u64, &'a Path>,
+    count: u64,
+    /// Why each of the other reports is no part.
+    excuses: Vec<String>,
+}
+
+impl<'a> ShardSet<'a> {
+    /// Refuses parts of different runs, and a part that is given twice.
+    pub fn call(files: &'a [PathBuf]) -> Result<Self, HarnessError> {
+        let (mut shards, mut first) = (Self::default(), None::<(Part, &Path)>);
+        let refuse = |message| Err(HarnessError::Malformed(message));
+        for file in files {
+            let (Heading { part, errors }, name) = (Heading::read(file)?, file.display());
+            let Some(part) = part else {
+                if errors.is_empty() {
+                    return refuse(format!(
+                        "{name} is from a jagcheck too old to merge its reports"
+                    ));
+                }
+                shards.excuses.push(format!("{name} holds no run: {}", errors.join(" ")));
+                continue;
+            };
+            let (first, first_file) = first.get_or_insert_with(|| (part.clone(), file));
+            if let Some(difference) = difference(first, &part) {
+                let first = first_file.display();
+                return refuse(format!("{first} and {name} are of different runs: {difference}"));
+            }
+            shards.count = part.shard.count();
+            if let Some(other) = shards.present.insert(part.shard.place(), file) {
+                return refuse(format!(
+                    "{} and {name} are both shard {}",
+                    other.display(),
+                    part.shard
+                ));
+            }
+        }
+        Ok(shards)
     }
-    let (count, topic) = parts(&phrase);
-    let Some(own) = all.iter_mut().find(|it| parts(it).1 == topic) else { return all.push(phrase) };
-    if let Some((a, b)) = parts(own).0.zip(count) {
-        *own = format!("{} more {topic}", a.saturating_add(b));
+
+    /// In the order of their shards.
+    pub fn files(&self) -> impl Iterator<Item = &'a Path> {
+        self.present.values().copied()
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.count > 0 && self.absences().is_empty()
+    }
+
+    /// A sentence for each thing that keeps the run from being whole.
+    pub fn absences(&self) -> Vec<String> {
+        let afters = [0].into_iter().chain(self.present.keys().copied());
+        let lasts = self.present.keys().map(|place| place - 1).chain([self.count]);
+        let gaps = afters.zip(lasts).filter(|(after, last)| after < last);
+        let mut gaps = gaps.map(|(after, last)| after + 1..=last).peekable();
+        let missing = gaps.peek().is_some().then(|| shards_named(gaps));
+        let missing = missing.map(|it| format!("There is no report of {it}, of {}.", self.count));
+        self.excuses.iter().cloned().chain(missing).collect()
+    }
+}
+
+fn difference(a: &Part, b: &Part) -> Option<String> {
+    let counts = [a, b].map(|it| it.shard.count());
+    if counts[0] != counts[1] {
+        return Some(format!("one has {} shards, and the other {}", counts[0], counts[1]));
+    }
+    let mut names = a.settings.keys().chain(b.settings.keys());
+    let name = names.find(|&name| a.settings.get(name) != b.settings.get(name))?;
+    let [a, b] = [a, b].map(|it| it.settings.get(name).map_or("none", String::as_str));
+    Some(format!("they differ in {name}, with {a:?} and {b:?}"))
+}
+
+/// As "shard 2" or "shards 2, 5 to 9". The ranges rise.
+pub fn shards_named(places: impl Iterator<Item = RangeInclusive<u64>>) -> String {
+    let mut ranges: Vec<[u64; 2]> = Vec::new();
+    for (first, last) in places.map(RangeInclusive::into_inner) {
+        match ranges.last_mut() {
+            Some([_, end]) if *end >= first - 1 => *end = last,
+            _ => ranges.push([first, last]),
+        }
+    }
+    let name = |&[first, last]: &[u64; 2]| match first == last {
+        true => first.to_string(),
+        false => format!("{first} to {last}"),
+    };
+    let (named, rest) = ranges.split_at(ranges.len().min(MAX_RANGES_NAMED));
+    let list = named.iter().map(name).collect::<Vec<_>>().join(", ");
+    match (named, rest.iter().map(|[first, last]| last - first + 1).sum::<u64>()) {
+        ([[first, last]], _) if first == last => format!("shard {list}"),
+        (_, 0) => format!("shards {list}"),
+        (_, more) => format!("shards {list} and {more} more"),
     }
 }

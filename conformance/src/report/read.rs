@@ -8,19 +8,15 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::model::answer::{Answer, ErrorForm};
+use crate::model::capabilities::declarations;
 use crate::model::case::Case;
 use crate::model::error::HarnessError;
-use crate::model::expected::ExpectedFailure;
-use crate::model::finding::{Finding, Symptom};
-use crate::model::json::check_depth;
-use crate::model::jsonl::read_text;
-use crate::report::failure::{Failure, Repeats, Script};
-use crate::report::identity::Identity;
+use crate::model::finding::{ExpectedFailure, Finding, Symptom};
+use crate::model::json::{check_depth, read_text};
+use crate::op::registry::Registry;
+use crate::report::failure::{Failure, Identity, Repeats, Script};
 use crate::report::part::Part;
-use crate::report::scrutiny::Scrutiny;
-use crate::report::summary::{Excused, OpReport, Report, Tally, Untested};
-use crate::spec::ranges::settings;
-use crate::spec::registry::Registry;
+use crate::report::summary::{Excused, OpReport, Report, Scrutiny, Tally, Untested};
 
 /// Enough of a report to find its place among others.
 #[derive(Deserialize)]
@@ -150,7 +146,7 @@ fn failure(
     Ok(Failure {
         actual: form.actual.map(|it| answer(it, &case, limits)).transpose()?,
         preceded_by: form.preceded_by.iter().map(|it| parse(it)).collect::<Result<_, _>>()?,
-        would_pass_with: settings(Rules::default()).into_iter().filter_map(advice).collect(),
+        would_pass_with: declarations(Rules::default()).into_iter().filter_map(advice).collect(),
         identity: Identity { name: form.target.clone(), ..form.identity }.into(),
         case,
         target: form.target,
@@ -166,20 +162,19 @@ fn failure(
         corrected: form.corrected,
         script: form.script,
         hints: form.hints,
-        evidence: None,
+        cell: None,
+        cause: None,
         notes: Vec::new(),
     })
 }
 
 fn answer(form: AnswerForm, case: &Case, limits: &Limits) -> Result<Answer, HarnessError> {
     Ok(match form {
-        // An op that examines a target shows only the result that is wrong.
-        AnswerForm::Ok(json) if case.call.0.profile().examines => {
-            Answer::Ok(serde_json::from_str::<AnyTensor>(json.get())?.into())
-        }
         AnswerForm::Ok(json) => {
             check_depth(json.get(), limits)?;
-            Answer::Ok(case.call.0.read_answer(json.get())?)
+            // Of several results, a failure may have only the one that is wrong.
+            let one_result = |_| serde_json::from_str::<AnyTensor>(json.get()).map(Into::into);
+            Answer::Ok(case.call.0.read_answer(json.get()).or_else(one_result)?)
         }
         AnswerForm::Error(error) => error.into(),
         AnswerForm::Unsupported(reason) => Answer::Unsupported(reason),

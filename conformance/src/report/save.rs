@@ -1,11 +1,12 @@
 //! Writing reports to files, so that none is left saying more than the run has shown.
 
 use std::fs::Permissions;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
+
+use sha2::{Digest, Sha256};
 
 use crate::model::error::HarnessError;
 use crate::report::summary::Report;
@@ -27,8 +28,6 @@ pub struct Outputs {
     pub junit: Option<PathBuf>,
     /// The report as a web page.
     pub html: Option<PathBuf>,
-    /// That of a failure's file, if `replay` is to pass it over.
-    pub(crate) extension: Option<&'static str>,
 }
 
 impl Outputs {
@@ -64,10 +63,7 @@ impl Report {
         type Format = fn(&Report) -> io::Result<Vec<u8>>;
         let formats: [(_, Format); _] = [
             (&outputs.html, |report| Ok(html::page(report).into())),
-            (&outputs.junit, |report| {
-                let mut xml = Vec::new();
-                junit::write(report, &mut xml).map(|()| xml)
-            }),
+            (&outputs.junit, |report| junit::xml(report).map(Into::into)),
             (&outputs.json, |report| Ok(serde_json::to_vec_pretty(report)?)),
         ];
         let errors_before = self.errors.len();
@@ -121,9 +117,7 @@ pub fn file_name(op: &str, content: &str, extension: &str) -> String {
 }
 
 pub fn digest(text: &str) -> String {
-    let mut hasher = DefaultHasher::new();
-    text.hash(&mut hasher);
-    format!("{:08x}", hasher.finish() as u32)
+    hex::encode(&Sha256::digest(text)[..4])
 }
 
 /// Finds out whether files can be made in `folder`, and leaves nothing behind.

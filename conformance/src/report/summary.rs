@@ -1,16 +1,15 @@
 //! What a run found.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::caller::CellCounts;
 use crate::model::classes::Classes;
-use crate::model::expected::ExpectedFailure;
-use crate::model::finding::Symptom;
-use crate::report::dues::{Dues, Gaps, Judged};
+use crate::model::finding::{ExpectedFailure, Symptom};
 use crate::report::failure::Failure;
-use crate::report::part::Part;
-use crate::report::scrutiny::Scrutiny;
+use crate::report::part::{Judged, Part, RequiredCoverage, Shortfalls};
 
 /// The result of a run. It prints as the command line shows it, and serializes as `--json` does.
 #[derive(Clone, Debug, Serialize)]
@@ -67,6 +66,18 @@ pub struct Untested {
     pub target: String,
     /// A phrase for each thing that was left out.
     pub what: Vec<String>,
+    pub(crate) omissions: Vec<Omission>,
+}
+
+/// One of those phrases, in a form that the parts of a run can add up.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Omission {
+    pub topic: String,
+    /// How many cases were skipped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub example: Option<String>,
 }
 
 /// The counts of one op.
@@ -193,15 +204,15 @@ impl Report {
         self.stale_expectations = entries;
     }
 
-    /// Adds an error or a warning for each way in which the run fell short of `dues`.
-    pub(crate) fn hold_to(&mut self, dues: Dues) {
-        self.part.iter_mut().for_each(|part| part.dues = Some(dues.clone()));
-        let Gaps { errors, warnings } = self.gaps();
+    /// Adds an error or a warning for each way in which the run fell short of `required`.
+    pub(crate) fn hold_to(&mut self, required: RequiredCoverage) {
+        self.part.iter_mut().for_each(|part| part.required = Some(required.clone()));
+        let Shortfalls { errors, warnings } = self.gaps();
         self.errors.extend(errors);
         self.warnings.extend(warnings);
     }
 
-    pub(super) fn gaps(&self) -> Gaps {
+    pub(super) fn gaps(&self) -> Shortfalls {
         let judged = |op: &str| {
             let op = self.ops.iter().find(|it| it.op == op)?;
             Some(Judged {
@@ -209,8 +220,8 @@ impl Report {
                 on_each: op.tallies.iter().map(Tally::judged).collect(),
             })
         };
-        let dues = self.part.as_ref().and_then(|part| part.dues.as_ref());
-        dues.map(|it| it.gaps(&self.targets, judged)).unwrap_or_default()
+        let required = self.part.as_ref().and_then(|part| part.required.as_ref());
+        required.map(|it| it.gaps(&self.targets, judged)).unwrap_or_default()
     }
 
     pub(crate) fn op_mut(&mut self, op: &'static str) -> &mut OpReport {
@@ -254,12 +265,104 @@ impl Report {
 }
 
 impl Untested {
-    /// What starts the example in a phrase that has one.
-    pub(crate) const EXAMPLE: &str = ", first with ";
+    pub(crate) fn new(
+        target: &str,
+        omissions: impl IntoIterator<Item = impl Into<Omission>>,
+    ) -> Self {
+        let omissions: Vec<_> = omissions.into_iter().map(Into::into).collect();
+        Self {
+            target: target.into(),
+            what: omissions.iter().map(ToString::to_string).collect(),
+            omissions,
+        }
+    }
+
+    /// Adds what another part of the run has left out.
+    pub(crate) fn add(&mut self, other: Self) {
+        let mut all = std::mem::take(&mut self.omissions);
+        for omission in other.omissions {
+            match all.iter_mut().find(|own| own.topic == omission.topic) {
+                Some(own) => {
+                    own.count = own.count.zip(omission.count).map(|(a, b)| a.saturating_add(b))
+                }
+                None => all.push(omission),
+            }
+        }
+        *self = Self::new(&self.target, all);
+    }
+}
+
+impl From<String> for Omission {
+    fn from(topic: String) -> Self {
+        Self { topic, count: None, example: None }
+    }
+}
+
+impl fmt::Display for Omission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.count.iter().try_for_each(|count| write!(f, "{count} more "))?;
+        f.write_str(&self.topic)?;
+        self.example.iter().try_for_each(|example| write!(f, ", first with {example:?}"))
+    }
 }
 
 impl Tally {
     pub(crate) fn judged(&self) -> u64 {
         self.passed + self.failed + self.excused
+    }
+}
+
+/// How the cells of a target's arithmetic were judged, and whether its bits repeat.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Scrutiny {
+    /// Cells that had one right answer.
+    pub exact: u64,
+    /// Cells that had a range of them.
+    pub bounded: u64,
+    /// Cells in which any answer was right, as in a row that holds NaN.
+    pub unjudged: u64,
+    /// Cases that it got right twice, with the same bits.
+    pub repeated: u64,
+    /// Cases that it got right, and then answered with other bits.
+    pub varied: u64,
+}
+
+impl Scrutiny {
+    pub(crate) fn count_cells(
+        &mut self,
+        &CellCounts { exact, bounded, unjudged, .. }: &CellCounts,
+    ) {
+        self.add(Self { exact, bounded, unjudged, ..Self::default() });
+    }
+
+    pub(crate) fn count_second_run(&mut self, has_same_bits: bool) {
+        *if has_same_bits { &mut self.repeated } else { &mut self.varied } += 1;
+    }
+
+    pub(crate) fn add(&mut self, other: Self) {
+        self.exact += other.exact;
+        self.bounded += other.bounded;
+        self.unjudged += other.unjudged;
+        self.repeated += other.repeated;
+        self.varied += other.varied;
+    }
+
+    pub(crate) fn cells(&self) -> u64 {
+        self.exact + self.bounded + self.unjudged
+    }
+}
+
+impl fmt::Display for Scrutiny {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [exact, bounded, unjudged] = [self.exact, self.bounded, self.unjudged]
+            .map(|count| 100.0 * count as f64 / self.cells() as f64);
+        write!(f, "{exact:.0}% of cells judged exactly, {bounded:.0}% within a bound, ")?;
+        write!(f, "{unjudged:.0}% not at all.")?;
+        match (self.repeated, self.varied) {
+            (0, 0) => Ok(()),
+            (_, 0) => write!(f, " Its bits repeat."),
+            (same, other) => write!(f, " Its bits changed in {other} of {} reruns.", same + other),
+        }
     }
 }

@@ -1,76 +1,82 @@
-//! Getting a kernel's results, and holding each to its ranges.
+//! Getting a kernel's results, holding each cell to its range, and saying what is wrong with one.
 
 use std::collections::BTreeMap;
 use std::iter::zip;
+use std::sync::Arc;
 
-use jagcheck_reference::arithmetic::{Bounded, Format, read_floats, write_floats};
-use jagcheck_types::AnyTensor;
+use jagcheck_reference::arithmetic::{Bounded, Cell, Format, are_alike, read_floats, write_floats};
+use jagcheck_types::{
+    AnyTensor, CausalAlignment, EmptyMax, EmptyMean, Grade, Limits, NanInMax, NoKey, Result, Rules,
+};
 
-use crate::model::examination::{Evidence, Examinee, Judged, Standard, Stop, Strictness, Traps};
+use crate::memory::panics::lock;
+use crate::model::answer::Value;
+use crate::model::caller::{AnyCaller, Criterion, Stop, Strictness, TrapSet, WrongCell};
+use crate::model::capabilities::declarations;
 use crate::model::finding::{Finding, Symptom};
+use crate::op::compare::same;
+use crate::op::render::element_text;
+use crate::op::tensors::{count, elements, gather, like, numbers_of, tensor_of, unravel};
 use crate::rowwise::batch::Batch;
-use crate::rowwise::edit::{like, numbers_of, tensor_of};
-use crate::rowwise::role::Role;
+use crate::rowwise::definition::{Definition, TypedInput};
+use crate::rowwise::input::Input;
 use crate::rowwise::signature::Signature;
-use crate::spec::compare::same;
-use crate::spec::ranges;
-use crate::spec::tensors::{count, elements, gather, only};
 
 /// What a kernel gave, in the right form.
-pub struct Results {
+pub struct KernelResults {
     /// The results and then the gradients, with any spare rows that they have.
-    pub whole: Vec<AnyTensor>,
+    pub stored: Vec<AnyTensor>,
     /// The same, without the spare rows.
     pub rows: Vec<AnyTensor>,
     /// What it returned, if it has also filled `out`.
     returned: Vec<AnyTensor>,
 }
 
-impl Results {
+impl KernelResults {
     pub fn ask(
-        target: &mut dyn Examinee,
-        (signature, batch): (&Signature, &Batch),
-        traps: Traps,
+        caller: &mut dyn AnyCaller,
+        Input { signature, batch }: Input,
+        traps: TrapSet,
     ) -> Result<Self, Stop> {
-        let no_tensors = |_| Symptom::WrongForm.with("the answer is no list of tensors");
-        let tensors: Vec<AnyTensor> =
-            target.answer(batch, traps)?.try_into().map_err(no_tensors)?;
-        let (mut whole, mut rows): (Vec<_>, _) =
-            (tensors.into_iter().map(with_plain_nan).collect(), Vec::new());
-        let roles = signature.results();
-        for (tensor, (name, role)) in whole.iter().zip(&roles) {
-            let shape = role.shape_in(batch);
-            let has_spare_rows = role.ragged_axis().is_some()
-                && batch.spare_rows > 0
-                && tensor.shape().first() == Some(&(shape[0] + batch.spare_rows));
-            let tensor = if has_spare_rows { only(tensor, 0, 0..shape[0]) } else { tensor.clone() };
-            same(Symptom::WrongForm, &format!("the shape of {name}"), &shape[..], tensor.shape())?;
-            let (expected, actual) = (role.dtype_in(batch), tensor.dtype());
-            if expected != actual {
-                let detail = format!("the dtype of {name} is {actual}, not {expected}");
+        let mut stored: Vec<AnyTensor> = match caller.call(batch, traps)? {
+            Value::Tensor(tensor) => vec![tensor],
+            other => {
+                other.try_into().map_err(|_| Symptom::WrongForm.with("the answer is no tensor"))?
+            }
+        };
+        let (roles, mut rows) = (signature.results(), Vec::new());
+        for (tensor, (name, role)) in zip(&stored, &roles) {
+            let (shape, dtype) = (role.shape_in(batch), role.dtype_in(batch));
+            let tensor = batch.storage_of_result(role).undo(tensor, &shape);
+            if tensor.shape() != shape {
+                same(
+                    Symptom::WrongForm,
+                    &format!("the shape of {name}"),
+                    &shape[..],
+                    tensor.shape(),
+                )?;
+            } else if tensor.dtype() != dtype {
+                let detail = format!("the dtype of {name} is {}, not {dtype}", tensor.dtype());
                 return Err(Symptom::WrongForm.with(detail).into());
             }
             rows.push(tensor);
         }
-        let has_returned = signature.has_out && whole.len() > roles.len();
-        let returned = if has_returned { whole.split_off(roles.len()) } else { Vec::new() };
-        same(Symptom::WrongForm, "the number of results", roles.len(), whole.len())?;
-        Ok(Self { whole, rows, returned })
+        let has_returned = signature.has_out && stored.len() > roles.len();
+        let returned = if has_returned { stored.split_off(roles.len()) } else { Vec::new() };
+        same(Symptom::WrongForm, "the number of results", roles.len(), stored.len())?;
+        Ok(Self { stored, rows, returned })
     }
 
     /// An optimizer adds the gradient of a spare row like any other.
     pub fn require_zero_spare_gradients(&self, signature: &Signature) -> Result<(), Stop> {
-        for result in signature.returns.len()..self.whole.len() {
-            let (whole, own) = (&self.whole[result], count(&self.rows[result]));
-            if own < count(whole) {
+        for result in signature.returns.len()..self.stored.len() {
+            let (stored, own) = (&self.stored[result], count(&self.rows[result]));
+            if own < count(stored) {
                 let bound = |at| if at < own { f64::INFINITY } else { 0.0 };
-                let cells = (0..count(whole)).map(|at| (0.0, bound(at)));
-                let zeros = Bounded::around(whole.dtype(), whole.shape(), cells);
-                require_within((signature, result), &zeros, whole).map_err(|stop| match stop {
-                    Stop::Wrong(Finding { symptom, detail, .. }, evidence) => {
-                        Stop::Wrong(symptom.with(detail + ", since its row is spare"), evidence)
-                    }
-                    other => other,
+                let cells = (0..count(stored)).map(|at| (0.0, bound(at)));
+                let zeros = Bounded::around(stored.dtype(), stored.shape(), cells);
+                require_within(signature, result, &zeros, stored).map_err(|stop| {
+                    stop.amended(|wrong| wrong.finding.detail += ", since its row is spare")
                 })?;
             }
         }
@@ -81,82 +87,61 @@ impl Results {
     pub fn require_out_returned(&self, signature: &Signature) -> Result<(), Stop> {
         for (result, returned) in self.returned.iter().enumerate() {
             let out = &self.rows[result];
-            if ![count(out), count(&self.whole[result])].contains(&count(returned)) {
+            if ![count(out), count(&self.stored[result])].contains(&count(returned)) {
                 continue;
             }
             let as_out =
                 numbers_of(&tensor_of(out.dtype(), returned.shape(), numbers_of(returned)));
             let differs = |(a, b): (f64, f64)| a != b && !(a.is_nan() && b.is_nan());
             let Some(position) = zip(numbers_of(out), as_out).position(differs) else { continue };
-            let (cell, kept) =
-                (ranges::cell(returned, position), ranges::number_text(out, position));
+            let (cell, kept) = (cell(returned, position), number_text(out, position));
             let detail = format!("in what it returned, {cell}, but it wrote {kept} to out");
-            let evidence = Evidence {
-                result: self.whole.len() + result,
-                position,
-                actual: returned.clone(),
-                corrected: None,
-                standard: Standard::Range(gather(out, &[2], &mut [position; 2].into_iter())),
-                would_pass_with: BTreeMap::new(),
-            };
-            let finding = about(signature, result, Symptom::WrongValue, &detail);
-            return Err(Stop::Wrong(finding, Some(evidence.into())));
+            let criterion = Criterion::Range(gather(out, &[2], &mut [position; 2].into_iter()));
+            let cell = wrong_cell(self.stored.len() + result, returned, position, criterion);
+            return Err(Stop::at(cell, about(signature, result, Symptom::WrongValue, &detail)));
         }
         Ok(())
     }
 }
 
+pub fn wrong_cell(
+    result: usize,
+    actual: &AnyTensor,
+    position: usize,
+    criterion: Criterion,
+) -> WrongCell {
+    let (actual, would_pass_with) = (with_plain_nan(actual), BTreeMap::new());
+    WrongCell { result, position, actual, corrected: None, criterion, would_pass_with }
+}
+
 /// No payload is judged, and that of poison would only puzzle a reader.
-fn with_plain_nan(tensor: AnyTensor) -> AnyTensor {
-    let floats = read_floats(&tensor);
+fn with_plain_nan(tensor: &AnyTensor) -> AnyTensor {
+    let floats = read_floats(tensor);
     if !floats.iter().any(|it| it.is_nan()) {
-        return tensor;
+        return tensor.clone();
     }
-    like(&tensor, floats.into_iter().map(|it| if it.is_nan() { f64::NAN } else { it }))
+    like(tensor, floats.into_iter().map(|it| if it.is_nan() { f64::NAN } else { it }))
 }
 
-/// How a result that lies in these ranges has been judged.
-pub fn judged((role, batch): (&Role, &Batch), ranges: &Bounded) -> Judged {
-    let cells: Vec<_> = match ranges.cells() {
-        [] => vec![Strictness::Exact; count(ranges.nearest())],
-        cells => cells.iter().map(Strictness::from).collect(),
-    };
-    Judged::of(&role.own_parts_in(batch), &cells)
-}
-
-/// The positions of the cells that are out of range.
-pub fn wrong_cells(ranges: &Bounded, actual: &AnyTensor) -> Vec<usize> {
-    let verdicts: Vec<bool> = match Format::of(actual.dtype()) {
-        Some(_) => {
-            ranges.cells().iter().zip(read_floats(actual)).map(|(a, b)| a.allows(b)).collect()
-        }
-        None => elements(ranges.nearest()).zip(elements(actual)).map(|(a, b)| a == b).collect(),
-    };
-    (0..verdicts.len()).filter(|&at| !verdicts[at]).collect()
-}
-
-/// Requires each cell of one result to be in its range.
+/// Requires each cell of one result to be in its range, and names the first that is not.
 pub fn require_within(
-    (signature, result): (&Signature, usize),
+    signature: &Signature,
+    result: usize,
     ranges: &Bounded,
     actual: &AnyTensor,
 ) -> Result<(), Stop> {
-    let Err(finding) = ranges::judge(ranges, &actual.clone().into()) else { return Ok(()) };
-    let position = wrong_cells(ranges, actual)[0];
-    let range = match ranges.cells().get(position) {
-        Some(cell) => write_floats(actual.dtype(), &[2], [cell.low, cell.high].into_iter()),
-        None => gather(ranges.nearest(), &[2], &mut [position; 2].into_iter()),
-    };
-    let symptom = signature.symptom_in(result);
-    let evidence = Evidence {
-        result,
-        position,
-        actual: actual.clone(),
-        corrected: Some(ranges::corrected(ranges, actual)),
-        standard: Standard::Range(range),
-        would_pass_with: BTreeMap::new(),
-    };
-    Err(Stop::Wrong(about(signature, result, symptom, &finding.detail), Some(evidence.into())))
+    let wrong = wrong_cells(ranges, actual);
+    let Some(&position) = wrong.first() else { return Ok(()) };
+    let ends = ends(ranges, position);
+    let [low, high] = [0, 1].map(|end| number_text(&ends, end));
+    let range = if low == high { low } else { format!("from {low} to {high}") };
+    let mut detail = format!("{}, but must be {range}", cell(actual, position));
+    if wrong.len() > 1 {
+        detail += &format!(" ({} of {} cells are wrong)", wrong.len(), count(actual));
+    }
+    let mut cell = wrong_cell(result, actual, position, Criterion::Range(ends));
+    cell.corrected = Some(corrected(ranges, &cell.actual));
+    Err(Stop::at(cell, about(signature, result, signature.symptom_in(result), &detail)))
 }
 
 /// A finding about one of the results, which it names if there are several.
@@ -176,8 +161,154 @@ pub fn follows_poison([first, second]: [&AnyTensor; 2], position: usize) -> bool
     }
 }
 
-pub fn unwritten(signature: &Signature, evidence: &Evidence) -> Finding {
-    let cell = ranges::cell(&evidence.actual, evidence.position);
+pub fn unwritten(signature: &Signature, wrong: &WrongCell) -> Finding {
+    let cell = cell(&wrong.actual, wrong.position);
     let detail = format!("{cell}, which comes from memory that nothing had written");
-    about(signature, evidence.result, Symptom::Unwritten, &detail)
+    about(signature, wrong.result, Symptom::Unwritten, &detail)
+}
+
+/// The ranges of one input of a built-in op, under any rules.
+pub struct Ranges<'a> {
+    pub typed: Box<dyn TypedInput>,
+    batch: &'a Batch,
+    limits: Limits,
+}
+
+impl<'a> Ranges<'a> {
+    pub fn of(definition: &dyn Definition, input: Input<'a>, limits: &Limits) -> Self {
+        Self { typed: definition.typed(input), batch: input.batch, limits: *limits }
+    }
+
+    /// They are worked out once for all rules that come to the same on this input.
+    pub fn under(&self, rules: Rules) -> Result<Arc<Bounded>> {
+        let (rules, mut known) = (self.relevant(rules), lock(&self.batch.known_ranges.0));
+        let same = known.iter().find(|(own, limits, _)| (own, limits) == (&rules, &self.limits));
+        if let Some((.., ranges)) = same {
+            return Ok(ranges.clone());
+        }
+        let ranges = Arc::new(self.typed.ranges(rules, &self.limits)?);
+        known.push((rules, self.limits, ranges.clone()));
+        Ok(ranges)
+    }
+
+    /// Whether a tensor of any form is right under these rules.
+    pub fn allow(&self, rules: Rules, actual: &AnyTensor) -> bool {
+        self.under(rules).is_ok_and(|ranges| {
+            let nearest = ranges.nearest();
+            (nearest.dtype(), nearest.shape()) == (actual.dtype(), actual.shape())
+                && wrong_cells(&ranges, actual).is_empty()
+        })
+    }
+
+    /// The fewest capabilities to change for a wrong result to be right. Empty if none would do.
+    pub fn would_pass_with(
+        &self,
+        rules: Rules,
+        actual: &AnyTensor,
+    ) -> BTreeMap<&'static str, String> {
+        let other = self.alternatives(rules).into_iter().find(|&other| self.allow(other, actual));
+        let pairs = zip(declarations(rules), declarations(other.unwrap_or(rules)));
+        pairs.filter(|(own, other)| own != other).map(|(_, other)| other).collect()
+    }
+
+    /// `rules`, with the default for each that has no bearing on this input.
+    fn relevant(&self, rules: Rules) -> Rules {
+        let (mut relevant, dtype) = (self.typed.conventions(rules), self.batch.dtype);
+        if !are_alike(dtype, rules.grade, relevant.grade) {
+            let mut alike =
+                Grade::ALL.iter().filter(|&&grade| are_alike(dtype, grade, rules.grade));
+            relevant.grade = *alike.next().unwrap_or(&rules.grade);
+        }
+        relevant
+    }
+
+    /// Every choice of conventions at this grade and at each looser one, but those that make no
+    /// difference to the input. None comes before one that changes only some of what it does.
+    ///
+    /// The more that a rule allows, the less it explains. So conventions that fix an answer come first,
+    /// then those that leave one open, and grades last.
+    fn alternatives(&self, rules: Rules) -> Vec<Rules> {
+        let mut all = vec![rules];
+        macro_rules! vary {
+        ($($field:ident in $choices:expr;)*) => {$(
+            let unvaried = all.clone();
+            for &choice in $choices {
+                for mut other in unvaried.iter().copied() {
+                    other.$field = choice;
+                    if all.iter().all(|&it| self.relevant(it) != self.relevant(other)) {
+                        all.push(other);
+                    }
+                }
+            }
+        )*};
+    }
+        vary! {
+            causal_alignment in CausalAlignment::ALL;
+            empty_mean in EmptyMean::ALL;
+            empty_max in EmptyMax::ALL;
+            no_key in NoKey::ALL;
+            nan_in_max in NanInMax::ALL;
+            grade in Grade::ALL.iter().filter(|&&it| it > rules.grade);
+        }
+        all
+    }
+}
+
+/// The positions of the cells that are out of range, in a result of the right form.
+pub fn wrong_cells(ranges: &Bounded, actual: &AnyTensor) -> Vec<usize> {
+    match Format::of(actual.dtype()) {
+        Some(_) => {
+            let numbers = read_floats(actual);
+            (0..numbers.len()).filter(|&at| !ranges.cells()[at].allows(numbers[at])).collect()
+        }
+        None if ranges.nearest() == actual => Vec::new(),
+        None => {
+            let pairs = zip(elements(ranges.nearest()), elements(actual)).enumerate();
+            pairs.filter(|(_, (right, own))| right != own).map(|(at, _)| at).collect()
+        }
+    }
+}
+
+pub fn strictness(ranges: &Bounded) -> Vec<Strictness> {
+    match ranges.cells() {
+        [] => vec![Strictness::Exact; count(ranges.nearest())],
+        cells => cells.iter().map(Strictness::from).collect(),
+    }
+}
+
+/// The lowest and the highest right answer for one cell.
+pub fn ends(ranges: &Bounded, position: usize) -> AnyTensor {
+    match ranges.cells().get(position) {
+        // Adding 0 takes the sign from a zero, which is not judged.
+        Some(cell) => write_floats(
+            ranges.nearest().dtype(),
+            &[2],
+            [cell.low + 0.0, cell.high + 0.0].into_iter(),
+        ),
+        None => gather(ranges.nearest(), &[2], &mut [position; 2].into_iter()),
+    }
+}
+
+/// The answer with each wrong cell replaced by the real result.
+pub fn corrected(ranges: &Bounded, actual: &AnyTensor) -> AnyTensor {
+    let correct = |(cell, it): (&Cell, f64)| if cell.allows(it) { it } else { cell.value };
+    match ranges.cells() {
+        [] => ranges.nearest().clone(),
+        cells => {
+            let numbers = zip(cells, read_floats(actual)).map(correct);
+            write_floats(actual.dtype(), actual.shape(), numbers)
+        }
+    }
+}
+
+pub fn cell(tensor: &AnyTensor, position: usize) -> String {
+    format!("cell {:?} is {}", unravel(position, tensor.shape()), number_text(tensor, position))
+}
+
+/// The bits of a NaN are not judged, and so are not shown.
+pub fn number_text(tensor: &AnyTensor, position: usize) -> String {
+    match read_floats(&gather(tensor, &[], &mut (position..=position)))[..] {
+        [number] if !number.is_finite() => number.to_string(),
+        _ => element_text(tensor, position),
+    }
 }

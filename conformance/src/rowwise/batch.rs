@@ -1,20 +1,25 @@
-//! The input of a row-wise op.
+//! The input of a row-wise op. It holds options as plain values, which the op reads as its own types.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
-use jagcheck_types::{AnyTensor, DType, IndexType};
+use jagcheck_reference::arithmetic::Bounded;
+use jagcheck_types::{AnyTensor, DType, IndexType, Limits, Rules};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_with::{As, DisplayFromStr};
 
-use crate::model::json::by_name;
 use crate::model::layout::Layout;
-use crate::ops::arithmetic::operands::offsets_of;
 
 /// The tensors of one call, and the rows that they have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Batch {
     /// That of each tensor whose role names no other.
-    #[serde(with = "by_name")]
+    #[serde(with = "As::<DisplayFromStr>")]
     pub(crate) dtype: DType,
     pub(crate) index_dtype: IndexType,
     /// Of each row, on each ragged axis.
@@ -37,6 +42,34 @@ pub struct Batch {
     pub(crate) spare_rows: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) repeat: Option<Repeat>,
+    /// For each ragged axis whose offsets give no lengths, those offsets.
+    #[serde(skip)]
+    pub(crate) flawed_offsets: BTreeMap<String, Vec<i64>>,
+    #[serde(skip)]
+    pub(crate) known_ranges: KnownRanges,
+}
+
+/// The ranges that have been worked out for a batch, so that all targets share them. A copy of the
+/// batch is made in order to be changed, and so starts with none.
+#[derive(Default)]
+pub struct KnownRanges(pub Mutex<Vec<(Rules, Limits, Arc<Bounded>)>>);
+
+impl Clone for KnownRanges {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl PartialEq for KnownRanges {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl fmt::Debug for KnownRanges {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 /// Another call of the kernel, on tensors of the same shapes, which must not change this one's answer.
@@ -73,8 +106,23 @@ impl Batch {
     /// # Panics
     /// If the op has no such axis.
     pub fn offsets(&self, axis: &str) -> Vec<i64> {
+        if let Some(flawed) = self.flawed_offsets.get(axis) {
+            return flawed.clone();
+        }
         let lengths = self.lengths.get(axis);
         offsets_of(lengths.unwrap_or_else(|| panic!("the op has no ragged axis {axis:?}")))
+    }
+
+    /// They need not be valid.
+    pub(crate) fn set_offsets(&mut self, axis: &str, offsets: Vec<i64>) {
+        self.flawed_offsets.remove(axis);
+        let lengths = if offsets.first() == Some(&0) && offsets.is_sorted() {
+            lengths_of(&offsets).map(|length| length as usize).collect()
+        } else {
+            self.flawed_offsets.insert(axis.into(), offsets);
+            Vec::new()
+        };
+        self.lengths.insert(axis.into(), lengths);
     }
 
     /// With no sizes and no tensors yet.
@@ -90,6 +138,8 @@ impl Batch {
             layouts: BTreeMap::new(),
             spare_rows: 0,
             repeat: None,
+            flawed_offsets: BTreeMap::new(),
+            known_ranges: KnownRanges::default(),
         }
     }
 
@@ -115,4 +165,89 @@ impl Batch {
     pub(crate) fn layout(&self, name: &str) -> Layout {
         self.layouts.get(name).copied().unwrap_or_default()
     }
+}
+
+/// The offsets of rows of these lengths.
+pub fn offsets_of(lengths: &[usize]) -> Vec<i64> {
+    let ends = lengths.iter().scan(0, |end, &length| {
+        *end += length as i64;
+        Some(*end)
+    });
+    [0].into_iter().chain(ends).collect()
+}
+
+/// The number and the items of each row that has any. The offsets must be valid.
+pub fn filled_rows(offsets: &[i64]) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let rows = offsets.windows(2).map(|pair| pair[0] as usize..pair[1] as usize);
+    rows.enumerate().filter(|(_, items)| !items.is_empty())
+}
+
+/// The length of each row. Offsets that fall give negative ones.
+pub fn lengths_of(offsets: &[i64]) -> impl Iterator<Item = i64> {
+    offsets.windows(2).map(|pair| pair[1].saturating_sub(pair[0]))
+}
+
+pub type Options = BTreeMap<String, Value>;
+
+/// The type of one option.
+pub trait OpOption: Serialize + DeserializeOwned {
+    const NAME: &str;
+
+    /// What a kernel that does not name the option is held to.
+    fn usual() -> Self;
+
+    /// Values that every run must judge.
+    fn goals() -> Vec<Self> {
+        Vec::new()
+    }
+
+    /// Values that are each one step simpler, boldest step first.
+    fn simpler(&self) -> Vec<Self>;
+
+    /// Whether some input can be valid with it.
+    fn is_valid(&self) -> bool {
+        true
+    }
+
+    fn entry(self) -> (String, Value) {
+        (Self::NAME.into(), plain(self))
+    }
+}
+
+/// An [`OpOption`] without its type.
+#[derive(Debug)]
+pub struct AnyOption {
+    pub name: &'static str,
+    pub usual: fn() -> Value,
+    pub goals: fn() -> Vec<Value>,
+    pub simpler: fn(&Value) -> Vec<Value>,
+    /// It fails if the value is not of the option's type.
+    pub is_valid: fn(&Value) -> serde_json::Result<bool>,
+}
+
+impl AnyOption {
+    pub const fn of<T: OpOption>() -> Self {
+        Self {
+            name: T::NAME,
+            usual: || plain(T::usual()),
+            goals: || T::goals().into_iter().map(plain).collect(),
+            simpler: |value| T::deserialize(value).iter().flat_map(T::simpler).map(plain).collect(),
+            is_valid: |value| Ok(T::deserialize(value)?.is_valid()),
+        }
+    }
+
+    pub fn takes(&self, value: &Value) -> bool {
+        (self.is_valid)(value).unwrap_or(false)
+    }
+}
+
+impl Batch {
+    pub(crate) fn option<T: OpOption>(&self) -> T {
+        let given = self.options.get(T::NAME).and_then(|value| T::deserialize(value).ok());
+        given.unwrap_or_else(T::usual)
+    }
+}
+
+fn plain(option: impl Serialize) -> Value {
+    serde_json::to_value(option).expect("an option has no keys")
 }

@@ -1,174 +1,361 @@
-//! The built-in ops as row-wise ones: those of arithmetic, and plain forms of padding and its inverse.
+//! An op of arithmetic as the registry has it, for kernels that are held to the whole specification.
+//!
+//! Valid cases are those of its [`RowOp`]. To them it adds invalid input, corner cases, real rows and
+//! the laws of the reference.
 
-use jagcheck_reference::arithmetic::{Bounded, Format};
-use jagcheck_types::{DType, Reduction};
-use serde_json::{Value, json};
+use std::iter::zip;
+use std::sync::OnceLock;
 
-use crate::model::call::Call;
-use crate::ops::arithmetic::operands::Operands;
-use crate::ops::attention::Attention;
-use crate::ops::built_in::built_in;
-use crate::ops::row_products::{RowContract, RowMatmul};
-use crate::ops::row_reduce::RowReduce;
-use crate::ops::row_scans::{RowCumsum, RowSoftmax};
+use jagcheck_reference::arithmetic::{Bounded, Cell};
+use jagcheck_types::{AnyTensor, DType, Error, Grade, Limits, Result, Rules};
+use serde_json::value::RawValue;
+
+use crate::model::answer::{Answer, Value};
+use crate::model::caller::Stop;
+use crate::model::capabilities::Capabilities;
+use crate::model::classes::{Classes, Profile};
+use crate::model::finding::{Finding, Symptom};
+use crate::model::json::parse_deep;
+use crate::model::shown::Shown;
+use crate::op::compare::compare_exactly;
+use crate::op::entry::{Form, TypedView};
+use crate::op::generate::source::Source;
+use crate::op::interface::{Caller, Op};
+use crate::op::laws::{Law, require};
+use crate::op::simplify::{simpler_numbers, thinner};
+use crate::op::tensors::{counting, highest_integer, only, reshaped};
+use crate::rowwise::answers::{Ranges, wrong_cells};
 use crate::rowwise::batch::Batch;
-use crate::rowwise::draft::Workload;
-use crate::rowwise::options::{attention_options, is_option_value, padding, reduction};
-use crate::rowwise::padding::{exactly, padded, unpadded};
-use crate::rowwise::role::{Axis, Role};
+use crate::rowwise::definition::{Definition, RealRows};
+use crate::rowwise::describe;
+use crate::rowwise::form;
+use crate::rowwise::input::Input;
+use crate::rowwise::judge::{Oracle, judge};
+use crate::rowwise::op::{RowOp, profile};
+use crate::rowwise::scope::{MOST_LENGTH, Scope};
 use crate::rowwise::signature::Signature;
+use crate::rowwise::simpler::simpler;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Reduce,
-    Softmax,
-    Cumsum,
-    Matmul,
-    Contract,
-    Attention,
-    Pad,
-    Unpad,
+const FLAWS: usize = 8;
+
+/// A law runs the reference several more times, and each cell is a sum.
+const MAX_LAW_ELEMENTS: usize = 96;
+
+pub struct BuiltInRowOp {
+    definition: &'static dyn Definition,
+    signature: Signature,
+    /// Without corner cases, and with them. Each is planned when it is first drawn from.
+    row_ops: [OnceLock<RowOp>; 2],
 }
 
-impl Kind {
-    pub const NAMED: [(&str, Self); 8] = [
-        ("row_reduce", Self::Reduce),
-        ("row_softmax", Self::Softmax),
-        ("row_cumsum", Self::Cumsum),
-        ("row_matmul", Self::Matmul),
-        ("row_contract", Self::Contract),
-        ("attention", Self::Attention),
-        ("pad", Self::Pad),
-        ("unpad", Self::Unpad),
-    ];
-
-    pub fn signature(self) -> Signature {
-        let (packed, per_row) = (Role::packed, Role::per_row);
-        let [values, dense] = [packed(&["n"]), per_row(&["width"])].map(|it| it.then(Axis::Inner));
-        let (arguments, result) = match self {
-            Self::Reduce => (vec![("values", values)], per_row(&[]).then(Axis::Inner)),
-            Self::Softmax | Self::Cumsum => (vec![("values", values.clone())], values),
-            Self::Matmul => (
-                vec![("values", packed(&["n", "k"])), ("weights", per_row(&["k", "m"]))],
-                packed(&["n", "m"]),
-            ),
-            Self::Contract => {
-                (vec![("a", packed(&["n", "k"])), ("b", packed(&["n", "m"]))], per_row(&["k", "m"]))
-            }
-            Self::Attention => {
-                let [k, v] = ["d", "e"].map(|last| packed(&["nk", "g", last]));
-                (
-                    vec![("q", packed(&["nq", "h", "d"])), ("k", k), ("v", v)],
-                    packed(&["nq", "h", "e"]),
-                )
-            }
-            Self::Pad => (vec![("values", values)], dense),
-            Self::Unpad => (vec![("dense", dense)], values),
-        };
-        let arguments = arguments.into_iter().map(|(name, role)| (name.into(), role)).collect();
-        Signature { arguments, returns: vec![result], differentiated: Vec::new(), has_out: false }
+impl BuiltInRowOp {
+    pub fn new(definition: &'static dyn Definition) -> Self {
+        Self { definition, signature: definition.signature(), row_ops: Default::default() }
     }
 
-    /// Each option, with its default. No scale means 1 / √d.
-    pub fn options(self) -> Vec<(&'static str, Value)> {
-        match self {
-            Self::Reduce => vec![("reduction", json!("sum"))],
-            Self::Attention => {
-                vec![("scale", Value::Null), ("causal", json!(false)), ("window", Value::Null)]
-            }
-            Self::Pad => vec![("padding", json!(0))],
-            _ => Vec::new(),
+    fn input<'a>(&'a self, batch: &'a Batch) -> Input<'a> {
+        Input { signature: &self.signature, batch }
+    }
+
+    fn ranges<'a>(&'a self, batch: &'a Batch, limits: &Limits) -> Ranges<'a> {
+        Ranges::of(self.definition, self.input(batch), limits)
+    }
+
+    fn row_op(&self, has_corner_cases: bool) -> &RowOp {
+        self.row_ops[usize::from(has_corner_cases)].get_or_init(|| {
+            let (signature, oracle) = (self.signature.clone(), Oracle::Derived(self.definition));
+            RowOp::of(self.name(), signature, oracle, self.scope(has_corner_cases))
+                .expect("a built-in op has inputs")
+        })
+    }
+
+    fn scope(&self, has_corner_cases: bool) -> Scope {
+        use DType::{BFloat16, Float16, Float32, Float64};
+        let floats = [Float32, Float16, BFloat16, Float64, Float32, Float16, BFloat16, Float32];
+        let integers = DType::ALL.iter().filter(|&&dtype| highest_integer(dtype).is_some());
+        // One case in six has integers, if the op takes them.
+        let mut dtypes: Vec<_> = floats.repeat(5).into_iter().chain(integers.copied()).collect();
+        dtypes.retain(|&dtype| self.definition.takes_dtype(dtype));
+        let largest = has_corner_cases.then(|| 0..=self.definition.largest_size());
+        Scope {
+            dtypes,
+            rows: largest.clone(),
+            lengths: largest,
+            sizes: has_corner_cases.then_some(0..=MOST_LENGTH),
+            // The first, which plain cases have, is the one with fast paths of its own.
+            inner: vec![vec![], vec![None], vec![], vec![None], vec![None, None]],
+            options: self
+                .signature
+                .options
+                .iter()
+                .map(|option| (option.name.into(), None))
+                .collect(),
+            ..Scope::default()
         }
     }
 
-    pub fn takes_dtype(self, dtype: DType) -> bool {
-        match self {
-            Self::Pad | Self::Unpad => true,
-            Self::Reduce | Self::Cumsum => dtype != DType::Bool,
-            _ => Format::of(dtype).is_some(),
-        }
+    /// `None` in a run without data.
+    fn around_real_rows(&self, source: &mut Source, op: &RowOp) -> Option<Batch> {
+        source.column()?;
+        let (name, terms) = self.definition.real_argument();
+        let dtype = source.number_dtype(self.definition.takes_dtype(DType::Int32));
+        let rows = RealRows::draw(source, dtype, terms)?;
+        let lengths = self
+            .signature
+            .ragged_axes()
+            .into_iter()
+            .map(|axis| (axis.into(), rows.lengths.clone()));
+        let (dtype, index_dtype) = (rows.values.dtype(), source.index_type());
+        let mut batch = Batch { dtype, index_dtype, lengths: lengths.collect(), ..Batch::blank() };
+        self.definition.fit_real_rows(source, &rows, &mut batch);
+        let mut batch = op.fill(source, None, batch);
+        batch.tensors.insert(name.into(), reshaped(&rows.values, batch.tensor(name).shape()));
+        Some(batch)
     }
 
-    pub fn workload(self, signature: &Signature) -> Workload {
-        let heads = self.heads().iter().map(|&it| it.into()).collect();
-        let usual = Workload { heads, most_heads: 0, ..Workload::guessed(signature) };
-        match self {
-            // An exponential costs about as much as 12 terms.
-            Self::Attention => Workload {
-                terms: Some(|size| size([0, 1]) * (size([0, 2]) + size([2, 2]) + 12.0)),
-                length_power: if signature.ragged_axes().len() == 1 { 2 } else { 1 },
-                gradient_factor: 6.0,
-                ..usual
-            },
-            Self::Pad | Self::Unpad => Workload { terms: Some(|_| 0.0), ..usual },
-            _ => usual,
-        }
-    }
-
-    /// The sizes that count heads.
-    pub fn heads(self) -> &'static [&'static str] {
-        if self == Self::Attention { &["h", "g"] } else { &[] }
-    }
-
-    /// For a batch whose tensors have their shapes.
-    pub fn is_valid(self, (signature, batch): (&Signature, &Batch)) -> bool {
-        let size = |at: usize| signature.arguments[at].1.axes[1].size_in(batch);
-        batch.options.iter().all(|(name, value)| is_option_value(name, value))
-            && match self {
-                Self::Reduce => {
-                    reduction(batch) != Reduction::Mean || Format::of(batch.dtype).is_some()
+    /// With one thing changed, which nearly always makes it invalid.
+    fn with_flaw(&self, source: &mut Source, flaw: usize, mut batch: Batch) -> Batch {
+        let axis = source.pick(&self.signature.ragged_axes());
+        let (name, is_alone) = (source.pick(&self.signature.arguments).0, batch.tensors.len() == 1);
+        let (tensor, mut offsets) = (batch.tensor(&name).clone(), batch.offsets(axis));
+        let retyped = |tensor: &AnyTensor, dtype| counting(dtype, tensor.shape(), 1);
+        match flaw {
+            0..3 => {
+                source.corrupt(&mut offsets, batch.index_dtype);
+                batch.set_offsets(axis, offsets);
+            }
+            3 if !is_alone => {
+                batch.tensors.insert(name, retyped(&tensor, source.dtype_other_than(batch.dtype)));
+            }
+            3 | 4 => {
+                let dtype = source.dtype();
+                batch.tensors.values_mut().for_each(|tensor| *tensor = retyped(tensor, dtype));
+            }
+            5 if is_alone => _ = batch.tensors.insert(name, source.misshapen(&tensor)),
+            5 | 6 => {
+                let mut shape = tensor.shape().to_vec();
+                let axis = source.below(shape.len());
+                match source.below(6) {
+                    0 => drop(shape.remove(axis)),
+                    1 => shape.insert(axis, 1),
+                    2 | 3 => shape[axis] = shape[axis].saturating_sub(1),
+                    _ => shape[axis] += 1,
                 }
-                Self::Attention => size(0).checked_rem(size(1)) == Some(0),
-                Self::Pad => padding(batch).is_some(),
-                Self::Unpad => size(0) >= batch.longest(),
-                _ => true,
+                batch.tensors.insert(name, reshaped(&tensor, &shape));
             }
+            _ => self.definition.add_own_flaw(source, &mut batch),
+        }
+        self.signature.measure(batch)
     }
 
-    /// The same input as a call of the op of arithmetic, unless this op only copies.
-    pub fn arithmetic(self, (signature, batch): (&Signature, &Batch)) -> Option<Call> {
-        let tensor = |at: usize| batch.tensor(&signature.arguments[at].0).clone();
-        let offsets_of = |at: usize| Some(batch.offsets(signature.arguments[at].1.ragged_axis()?));
-        let (values, offsets, index_dtype) = (tensor(0), offsets_of(0)?, batch.index_dtype);
-        Some(match self {
-            Self::Reduce => Call::new(
-                built_in::<RowReduce>(),
-                RowReduce { values, offsets, index_dtype, reduction: reduction(batch) },
-            ),
-            Self::Softmax => {
-                Call::new(built_in::<RowSoftmax>(), RowSoftmax { values, offsets, index_dtype })
+    /// For a batch whose shapes disagree, so that each argument has to be changed alone.
+    fn simpler_apart(&self, batch: &Batch) -> Vec<Batch> {
+        let mut steps = Vec::new();
+        let mut step = |change: &dyn Fn(&mut Batch)| {
+            let mut step = batch.clone();
+            change(&mut step);
+            steps.extend(Some(self.signature.measure(step)).filter(|step| step != batch));
+        };
+        for axis in self.signature.ragged_axes() {
+            for offsets in simpler_numbers(&batch.offsets(axis)) {
+                step(&|batch| batch.set_offsets(axis, offsets.clone()));
             }
-            Self::Cumsum => {
-                Call::new(built_in::<RowCumsum>(), RowCumsum { values, offsets, index_dtype })
+        }
+        for (name, tensor) in &batch.tensors {
+            for thinner in thinner(tensor, 0) {
+                step(&|batch| _ = batch.tensors.insert(name.clone(), thinner.clone()));
             }
-            Self::Matmul => Call::new(
-                built_in::<RowMatmul>(),
-                RowMatmul { values, offsets, index_dtype, weights: tensor(1) },
-            ),
-            Self::Contract => Call::new(
-                built_in::<RowContract>(),
-                RowContract { a: values, b: tensor(1), offsets, index_dtype },
-            ),
-            Self::Attention => {
-                let options = attention_options(batch, values.shape()[2]);
-                let operands = Operands::new(
-                    [&values, &tensor(1), &tensor(2)],
-                    [&offsets, &offsets_of(1)?],
-                    index_dtype,
-                );
-                Call::new(built_in::<Attention>(), Attention::of(operands, options))
+        }
+        step(&|batch| {
+            batch.tensors.values_mut().for_each(|it| *it = counting(DType::Float32, it.shape(), 1))
+        });
+        step(&|batch| batch.index_dtype = Batch::blank().index_dtype);
+        steps
+    }
+
+    /// For a valid batch. A kernel may be written for at least one row and no empty axis, and a slow
+    /// one is not kept waiting on long rows.
+    fn is_corner(&self, batch: &Batch) -> bool {
+        batch.rows() == 0
+            || batch.sizes.values().chain(&batch.inner).any(|&size| size == 0)
+            || batch.longest() > MOST_LENGTH
+            || self.definition.typed(self.input(batch)).is_corner()
+    }
+
+    fn require_independent_rows(&self, batch: &Batch, ranges: &Bounded) -> Law {
+        let Some(last) = batch.rows().checked_sub(1) else { return Ok(()) };
+        let alone = self.input(batch).rows(&[last]);
+        let alone = self.definition.typed(self.input(&alone)).under(Grade::Strict)?;
+        let (all, own) = (ranges.nearest().shape()[0], alone.nearest().shape()[0]);
+        let holds = all >= own && only(ranges.nearest(), 0, all - own..all) == *alone.nearest();
+        require(holds, "a row alone has the answer that it has among others")
+    }
+}
+
+impl Op for BuiltInRowOp {
+    type Input = Batch;
+    type Answer = AnyTensor;
+
+    fn name(&self) -> &str {
+        self.definition.name()
+    }
+
+    fn profile(&self) -> Profile {
+        let of_rows = profile(&Oracle::Derived(self.definition), &self.signature);
+        Profile { is_arithmetic: true, takes_data: true, ..of_rows }
+    }
+
+    fn generate(&self, source: &mut Source) -> Batch {
+        let op = self.row_op(source.capabilities().corner_cases);
+        let flaw = source.flaw(FLAWS).filter(|_| op.slot(source).is_none());
+        let valid = self.around_real_rows(source, op).unwrap_or_else(|| op.generate(source));
+        match flaw {
+            Some(flaw) => self.with_flaw(source, flaw, valid),
+            None => valid,
+        }
+    }
+
+    fn exhaustive(&self) -> Vec<Batch> {
+        let mut all = self.definition.small_batches();
+        for batch in &mut all {
+            for ((name, role), first) in zip(&self.signature.arguments, 1..) {
+                let tensor = counting(DType::Float32, &role.shape_in(batch), first);
+                batch.tensors.insert(name.clone(), tensor);
             }
-            Self::Pad | Self::Unpad => return None,
+        }
+        all
+    }
+
+    fn reference(&self, batch: &Batch, limits: &Limits) -> Result<AnyTensor> {
+        Ok(self.ranges(batch, limits).under(Rules::default())?.nearest().clone())
+    }
+
+    fn judge(&self, batch: &Batch, caller: &mut Caller<Self>) -> Result<(), Stop> {
+        // A stored answer stands for its whole range. One that is out of range is compared exactly.
+        let is_in_range = |stored: &Answer| {
+            let ranges = self.ranges(batch, caller.untyped.limits());
+            matches!(stored, Answer::Ok(Value::Tensor(it)) if ranges.allow(Rules::default(), it))
+        };
+        if !caller.untyped.stored_answer().is_none_or(is_in_range) {
+            return caller.compare_with_reference();
+        }
+        let verdict =
+            judge(&Oracle::Derived(self.definition), self.input(batch), &|_| true, caller.untyped);
+        // Files of expected failures know an unwritten cell of any of the registry's ops by this name.
+        verdict.map_err(|stop| {
+            stop.amended(|wrong| {
+                if wrong.finding.symptom == Symptom::Unwritten {
+                    wrong.finding.symptom = Symptom::WrongValue;
+                }
+            })
         })
     }
 
-    /// The result of an op that only copies.
-    pub fn copied(self, (signature, batch): (&Signature, &Batch)) -> Bounded {
-        let (source, shape) =
-            (batch.tensor(&signature.arguments[0].0), signature.returns[0].shape_in(batch));
-        exactly(match padding(batch) {
-            Some(padding) if self == Self::Pad => padded(source, batch, &shape, &padding),
-            _ => unpadded(source, batch),
-        })
+    fn compare(
+        &self,
+        batch: &Batch,
+        expected: AnyTensor,
+        actual: AnyTensor,
+        _: &Capabilities,
+    ) -> Result<(), Finding> {
+        let ranges = self.ranges(batch, &Limits::DEFAULT);
+        if [&expected, &actual].iter().all(|tensor| ranges.allow(Rules::default(), tensor)) {
+            return Ok(());
+        }
+        compare_exactly(expected, actual)
     }
+
+    fn simpler(&self, batch: &Batch) -> Vec<Batch> {
+        if !self.input(batch).has_shapes() {
+            return self.simpler_apart(batch);
+        }
+        // Stored cases and real rows can be larger than any that are drawn.
+        let from = |least| Some(least..=usize::MAX);
+        let scope = Scope { rows: from(1), lengths: from(0), sizes: from(1), ..Scope::default() };
+        let scope = Scope { inner: vec![vec![None; batch.inner.len()]], ..scope };
+        simpler(self.input(batch), &scope)
+            .into_iter()
+            .map(|step| self.signature.measure(step))
+            .collect()
+    }
+
+    fn classify(&self, batch: &Batch, classes: &mut Classes) {
+        describe::classify(self.input(batch), classes);
+        self.definition.typed(self.input(batch)).classify(classes);
+    }
+
+    fn is_within(
+        &self,
+        batch: &Batch,
+        capabilities: &Capabilities,
+        refusal: Option<&Error>,
+    ) -> bool {
+        // Many libraries do have a mean of integers, or a product.
+        let is_corner = || match refusal {
+            Some(error) => {
+                matches!(error, Error::UnsupportedDType { .. } | Error::NotFinite { .. })
+            }
+            None => self.is_corner(batch),
+        };
+        batch.tensors.values().all(|tensor| capabilities.takes_tensor(tensor))
+            && capabilities.takes_levels(1, batch.index_dtype)
+            && capabilities.takes_corner(is_corner)
+    }
+
+    fn laws(&self, batch: &Batch, answer: Option<&AnyTensor>) -> Law {
+        let is_small = |tensor: &AnyTensor| {
+            tensor.shape().iter().map(|&size| size.max(1)).product::<usize>() <= MAX_LAW_ELEMENTS
+        };
+        let Some(answer) = answer.filter(|&it| batch.tensors.values().chain([it]).all(is_small))
+        else {
+            return Ok(());
+        };
+        let typed = self.definition.typed(self.input(batch));
+        let graded = Grade::ALL.iter().map(|&grade| typed.under(grade));
+        let graded = graded.collect::<Result<Vec<_>, _>>()?;
+        require_nested(&graded, answer)?;
+        self.require_independent_rows(batch, &graded[0])?;
+        typed.laws(&graded[0])
+    }
+
+    fn describe(&self, batch: &Batch) -> Vec<(String, Shown)> {
+        match self.input(batch) {
+            input if input.has_shapes() => describe::lines(input, Some(self.definition)),
+            _ => Shown::fields(&self.write(batch)),
+        }
+    }
+}
+
+impl Form for BuiltInRowOp {
+    fn read(&self, args: &str) -> serde_json::Result<(Batch, Vec<&'static str>)> {
+        form::read_plain(self.definition, args)
+    }
+
+    fn write(&self, batch: &Batch) -> Box<RawValue> {
+        form::write(self.definition, self.input(batch))
+    }
+
+    fn read_answer(&self, json: &str) -> serde_json::Result<Value> {
+        parse_deep::<AnyTensor>(json).map(Into::into)
+    }
+
+    fn view(&self, batch: &Batch) -> Option<TypedView> {
+        Some(self.definition.typed(self.input(batch)))
+    }
+}
+
+/// `graded` are the ranges under each grade, the tightest first.
+fn require_nested(graded: &[Bounded], answer: &AnyTensor) -> Law {
+    let nearest = graded[1].nearest();
+    let has_form = (nearest.dtype(), nearest.shape()) == (answer.dtype(), answer.shape());
+    require(
+        has_form && wrong_cells(&graded[1], answer).is_empty(),
+        "the real result is in its range",
+    )?;
+    let is_within = |(tight, loose): (&Cell, &Cell)| {
+        !loose.is_judged()
+            || (tight.is_judged() && loose.allows(tight.low) && loose.allows(tight.high))
+    };
+    let holds = graded.windows(2).all(|it| zip(it[0].cells(), it[1].cells()).all(is_within));
+    require(holds, "a looser grade allows all that a tighter one does")
 }

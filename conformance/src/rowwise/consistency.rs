@@ -1,4 +1,9 @@
 //! Judging a kernel with no reference, by its own answers to inputs that must not change a row.
+//!
+//! Each variation of the batch is run once: again with other poison, plain, one row alone, beside
+//! rows of NaN, and in reverse order. Cells with the same bits agree. Others may differ by a few
+//! units of the row's largest cell. Only if that is not enough is the kernel run on shaken inputs,
+//! to measure how far rounding can move this row.
 
 use std::collections::BTreeMap;
 use std::iter::zip;
@@ -9,18 +14,17 @@ use fastrand::Rng;
 use jagcheck_reference::arithmetic::{Format, read_floats};
 use jagcheck_types::{AnyTensor, Grade};
 
-use crate::model::examination::{
-    Evidence, Examined, Examinee, Judged, Standard, Stop, Strictness, Traps,
-};
+use crate::model::caller::{AnyCaller, Criterion, Stop, Strictness, TrapSet};
 use crate::model::finding::Symptom;
-use crate::rowwise::answers::{Results, about, follows_poison, unwritten};
-use crate::rowwise::batch::Batch;
-use crate::rowwise::edit::{Editor, like, numbers_of, tensor_of};
-use crate::rowwise::tolerance::{
-    SHAKEN_RUNS, Scale, largest, largest_finite, shaken, terms_in, unit_format,
+use crate::op::tensors::{elements, like, numbers_of, tensor_of};
+use crate::rowwise::answers::{
+    KernelResults, about, cell, follows_poison, number_text, unwritten, wrong_cell,
 };
-use crate::spec::ranges::{cell, number_text};
-use crate::spec::tensors::elements;
+use crate::rowwise::batch::Batch;
+use crate::rowwise::input::Input;
+use crate::rowwise::per_row::{
+    RowScale, SHAKEN_RUNS, largest, largest_finite, shaken, terms_in, unit_format,
+};
 
 /// Noise would widen its own allowance. Unlike sensitivity, it does not grow with the shake, so a
 /// second run is held to the spread of a shake of this many units, divided by them.
@@ -33,15 +37,15 @@ struct Variation {
     /// How it differs, as the end of a sentence.
     change: String,
     batch: Batch,
-    traps: Traps,
+    traps: TrapSet,
     /// Each such row, by its number in the case and then here.
     rows: Vec<[usize; 2]>,
 }
 
 pub struct SelfComparison<'a> {
-    editor: Editor<'a>,
+    input: Input<'a>,
     grade: Grade,
-    target: &'a mut dyn Examinee,
+    caller: &'a mut dyn AnyCaller,
     first: &'a [AnyTensor],
     /// By the units of the shake: the results for the plain batch, and then for shaken copies of it.
     shaken: BTreeMap<u8, Vec<Vec<Vec<f64>>>>,
@@ -49,21 +53,21 @@ pub struct SelfComparison<'a> {
 
 impl<'a> SelfComparison<'a> {
     pub fn new(
-        editor: Editor<'a>,
+        input: Input<'a>,
         grade: Grade,
-        target: &'a mut dyn Examinee,
+        caller: &'a mut dyn AnyCaller,
         first: &'a [AnyTensor],
     ) -> Self {
-        Self { editor, grade, target, first, shaken: BTreeMap::new() }
+        Self { input, grade, caller, first, shaken: BTreeMap::new() }
     }
 
-    /// `takes` says whether the kernel may be given an input.
-    pub fn judge(mut self, takes: impl Fn(&Batch) -> bool) -> Examined {
-        let is_new = |it: &Variation| it.traps == Traps::Other || it.batch != *self.editor.batch;
-        let variations: Vec<_> = variations(self.editor).into_iter().filter(is_new).collect();
+    /// Gives how each cell was judged. `takes` says whether the kernel may be given an input.
+    pub fn judge(mut self, takes: impl Fn(&Batch) -> bool) -> Result<Vec<Vec<Strictness>>, Stop> {
+        let is_new = |it: &Variation| it.traps == TrapSet::Other || it.batch != *self.input.batch;
+        let variations: Vec<_> = variations(self.input).into_iter().filter(is_new).collect();
         for variation in variations.iter().filter(|it| takes(&it.batch)) {
-            let input = (self.editor.signature, &variation.batch);
-            let others = Results::ask(self.target, input, variation.traps)?.rows;
+            let input = Input { batch: &variation.batch, ..self.input };
+            let others = KernelResults::ask(self.caller, input, variation.traps)?.rows;
             for (result, other) in others.iter().enumerate() {
                 self.compare(variation, result, other)?;
             }
@@ -72,8 +76,8 @@ impl<'a> SelfComparison<'a> {
     }
 
     /// NaN agrees with itself, and so shows nothing. It is wrong unless it may be an empty row's.
-    fn require_numbers(&self, result: usize) -> Result<Judged, Stop> {
-        let Editor { signature, batch } = self.editor;
+    fn require_numbers(&self, result: usize) -> Result<Vec<Strictness>, Stop> {
+        let Input { signature, batch } = self.input;
         let (role, own) = (signature.results()[result].1, &self.first[result]);
         let (numbers, parts) = (numbers_of(own), role.parts_in(batch));
         let is_empty = |row: usize| match role.is_shared() {
@@ -85,27 +89,20 @@ impl<'a> SelfComparison<'a> {
         let mut cells = rows.filter(|&row| !is_empty(row)).flat_map(|row| parts[row].clone());
         let nan = cells.find(|&at| numbers[at].is_nan());
         if let Some(position) = nan.filter(|_| inputs.all(f64::is_finite)) {
-            let evidence = Evidence {
-                result,
-                position,
-                actual: own.clone(),
-                corrected: None,
-                standard: Standard::Range(tensor_of(own.dtype(), &[2], ANY_NUMBER)),
-                would_pass_with: BTreeMap::new(),
-            };
+            let criterion = Criterion::Range(tensor_of(own.dtype(), &[2], ANY_NUMBER));
             let detail = format!(
                 "{}, though every input is finite; if that is meant, give the op a reference",
                 cell(own, position)
             );
             let finding = about(signature, result, signature.symptom_in(result), &detail);
-            return Err(Stop::Wrong(finding, Some(evidence.into())));
+            return Err(Stop::at(wrong_cell(result, own, position, criterion), finding));
         }
         let strictness = |number: &f64| match Format::of(own.dtype()) {
             None => Strictness::Exact,
             Some(_) if number.is_finite() => Strictness::Bounded,
             Some(_) => Strictness::Unjudged,
         };
-        Ok(Judged::of(&role.own_parts_in(batch), &Vec::from_iter(numbers.iter().map(strictness))))
+        Ok(numbers.iter().map(strictness).collect())
     }
 
     fn compare(
@@ -114,7 +111,7 @@ impl<'a> SelfComparison<'a> {
         result: usize,
         other: &AnyTensor,
     ) -> Result<(), Stop> {
-        let Editor { signature, batch } = self.editor;
+        let Input { signature, batch } = self.input;
         let (role, own) = (signature.results()[result].1, &self.first[result]);
         // The gradient of a shared argument comes of every row.
         let rows = match role.is_shared() {
@@ -140,7 +137,7 @@ impl<'a> SelfComparison<'a> {
                     batch.lengths.values().flatten().sum::<usize>() * usize::from(role.is_shared());
                 let terms = terms_in(&signature.arguments, batch, row).max(items);
                 let scale =
-                    Scale { format, largest: largest_finite(own_row.iter().copied()), terms };
+                    RowScale { format, largest: largest_finite(own_row.iter().copied()), terms };
                 // An infinity may be a large number that rounded up.
                 let distance = |&(a, b): &(usize, usize)| {
                     let [a, b] = [numbers[0][a], numbers[1][b]]
@@ -150,7 +147,7 @@ impl<'a> SelfComparison<'a> {
                 allowance = scale.allowance(None);
                 unequal.retain(|it| distance(it) > allowance);
                 if !unequal.is_empty() && unequal.iter().all(|it| distance(it).is_finite()) {
-                    let units = if variation.traps == Traps::Other { WIDE_SHAKE } else { 1 };
+                    let units = if variation.traps == TrapSet::Other { WIDE_SHAKE } else { 1 };
                     allowance =
                         scale.allowance(Some(self.spread(result, parts[0][row].clone(), units)?));
                 }
@@ -167,14 +164,18 @@ impl<'a> SelfComparison<'a> {
     fn spread(&mut self, result: usize, cells: Range<usize>, units: u8) -> Result<f64, Stop> {
         let runs = self.shaken.entry(units).or_default();
         if runs.is_empty() {
-            let (plain, mut rng) = (self.editor.plain(), Rng::with_seed(0));
+            let (plain, mut rng) = (self.input.plain(), Rng::with_seed(0));
             for _ in 0..=SHAKEN_RUNS {
-                let batch = Editor { batch: &plain, ..self.editor }.tensors(|role, tensor| {
+                let batch = Input { batch: &plain, ..self.input }.tensors(|role, tensor| {
                     let format =
                         unit_format(tensor.dtype(), self.grade).filter(|_| !runs.is_empty())?;
                     Some(like(tensor, shaken(tensor, role, (format, units), &mut rng)))
                 });
-                let all = Results::ask(self.target, (self.editor.signature, &batch), Traps::Usual)?;
+                let all = KernelResults::ask(
+                    self.caller,
+                    Input { batch: &batch, ..self.input },
+                    TrapSet::Usual,
+                )?;
                 runs.push(all.rows.iter().map(numbers_of).collect());
             }
         }
@@ -191,34 +192,31 @@ impl<'a> SelfComparison<'a> {
         (position, other_position): (usize, usize),
         allowance: f64,
     ) -> Stop {
-        let (signature, own) = (self.editor.signature, &self.first[result]);
-        let input = Arc::new(variation.batch.clone());
-        let mut evidence = Box::new(Evidence {
-            result,
-            position,
-            actual: own.clone(),
-            corrected: None,
-            standard: Standard::Peer { input, position: other_position, allowance },
-            would_pass_with: BTreeMap::new(),
-        });
-        let is_rerun = variation.traps == Traps::Other;
+        let (signature, own) = (self.input.signature, &self.first[result]);
+        let is_rerun = variation.traps == TrapSet::Other;
         if is_rerun && follows_poison([own, other], position) {
-            evidence.standard = Standard::Poison;
-            return Stop::Wrong(unwritten(signature, &evidence), Some(evidence));
+            let wrong = wrong_cell(result, own, position, Criterion::Poison);
+            let finding = unwritten(signature, &wrong);
+            return Stop::at(wrong, finding);
         }
+        let input = Arc::new(variation.batch.clone());
+        let criterion = Criterion::Peer { input, position: other_position, allowance };
         let (cell, other) = (cell(own, position), number_text(other, other_position));
         let detail = format!("{cell}, but {other} {}", variation.change);
         let symptom = if is_rerun { Symptom::Unrepeatable } else { Symptom::Inconsistent };
-        Stop::Wrong(about(signature, result, symptom, &detail), Some(evidence))
+        Stop::at(
+            wrong_cell(result, own, position, criterion),
+            about(signature, result, symptom, &detail),
+        )
     }
 }
 
-fn variations(editor: Editor) -> Vec<Variation> {
-    let (batch, count) = (editor.batch, editor.batch.rows());
+fn variations(input: Input) -> Vec<Variation> {
+    let (batch, count) = (input.batch, input.batch.rows());
     let variation = |change: &str, batch, rows: Vec<_>| Variation {
         change: change.into(),
         batch,
-        traps: Traps::Usual,
+        traps: TrapSet::Usual,
         rows,
     };
     let in_place = |step, first| (first..count).step_by(step).map(|row| [row, row]).collect();
@@ -231,10 +229,10 @@ fn variations(editor: Editor) -> Vec<Variation> {
     };
     let mut all = vec![
         Variation {
-            traps: Traps::Other,
+            traps: TrapSet::Other,
             ..variation("on a second run", batch.clone(), in_place(1, 0))
         },
-        variation(plain, editor.plain(), in_place(1, 0)),
+        variation(plain, input.plain(), in_place(1, 0)),
     ];
     if count > 1 {
         // The last row is furthest from the start, unless it is empty.
@@ -242,11 +240,11 @@ fn variations(editor: Editor) -> Vec<Variation> {
         let alone = (0..count).rfind(has_items).unwrap_or(count - 1);
         all.push(variation(
             &format!("when row {alone} is alone"),
-            editor.rows(&[alone]),
+            input.rows(&[alone]),
             vec![[alone, 0]],
         ));
         for (kept, others) in [(0, "odd"), (1, "even")] {
-            let with_nan = editor.nan_in(|row| row % 2 != kept);
+            let with_nan = input.nan_in(|row| row % 2 != kept);
             all.push(variation(
                 &format!("when the {others} rows hold NaN"),
                 with_nan,
@@ -255,7 +253,35 @@ fn variations(editor: Editor) -> Vec<Variation> {
         }
         let order: Vec<_> = (0..count).rev().collect();
         let rows = order.iter().enumerate().map(|(at, &row)| [row, at]).collect();
-        all.push(variation("when the rows are in reverse order", editor.rows(&order), rows));
+        all.push(variation("when the rows are in reverse order", input.rows(&order), rows));
     }
     all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rowwise::signature::{Role, Signature};
+
+    #[test]
+    fn each_variation_keeps_the_rows_that_it_compares_and_changes_something_else() {
+        let signature = &Signature::of([("x", Role::packed(&["n"]))], Role::packed(&["n"]), &[]);
+        let batch = &Batch {
+            lengths: [("n".into(), vec![2, 1, 3, 0])].into(),
+            tensors: [("x".into(), vec![1_f32, 2.0, 3.0, 4.0, 5.0, 6.0].into())].into(),
+            spare_rows: 1,
+            ..Batch::blank()
+        };
+        let row = |batch, number| Input { signature, batch }.rows(&[number]).tensors;
+        let all = variations(Input { signature, batch });
+        for Variation { change, batch: other, traps, rows } in &all {
+            assert!(other != batch || *traps == TrapSet::Other, "{change}");
+            assert!(
+                rows.iter().all(|&[own, moved]| row(batch, own) == row(other, moved)),
+                "{change}"
+            );
+        }
+        let compared: Vec<_> = all.iter().map(|variation| variation.rows.len()).collect();
+        assert_eq!(compared, [4, 4, 1, 2, 2, 4]);
+    }
 }

@@ -1,50 +1,112 @@
 //! A batch in words: its input classes, and its lines in a report.
 
-use std::sync::LazyLock;
+use jagcheck_reference::arithmetic::{Format, read_floats};
+use jagcheck_types::AnyTensor;
 
 use crate::model::classes::Classes;
-use crate::ops::arithmetic::classes::NAMES;
-use crate::rowwise::batch::{Batch, Repeat};
-use crate::rowwise::signature::Signature;
-use crate::spec::render;
-use crate::spec::row_layout::RowLayout;
+use crate::model::shown::Shown;
+use crate::op::ragged::RowLayout;
+use crate::rowwise::batch::Repeat;
+use crate::rowwise::definition::Definition;
+use crate::rowwise::input::Input;
 
-pub static CLASSES: LazyLock<Vec<&str>> = LazyLock::new(|| {
-    let layouts = ["strided", "sliced", "stepped", "transposed", "broadcast", "far-strides"];
-    let repeats = [Repeat::CalledTwice, Repeat::ReusedTensors].map(Repeat::class);
-    [NAMES, &layouts, &repeats, &["strided-upstream", "spare-rows", "two-inner-axes"]].concat()
-});
+/// Those that only row-wise ops have.
+pub const CLASSES: &[&str] = &[
+    "broadcast",
+    "called-twice",
+    "causal",
+    "far-strides",
+    "fractions",
+    "grouped-heads",
+    "inner>32",
+    "inner>1024",
+    "inner>65535",
+    "integer-overflow",
+    "large-values",
+    "last-row-empty",
+    "more-keys",
+    "more-queries",
+    "negative-infinity",
+    "no-key",
+    "reduction:max",
+    "reduction:mean",
+    "reduction:min",
+    "reduction:sum",
+    "reused-tensors",
+    "scaled",
+    "several-rows",
+    "sliced",
+    "spare-rows",
+    "stepped",
+    "strided",
+    "strided-upstream",
+    "transposed",
+    "two-inner-axes",
+    "window",
+];
+
+/// Past this, e to a number leaves float32.
+const LARGE: f64 = 88.0;
 
 /// The batch need not be valid.
-pub fn classify(signature: &Signature, batch: &Batch, classes: &mut Classes) {
+pub fn classify(input @ Input { signature, batch }: Input, classes: &mut Classes) {
     classes.index_type(batch.index_dtype);
     classes.add(format!("dtype:{}", batch.dtype));
     for (name, tensor) in &batch.tensors {
         classes.special_values(tensor);
         let Some(class) = batch.layout(name).class() else { continue };
-        if signature.arguments.iter().any(|it| it.0 == *name) {
+        if signature.arguments.iter().any(|(own, _)| own == name) {
             classes.add("strided");
             classes.add(class);
         } else {
             classes.add("strided-upstream");
         }
     }
+    classes.add_if(batch.spare_rows > 0, "spare-rows");
+    batch.repeat.into_iter().for_each(|repeat| classes.add(repeat.class()));
+    if !input.has_shapes() {
+        return;
+    }
     for lengths in batch.lengths.values() {
         classes.layout(&RowLayout(vec![lengths.clone()]));
-        classes.add_if(lengths.iter().all(|&it| it == 0), "no-values");
+        classes.add_if(lengths.iter().all(|&length| length == 0), "no-values");
         classes.add_if(lengths.last() == Some(&0), "last-row-empty");
         // The other call has the rows in the opposite order.
         classes.add_if(batch.repeat.is_some() && lengths.first() == Some(&0), "last-row-empty");
     }
-    batch.sizes.values().chain(&batch.inner).for_each(|&size| classes.size("inner", size));
+    for &size in batch.sizes.values().chain(&batch.inner) {
+        classes.size("inner", size);
+        classes.add_if(size == 0, "zero-size");
+    }
     classes.add_if(batch.rows() > 1, "several-rows");
     classes.add_if(!batch.inner.is_empty(), "inner-axes");
     classes.add_if(batch.inner.len() > 1, "two-inner-axes");
-    classes.add_if(batch.spare_rows > 0, "spare-rows");
-    batch.repeat.into_iter().for_each(|repeat| classes.add(repeat.class()));
 }
 
-pub fn lines(signature: &Signature, batch: &Batch) -> Vec<(String, String)> {
+/// Adds what arithmetic can find special in the values of the arguments.
+pub fn classify_numbers<'a>(
+    tensors: impl IntoIterator<Item = &'a AnyTensor>,
+    classes: &mut Classes,
+) {
+    for tensor in tensors {
+        classes.add(format!("dtype:{}", tensor.dtype()));
+        classes.add_if(tensor.shape().contains(&0), "no-values");
+        classes.add_if(tensor.shape().len() > 8, "rank>8");
+        if Format::of(tensor.dtype()).is_some() {
+            let numbers = read_floats(tensor);
+            let mut finite = numbers.iter().filter(|it| it.is_finite());
+            classes.add_if(finite.clone().any(|it| it.abs() > LARGE), "large-values");
+            classes.add_if(finite.any(|it| it.fract() != 0.0), "fractions");
+            classes.add_if(numbers.contains(&f64::NEG_INFINITY), "negative-infinity");
+        }
+    }
+}
+
+/// For a batch whose shapes agree.
+pub fn lines(
+    Input { signature, batch }: Input,
+    definition: Option<&dyn Definition>,
+) -> Vec<(String, Shown)> {
     let (mut lines, axes) = (Vec::new(), signature.ragged_axes());
     for (name, role) in signature.inputs() {
         let tensor = batch.tensor(&name);
@@ -52,33 +114,39 @@ pub fn lines(signature: &Signature, batch: &Batch) -> Vec<(String, String)> {
         if let Some(layout) = batch.layouts.get(&name) {
             form += &format!(" and strides {:?}", layout.strides(tensor.shape()).steps);
         }
-        let lists =
-            match role.ragged_axis().map(|axis| RowLayout(vec![batch.lengths[axis].clone()])) {
-                Some(rows) => format!("{} {}", tensor.dtype(), render::rows(&rows, tensor)),
-                None => render::value(&tensor.clone().into()),
-            };
-        lines.extend([(name, lists), (String::new(), form)]);
+        let lists = match role.ragged_axis() {
+            Some(axis) => Shown::rows(&RowLayout(vec![batch.lengths[axis].clone()]), tensor),
+            None => Shown::value(tensor.clone()),
+        };
+        lines.extend([(name, lists), (String::new(), Shown::text(form))]);
     }
-    for axis in &axes {
-        let label = if axes.len() > 1 { format!("{axis} offsets") } else { "offsets".into() };
-        lines.push((label, format!("{} {:?}", batch.index_dtype, batch.offsets(axis))));
+    for &axis in &axes {
+        let mut named = definition.iter().flat_map(|definition| definition.offsets());
+        let label = match named.find(|(_, own)| *own == axis) {
+            _ if axes.len() == 1 => "offsets".into(),
+            Some((name, _)) => (*name).into(),
+            None => format!("{axis} offsets"),
+        };
+        lines.push((
+            label,
+            Shown::text(batch.index_dtype).then(Shown::indices(&batch.offsets(axis))),
+        ));
     }
-    let is_shown = |name: &str| {
-        signature.arguments.iter().flat_map(|it| &it.1.axes).any(|it| it.to_string() == name)
-    };
-    let sizes = batch.sizes.iter().filter(|it| !is_shown(it.0));
-    lines.extend(sizes.map(|(name, size)| (name.clone(), size.to_string())));
-    lines.extend(batch.options.iter().map(|(name, value)| (name.clone(), value.to_string())));
+    lines
+        .extend(signature.unseen_sizes().map(|name| (name.into(), Shown::text(batch.sizes[name]))));
+    lines.extend(batch.options.iter().map(|(name, value)| (name.clone(), Shown::text(value))));
     if batch.spare_rows > 0 {
-        lines.push(("spare rows".into(), format!("{}, past the last offset", batch.spare_rows)));
+        let count = format!("{}, past the last offset", batch.spare_rows);
+        lines.push(("spare rows".into(), Shown::text(count)));
     }
-    lines.extend(batch.repeat.map(|repeat| match repeat {
+    let other_call = batch.repeat.map(|repeat| match repeat {
         Repeat::CalledTwice => {
-            ("next call".into(), "on other tensors, before this one's results are used".into())
+            ("next call", "on other tensors, before this one's results are used")
         }
         Repeat::ReusedTensors => {
-            ("call before".into(), "on these same tensors, with their contents reversed".into())
+            ("call before", "on these same tensors, with their contents reversed")
         }
-    }));
+    });
+    lines.extend(other_call.map(|(label, text)| (label.into(), Shown::text(text))));
     lines
 }

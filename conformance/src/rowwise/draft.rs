@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::rowwise::batch::Batch;
-use crate::rowwise::role::{Axis, Role};
 use crate::rowwise::scope::{Domain, Scope};
-use crate::rowwise::signature::Signature;
-use crate::spec::generate::extents::items;
+use crate::rowwise::signature::{Axis, Role, Signature};
 
 /// Work is counted in the terms that a reference would add up.
 const ELEMENT_WORK: f64 = 4.0;
@@ -19,13 +17,13 @@ const MOST_ROWS: usize = 1 << 19;
 const MOST_WORK: f64 = (1_u64 << 34) as f64;
 
 /// The terms for one item, or for one pair of items, given the size of any argument's axis.
-pub type Terms = fn(&dyn Fn([usize; 2]) -> f64) -> f64;
+pub type TermCount = fn(&dyn Fn([usize; 2]) -> f64) -> f64;
 
 /// What the work of an op depends on, besides its signature.
 #[derive(Clone, Debug)]
 pub struct Workload {
     /// `None` if it is the product of all the sizes.
-    pub terms: Option<Terms>,
+    pub terms: Option<TermCount>,
     /// It is 2 where one ragged axis has both the queries and the keys.
     pub length_power: i32,
     /// How many times the work it is to judge the gradients too.
@@ -112,8 +110,11 @@ impl<'a> Draft<'a> {
         dimension.domain.contains(size).then_some(self)
     }
 
-    /// Gives a dimension this size, unless it cannot have it or the work would pass `most_work`.
+    /// Gives a dimension this size, unless it is fixed, cannot have it, or the work would pass `most_work`.
     pub fn try_size(&mut self, at: usize, size: usize, most_work: f64) {
+        if self.dimensions[at].is_fixed {
+            return;
+        }
         let before = std::mem::replace(&mut self.dimensions[at].size, size);
         let is_cheap = size <= before || self.work() <= most_work;
         if !(is_cheap && self.dimensions[at].domain.contains(size)) {
@@ -176,7 +177,10 @@ impl<'a> Draft<'a> {
             match place {
                 Place::Longest(axis) => {
                     let typical = self.typical_length(dimension);
-                    totals.insert(&**axis, items(rows, *size, typical) as f64);
+                    totals.insert(
+                        &**axis,
+                        *size as f64 + rows.saturating_sub(1) as f64 * typical as f64,
+                    );
                     longest = longest.max(*size);
                     longest_pairs *= (*size as f64).powi(workload.length_power);
                     typical_pairs *= (typical as f64).powi(workload.length_power);

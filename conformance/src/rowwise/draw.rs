@@ -1,18 +1,18 @@
-//! Drawing the values of an op that is only described, and the conditions of a call of any.
+//! Drawing the values of a batch, and the conditions of its call.
 
 use jagcheck_reference::arithmetic::Format;
 use jagcheck_types::{AnyTensor, DType};
 
 use crate::model::layout::Layout;
-use crate::rowwise::batch::Batch;
-use crate::rowwise::edit::{broadcast, tensor_of};
-use crate::rowwise::goal::Goal;
-use crate::rowwise::probes::Probe;
-use crate::rowwise::role::Role;
+use crate::op::generate::source::{Source, Values};
+use crate::op::tensors::{
+    from_lanes, highest_integer, is_signed, item_size, read_integers, tensor_of,
+};
+use crate::rowwise::batch::{Batch, lengths_of};
+use crate::rowwise::schedule::{Goal, Probe};
 use crate::rowwise::scope::Scope;
-use crate::rowwise::signature::Signature;
-use crate::spec::bits::{highest_integer, is_signed};
-use crate::spec::generate::source::Source;
+use crate::rowwise::signature::{Role, Signature};
+use crate::rowwise::storage::broadcast;
 
 /// Enough for e to a score to leave float32, while the square of twice it still fits float16.
 const SCORE_REACH: f64 = 120.0;
@@ -71,6 +71,77 @@ fn integer_range(dtype: DType, within: Option<[f64; 2]>) -> [i64; 2] {
     [low.ceil().max(lowest) as i64, high.floor().min(highest) as i64]
 }
 
+/// What an op does with its values, which decides their family.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    Sum,
+    Max,
+    Min,
+    Softmax,
+}
+
+/// The one tensor of a reduction, a softmax or a scan.
+pub fn values_for(source: &mut Source, purpose: Use, batch: &Batch) -> AnyTensor {
+    let (dtype, lengths, inner) = (batch.dtype, &batch.lengths["n"], &batch.inner[..]);
+    let longest = batch.longest().max(1);
+    let (shape, width) = ([&[lengths.iter().sum()], inner].concat(), inner.iter().product());
+    if Format::of(dtype).is_none() {
+        integers(source, dtype, &shape, (purpose == Use::Sum).then_some(longest))
+    } else {
+        let mut numbers = match purpose {
+            Use::Sum => source.terms(dtype, lengths, width, longest),
+            Use::Max | Use::Min if source.one_in(3) && !source.last_item_counts() => {
+                source.terms(dtype, lengths, width, 1)
+            }
+            _ => source.scores(dtype, lengths, width, f64::MAX),
+        };
+        if purpose != Use::Sum && source.one_in(4) && !source.last_item_counts() {
+            source.mask(&mut numbers, f64::NEG_INFINITY);
+        }
+        if purpose == Use::Min {
+            numbers.elements().for_each(|number| *number = -*number);
+        }
+        let [values] = source.float_tensors(dtype, [(numbers, shape)]);
+        values
+    }
+}
+
+/// Unless the target takes corner cases, no sum of `summed` of them overflows.
+fn integers(
+    source: &mut Source,
+    dtype: DType,
+    shape: &[usize],
+    summed: Option<usize>,
+) -> AnyTensor {
+    let may_wrap = source.capabilities().corner_cases && source.one_in(2);
+    let Some(count) = summed.filter(|_| !may_wrap) else { return source.tensor(dtype, shape) };
+    let (highest, count) = (highest_integer(dtype).unwrap_or(1) as u64, count as u64);
+    let largest = (highest / count).min(source.pick(&[9, u64::MAX]));
+    let (is_mixed, mut bulk) = (is_signed(dtype) && source.one_in(2), source.bulk());
+    from_lanes(dtype, shape, &mut || match largest {
+        0 => u64::from(bulk.u64(..2 * count) < highest),
+        _ if is_mixed && bulk.bool() => bulk.u64(1..=largest).wrapping_neg(),
+        _ => bulk.u64(1..=largest),
+    })
+}
+
+/// Whether some order of adding up a row's integers leaves their dtype.
+pub fn can_overflow(values: &AnyTensor, offsets: &[i64]) -> bool {
+    let Some((integers, highest)) = read_integers(values).zip(highest_integer(values.dtype()))
+    else {
+        return false;
+    };
+    let width = item_size(values);
+    let mut items = integers.chunks(width.max(1));
+    lengths_of(offsets).any(|length| {
+        let mut sums = vec![0; width.min(integers.len())];
+        for item in items.by_ref().take(length.max(0) as usize) {
+            sums.iter_mut().zip(item).for_each(|(sum, integer)| *sum += integer.abs());
+        }
+        sums.iter().any(|&sum| sum > highest)
+    })
+}
+
 /// Gives some tensors another layout, the packed ones spare rows, and the call a repeat, as far as the
 /// scope allows.
 pub fn conditions(
@@ -123,6 +194,8 @@ fn any_layout(
     all.extend([Layout::Transposed(source.below(rank.saturating_sub(1))); 2]);
     all.extend([Layout::Broadcast(None); 2].into_iter().filter(|_| is_upstream));
     all.extend([Layout::Far; 4].into_iter().filter(|_| scope.has_far_strides));
-    all.retain(|it| it.suits(shape));
+    // A broadcast makes items equal, which would undo values that were chosen to show a fault.
+    let may_broadcast = source.values == Values::Any;
+    all.retain(|it| it.suits(shape) && (may_broadcast || !matches!(it, Layout::Broadcast(_))));
     (!all.is_empty()).then(|| source.pick(&all))
 }

@@ -1,114 +1,156 @@
-//! Judging a kernel on one batch, by whatever says which answers are right.
+//! Judging a kernel on one batch.
+//!
+//! An oracle holds the first answer to whatever is known of the right one. If a cell is wrong, a run
+//! with other poison shows whether it comes from memory that nothing wrote. If all are right, a run
+//! with other traps may follow, which must be right too.
 
+use std::iter::zip;
 use std::sync::Arc;
 
-use jagcheck_types::{AnyTensor, Error, Limits, Rules};
+use jagcheck_types::{AnyTensor, Error, Rules};
 
-use crate::model::answer::Answer;
-use crate::model::examination::{Examined, Examinee, Stop, Terms, Traps};
+use crate::model::caller::{AnyCaller, CellCounts, Stop, Strictness, TrapSet};
 use crate::model::finding::Symptom;
-use crate::rowwise::answers::{Results, about, follows_poison, judged, require_within, unwritten};
+use crate::op::tensors::{elements, numbers_of};
+use crate::rowwise::answers::{
+    self, KernelResults, Ranges, about, follows_poison, require_within, strictness, unwritten,
+};
 use crate::rowwise::batch::Batch;
-use crate::rowwise::built_in::Kind;
 use crate::rowwise::consistency::SelfComparison;
-use crate::rowwise::edit::{Editor, numbers_of};
-use crate::rowwise::gradients;
+use crate::rowwise::definition::Definition;
+use crate::rowwise::input::Input;
 use crate::rowwise::per_row::{Reference, RowAnswers};
-use crate::rowwise::signature::Signature;
-use crate::spec::ranges::Ranges;
 
 /// What says which answers are right.
 #[derive(Clone)]
-pub enum Meaning {
-    BuiltIn(Kind),
-    Reference(Arc<Reference>),
-    Unknown,
+pub enum Oracle {
+    /// Ranges that follow from the steps of a built-in op.
+    Derived(&'static dyn Definition),
+    /// A reference for one row, and how far it moves when its inputs are shaken.
+    Measured(Arc<Reference>),
+    /// Nothing but the kernel's own answers to other inputs.
+    None,
 }
 
-impl Meaning {
-    pub fn kind(&self) -> Option<Kind> {
-        if let Self::BuiltIn(kind) = self { Some(*kind) } else { None }
+impl Oracle {
+    pub fn definition(&self) -> Option<&'static dyn Definition> {
+        if let Self::Derived(definition) = self { Some(*definition) } else { None }
     }
 }
+
+/// How each cell of each result was judged.
+type CellVerdicts = Result<Vec<Vec<Strictness>>, Stop>;
 
 /// `takes` says whether the kernel may be given another input.
 pub fn judge(
-    meaning: &Meaning,
-    input @ (signature, batch): (&Signature, &Batch),
-    takes: impl Fn(&Batch) -> bool,
-    terms: Terms,
-    target: &mut dyn Examinee,
-) -> Examined {
-    let grade = terms.rules.grade;
+    oracle: &Oracle,
+    input @ Input { signature, batch }: Input,
+    takes: &dyn Fn(&Batch) -> bool,
+    caller: &mut dyn AnyCaller,
+) -> Result<(), Stop> {
+    let rules = caller.capabilities().rules();
     // A reference that is at fault should say so before the kernel is blamed.
-    let mut rows = match meaning {
-        Meaning::Reference(reference) => Some(RowAnswers::new(&**reference, input, grade)?),
+    let mut rows = match oracle {
+        Oracle::Measured(reference) => Some(RowAnswers::new(&**reference, input, rules.grade)?),
         _ => None,
     };
-    let results = Results::ask(target, input, Traps::Usual)?;
-    let actual = &results.rows;
-    let verdict = match (meaning, &mut rows) {
-        (Meaning::BuiltIn(kind), _) => judge_built_in(*kind, input, actual, terms.rules),
-        (_, Some(rows)) => rows.judge(actual),
-        _ => SelfComparison::new(Editor { signature, batch }, grade, target, actual).judge(takes),
-    };
-    let verdict = verdict.and_then(|judged| {
+    let mut verify = |results: &KernelResults, caller: &mut dyn AnyCaller| -> CellVerdicts {
+        let cells = match (oracle, &mut rows) {
+            (Oracle::Derived(definition), _) => {
+                let ranges = Ranges::of(*definition, input, caller.limits());
+                require_within_derived(&ranges, input, &results.rows, rules)
+            }
+            (_, Some(rows)) => rows.judge(&results.rows),
+            _ => SelfComparison::new(input, rules.grade, caller, &results.rows).judge(takes),
+        }?;
         results.require_out_returned(signature)?;
         results.require_zero_spare_gradients(signature)?;
-        Ok(judged)
-    });
-    match verdict {
-        // Other traps may show the cause: a stray access, or memory that nothing wrote.
-        Err(Stop::Wrong(finding, Some(mut evidence))) if evidence.corrected.is_some() => {
-            let again = &Results::ask(target, input, Traps::Other)?.whole[evidence.result];
-            if !follows_poison([&evidence.actual, again], evidence.position) {
-                return Err(Stop::Wrong(finding, Some(evidence)));
-            }
-            evidence.would_pass_with.clear();
-            Err(Stop::Wrong(unwritten(signature, &evidence), Some(evidence)))
-        }
-        Ok(judged) if terms.is_repeatable => {
-            let again = Results::ask(target, input, Traps::Other)?.rows;
-            let bits = |it: &AnyTensor| {
-                numbers_of(it).into_iter().map(|it| (!it.is_nan()).then(|| it.to_bits()))
-            };
-            let changed = actual.iter().zip(&again).position(|(a, b)| !bits(a).eq(bits(b)));
-            let detail = "a second run gave other bits, though the kernel claims to be repeatable";
-            changed.map_or(Ok(judged), |at| {
-                Err(about(signature, at, Symptom::Unrepeatable, detail).into())
-            })
-        }
-        verdict => verdict,
+        Ok(cells)
+    };
+
+    let first = KernelResults::ask(caller, input, TrapSet::Usual)?;
+    let cells = verify(&first, caller).map_err(|stop| diagnose(stop, input, caller))?;
+    let counts = zip(signature.results(), &cells)
+        .map(|((_, role), cells)| CellCounts::of(&role.own_parts_in(batch), cells));
+    caller.count_cells(counts.collect());
+
+    let must_repeat = caller.capabilities().repeatable;
+    // With no reference, the first verdict has had a second run already.
+    let is_compared = matches!(oracle, Oracle::None);
+    if !caller.wants_second_run() || (is_compared && !must_repeat) {
+        return Ok(());
     }
+    let second = KernelResults::ask(caller, input, TrapSet::Other)?;
+    let change = first_change(&first.rows, &second.rows, &cells);
+    caller.count_second_run(change.is_none());
+    let Some((result, position)) = change else { return Ok(()) };
+    if !is_compared {
+        verify(&second, caller).map_err(|stop| {
+            stop.amended(|wrong| wrong.finding = wrong.finding.on_a_second_run())
+        })?;
+    }
+    if must_repeat {
+        let detail = format!(
+            "on a second run, {}, where it was {}, though the kernel claims to be repeatable",
+            answers::cell(&second.rows[result], position),
+            answers::number_text(&first.rows[result], position)
+        );
+        return Err(about(signature, result, Symptom::Unrepeatable, &detail).into());
+    }
+    Ok(())
 }
 
-fn judge_built_in(
-    kind: Kind,
-    input @ (signature, batch): (&Signature, &Batch),
+fn require_within_derived(
+    ranges: &Ranges,
+    Input { signature, batch }: Input,
     actual: &[AnyTensor],
     rules: Rules,
-) -> Examined {
+) -> CellVerdicts {
     let broken = |error: Error| Symptom::BrokenLaw.with(format!("The reference failed: {error}"));
-    let call = kind.arithmetic(input);
-    let ranged = call.as_ref().and_then(|it| it.0.ranged());
-    let forward = match ranged {
-        Some(ranged) => ranged.ranges(rules, &Limits::DEFAULT).map_err(broken)?,
-        None => kind.copied(input),
-    };
-    let mut verdict = require_within((signature, 0), &forward, &actual[0]);
-    if let (Err(Stop::Wrong(_, Some(evidence))), Some(ranged)) = (&mut verdict, ranged) {
-        let answer = Answer::Ok(actual[0].clone().into());
-        let review =
-            Ranges::of(ranged, &Limits::DEFAULT).map_err(broken)?.review(ranged, &answer, rules);
-        evidence.would_pass_with = review.map(|it| it.would_pass_with).unwrap_or_default();
-    }
-    verdict?;
-    let mut all = vec![judged((&signature.returns[0], batch), &forward)];
-    let [_, first, ..] = actual else { return Ok(all) };
-    let gradients = gradients::ranges(kind, input, (&forward, first), rules).map_err(broken)?;
+    let forward = ranges.under(rules).map_err(broken)?;
+    require_within(signature, 0, &forward, &actual[0]).map_err(|stop| {
+        stop.amended(|wrong| {
+            let advice = ranges.would_pass_with(rules, &actual[0]);
+            wrong.cell.iter_mut().for_each(|cell| cell.would_pass_with.clone_from(&advice));
+        })
+    })?;
+    let mut cells = vec![strictness(&forward)];
+    let [_, first, ..] = actual else { return Ok(cells) };
+    let gradients =
+        ranges.typed.gradients(batch.tensor("grad_out"), first, rules).map_err(broken)?;
     for (&argument, result) in signature.differentiated.iter().zip(1..) {
-        require_within((signature, result), &gradients[argument], &actual[result])?;
-        all.push(judged((&signature.arguments[argument].1, batch), &gradients[argument]));
+        require_within(signature, result, &gradients[argument], &actual[result])?;
+        cells.push(strictness(&gradients[argument]));
     }
-    Ok(all)
+    Ok(cells)
+}
+
+/// Other traps may show why a cell is out of range: a stray access, or memory that nothing wrote.
+fn diagnose(stop: Stop, input: Input, caller: &mut dyn AnyCaller) -> Stop {
+    stop.amended(|wrong| {
+        let out_of_range = wrong.cell.as_mut().filter(|cell| cell.corrected.is_some());
+        let Some(cell) = out_of_range.filter(|_| caller.has_traps()) else { return };
+        // If this springs a trap, the caller has that to report instead.
+        let Ok(again) = KernelResults::ask(caller, input, TrapSet::Other) else { return };
+        if follows_poison([&cell.actual, &again.stored[cell.result]], cell.position) {
+            cell.would_pass_with.clear();
+            wrong.finding = unwritten(input.signature, cell);
+        }
+    })
+}
+
+/// The result and the position of the first judged cell whose bits differ. Any NaN is like another.
+fn first_change(
+    first: &[AnyTensor],
+    second: &[AnyTensor],
+    cells: &[Vec<Strictness>],
+) -> Option<(usize, usize)> {
+    (0..first.len()).filter(|&result| first[result] != second[result]).find_map(|result| {
+        let pair = [&first[result], &second[result]];
+        let numbers = pair.map(numbers_of);
+        let are_nan = |at: usize| numbers.iter().all(|numbers| numbers[at].is_nan());
+        let is_change =
+            |(at, (a, b))| a != b && !are_nan(at) && cells[result][at] != Strictness::Unjudged;
+        Some((result, zip(elements(pair[0]), elements(pair[1])).enumerate().position(is_change)?))
+    })
 }

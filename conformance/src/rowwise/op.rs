@@ -4,32 +4,33 @@ use std::fmt;
 use std::sync::Arc;
 
 use jagcheck_types::{AnyTensor, Error, Limits, Result};
+use serde_json::value::RawValue;
 
+use crate::model::answer::Value;
+use crate::model::caller::Stop;
 use crate::model::capabilities::Capabilities;
-use crate::model::classes::Classes;
+use crate::model::classes::{Classes, Profile};
 use crate::model::error::HarnessError;
-use crate::model::examination::{Examined, Examinee, Terms};
-use crate::model::layout::Layout;
-use crate::model::profile::Profile;
-use crate::rowwise::batch::Batch;
-use crate::rowwise::built_in::Kind;
+use crate::model::json::parse_deep;
+use crate::model::shown::Shown;
+use crate::op::entry::{Entry, Form, TypedView};
+use crate::op::generate::source::Source;
+use crate::op::interface::{Caller, Op};
+use crate::rowwise::answers::Ranges;
+use crate::rowwise::batch::{AnyOption, Batch};
+use crate::rowwise::definition::Definition;
 use crate::rowwise::describe;
 use crate::rowwise::draft::Workload;
 use crate::rowwise::draw;
-use crate::rowwise::edit::{Editor, can_hold, numbers_of};
-use crate::rowwise::goal::Goal;
-use crate::rowwise::judge::{Meaning, judge};
-use crate::rowwise::options::simpler_options;
+use crate::rowwise::form;
+use crate::rowwise::input::Input;
+use crate::rowwise::judge::{Oracle, judge};
 use crate::rowwise::per_row::RowAnswers;
-use crate::rowwise::probes::Probe;
-use crate::rowwise::role::Role;
+use crate::rowwise::planner::Planner;
+use crate::rowwise::schedule::{Goal, Probe, Slot};
 use crate::rowwise::scope::Scope;
-use crate::rowwise::signature::Signature;
+use crate::rowwise::signature::{Role, Signature};
 use crate::rowwise::simpler;
-use crate::rowwise::sizes::Planner;
-use crate::spec::generate::source::Source;
-use crate::spec::op::Op;
-use crate::spec::tensors::zeros;
 
 /// An op whose rows are independent. Its input is a [`Batch`], and its answer has a tensor for
 /// each role that it returns.
@@ -39,7 +40,7 @@ use crate::spec::tensors::zeros;
 pub struct RowOp {
     name: String,
     pub(crate) signature: Signature,
-    pub(crate) meaning: Meaning,
+    pub(crate) oracle: Oracle,
     pub(crate) scope: Scope,
     pub(crate) planner: Arc<Planner>,
 }
@@ -57,7 +58,7 @@ impl RowOp {
         let arguments = arguments.into_iter().map(|(name, role)| (name.into(), role)).collect();
         let signature = Signature::new(arguments, returns.into_iter().collect());
         signature
-            .and_then(|it| Self::of(name, it, Meaning::Unknown, Scope::default()))
+            .and_then(|it| Self::of(name, it, Oracle::None, Scope::default()))
             .map_err(HarnessError::Malformed)
     }
 
@@ -70,7 +71,7 @@ impl RowOp {
     ) -> Self {
         let reference =
             move |row: &[AnyTensor], _| reference(row).map_err(|it| format!("failed: {it}"));
-        Self { meaning: Meaning::Reference(Arc::new(reference)), ..self }
+        Self { oracle: Oracle::Measured(Arc::new(reference)), ..self }
     }
 
     /// Says which inputs it draws.
@@ -78,50 +79,117 @@ impl RowOp {
     /// # Errors
     /// If the scope has none, or names a size that the op lacks.
     pub fn with_scope(self, scope: Scope) -> Result<Self, HarnessError> {
-        Self::of(&self.name, self.signature, self.meaning, scope).map_err(HarnessError::Malformed)
+        Self::of(&self.name, self.signature, self.oracle, scope).map_err(HarnessError::Malformed)
     }
 
     pub(crate) fn of(
         name: &str,
         signature: Signature,
-        meaning: Meaning,
+        oracle: Oracle,
         scope: Scope,
     ) -> Result<Self, String> {
         scope.validate(&signature)?;
-        let workload = meaning
-            .kind()
-            .map_or_else(|| Workload::guessed(&signature), |it| it.workload(&signature));
-        let planner = Planner::new(&signature, &scope, workload)?.into();
-        Ok(Self { name: name.into(), signature, meaning, scope, planner })
+        let planner = Planner::new(&signature, &scope, workload(&oracle, &signature))?.into();
+        Ok(Self { name: name.into(), signature, oracle, scope, planner })
     }
 
-    pub(crate) fn kind(&self) -> Option<Kind> {
-        self.meaning.kind()
+    /// `None` unless it is built in.
+    pub(crate) fn definition(&self) -> Option<&'static dyn Definition> {
+        self.oracle.definition()
+    }
+
+    pub(crate) fn entry(&self) -> Entry {
+        if self.definition().is_some() {
+            Entry::with_form(self.clone())
+        } else {
+            Entry::new(self.clone())
+        }
+    }
+
+    pub(crate) fn input<'a>(&'a self, batch: &'a Batch) -> Input<'a> {
+        Input { signature: &self.signature, batch }
     }
 
     /// Whether a batch is valid, and within the scope. Other methods rely on that.
     pub(crate) fn takes(&self, batch: &Batch) -> bool {
+        let input = self.input(batch);
+        let has_valid_value =
+            |option: &AnyOption| batch.options.get(option.name).is_none_or(|it| option.takes(it));
+        input.is_well_formed()
+            && self.scope.contains(input)
+            && self.signature.options.iter().all(has_valid_value)
+            && self.definition().is_none_or(|definition| definition.typed(input).is_valid())
+    }
+
+    /// What the case that `source` is about to draw is aimed at, if anything.
+    pub(crate) fn slot(&self, source: &Source) -> Option<Slot> {
+        self.planner.schedule.slot(source.turn?, source.capabilities().cost)
+    }
+
+    /// Draws the options and the tensors of a batch that has its sizes and its dtypes.
+    pub(crate) fn fill(&self, source: &mut Source, goal: Option<&Goal>, mut batch: Batch) -> Batch {
         let Self { signature, scope, .. } = self;
-        let inputs = signature.inputs();
-        let has_input = |(position, (name, role)): (usize, &(String, Role))| {
-            let Some(tensor) = batch.tensors.get(name) else { return false };
-            let may_vary = scope.may_stride(signature, position);
-            let has_layout = batch.layouts.get(name).is_none_or(|&it| {
-                may_vary && can_hold(it, tensor) && (scope.has_far_strides || it != Layout::Far)
-            });
-            let bounds =
-                role.below.as_ref().map(|it| [0.0, it.size_in(batch) as f64 - 1.0]).or(role.within);
-            let is_within = |[low, high]: [f64; 2]| {
-                numbers_of(tensor).iter().all(|it| it.is_nan() || (low..=high).contains(it))
-            };
-            (tensor.dtype(), tensor.shape()) == (role.dtype_in(batch), &role.shape_in(batch))
-                && has_layout
-                && bounds.is_none_or(is_within)
+        let mut tensors = Vec::new();
+        if let Some(definition) = self.definition() {
+            let mut drawn = definition.draw_options(source, self.input(&batch));
+            for (name, only) in &scope.options {
+                let value = match (goal, only) {
+                    (Some(Goal::Option(aimed, value)), _) if aimed == name => value.clone(),
+                    (_, Some(values)) => source.pick(values),
+                    (_, None) => drawn.remove(name).expect("the op has each option of its scope"),
+                };
+                batch.options.insert(name.clone(), value);
+            }
+            tensors = source.apart(|source| definition.draw_tensors(source, self.input(&batch)));
+        }
+        let (inputs, scored) = (signature.inputs(), source.below(signature.arguments.len()));
+        for (position, (_, role)) in inputs.iter().enumerate().skip(tensors.len()) {
+            tensors.push(
+                source.apart(|source| draw::values(source, role, &batch, position == scored)),
+            );
+        }
+        batch.tensors = inputs.into_iter().map(|(name, _)| name).zip(tensors).collect();
+        batch
+    }
+
+    /// A batch with its sizes and its dtypes, which are among those that the target takes.
+    fn draw_outline(&self, source: &mut Source, slot: Option<Slot>, goal: Option<&Goal>) -> Batch {
+        let dtypes = taken(&self.scope.dtypes, &source.capabilities().dtypes);
+        let index_dtypes = taken(&self.scope.index_dtypes, &source.capabilities().index_dtypes);
+        let dtype = match (goal, slot) {
+            (Some(Goal::DType(dtype)), _) if dtypes.contains(dtype) => *dtype,
+            // In turn, since a goal may not be judged in each.
+            (_, Some(slot)) => dtypes[slot.rotation % dtypes.len()],
+            _ => source.pick(&dtypes),
         };
-        scope.contains(signature, batch)
-            && batch.tensors.len() == inputs.len()
-            && inputs.iter().enumerate().all(has_input)
-            && self.kind().is_none_or(|kind| kind.is_valid((signature, batch)))
+        let index_dtype = match goal {
+            Some(Goal::IndexType(aimed)) if index_dtypes.contains(aimed) => *aimed,
+            _ => source.pick(&index_dtypes),
+        };
+        let mut batch = Batch { dtype, index_dtype, ..self.planner.draw(source, goal) };
+        if let Some(definition) = self.definition() {
+            definition.fit_sizes(source, &self.scope, goal, &mut batch);
+        }
+        batch
+    }
+}
+
+/// Those of `own` that a target takes, or if it takes none, all of them.
+fn taken<T: Copy + PartialEq>(own: &[T], by_target: &[T]) -> Vec<T> {
+    let common: Vec<_> = own.iter().copied().filter(|item| by_target.contains(item)).collect();
+    if common.is_empty() { own.into() } else { common }
+}
+
+fn workload(oracle: &Oracle, signature: &Signature) -> Workload {
+    oracle.definition().map_or_else(|| Workload::guessed(signature), |it| it.workload(signature))
+}
+
+pub(crate) fn profile(oracle: &Oracle, signature: &Signature) -> Profile {
+    Profile {
+        long_sizes: Planner::long_places(signature, &workload(oracle, signature)).len(),
+        classes: describe::CLASSES,
+        plain_classes: &["dtype:float32", "last-row-empty", "reduction:sum"],
+        ..Profile::default()
     }
 }
 
@@ -134,68 +202,30 @@ impl Op for RowOp {
     }
 
     fn profile(&self) -> Profile {
-        Profile {
-            long_sizes: 0,
-            classes: &describe::CLASSES,
-            examines: true,
-            plain_classes: &["dtype:float32", "last-row-empty", "reduction:sum"],
-            ..Profile::default()
-        }
+        profile(&self.oracle, &self.signature)
     }
 
     fn generate(&self, source: &mut Source) -> Batch {
-        let Self { signature, scope, planner, .. } = self;
-        let slot = source.turn.and_then(|turn| planner.schedule.slot(turn));
-        let goal = slot.map(|slot| &planner.schedule.aims[slot.aim].goal);
+        let slot = self.slot(source);
+        let goal = slot.map(|slot| &self.planner.schedule.aims[slot.aim].goal);
         source.values = slot.map(|slot| slot.values).unwrap_or_default();
-        let (dtype, index_type) = (source.pick(&scope.dtypes), source.pick(&scope.index_dtypes));
-        let mut batch = planner.draw(source, goal);
-        batch.dtype = match (goal, slot) {
-            (Some(Goal::DType(dtype)), _) => *dtype,
-            // In turn, since a goal may not be judged in each.
-            (_, Some(slot)) => scope.dtypes[slot.rotation % scope.dtypes.len()],
-            _ => dtype,
-        };
-        batch.index_dtype = match goal {
-            Some(Goal::IndexType(index_type)) => *index_type,
-            _ => index_type,
-        };
-
-        let mut tensors = Vec::new();
-        if let Some(kind) = self.kind() {
-            kind.fit_sizes(source, (scope, goal), &mut batch);
-            for (name, only) in &scope.options {
-                let value = match (goal, only) {
-                    (Some(Goal::Option(aimed, value)), _) if aimed == name => value.clone(),
-                    (_, Some(values)) => source.pick(values),
-                    (_, None) => kind.draw_option(source, name, (signature, &batch)),
-                };
-                batch.options.insert(name.clone(), value);
-            }
-            tensors = source.apart(|source| kind.draw_tensors(source, (signature, &batch)));
-        }
-        let (inputs, scored) = (signature.inputs(), source.below(signature.arguments.len()));
-        for (position, (_, role)) in inputs.iter().enumerate().skip(tensors.len()) {
-            tensors.push(
-                source.apart(|source| draw::values(source, role, &batch, position == scored)),
-            );
-        }
-        batch.tensors = inputs.into_iter().map(|it| it.0).zip(tensors).collect();
-        let nan_parity = match (&self.meaning, goal) {
+        let outline = self.draw_outline(source, slot, goal);
+        let mut batch = self.fill(source, goal, outline);
+        let nan_parity = match (&self.oracle, goal) {
             // With no reference, NaN comes in the variations of each case.
-            (Meaning::Unknown, _) => None,
+            (Oracle::None, _) => None,
             (_, Some(Goal::Probe(Probe::Nan(parity)))) => Some(*parity),
-            (Meaning::Reference(_), None) => source.one_in(4).then(|| source.below(2)),
+            (Oracle::Measured(_), None) => source.one_in(4).then(|| source.below(2)),
             _ => None,
         };
         if let Some(parity) = nan_parity.filter(|_| batch.rows() > 1) {
-            batch = Editor { signature, batch: &batch }.nan_in(|row| row % 2 == parity);
+            batch = self.input(&batch).nan_in(|row| row % 2 == parity);
         }
-        draw::conditions(source, (signature, scope), goal, &mut batch);
+        draw::conditions(source, (&self.signature, &self.scope), goal, &mut batch);
         batch
     }
 
-    /// With no reference, or one that fails, this has only the form of the answer.
+    /// A row that is not judged has NaN or 0.
     fn reference(&self, batch: &Batch, limits: &Limits) -> Result<Vec<AnyTensor>> {
         if !self.takes(batch) {
             return Err(Error::OutOfRange {
@@ -204,47 +234,98 @@ impl Op for RowOp {
                 requirement: "within the op's scope",
             });
         }
-        let input = (&self.signature, batch);
-        let known = match &self.meaning {
-            Meaning::BuiltIn(kind) => match kind.arithmetic(input) {
-                Some(call) => call.reference(limits)?.try_into().ok().map(|it| vec![it]),
-                None => Some(vec![kind.copied(input).nearest().clone()]),
-            },
-            Meaning::Reference(it) => {
-                RowAnswers::new(&**it, input, Default::default()).ok().map(|it| it.nearest())
+        match &self.oracle {
+            Oracle::Derived(definition) => {
+                let ranges = Ranges::of(*definition, self.input(batch), limits);
+                Ok(vec![ranges.under(Default::default())?.nearest().clone()])
             }
-            Meaning::Unknown => None,
-        };
-        let blank = |role: &Role| zeros(role.dtype_in(batch), &role.shape_in(batch));
-        Ok(known.unwrap_or_else(|| self.signature.returns.iter().map(blank).collect()))
+            Oracle::Measured(reference) => {
+                RowAnswers::new(&**reference, self.input(batch), Default::default())
+                    .map(|rows| rows.nearest())
+                    .map_err(|finding| Error::NoAnswer { reason: finding.detail })
+            }
+            Oracle::None => Err(Error::NoAnswer { reason: "the op has no reference".into() }),
+        }
+    }
+
+    fn is_known_valid(&self, batch: &Batch) -> bool {
+        self.takes(batch)
+    }
+
+    fn judge(&self, batch: &Batch, caller: &mut Caller<Self>) -> Result<(), Stop> {
+        judge(&self.oracle, self.input(batch), &|other| self.takes(other), caller.untyped)
     }
 
     fn simpler(&self, batch: &Batch) -> Vec<Batch> {
-        let mut steps = simpler::simpler(Editor { signature: &self.signature, batch }, &self.scope);
-        steps.extend(simpler_options(batch));
-        steps
+        let input = self.input(batch);
+        if input.has_shapes() { simpler::simpler(input, &self.scope) } else { Vec::new() }
     }
 
     fn classify(&self, batch: &Batch, classes: &mut Classes) {
-        describe::classify(&self.signature, batch, classes);
-        let Some(kind) = self.kind().filter(|_| self.takes(batch)) else { return };
-        kind.arithmetic((&self.signature, batch)).into_iter().for_each(|it| it.0.classify(classes));
-        let width = batch.sizes.get("width");
-        classes.add_if(width.is_some_and(|&it| it < batch.longest()), "cut");
+        describe::classify(self.input(batch), classes);
+        if let Some(definition) = self.definition() {
+            definition.typed(self.input(batch)).classify(classes);
+        }
     }
 
-    fn is_within(&self, batch: &Batch, capabilities: &Capabilities, _: Option<&Error>) -> bool {
-        self.takes(batch)
+    fn is_within(
+        &self,
+        batch: &Batch,
+        capabilities: &Capabilities,
+        refusal: Option<&Error>,
+    ) -> bool {
+        refusal.is_none()
             && capabilities.dtypes.contains(&batch.dtype)
             && capabilities.index_dtypes.contains(&batch.index_dtype)
     }
 
-    fn lines(&self, batch: &Batch) -> Option<Vec<(String, String)>> {
-        self.takes(batch).then(|| describe::lines(&self.signature, batch))
+    fn describe(&self, batch: &Batch) -> Vec<(String, Shown)> {
+        let input = self.input(batch);
+        if input.has_shapes() {
+            describe::lines(input, self.definition())
+        } else {
+            Shown::fields(batch)
+        }
+    }
+}
+
+/// A built-in op saves the same cases whatever its kernel has narrowed it to.
+impl Form for RowOp {
+    fn read(&self, args: &str) -> serde_json::Result<(Batch, Vec<&'static str>)> {
+        let definition = self.definition().expect("only a built-in op has this form");
+        let mut batch = self.signature.measure(form::read(definition, args)?);
+        // The file has every option, but the scope may know one by a value that stands for it.
+        let resolved = batch.options.clone();
+        for option in self.signature.options {
+            let candidates = match self.scope.options.get(option.name) {
+                None => vec![None],
+                Some(listed) => listed.iter().flatten().cloned().map(Some).collect(),
+            };
+            for candidate in candidates {
+                let mut other = batch.clone();
+                other.options.remove(option.name);
+                other.options.extend(candidate.map(|value| (option.name.into(), value)));
+                if definition.resolve_options(self.input(&other)) == resolved {
+                    batch = other;
+                    break;
+                }
+            }
+        }
+        Ok((batch, Vec::new()))
     }
 
-    fn examine(&self, batch: &Batch, terms: Terms, target: &mut dyn Examinee) -> Examined {
-        judge(&self.meaning, (&self.signature, batch), |it| self.takes(it), terms, target)
+    fn write(&self, batch: &Batch) -> Box<RawValue> {
+        form::write(self.definition().expect("only a built-in op has this form"), self.input(batch))
+    }
+
+    fn read_answer(&self, json: &str) -> serde_json::Result<Value> {
+        parse_deep::<AnyTensor>(json)
+            .map(Into::into)
+            .or_else(|_| parse_deep::<Vec<AnyTensor>>(json).map(Into::into))
+    }
+
+    fn view(&self, _: &Batch) -> Option<TypedView> {
+        None
     }
 }
 

@@ -1,4 +1,6 @@
-//! Judging a batch by a reference for one row.
+//! Judging a batch by a reference for one row, and how far a right result can be from that.
+//!
+//! `docs/bounds.md` gives the reasons.
 
 use std::iter::{repeat_n, zip};
 use std::ops::Range;
@@ -7,19 +9,13 @@ use fastrand::Rng;
 use jagcheck_reference::arithmetic::{Bounded, Format, read_floats};
 use jagcheck_types::{AnyTensor, DType, Grade};
 
-use crate::model::examination::{Examined, Judged, Strictness};
+use crate::model::caller::{Stop, Strictness};
 use crate::model::finding::{Finding, Symptom};
-use crate::rowwise::answers::{judged, require_within, wrong_cells};
+use crate::op::tensors::{count, from_lanes, gather, numbers_of, read_integers, tensor_of, zeros};
+use crate::rowwise::answers::{require_within, strictness, wrong_cells};
 use crate::rowwise::batch::Batch;
-use crate::rowwise::edit::{numbers_of, tensor_of};
-use crate::rowwise::role::Role;
-use crate::rowwise::signature::Signature;
-use crate::rowwise::tolerance::{
-    Cells, SHAKEN_RUNS, Scale, largest, largest_finite, largest_unmasked, shaken, terms_in,
-    unit_format,
-};
-use crate::spec::bits::read_integers;
-use crate::spec::tensors::{count, from_lanes, gather, zeros};
+use crate::rowwise::input::Input;
+use crate::rowwise::signature::{Role, Signature};
 
 /// From one row's arguments and upstream gradients to its results and gradients, or why not.
 ///
@@ -48,7 +44,7 @@ struct Row {
 impl<'a> RowAnswers<'a> {
     pub fn new(
         reference: &'a Reference,
-        (signature, batch): (&'a Signature, &'a Batch),
+        Input { signature, batch }: Input<'a>,
         grade: Grade,
     ) -> Result<Self, Finding> {
         let (inputs, results) = (signature.inputs(), signature.results());
@@ -81,7 +77,8 @@ impl<'a> RowAnswers<'a> {
         self.results.iter().enumerate().map(nearest).collect()
     }
 
-    pub fn judge(&mut self, actual: &[AnyTensor]) -> Examined {
+    /// Gives how each cell of each result was judged.
+    pub fn judge(&mut self, actual: &[AnyTensor]) -> Result<Vec<Vec<Strictness>>, Stop> {
         let mut all = Vec::new();
         for (result, actual) in actual.iter().enumerate() {
             let mut ranges = self.ranges(result, actual);
@@ -99,16 +96,16 @@ impl<'a> RowAnswers<'a> {
                 }
                 ranges = self.ranges(result, actual);
             }
-            require_within((self.signature, result), &ranges, actual)?;
-            all.push(self.judged(result, &ranges));
+            require_within(self.signature, result, &ranges, actual)?;
+            all.push(self.strictness(result, &ranges));
         }
         Ok(all)
     }
 
-    fn judged(&self, result: usize, ranges: &Bounded) -> Judged {
+    fn strictness(&self, result: usize, ranges: &Bounded) -> Vec<Strictness> {
         let role = self.results[result].1;
         if Format::of(role.dtype_in(self.batch)).is_some() {
-            return judged((role, self.batch), ranges);
+            return strictness(ranges);
         }
         let parts = role.parts_in(self.batch);
         let cells = zip(&self.rows, &parts).flat_map(|(row, part)| {
@@ -117,7 +114,7 @@ impl<'a> RowAnswers<'a> {
                 part.len(),
             )
         });
-        Judged::of(&parts, &cells.collect::<Vec<_>>())
+        cells.collect()
     }
 
     fn run(
@@ -204,7 +201,7 @@ impl<'a> RowAnswers<'a> {
             let real = numbers_of(&row.results[result]);
             let shaken = row.shaken.iter().map(|run| &run[result][..]).collect();
             let terms = terms_in(&self.signature.arguments, self.batch, number);
-            let least = Scale { format, largest: self.least_scale(row, result), terms };
+            let least = RowScale { format, largest: self.least_scale(row, result), terms };
             let allowances = Cells { real: &real, shaken }.allowances(least);
             zip(real, allowances).collect()
         });
@@ -259,4 +256,113 @@ fn widened(tensor: &AnyTensor) -> AnyTensor {
 fn whole_numbers(tensor: &AnyTensor) -> Vec<u64> {
     let of_floats = || numbers_of(tensor).into_iter().map(|it| it as i128).collect();
     read_integers(tensor).unwrap_or_else(of_floats).into_iter().map(|it| it as u64).collect()
+}
+
+const UNITS: f64 = 4.0;
+const SPREADS: f64 = 8.0;
+pub const SHAKEN_RUNS: usize = 8;
+
+/// The least size of a constant that marks a masked cell, such as -1e4 or -1e9, and how many times
+/// the size of any other cell it is.
+const MASK_SIZE: f64 = 8192.0;
+const MASK_RATIO: f64 = 32.0;
+
+/// The format whose units count for a dtype, if it is a float.
+pub fn unit_format(dtype: DType, grade: Grade) -> Option<Format> {
+    if dtype == DType::Float32 && grade >= Grade::Tf32 {
+        Some(Format::TF32)
+    } else {
+        Format::of(dtype)
+    }
+}
+
+/// One row of one result.
+#[derive(Clone, Copy)]
+pub struct RowScale {
+    pub format: Format,
+    /// The size of its largest cell.
+    pub largest: f64,
+    /// The most terms that a sum in it is likely to have.
+    pub terms: usize,
+}
+
+impl RowScale {
+    /// `spread` is how far the row moves when its inputs are shaken, once that has been measured.
+    pub fn allowance(self, spread: Option<f64>) -> f64 {
+        let Self { format, largest, terms } = self;
+        let units = UNITS * format.gap_at(largest) + format.least_normal;
+        let Some(spread) = spread else { return units };
+        // The kernel may add one term at a time, where the reference adds in pairs.
+        let (epsilon, terms) = (format.epsilon.min(f32::EPSILON.into()), terms as f64);
+        let order = terms * epsilon * (largest + spread / format.epsilon);
+        units + SPREADS * spread + order
+    }
+}
+
+/// The longest axis of one row's arguments.
+pub fn terms_in(arguments: &[(String, Role)], batch: &Batch, row: usize) -> usize {
+    arguments.iter().flat_map(|(_, role)| role.row_shape_in(batch, row)).max().unwrap_or(1)
+}
+
+/// The largest size among the numbers, or infinity if one is NaN.
+pub fn largest(numbers: &[f64]) -> f64 {
+    numbers.iter().map(|it| if it.is_nan() { f64::INFINITY } else { it.abs() }).fold(0.0, f64::max)
+}
+
+pub fn largest_finite(numbers: impl Iterator<Item = f64>) -> f64 {
+    numbers.filter(|it| it.is_finite()).map(f64::abs).fold(0.0, f64::max)
+}
+
+/// The size of the largest cell of a row that is no mask.
+pub fn largest_unmasked(numbers: &[f64]) -> f64 {
+    let top = largest_finite(numbers.iter().copied());
+    let rest = largest_finite(numbers.iter().copied().filter(|it| it.abs() < top / 2.0));
+    if top >= MASK_SIZE && top > MASK_RATIO * rest { rest } else { top }
+}
+
+/// The real cells of one row of one result, and where they went in each run on shaken inputs.
+pub struct Cells<'a> {
+    pub real: &'a [f64],
+    pub shaken: Vec<&'a [f64]>,
+}
+
+impl Cells<'_> {
+    /// How far off each may be, given the least scale of the row. It is infinite for one that is
+    /// not judged.
+    pub fn allowances(&self, least: RowScale) -> Vec<f64> {
+        let (real, unmasked) = (self.real, largest_unmasked(self.real));
+        let moves = |at: usize| self.shaken.iter().map(move |run| run[at] - real[at]);
+        // A mask says nothing of how exactly the other cells can be computed.
+        let [of_unmasked, of_masks] = [unmasked, f64::MAX].map(|ceiling| {
+            let cells = (0..real.len()).filter(|&at| real[at].abs() <= ceiling);
+            let largest = largest_finite(cells.clone().map(|at| real[at])).max(least.largest);
+            let spread = (!self.shaken.is_empty()).then(|| largest_finite(cells.flat_map(moves)));
+            RowScale { largest, ..least }.allowance(spread)
+        });
+        let allowance = |(at, &cell): (usize, &f64)| {
+            let allowance = if cell.abs() <= unmasked { of_unmasked } else { of_masks };
+            let fits = cell.abs() + allowance <= least.format.largest;
+            match cell.is_infinite() {
+                true if self.shaken.iter().all(|run| run[at] == cell) => 0.0,
+                false if fits && moves(at).all(f64::is_finite) => allowance,
+                _ => f64::INFINITY,
+            }
+        };
+        real.iter().enumerate().map(allowance).collect()
+    }
+}
+
+/// The numbers of a float tensor, each moved up or down by units of `format`, within its role.
+pub fn shaken(
+    tensor: &AnyTensor,
+    role: &Role,
+    (format, units): (Format, u8),
+    rng: &mut Rng,
+) -> Vec<f64> {
+    let [low, high] = role.within.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
+    let shake = |number: f64| {
+        let step = f64::from(units) * format.gap_at(number) * if rng.bool() { 1.0 } else { -1.0 };
+        Some(number + step).filter(|it| (low..=high).contains(it)).unwrap_or(number)
+    };
+    read_floats(tensor).into_iter().map(shake).collect()
 }

@@ -1,18 +1,20 @@
-//! Which case of a run is aimed at which goal.
+//! What a run sets out to judge, and which case is aimed at which of those goals.
 //!
 //! A kernel may be slow, so the first round has the likeliest faults first: small cases, the
 //! kernel's own blocks, the traps, and then ever larger sizes, on several axes at once where that is
-//! cheap. After it, one case in eight is aimed, and the goals come round again and again.
+//! cheap. After it, one case in a few is aimed, and the goals come round again and again, the
+//! costly ones more seldom. The other cases are random.
 
-use serde_json::json;
+use jagcheck_types::{DType, IndexType};
+use serde_json::Value;
 
-use crate::rowwise::batch::Batch;
+use crate::model::capabilities::Cost;
+use crate::model::layout::Layout;
+use crate::op::generate::source::Values;
+use crate::rowwise::batch::{Batch, Repeat};
 use crate::rowwise::draft::{Dimension, Draft, Place};
-use crate::rowwise::goal::Goal;
-use crate::rowwise::probes::Probe;
 use crate::rowwise::scope::{Domain, Scope};
 use crate::rowwise::signature::Signature;
-use crate::spec::generate::source::Values;
 
 /// The tile sizes that kernels use.
 pub const BLOCKS: [usize; 7] = [16, 32, 64, 128, 256, 512, 1024];
@@ -30,15 +32,20 @@ const LONGEST_PERIOD: f64 = 1024.0;
 
 /// These first cases are small, since most faults need no more and are then soon shrunk.
 pub const SMALL_TURNS: usize = 3;
-const LATER_STRIDE: u64 = 8;
+/// After the first round, one case in so many is aimed, for a slow target and for a quick one.
+const SLOW_STRIDE: u64 = 8;
+const QUICK_STRIDE: u64 = 64;
+/// A quick target's costlier sizes are left to the engine's tables, which try them one at a time.
+const QUICK_CASE_WORK: f64 = (1 << 21) as f64;
 
 #[derive(Debug)]
-pub struct Aim {
+pub struct ScheduledGoal {
     pub goal: Goal,
     /// It only adds to other goals, or leads up to one, so a run is whole without it.
     pub is_extra: bool,
     /// The least batch that has the goal, without tensors. `None` if it is too large to draw.
     pub outline: Option<Batch>,
+    work: f64,
     is_in_first_round: bool,
     /// After the first round, it comes in one round of this many.
     period: u64,
@@ -46,7 +53,7 @@ pub struct Aim {
 
 #[derive(Debug)]
 pub struct Schedule {
-    pub aims: Vec<Aim>,
+    pub aims: Vec<ScheduledGoal>,
     /// The aim of each case, if it has one.
     first_round: Vec<Option<usize>>,
 }
@@ -103,16 +110,27 @@ impl Schedule {
         list.schedule
     }
 
-    pub fn slot(&self, turn: u64) -> Option<Slot> {
-        let Some(later) = turn.checked_sub(self.first_round.len() as u64) else {
-            return self.first_round[turn as usize].map(|aim| self.slot_of(aim, 0));
+    /// The aim of the case that comes after `turn` others, if it has one.
+    pub fn slot(&self, turn: u64, cost: Cost) -> Option<Slot> {
+        let (stride, most_work) = match cost {
+            Cost::Slow => (SLOW_STRIDE, f64::INFINITY),
+            Cost::Quick => (QUICK_STRIDE, QUICK_CASE_WORK),
         };
-        let (number, count) = (later / LATER_STRIDE, self.aims.len() as u64);
-        let (aim, round) = ((number % count) as usize, 1 + number / count);
-        let Aim { outline, is_in_first_round, period, .. } = &self.aims[aim];
-        let is_aimed = later % LATER_STRIDE == 0 && round % period == 0 && outline.is_some();
-        is_aimed
-            .then(|| self.slot_of(aim, (round / period) as usize - usize::from(!is_in_first_round)))
+        let (aim, repetition) = match turn.checked_sub(self.first_round.len() as u64) {
+            None => (self.first_round[turn as usize]?, 0),
+            Some(later) if later % stride == 0 => {
+                let (number, count) = (later / stride, self.aims.len() as u64);
+                let (aim, round) = ((number % count) as usize, 1 + number / count);
+                let ScheduledGoal { is_in_first_round, period, .. } = self.aims[aim];
+                if round % period != 0 {
+                    return None;
+                }
+                (aim, (round / period) as usize - usize::from(!is_in_first_round))
+            }
+            Some(_) => return None,
+        };
+        let ScheduledGoal { outline, work, .. } = &self.aims[aim];
+        (outline.is_some() && *work <= most_work).then(|| self.slot_of(aim, repetition))
     }
 
     fn slot_of(&self, aim: usize, repetition: usize) -> Slot {
@@ -166,14 +184,10 @@ fn steps_to_the_most(dimension: &Dimension) -> Vec<usize> {
 /// All that a case chooses among, but its dtype and its sizes.
 fn choices((signature, scope): (&Signature, &Scope)) -> Vec<Goal> {
     let mut goals: Vec<_> = scope.index_dtypes.iter().map(|&it| Goal::IndexType(it)).collect();
-    for (name, listed) in &scope.options {
-        let values = listed.clone().unwrap_or_else(|| match &**name {
-            "reduction" => ["sum", "mean", "max", "min"].map(|it| json!(it)).into(),
-            "causal" => vec![json!(false), json!(true)],
-            "window" => vec![json!(null), json!(1)],
-            _ => Vec::new(),
-        });
-        goals.extend(values.into_iter().map(|value| Goal::Option(name.clone(), value)));
+    for option in signature.options {
+        let Some(listed) = scope.options.get(option.name) else { continue };
+        let values = listed.clone().unwrap_or_else(option.goals);
+        goals.extend(values.into_iter().map(|value| Goal::Option(option.name.into(), value)));
     }
     let shapes = scope.inner.iter().filter(|_| signature.has_inner_axes());
     goals.extend(shapes.cloned().map(Goal::Inner));
@@ -217,10 +231,11 @@ impl Listing<'_> {
             first_round.push(Some(aims.len()));
         }
         let period = (work / ROUND_WORK.max(floor)).ceil().clamp(1.0, LONGEST_PERIOD) as u64;
-        aims.push(Aim {
+        aims.push(ScheduledGoal {
             goal,
             is_extra: purpose != Purpose::Required,
             outline,
+            work,
             is_in_first_round,
             period,
         });
@@ -275,5 +290,145 @@ impl Listing<'_> {
         let dimensions = self.least.dimensions.iter();
         let fitting = dimensions.filter(|it| size > 0 && it.domain.contains(size));
         fitting.map(|it| it.place.clone()).filter(has_edges).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Goal {
+    DType(DType),
+    IndexType(IndexType),
+    /// Unless the scope lists the option's values, one number stands for them all.
+    Option(String, Value),
+    /// A shape of `…`.
+    Inner(Vec<Option<usize>>),
+    /// One of the results and gradients, by position.
+    Result(usize),
+    Probe(Probe),
+    /// This size, in all of these places at once.
+    Size(Vec<Place>, usize),
+    /// More than this many items on a ragged axis, in all its rows.
+    Total(String, usize),
+}
+
+impl Goal {
+    pub fn fixes_size(&self, name: &str) -> bool {
+        matches!(self, Self::Size(places, _) if places.contains(&Place::Size(name.into())))
+    }
+
+    pub fn probe(&self) -> Option<Probe> {
+        if let Self::Probe(probe) = self { Some(*probe) } else { None }
+    }
+
+    pub fn is_about_sizes(&self) -> bool {
+        matches!(self, Self::Size(..) | Self::Total(..))
+    }
+
+    /// Whether the batch has it, in the rows that count.
+    pub fn is_in(
+        &self,
+        (signature, scope): (&Signature, &Scope),
+        batch: &Batch,
+        counts: impl Fn(usize) -> bool,
+    ) -> bool {
+        let has_size = |place: &Place, size: usize| match place {
+            Place::Rows => batch.rows() == size && (size == 0 || counts(size - 1)),
+            Place::Longest(axis) if size == 0 => batch.lengths[axis].iter().all(|&it| it == 0),
+            Place::Longest(axis) => {
+                batch.lengths[axis].iter().zip(0..).any(|(&it, row)| it == size && counts(row))
+            }
+            Place::Size(name) => batch.sizes[name] == size,
+            Place::Inner(axis) => batch.inner.get(*axis) == Some(&size),
+            Place::Typical => false,
+        };
+        match self {
+            Self::DType(dtype) => batch.dtype == *dtype,
+            Self::IndexType(index_type) => batch.index_dtype == *index_type,
+            Self::Option(name, value) => {
+                let (actual, is_listed) = (&batch.options[name], scope.options[name].is_some());
+                actual == value || (!is_listed && actual.is_number() && value.is_number())
+            }
+            Self::Inner(shape) => scope.has_inner(shape, &batch.inner),
+            Self::Result(_) => true,
+            Self::Probe(probe) => probe.is_in((signature, scope), batch),
+            Self::Size(places, size) => places.iter().all(|place| has_size(place, *size)),
+            Self::Total(axis, items) => batch.items_reached(axis, &counts) > *items,
+        }
+    }
+}
+
+const LAYOUTS: [Layout; 5] = [
+    Layout::Stepped,
+    Layout::Transposed(0),
+    Layout::Sliced,
+    Layout::Transposed(1),
+    Layout::Broadcast(Some(0)),
+];
+
+/// A small case that lays one trap for certain. A slow kernel gets too few cases for chance to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Probe {
+    /// The first, a middle and the last.
+    EmptyRows,
+    /// In the rows of this parity.
+    Nan(usize),
+    /// Each tensor has another layout, and over these probes it has them all.
+    Layouts(usize),
+    FarStrides,
+    SpareRows,
+    Repeat(Repeat),
+}
+
+impl Probe {
+    /// Those that the scope has room for.
+    pub fn all((signature, scope): (&Signature, &Scope)) -> Vec<Self> {
+        let mut axes = signature.ragged_axes().into_iter();
+        let has_empty_rows = axes.any(|axis| scope.length_domain(axis).contains(0));
+        let mut all = Vec::from_iter(has_empty_rows.then_some(Self::EmptyRows));
+        if scope.rows_domain().nearest(3) > 1 {
+            all.extend([Self::Nan(1), Self::Nan(0)]);
+        }
+        let has_upstream = !signature.differentiated.is_empty();
+        if scope.is_strided || (has_upstream && scope.has_strided_upstream) {
+            all.extend((0..LAYOUTS.len()).map(Self::Layouts));
+        }
+        all.extend(scope.has_far_strides.then_some(Self::FarStrides));
+        all.extend(scope.has_spare_rows.then_some(Self::SpareRows));
+        all.extend(scope.repeats.iter().copied().map(Self::Repeat));
+        all
+    }
+
+    /// The rows' lengths on the first ragged axis, or on a later one.
+    pub fn lengths(self, is_first_axis: bool) -> &'static [usize] {
+        match (self, is_first_axis) {
+            (Self::EmptyRows, true) => &[0, 2, 0, 3, 0],
+            (Self::EmptyRows, false) => &[2, 0, 0, 4, 0],
+            (_, true) => &[2, 3, 1],
+            (_, false) => &[3, 3, 2],
+        }
+    }
+
+    /// That of the input at this position.
+    pub fn layout(self, position: usize) -> Option<Layout> {
+        match self {
+            Self::Layouts(round) => Some(LAYOUTS[(round + position) % LAYOUTS.len()]),
+            Self::FarStrides => Some(Layout::Far),
+            _ => None,
+        }
+    }
+
+    /// Whether a case that was aimed at it has kept it. One outside the capabilities is drawn anew.
+    pub fn is_in(self, (signature, scope): (&Signature, &Scope), batch: &Batch) -> bool {
+        match self {
+            Self::EmptyRows => batch.has_empty_row(),
+            Self::Nan(_) => batch.rows() > 1,
+            Self::Layouts(_) => signature.inputs().iter().zip(0..).all(|((name, role), at)| {
+                let may_vary = scope.may_stride(signature, at) && role.below.is_none();
+                let suits = |layout: &Layout| may_vary && layout.suits(batch.tensor(name).shape());
+                self.layout(at).filter(suits).unwrap_or_default() == batch.layout(name)
+            }),
+            Self::FarStrides => batch.layouts.values().any(|&it| it == Layout::Far),
+            Self::SpareRows => batch.spare_rows > 0,
+            Self::Repeat(repeat) => batch.repeat == Some(repeat),
+        }
     }
 }

@@ -5,12 +5,14 @@ use std::ops::RangeInclusive;
 
 use jagcheck_types::{DType, IndexType};
 
-use crate::rowwise::batch::{Batch, Repeat};
+use crate::model::layout::Layout;
+use crate::rowwise::batch::Repeat;
+use crate::rowwise::input::Input;
 use crate::rowwise::signature::{Signature, is_real};
 
 /// The most that each size is, unless the scope or its blocks say more.
 const MOST_ROWS: usize = 1025;
-const MOST_LENGTH: usize = 4097;
+pub const MOST_LENGTH: usize = 4097;
 const MOST_SIZE: usize = 1025;
 
 /// No size that a scope names may be above this.
@@ -34,6 +36,8 @@ pub struct Scope {
     /// The kernel's tile sizes, whose edges are tried first.
     pub blocks: Vec<usize>,
 
+    /// How large any other size can be; by default, from 1 to 1,025.
+    pub(crate) sizes: Option<RangeInclusive<usize>>,
     /// The shapes that `…` can be, where `None` is any size.
     pub(crate) inner: Vec<Vec<Option<usize>>>,
     /// The options that are drawn, each with its only values if it has some.
@@ -59,6 +63,7 @@ impl Default for Scope {
             lengths: None,
             only: BTreeMap::new(),
             blocks: Vec::new(),
+            sizes: None,
             inner: vec![vec![None], vec![], vec![None, None]],
             options: BTreeMap::new(),
             is_strided: false,
@@ -110,7 +115,7 @@ impl Scope {
                 self.domain(name, &None, 1, longest.max(MOST_SIZE))
             }
             Some(few) if !self.only.contains_key(name) => Domain::List(few.clone()),
-            _ => self.domain(name, &None, 1, MOST_SIZE),
+            _ => self.domain(name, &self.sizes, 1, MOST_SIZE),
         }
     }
 
@@ -178,31 +183,30 @@ impl Scope {
         Ok(())
     }
 
-    /// Whether it has all but the tensors of a batch.
-    pub(crate) fn contains(&self, signature: &Signature, batch: &Batch) -> bool {
-        let (ragged, sizes) = (signature.ragged_axes(), signature.sizes());
-        let has_lengths = |axis: &&str| {
+    /// Whether it has a well-formed batch.
+    pub(crate) fn contains(&self, Input { signature, batch }: Input) -> bool {
+        let has_lengths = |(axis, lengths): (&String, &Vec<usize>)| {
             let domain = self.length_domain(axis);
-            batch.lengths.get(*axis).is_some_and(|lengths| {
-                lengths.len() == batch.rows() && lengths.iter().all(|&it| domain.contains(it))
-            })
-        };
-        let has_size = |name: &&str| {
-            batch.sizes.get(*name).is_some_and(|&size| self.size_domain(name).contains(size))
+            lengths.iter().all(|&length| domain.contains(length))
         };
         let has_inner = |shape: &Vec<_>| self.has_inner(shape, &batch.inner);
         let has_option = |(name, value)| {
             self.options[name].as_ref().is_none_or(|allowed: &Vec<_>| allowed.contains(value))
         };
+        let has_layout = |(name, &layout): (&String, &Layout)| {
+            let position = signature.arguments.iter().position(|(own, _)| own == name);
+            self.may_stride(signature, position.unwrap_or(usize::MAX))
+                && (self.has_far_strides || layout != Layout::Far)
+        };
         self.dtypes.contains(&batch.dtype)
             && self.index_dtypes.contains(&batch.index_dtype)
             && self.rows_domain().contains(batch.rows())
-            && (ragged.len(), sizes.len()) == (batch.lengths.len(), batch.sizes.len())
-            && ragged.iter().all(has_lengths)
-            && sizes.iter().all(has_size)
+            && batch.lengths.iter().all(has_lengths)
+            && batch.sizes.iter().all(|(name, &size)| self.size_domain(name).contains(size))
             && (!signature.has_inner_axes() || self.inner.iter().any(has_inner))
             && self.options.keys().eq(batch.options.keys())
             && batch.options.iter().all(has_option)
+            && batch.layouts.iter().all(has_layout)
             && batch.repeat.is_none_or(|repeat| self.repeats.contains(&repeat))
             && batch.spare_rows <= if self.has_spare_rows { MOST_LENGTH } else { 0 }
     }

@@ -4,33 +4,35 @@ use std::ops::Range;
 
 use jagcheck_types::{AnyTensor, IndexType};
 
-use crate::ops::arithmetic::simpler::complexity;
+use crate::op::simplify::smaller;
+use crate::op::tensors::{like, numbers_of};
 use crate::rowwise::batch::Batch;
-use crate::rowwise::edit::{Editor, like, numbers_of};
+use crate::rowwise::input::Input;
 use crate::rowwise::scope::{Domain, Scope};
-use crate::spec::simplify::smaller;
+use crate::rowwise::signature::is_real;
 
 /// With more rows, only the longest and the last are shortened one by one.
 const FEW_ROWS: usize = 6;
 /// A tensor of more elements is made plainer only as a whole, or row by row.
 const FEW_ELEMENTS: usize = 12;
 
-/// Boldest step first. Some may lie outside the scope.
-pub fn simpler(editor: Editor, scope: &Scope) -> Vec<Batch> {
+/// For a batch whose shapes agree. The boldest step is first, and some may lie outside the scope.
+pub fn simpler(input: Input, scope: &Scope) -> Vec<Batch> {
     let steps = [
-        conditions(editor),
-        fewer_rows(editor, scope),
-        thinner(editor, scope),
-        shorter(editor, scope),
-        plainer(editor),
+        conditions(input),
+        fewer_rows(input, scope),
+        thinner(input, scope),
+        shorter(input, scope),
+        simpler_options(input),
+        plainer(input),
     ];
     // An empty tensor may have a null address, where no guard page would stop a stray access.
     let has_items =
         |batch: &Batch| batch.lengths.values().filter(|it| it.iter().any(|&it| it > 0)).count();
     let mut all: Vec<Batch> = Vec::new();
     for step in steps.into_iter().flatten() {
-        if step != *editor.batch
-            && has_items(&step) == has_items(editor.batch)
+        if step != *input.batch
+            && has_items(&step) == has_items(input.batch)
             && !all.contains(&step)
         {
             all.push(step);
@@ -39,54 +41,57 @@ pub fn simpler(editor: Editor, scope: &Scope) -> Vec<Batch> {
     all
 }
 
-fn conditions(editor: Editor) -> Vec<Batch> {
-    let batch = editor.batch;
+fn conditions(input: Input) -> Vec<Batch> {
+    let batch = input.batch;
     let mut steps =
-        vec![editor.plain(), Batch { spare_rows: batch.spare_rows.min(1), ..batch.clone() }];
+        vec![input.plain(), Batch { spare_rows: batch.spare_rows.min(1), ..batch.clone() }];
     steps.push(Batch { spare_rows: 0, ..batch.clone() });
     steps.push(Batch { repeat: None, ..batch.clone() });
+    // It may be the other call that fails, and would do so alone.
+    steps.extend(batch.repeat.map(|_| input.mirrored()));
     for name in batch.layouts.keys() {
         let mut step = batch.clone();
         step.layouts.remove(name);
         steps.push(step);
     }
     // A fault that shows in float32 too is not one of precision.
-    steps.push(editor.in_float32());
-    steps.push(editor.settled(Batch { index_dtype: IndexType::Int64, ..batch.clone() }));
+    if batch.tensors.values().all(|tensor| is_real(tensor.dtype())) {
+        steps.push(input.in_float32());
+    }
+    steps.push(input.settled(Batch { index_dtype: IndexType::Int64, ..batch.clone() }));
     steps
 }
 
-fn fewer_rows(editor: Editor, scope: &Scope) -> Vec<Batch> {
-    let rows = editor.batch.rows();
-    let alone = notable_rows(editor.batch).into_iter().map(|row| vec![row]);
+fn fewer_rows(input: Input, scope: &Scope) -> Vec<Batch> {
+    let rows = input.batch.rows();
+    let alone = notable_rows(input.batch).into_iter().map(|row| vec![row]);
     let runs = parts(rows, &scope.rows_domain()).into_iter().map(Vec::from_iter);
     let others = |row| (0..rows).filter(|&it| it != row).collect::<Vec<_>>();
     let all_but_one = (0..rows).filter(|_| (2..=2 * FEW_ROWS).contains(&rows)).map(others);
-    alone.chain(runs).chain(all_but_one).map(|rows| editor.rows(&rows)).collect()
+    alone.chain(runs).chain(all_but_one).map(|rows| input.rows(&rows)).collect()
 }
 
-fn thinner(editor: Editor, scope: &Scope) -> Vec<Batch> {
-    let (batch, mut steps) = (editor.batch, Vec::new());
+fn thinner(input: Input, scope: &Scope) -> Vec<Batch> {
+    let (batch, mut steps) = (input.batch, Vec::new());
     // Sizes that depend on each other may only be able to fall together.
     steps.push(batch.sizes.iter().fold(batch.clone(), |batch, (name, &size)| {
-        Editor { batch: &batch, ..editor }
-            .size(name, 0..scope.size_domain(name).nearest(1).min(size))
+        Input { batch: &batch, ..input }.size(name, 0..scope.size_domain(name).nearest(1).min(size))
     }));
     for (position, &size) in batch.inner.iter().enumerate() {
-        steps.push(editor.inner(position, None));
+        steps.push(input.inner(position, None));
         let allowed = scope.inner.iter().filter_map(|shape| shape.get(position));
         let kept = allowed.flat_map(|&it| parts(size, &scope.inner_domain(it)));
-        steps.extend(kept.map(|kept| editor.inner(position, Some(kept))));
+        steps.extend(kept.map(|kept| input.inner(position, Some(kept))));
     }
     for (name, &size) in &batch.sizes {
         let kept = parts(size, &scope.size_domain(name)).into_iter();
-        steps.extend(kept.map(|kept| editor.size(name, kept)));
+        steps.extend(kept.map(|kept| input.size(name, kept)));
     }
     steps
 }
 
-fn shorter(editor: Editor, scope: &Scope) -> Vec<Batch> {
-    let (batch, axes) = (editor.batch, editor.signature.ragged_axes());
+fn shorter(input: Input, scope: &Scope) -> Vec<Batch> {
+    let (batch, axes) = (input.batch, input.signature.ragged_axes());
     // Axes that are alike are also cut together, and so stay alike.
     let are_alike = axes.iter().all(|it| batch.lengths[*it] == batch.lengths[axes[0]]);
     let groups =
@@ -94,33 +99,45 @@ fn shorter(editor: Editor, scope: &Scope) -> Vec<Batch> {
     let mut steps = Vec::new();
     for group in groups {
         let (lengths, domain) = (&batch.lengths[group[0]], scope.length_domain(group[0]));
-        steps.push(editor.items(group, |_, length| 0..length.min(domain.nearest(1))));
+        steps.push(input.items(group, |_, length| 0..length.min(domain.nearest(1))));
         for row in notable_rows(batch) {
             steps.extend(parts(lengths[row], &domain).into_iter().map(|kept| {
-                editor.items(group, |at, length| if at == row { kept.clone() } else { 0..length })
+                input.items(group, |at, length| if at == row { kept.clone() } else { 0..length })
             }));
         }
     }
     steps
 }
 
-fn plainer(editor: Editor) -> Vec<Batch> {
+fn simpler_options(Input { signature, batch }: Input) -> Vec<Batch> {
     let mut steps = Vec::new();
-    for (name, role) in editor.signature.inputs() {
-        let tensor = editor.batch.tensor(&name);
+    for option in signature.options {
+        for simpler in batch.options.get(option.name).into_iter().flat_map(option.simpler) {
+            let mut step = batch.clone();
+            step.options.insert(option.name.into(), simpler);
+            steps.push(step);
+        }
+    }
+    steps
+}
+
+fn plainer(input: Input) -> Vec<Batch> {
+    let mut steps = Vec::new();
+    for (name, role) in input.signature.inputs() {
+        let tensor = input.batch.tensor(&name);
         let numbers = numbers_of(tensor);
         let mut runs = Vec::from_iter(std::iter::once(0..numbers.len()));
         if numbers.len() <= FEW_ELEMENTS {
             runs.extend((0..numbers.len()).map(|at| at..at + 1));
-        } else if editor.batch.rows() <= FEW_ROWS {
-            runs.extend(role.parts_in(editor.batch));
+        } else if input.batch.rows() <= FEW_ROWS {
+            runs.extend(role.parts_in(input.batch));
         }
         runs.dedup();
         for plainer in runs.into_iter().flat_map(|run| plainer_run(tensor, &numbers, run)) {
-            let mut batch = editor.batch.clone();
+            let mut batch = input.batch.clone();
             batch.tensors.insert(name.clone(), plainer);
             // Indices that wrap could undo the step.
-            let settled = editor.settled(batch.clone());
+            let settled = input.settled(batch.clone());
             steps.extend((settled.tensors == batch.tensors).then_some(settled));
         }
     }
@@ -166,4 +183,20 @@ fn parts(size: usize, domain: &Domain) -> Vec<Range<usize>> {
     let ends = [size.div_ceil(2), size.saturating_sub(1)].into_iter();
     let ends = ends.filter(|&it| (1..size).contains(&it) && domain.contains(it));
     sizes.into_iter().map(|it| 0..it).chain(ends.map(|it| size - it..size)).collect()
+}
+
+/// About how hard the numbers are to read.
+fn complexity(numbers: &[f64]) -> usize {
+    let of_one = |&number: &f64| match number {
+        _ if !number.is_finite() => 1000,
+        _ if number.to_bits() == 0 => 0,
+        _ => {
+            let bits = 53 - (number.to_bits() | 1 << 52).trailing_zeros() as usize;
+            let is_whole = number.fract() == 0.0;
+            bits + usize::from(number != 1.0)
+                + usize::from(number.abs() != 1.0)
+                + 60 * usize::from(!is_whole)
+        }
+    };
+    numbers.iter().map(of_one).sum()
 }

@@ -4,25 +4,20 @@
 
 pub mod allclose;
 mod kernels;
-mod machine;
-mod mistake;
-pub mod style;
-#[cfg(test)]
-mod through_rowwise;
+pub mod machine;
 
 use jagcheck_reference::arithmetic::Format;
 use jagcheck_types::DType;
 
-use self::machine::Machine;
-use self::mistake::Mistake::{self, *};
-use self::style::Style;
+use self::machine::Mistake::{self, *};
+use self::machine::{Machine, Style};
+use crate::memory::slices::Memory;
 use crate::model::answer::Answer;
 use crate::model::call::Call;
-use crate::model::capabilities::Capabilities;
+use crate::model::capabilities::{Capabilities, Cost};
 use crate::model::case::Case;
 use crate::selftest::fault::Fault;
 use crate::targets::target::Target;
-use crate::traps::memory::Memory;
 
 const OPS: [(&str, &[(Mistake, &str)]); 6] = [
     ("row_reduce", REDUCE),
@@ -111,7 +106,13 @@ pub fn faults() -> Vec<Fault> {
         mistakes.iter().map(move |&(mistake, description)| {
             let kernel =
                 move |case: &Case, _: &Memory| answer(Style::TILED, Some(mistake), &case.call);
-            Fault::within(modest(&[op]), op, description, kernel)
+            // Cases are planned as for a kernel of `check()` in Python, which gets the fewest.
+            Fault::within(
+                Capabilities { cost: Cost::Slow, ..modest(&[op]) },
+                op,
+                description,
+                kernel,
+            )
         })
     };
     OPS.into_iter().flat_map(faults_of).collect()
@@ -144,5 +145,50 @@ impl Target for Style {
 
     fn answer(&mut self, case: &Case, _: &Memory) -> Answer {
         answer(*self, None, &case.call).unwrap_or(Answer::Unimplemented)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::config::Check;
+
+    /// The same kernel, with its cases planned for another cost.
+    struct AtCost<T>(T, Cost);
+
+    impl<T: Target> Target for AtCost<T> {
+        fn name(&self) -> &str {
+            self.0.name()
+        }
+
+        fn capabilities(&self) -> Capabilities {
+            Capabilities { cost: self.1, ..self.0.capabilities() }
+        }
+
+        fn answer(&mut self, case: &Case, memory: &Memory) -> Answer {
+            self.0.answer(case, memory)
+        }
+    }
+
+    #[test]
+    #[ignore = "takes a minute"]
+    fn the_cases_of_a_quick_target_catch_every_fault_too() {
+        for fault in faults() {
+            let (ops, mut quick) = (vec![fault.op().into()], AtCost(fault, Cost::Quick));
+            for seed in 0..10 {
+                let check = Check { seed, ops: ops.clone(), fail_fast: true, ..Check::default() };
+                let failures = check.run(&mut [&mut quick]).unwrap().failures;
+                assert!(!failures.is_empty(), "{:?} survives seed {seed}", quick.0);
+            }
+        }
+    }
+
+    #[test]
+    #[ignore = "takes a minute"]
+    fn the_cases_of_a_slow_target_raise_no_alarm() {
+        let mut styles = Style::ALL.map(|style| AtCost(style, Cost::Slow));
+        let check = Check { cases: Some(1000), ..Check::default() };
+        let report = check.run(&mut styles.each_mut().map(|style| style as &mut dyn Target));
+        report.unwrap().assert_conformed();
     }
 }

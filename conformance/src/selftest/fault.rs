@@ -4,16 +4,16 @@ use std::fmt;
 
 use jagcheck_types::{Limits, Result};
 
-use crate::engine::settings::Check;
+use crate::engine::config::Check;
+use crate::memory::slices::Memory;
 use crate::model::answer::{Answer, Value};
 use crate::model::capabilities::Capabilities;
 use crate::model::case::Case;
+use crate::op::entry::Entry;
+use crate::op::interface::Op;
 use crate::ops::built_in::{BuiltIn, built_in};
 use crate::report::failure::Failure;
-use crate::spec::entry::Entry;
-use crate::spec::op::Op;
 use crate::targets::target::Target;
-use crate::traps::memory::Memory;
 
 pub const LIMITS: &Limits = &Limits::DEFAULT;
 
@@ -22,10 +22,10 @@ pub struct Fault {
     pub(super) op: &'static str,
     pub(super) mistake: &'static str,
     capabilities: Capabilities,
-    kernel: Box<Kernel>,
+    kernel: Box<FaultyKernel>,
 }
 
-type Kernel = dyn Fn(&Case, &Memory) -> Option<Answer>;
+type FaultyKernel = dyn Fn(&Case, &Memory) -> Option<Answer>;
 
 impl Fault {
     /// The operation that it implements.

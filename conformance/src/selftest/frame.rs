@@ -1,11 +1,12 @@
+//! Faulty kernels of `frame`.
+
 use jagcheck_types::{Dim, Shape, with_view};
 
-use crate::ops::built_in::Arguments;
-use crate::ops::frame::Frame;
-use crate::ops::frame_shape::FrameShape;
+use crate::op::simplify::resolved;
+use crate::op::tensors;
+use crate::ops::built_in::AskReference;
+use crate::ops::frame::{Frame, FrameShape};
 use crate::selftest::fault::{Fault, LIMITS};
-use crate::spec::simplify::resolved;
-use crate::spec::tensors;
 
 pub fn faults() -> Vec<Fault> {
     vec![

@@ -1,20 +1,21 @@
+//! Faulty kernels of padding and its inverse.
+
 use jagcheck_types::{
     AnyTensor, DType, Dim, Element, Error, PartitionType, Result, Shape, Side, Sides, TensorView,
     with_view,
 };
 
+use crate::memory::slices::Memory;
 use crate::model::case::Placement;
-use crate::ops::built_in::Arguments;
+use crate::op::laws::concrete;
+use crate::op::tensors::{self, BitLayout};
+use crate::ops::built_in::AskReference;
 use crate::ops::dense_to_ragged::DenseToRagged;
 use crate::ops::padding_mask::PaddingMask;
 use crate::ops::ragged_to_dense::arguments::RaggedToDense;
 use crate::ops::ragged_to_dense_shape::RaggedToDenseShape;
 use crate::selftest::fault::{Fault, LIMITS};
 use crate::selftest::stray;
-use crate::spec::bits::BitLayout;
-use crate::spec::laws::concrete;
-use crate::spec::tensors;
-use crate::traps::memory::Memory;
 
 /// What a fast path for one ragged level and a scalar default can get wrong.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,13 +1,15 @@
+//! Faulty kernels of the shape lattice.
+
 use std::iter::zip;
 
 use jagcheck_reference::shape as right;
 use jagcheck_types::{Dim, Shape};
 
 use crate::model::answer::Info;
-use crate::ops::built_in::Arguments;
+use crate::op::laws::erased;
+use crate::ops::built_in::AskReference;
 use crate::ops::*;
 use crate::selftest::fault::{Fault, LIMITS};
-use crate::spec::laws::erased;
 
 fn map_dims(shape: &Shape, change: impl FnMut(&Dim) -> Dim) -> Shape {
     shape.dims().map_or(Shape::UNKNOWN, |dims| dims.iter().map(change).collect())

@@ -1,11 +1,12 @@
+//! Faulty kernels of SplitV.
+
 use jagcheck_types::{AnyTensor, Dim, Error, Shape, with_view};
 
-use crate::ops::built_in::Arguments;
-use crate::ops::split_v::SplitV;
-use crate::ops::split_v_shape::SplitVShape;
+use crate::op::laws::erased;
+use crate::op::tensors;
+use crate::ops::built_in::AskReference;
+use crate::ops::split_v::{SplitV, SplitVShape};
 use crate::selftest::fault::{Fault, LIMITS};
-use crate::spec::laws::erased;
-use crate::spec::tensors;
 
 pub fn faults() -> Vec<Fault> {
     vec![

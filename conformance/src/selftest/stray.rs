@@ -4,7 +4,7 @@
 
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
-use crate::traps::memory::Memory;
+use crate::memory::slices::Memory;
 
 /// Reads the byte at this distance from the start of `buffer`, and ignores it.
 pub fn read<T>(memory: &Memory, buffer: &[T], offset: isize) {

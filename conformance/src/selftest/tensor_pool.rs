@@ -1,7 +1,9 @@
+//! Faulty kernels of nests and the tensor pool.
+
 use jagcheck_reference::tensor_pool::Philox;
 use jagcheck_types::{AnyTensor, Error, Nest, PoolRandom, Result};
 
-use crate::ops::built_in::Arguments;
+use crate::ops::built_in::AskReference;
 use crate::ops::nest::{NestFlatten, NestPack};
 use crate::ops::tensor_pool::TensorPool;
 use crate::selftest::fault::{Fault, LIMITS};

@@ -1,11 +1,13 @@
+//! Faulty kernels of ragged variants.
+
 use jagcheck_reference::variant as right;
 use jagcheck_types::{Element, Error, IndexType, RaggedVariant, Result, Splits, bf16, f16};
 
 use crate::model::answer::Bytes;
-use crate::ops::built_in::Arguments;
+use crate::op::tensors;
+use crate::ops::built_in::AskReference;
 use crate::ops::*;
 use crate::selftest::fault::{Fault, LIMITS};
-use crate::spec::tensors;
 
 /// The right sum, unless the dtype is `T`: then each cell is `sum` of its terms.
 fn sum_with<T: Element + Copy>(op: &VariantAdd, sum: impl Fn(&[T]) -> T) -> Result<RaggedVariant> {

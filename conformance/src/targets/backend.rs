@@ -1,20 +1,18 @@
 //! jagcheck's own implementations, as targets.
 
-use std::ffi::OsString;
-
 use jagcheck_optimized::{Isa, Kernels};
 use jagcheck_types::{Grade, Limits, NanInMax, Result};
 
+use crate::memory::slices::Memory;
 use crate::model::answer::Answer;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::{Case, Setup};
 use crate::model::error::HarnessError;
 use crate::ops;
 use crate::targets::buffers::Buffers;
+use crate::targets::cpu::Cpu;
 use crate::targets::cuda;
-use crate::targets::processor::Processor;
-use crate::targets::target::Target;
-use crate::traps::memory::Memory;
+use crate::targets::target::{Replay, Runtime, Target};
 
 /// One of jagcheck's own implementations.
 ///
@@ -35,7 +33,7 @@ pub struct Backend {
 #[derive(Clone, Copy, Debug)]
 enum Engine {
     Reference,
-    Processor(Kernels),
+    Cpu(Kernels),
     Cuda(cuda::Device),
 }
 
@@ -54,7 +52,7 @@ impl Backend {
         let unavailable = |reason: String| HarnessError::Unavailable { name, reason };
         let engine = match Isa::ALL.iter().find(|isa| isa.to_string() == name) {
             Some(&isa) => {
-                Kernels::new().with_isa(isa).map(Engine::Processor).map_err(|it| it.to_string())
+                Kernels::new().with_isa(isa).map(Engine::Cpu).map_err(|it| it.to_string())
             }
             None if name == "reference" => Ok(Engine::Reference),
             None => cuda::open(name).map(Engine::Cuda),
@@ -73,7 +71,7 @@ impl Backend {
             "reference" => "the executable specification, judged by laws",
             "scalar" => "optimized kernels in portable code",
             "cuda" => "CUDA kernels on the first GPU",
-            "cuda-host" => "CUDA kernels, emulated on the processor",
+            "cuda-host" => "CUDA kernels, emulated on the CPU",
             _ => "optimized kernels with vector instructions",
         }
     }
@@ -82,6 +80,10 @@ impl Backend {
     #[must_use]
     pub fn with_limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
+    }
+
+    fn is_reference(&self) -> bool {
+        matches!(self.engine, Engine::Reference)
     }
 }
 
@@ -94,14 +96,14 @@ impl Target for Backend {
         let buffers = Buffers { limits: self.limits, memory };
         match &mut self.engine {
             Engine::Reference => case.call.reference(&self.limits).into(),
-            Engine::Processor(kernels) => {
+            Engine::Cpu(kernels) => {
                 let Setup { threads, bytes_per_thread, .. } = case.setup;
                 let mut kernels = kernels.with_limits(self.limits).with_threads(threads.into());
                 // This also shrinks the blocks of arithmetic, so most cases must go without it.
                 if threads > 1 {
                     kernels = kernels.with_bytes_per_thread(bytes_per_thread);
                 }
-                Processor { kernels, buffers }.answer(&case.call)
+                Cpu { kernels, buffers }.answer(&case.call)
             }
             Engine::Cuda(device) => device.answer(case, &buffers),
         }
@@ -121,11 +123,8 @@ impl Target for Backend {
         capabilities
     }
 
-    fn flags(&self) -> Vec<OsString> {
-        vec!["--backend".into(), self.name.into()]
-    }
-
-    fn is_reference(&self) -> bool {
-        matches!(self.engine, Engine::Reference)
+    fn runtime(&mut self) -> Runtime<'_> {
+        let replay = Replay::Command(["--backend".into(), self.name.into()].into());
+        Runtime { replay, is_reference: self.is_reference(), ..Runtime::default() }
     }
 }

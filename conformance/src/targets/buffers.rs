@@ -8,11 +8,11 @@ use jagcheck_types::{
     AnyTensor, Element, Framing, Indices, Limits, Result, RowPartition, Tensor, TensorView,
 };
 
+use crate::memory::slices::Memory;
 use crate::model::case::Placement;
+use crate::op::laws::concrete;
 use crate::ops::ragged_to_dense::arguments::RaggedToDense;
 use crate::ops::split_v::SplitV;
-use crate::spec::laws::concrete;
-use crate::traps::memory::Memory;
 
 /// Each guarded buffer is a mapping of its own, so more pieces than this are allocated instead.
 pub const MAX_GUARDED_PIECES: usize = 64;

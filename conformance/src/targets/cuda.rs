@@ -15,10 +15,9 @@ use crate::model::call::Call;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::Case;
 use crate::ops;
-use crate::ops::arithmetic::Arithmetic;
 use crate::targets::buffers::{Buffers, framed_shape};
 
-/// Those that [`Runner::run`] has. The rest stay on the host.
+/// Those that [`DeviceRunner::run`] has. The rest stay on the host.
 const OPS: [&str; 11] = [
     "split_v",
     "ragged_to_dense",
@@ -62,7 +61,7 @@ impl Device {
         let gpu = self.gpu.clone().with_limits(buffers.limits).with_poison(buffers.memory.poison());
         let blocks = usize::from(setup.threads).pow(2);
         let gpu = gpu.with_wide_offsets(setup.wide_offsets).with_least_blocks(blocks);
-        match (Runner { gpu, buffers }).run(call) {
+        match (DeviceRunner { gpu, buffers }).run(call) {
             None => Answer::Unsupported(format!("{} stays on the host", call.op())),
             Some(Err(error @ Error::UnsupportedDType { operation: "CUDA", .. })) => {
                 Answer::Unsupported(error.to_string())
@@ -78,12 +77,12 @@ impl Device {
 }
 
 /// Passes host slices, so that the emulator meets their traps and a GPU their misalignment.
-struct Runner<'a> {
+struct DeviceRunner<'a> {
     gpu: Gpu,
     buffers: &'a Buffers<'a>,
 }
 
-impl Runner<'_> {
+impl DeviceRunner<'_> {
     fn run(&self, call: &Call) -> Option<Result<Value>> {
         None.or_else(|| Some(self.ragged_to_dense(call.args()?).map(Into::into)))
             .or_else(|| Some(self.dense_to_ragged(call.args()?).map(Into::into)))

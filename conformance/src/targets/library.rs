@@ -1,7 +1,6 @@
 //! A shared library as a target. A worker process holds it, and is a program to the harness.
 
 mod abi;
-mod arithmetic;
 mod calls;
 mod lend;
 mod stdout;
@@ -17,13 +16,14 @@ use serde::Deserialize;
 use serde_json::{Map, json};
 
 use self::abi::Library;
-use crate::model::answer::{Answer, Reply};
+use crate::memory::slices::Memory;
+use crate::model::answer::{Answer, AnswerLine};
 use crate::model::error::HarnessError;
-use crate::model::secrets::Secrets;
+use crate::model::escape::Secrets;
+use crate::op::registry::Registry;
+use crate::op::render::named_tensors;
 use crate::ops::BUILT_IN;
-use crate::spec::registry::Registry;
 use crate::targets::program::launch::{Launch, Traps};
-use crate::traps::memory::Memory;
 
 /// Flaws of shape and dtype. A caller that allocates the output has had to rule these out.
 const CALLERS_FLAWS: [&str; 15] = [
@@ -70,7 +70,7 @@ pub fn launch(
 }
 
 #[derive(Deserialize)]
-struct Request {
+struct TrapRequest {
     traps: Traps,
 }
 
@@ -79,15 +79,15 @@ pub fn serve(file: &Path) -> Result<(), Box<dyn Error + Send + Sync>> {
     let mut replies = stdout::take_over()?;
     let library = Library::open(file)?;
     replies.write_all(format!("{}\n", hello(&library)?).as_bytes())?;
-    let mut memory = Memory::default();
     for line in stdin().lines() {
         let line = line?;
-        let (case, Request { traps }) =
+        let (case, TrapRequest { traps }) =
             (BUILT_IN.parse_case(&line, &Limits::DEFAULT)?, serde_json::from_str(&line)?);
-        memory.prepare(traps.placement, traps.poison);
+        let memory = Memory::new(traps.placement, traps.poison);
         let answer = calls::answer(&library, &case.call, &memory);
-        let answer = memory.settle().map_or(answer, Answer::Failed);
-        let reply = serde_json::to_string(&Reply { id: case.id, answer })? + "\n";
+        let trap = memory.settle(|| named_tensors(&case.call, Some(&answer)));
+        let answer = trap.map_or(answer, Answer::Failed);
+        let reply = serde_json::to_string(&AnswerLine { id: case.id, answer })? + "\n";
         replies.write_all(reply.as_bytes())?;
     }
     Ok(())

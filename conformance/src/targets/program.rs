@@ -2,35 +2,25 @@
 
 mod hello;
 pub mod launch;
-mod line;
 mod process;
-mod raw_bytes;
 mod reply;
-mod stderr;
-pub mod transport;
 
-use std::ffi::OsString;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use self::hello::{Hello, Running};
-use self::launch::{Launch, Traps};
-use self::line::{FREE_LINE_BYTES, TEXT_PER_BYTE, excerpt};
-use self::stderr::{Ends, Stderr};
-use self::transport::Silence;
+use self::hello::{Ends, Hello, Running, Stderr};
+use self::launch::{FREE_LINE_BYTES, Launch, Silence, TEXT_PER_BYTE, Traps, excerpt};
+use crate::memory::panics::lock;
+use crate::memory::slices::Memory;
 use crate::model::answer::Answer;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::Case;
 use crate::model::error::HarnessError;
 use crate::model::finding::{Finding, Symptom};
-use crate::spec::entry::Entry;
-use crate::spec::registry::Registry;
-use crate::targets::target::{Exit, Isolated, Target, Terms, Timing};
-use crate::traps::memory::Memory;
-use crate::traps::mutex::lock;
+use crate::op::registry::Registry;
+use crate::targets::target::{AnswerLimits, Exit, Isolated, Replay, Runtime, Target, Timing};
 
 /// The default of `--start-timeout`.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
@@ -59,13 +49,13 @@ pub struct Program {
     loss: Option<String>,
     /// How many requests the running process has had.
     sent: u64,
-    terms: Terms,
+    terms: AnswerLimits,
     timing: Timing,
     stderr: Ends,
 }
 
 #[derive(Serialize)]
-struct Request<'a> {
+struct RequestLine<'a> {
     id: &'a str,
     op: &'a str,
     args: &'a RawValue,
@@ -105,8 +95,8 @@ impl Program {
     fn request(&self, id: &str, case: &Case, memory: &Memory) -> String {
         let traps = Traps { placement: memory.placement(), poison: memory.poison() };
         let (op, args) = (case.call.op(), case.call.0.to_json());
-        let args = &if self.hello.raw_bytes { raw_bytes::from_lists(&args) } else { args };
-        let request = Request { id, op, args, traps: self.lays_traps().then_some(traps) };
+        let args = &if self.hello.raw_bytes { reply::from_lists(&args) } else { args };
+        let request = RequestLine { id, op, args, traps: self.lays_traps().then_some(traps) };
         serde_json::to_string(&request).expect("a request has string keys")
     }
 
@@ -209,26 +199,20 @@ impl Target for Program {
         })
     }
 
-    fn flags(&self) -> Vec<OsString> {
+    fn runtime(&mut self) -> Runtime<'_> {
         let mut flags = self.launch.flag.to_vec();
         if self.launch.start_timeout > START_TIMEOUT {
             let seconds = self.launch.start_timeout.as_secs_f64().to_string();
             flags.extend(["--start-timeout".into(), seconds.into()]);
         }
-        flags
-    }
-
-    fn known_ops(&self) -> &[Arc<Entry>] {
-        self.launch.registry.own_entries()
-    }
-
-    fn isolated(&mut self) -> Option<&mut dyn Isolated> {
-        Some(self)
+        let own_ops = self.launch.registry.own_entries().into();
+        let replay = Replay::Command(flags.into());
+        Runtime { process: Some(self), own_ops, replay, ..Runtime::default() }
     }
 }
 
 impl Isolated for Program {
-    fn expect(&mut self, terms: Terms) {
+    fn expect(&mut self, terms: AnswerLimits) {
         self.terms = terms;
     }
 

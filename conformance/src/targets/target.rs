@@ -1,15 +1,16 @@
 //! What gets checked.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::memory::slices::Memory;
 use crate::model::answer::Answer;
 use crate::model::capabilities::Capabilities;
 use crate::model::case::Case;
 use crate::model::finding::Finding;
-use crate::spec::entry::Entry;
-use crate::traps::memory::Memory;
+use crate::op::entry::Entry;
 
 /// Anything that answers cases. For kernels in Rust, [`Implementation`](crate::Implementation) is
 /// the shorter way to be one.
@@ -25,41 +26,48 @@ pub trait Target {
         Capabilities::default()
     }
 
-    /// The flags that name it to `jagcheck replay`, if any do.
-    #[doc(hidden)]
-    fn flags(&self) -> Vec<OsString> {
-        Vec::new()
+    /// Where it runs: by default, in this process. A target that wraps another should pass this on.
+    fn runtime(&mut self) -> Runtime<'_> {
+        Runtime::default()
     }
+}
 
+/// What a run must know of where a [`Target`] runs, such as the process of a
+/// [`Program`](crate::Program).
+#[derive(Default)]
+pub struct Runtime<'a> {
+    pub(crate) process: Option<&'a mut dyn Isolated>,
     /// The user's ops that it was made with, which a run adds to its own.
-    #[doc(hidden)]
-    fn known_ops(&self) -> &[Arc<Entry>] {
-        &[]
-    }
-
-    /// Its process, if it has one of its own.
-    #[doc(hidden)]
-    fn isolated(&mut self) -> Option<&mut dyn Isolated> {
-        None
-    }
-
-    /// Whether its caller wants the run to end at once.
-    #[doc(hidden)]
-    fn is_halted(&self) -> bool {
-        false
-    }
-
+    pub(crate) own_ops: Vec<Arc<Entry>>,
+    pub(crate) replay: Replay,
     /// The reference cannot be compared with itself, so it is judged by laws instead.
-    #[doc(hidden)]
-    fn is_reference(&self) -> bool {
-        false
+    pub(crate) is_reference: bool,
+    /// Its caller wants the run to end at once.
+    pub(crate) is_halted: bool,
+}
+
+/// How its author runs a failure again.
+#[derive(Clone, Default)]
+pub enum Replay {
+    /// With a test in Rust.
+    #[default]
+    Test,
+    /// With `jagcheck replay`, and these flags to name the target.
+    Command(Arc<[OsString]>),
+    /// With a script in the kernel's own language.
+    Script,
+}
+
+impl fmt::Debug for Runtime<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runtime").finish_non_exhaustive()
     }
 }
 
 /// A target in a process of its own. It keeps its own time and survives its own crashes.
 pub trait Isolated {
     /// Sets the terms of the next answers.
-    fn expect(&mut self, terms: Terms);
+    fn expect(&mut self, terms: AnswerLimits);
 
     /// Whether it lends its buffers with the harness's traps around them.
     fn lays_traps(&self) -> bool;
@@ -87,7 +95,7 @@ pub trait Isolated {
 
 /// What to wait for.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Terms {
+pub struct AnswerLimits {
     /// A later answer is a hang.
     pub timeout: Option<Duration>,
     /// No wait goes past this. A case that it cuts short is not judged.

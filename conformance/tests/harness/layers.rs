@@ -6,7 +6,7 @@ use crate::in_crate;
 
 /// Each may use only those before it.
 const LAYERS: [&str; 15] = [
-    "model", "traps", "spec", "data", "ops", "rowwise", "targets", "report", "engine", "kit",
+    "model", "memory", "op", "data", "rowwise", "ops", "targets", "report", "engine", "kit",
     "embed", "fuzz", "strategy", "selftest", "cli",
 ];
 
@@ -49,7 +49,7 @@ fn each_layer_uses_only_those_before_it() {
         LAYERS.iter().position(|&it| it == top).unwrap_or_else(|| panic!("{top} is in no layer"))
     };
     let imports = imports();
-    assert!(imports["engine::agenda"].contains("spec::truth"));
+    assert!(imports["engine::cases"].contains("op::truth"));
     for (module, used) in &imports {
         let later: Vec<_> = used.iter().filter(|it| layer(it) > layer(module)).collect();
         assert!(later.is_empty(), "{module} uses {later:?}");

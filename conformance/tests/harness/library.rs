@@ -56,7 +56,7 @@ fn the_correct_example_conforms_on_valid_and_invalid_input() {
 #[test]
 fn an_over_read_is_caught_though_every_answer_is_right() {
     let Outcome { status, out, .. } = check("cc", "over_reading", &[], "--cases 100 --small");
-    assert!(status == 1 && out.contains("it reached past the end of an input"), "{out}");
+    assert!(status == 1 && out.contains("it read past the end of values, at index ["), "{out}");
     assert_eq!(
         out.matches("FAILED ragged_to_dense").count(),
         out.matches(": out of bounds").count()
@@ -170,7 +170,7 @@ fn what_ubsan_finds_is_a_failure() {
     let fault = "volatile int cells = 0x7ffffffd; cells += (int)rows;";
     let Outcome { status, out, .. } = check_padder("cc -fsanitize=undefined", "", fault);
     assert!(status == 1 && out.contains("runtime error: signed integer overflow"), "{out}");
-    assert!(out.contains("as lists     [[], [], []]\n"), "{out}");
+    assert!(out.contains("as lists     float32 [[], [], []]\n"), "{out}");
 }
 
 #[test]
@@ -179,7 +179,10 @@ fn a_leak_that_is_reported_at_exit_is_shrunk_to_its_case() {
         if (leaks) { fputs(\"it leaked\", stderr); _Exit(23); } }";
     let Outcome { status, out, .. } = check_padder("cc", checker, "leaks += rows == 3;");
     assert!(status == 1 && out.contains(": bad exit\n") && out.contains("it leaked"), "{out}");
-    assert!(out.contains("as lists     [[], [], []]\n") && !out.contains("repeat alone"), "{out}");
+    assert!(
+        out.contains("as lists     float32 [[], [], []]\n") && !out.contains("repeat alone"),
+        "{out}"
+    );
 }
 
 #[test]

@@ -13,12 +13,14 @@ mod jobs;
 mod laws;
 mod layers;
 mod library;
+mod memory;
 mod merge;
 mod own_op;
 mod page;
 mod program;
 mod real_rows;
 mod rowwise;
+mod saved_by_check;
 mod snapshots;
 mod strategy;
 #[path = "../support/mod.rs"]

@@ -1,4 +1,4 @@
-//! What users of each release in `pinned/` rely on still works. See docs/compatibility.md.
+//! What users of each release in `pinned/` rely on still works. See docs/testing.md.
 
 mod command_line;
 mod comparison;

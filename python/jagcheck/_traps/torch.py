@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-from .._native import Loan, Traps
+from .._native import GuardedBuffer, Traps
 from .allocations import ALIGNMENT, Allocator, swap_memory
 
 # Looking for dead copies is amortized. An op earns a look at this many, and an allocation one more
@@ -21,7 +21,7 @@ class CpuMemory:
     def __init__(self, device: Any) -> None:
         self.device = device
 
-    def tensor(self, buffer: Loan, dtype: Any, *offset_shape_and_strides: Any) -> Any:
+    def tensor(self, buffer: GuardedBuffer, dtype: Any, *offset_shape_and_strides: Any) -> Any:
         storage = torch.empty(0, device=self.device).untyped_storage()
         swap_memory(storage, self._storage(buffer, buffer.runs))
         tensor = torch.empty(0, dtype=dtype, device=self.device)
@@ -40,7 +40,7 @@ class CpuMemory:
     def copy_back(self) -> None:
         """Lets the harness see what the kernel did. Here it already does."""
 
-    def _storage(self, buffer: Loan, runs: list[tuple[int, int]]) -> Any:
+    def _storage(self, buffer: GuardedBuffer, runs: list[tuple[int, int]]) -> Any:
         """The buffer. Of it and its canaries, only `runs` have contents that matter."""
         return _with_canaries(buffer)[buffer.start : buffer.stop]
 
@@ -97,7 +97,7 @@ class DeviceMemory(CpuMemory):
         while self._copies:
             self._copies.pop().copy_back()
 
-    def _storage(self, buffer: Loan, runs: list[tuple[int, int]]) -> Any:
+    def _storage(self, buffer: GuardedBuffer, runs: list[tuple[int, int]]) -> Any:
         on_host = _with_canaries(buffer)
         copy = torch.empty(len(on_host), dtype=torch.uint8, device=self.device).untyped_storage()
         for start, stop in runs:
@@ -153,7 +153,7 @@ def synchronize(device: Any) -> None:
     torch.get_device_module(device).synchronize(*([] if device.type == "mps" else [device]))
 
 
-def _with_canaries(buffer: Loan) -> Any:
+def _with_canaries(buffer: GuardedBuffer) -> Any:
     return torch.from_numpy(np.asarray(buffer)).untyped_storage()
 
 

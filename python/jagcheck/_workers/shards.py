@@ -78,7 +78,7 @@ def run_shard(
 
 
 def _keep_cases(scratch: Path, folder: Path) -> None:
-    for case in scratch.glob("*.ndjson"):
+    for case in scratch.glob("*.jsonl"):
         # An error here must not hide the interrupt.
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)

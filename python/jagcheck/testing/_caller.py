@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._native import Loan, Traps
+from .._native import GuardedBuffer, Traps
 from .._traps import triton
 from .._traps.patching import Patches
 from .._workers import stacks
@@ -45,7 +45,7 @@ class Caller:
         self._kernel, self._framework, self._is_arithmetic = kernel, framework, is_arithmetic
 
     def call(
-        self, launch_json: str, buffers: Sequence[Loan], traps: Traps
+        self, launch_json: str, buffers: Sequence[GuardedBuffer], traps: Traps
     ) -> tuple[Outcome, str | None]:
         """With the outcome comes the line of the kernel that touched a guard, if that is known."""
         hooks = triton.InterpreterHooks(traps, stops_at_bfloat16=self._is_arithmetic)
@@ -53,7 +53,11 @@ class Caller:
         return outcome, hooks.site
 
     def _outcome(
-        self, launch: Launch, buffers: Sequence[Loan], traps: Traps, hooks: triton.InterpreterHooks
+        self,
+        launch: Launch,
+        buffers: Sequence[GuardedBuffer],
+        traps: Traps,
+        hooks: triton.InterpreterHooks,
     ) -> Outcome:
         try:
             # The cases hold NaN and infinities on purpose.

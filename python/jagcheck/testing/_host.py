@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from .. import _terminal
 from .._command_line import JOB_VARIABLE
-from .._native import Harness, Loan, Traps
+from .._native import GuardedBuffer, Harness, Traps
 from .._workers import shards
 from .._workers.process import Channels, Process, Serve, fork, spawn
 from .._workers.worker import Worker, WorkerFailure
@@ -83,7 +83,7 @@ class Host:
             self._worker.stop()
 
     def call(
-        self, launch: str, buffers: Sequence[Loan], traps: Traps
+        self, launch: str, buffers: Sequence[GuardedBuffer], traps: Traps
     ) -> tuple[Outcome, str | None]:
         return self._caller.call(launch, buffers, traps)
 
@@ -104,7 +104,7 @@ class Host:
     def stop_worker(self) -> None:
         self._worker.stop()
 
-    def script(self, reproducer: str, buffers: Sequence[Loan]) -> str | Uncopyable:
+    def script(self, reproducer: str, buffers: Sequence[GuardedBuffer]) -> str | Uncopyable:
         """The text of a failure's script, or the reason that there can be none."""
         try:
             return script_for(self.recipe, json.loads(reproducer), buffers)

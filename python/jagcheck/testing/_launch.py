@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from .._native import Loan
+from .._native import GuardedBuffer
 
 
 class Form(TypedDict):
@@ -68,7 +68,7 @@ def listed(results: Any) -> list[Any]:
     return list(results) if isinstance(results, tuple | list) else [results]
 
 
-def array_in(buffers: Sequence[Loan], form: Form, dtype: Any) -> Any:
+def array_in(buffers: Sequence[GuardedBuffer], form: Form, dtype: Any) -> Any:
     """The tensor as a NumPy array of `dtype`, with no copy."""
     buffer, size = buffers[form["buffer"]], np.dtype(dtype).itemsize
     start, strides = buffer.start + form["offset"] * size, [it * size for it in form["strides"]]

@@ -2,7 +2,6 @@
 
 import builtins
 import json
-import re
 import symtable
 import textwrap
 from collections.abc import Sequence
@@ -11,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .._native import Loan
+from .._native import GuardedBuffer
 from . import _script_parts as parts
-from ._excerpt import Failure, comment, excerpt_of
+from ._excerpt import FailingCalls, comment, excerpt_of
 from ._frameworks.base import stored_part
 from ._launch import Form, Launch, array_in, forms_of, numbers_of
 from ._origins import Uncopyable
@@ -24,30 +23,34 @@ _GUARDED = ("out_of_bounds", "crash")
 _FAR_STRIDE = 1 << 30
 
 
-def script_for(recipe: Recipe, exhibit: dict[str, Any], loans: Sequence[Loan]) -> str:
-    return _Script(recipe, exhibit, loans).text()
+def script_for(recipe: Recipe, reproducer: dict[str, Any], buffers: Sequence[GuardedBuffer]) -> str:
+    return _Script(recipe, reproducer, buffers).text()
 
 
 class _Script:
-    def __init__(self, recipe: Recipe, exhibit: dict[str, Any], loans: Sequence[Loan]) -> None:
+    def __init__(
+        self, recipe: Recipe, reproducer: dict[str, Any], buffers: Sequence[GuardedBuffer]
+    ) -> None:
         self._framework = framework = recipe.framework
-        self._recipe, self._exhibit, self._loans = recipe, exhibit, loans
+        self._recipe, self._reproducer, self._buffers = recipe, reproducer, buffers
         self._folder = Path(json.loads(recipe.request)["folder"])
         self._parts = parts.BY_FRAMEWORK[framework.name]
-        self._is_guarded = exhibit["symptom"] in _GUARDED and framework.has_layouts
+        self._is_guarded = reproducer["symptom"] in _GUARDED and framework.has_layouts
         self._is_guarded &= not framework.is_on_device
-        self._has_traps = self._is_guarded or exhibit["symptom"] in _POISONED
+        self._has_traps = self._is_guarded or reproducer["symptom"] in _POISONED
         self._has_traps &= framework.has_layouts
         # The kernel's name must differ from those of the rest, so that is first written with any.
         self._kernel = "kernel"
         self._excerpt, self._kernel = self._define_kernel()
 
     def _define_kernel(self) -> tuple[str, str]:
-        exhibit, modules = self._exhibit, self._parts.modules()
+        reproducer, modules = self._reproducer, self._parts.modules()
         reserved = {"inf", "nan", "main", *dir(builtins)}
         reserved |= _names_bound_in("\n".join(self._helpers()), is_deep=False)
         reserved |= _names_bound_in(self._run(), is_deep=True)
-        failure = Failure(self._launches(), self._loans, exhibit["symptom"], exhibit["timeout"])
+        failure = FailingCalls(
+            self._launches(), self._buffers, reproducer["symptom"], reproducer["timeout"]
+        )
         try:
             return excerpt_of(self._recipe, failure, self._folder, modules, reserved)
         except Uncopyable:
@@ -57,11 +60,11 @@ class _Script:
             raise Uncopyable(f"the kernel could not be copied: {error!r}") from error
 
     def text(self) -> str:
-        exhibit, environment = self._exhibit, self._framework.environment()
+        reproducer, environment = self._reproducer, self._framework.environment()
         # Python would take "coding:" in one of the first two lines for a declaration.
         heading = ["# coding: utf-8"]
-        heading += comment(f"{exhibit['title']}\n{exhibit['detail']}", self._folder)
-        if self._framework.is_on_device and exhibit["symptom"] == "out_of_bounds":
+        heading += comment(f"{reproducer['title']}\n{reproducer['detail']}", self._folder)
+        if self._framework.is_on_device and reproducer["symptom"] == "out_of_bounds":
             heading += parts.ON_DEVICE
         settings = [f"os.environ[{name!r}] = {value!r}" for name, value in environment.items()]
         start = [
@@ -76,13 +79,13 @@ class _Script:
         return "\n\n\n".join(it.strip("\n") for it in sections) + "\n"
 
     def _launches(self) -> list[Launch]:
-        peer = (self._exhibit["cell"] or {}).get("peer")
-        return [*self._exhibit["launches"], *([peer["launch"]] if peer else [])]
+        peer = (self._reproducer["cell"] or {}).get("peer")
+        return [*self._reproducer["launches"], *([peer["launch"]] if peer else [])]
 
     def _helpers(self) -> list[str]:
         forms = [form for launch in self._launches() for form in forms_of(launch)]
         is_far = any(_FAR_STRIDE in form["strides"][:1] for form in forms)
-        is_before = "before the start" in self._exhibit["detail"]
+        is_before = self._reproducer["cause"] == "access_before_start"
         memory = (
             parts.guarded_memory(is_before, is_far) if self._is_guarded or is_far else parts.MEMORY
         )
@@ -96,7 +99,7 @@ class _Script:
         return [it.replace("DEVICE", repr(self._framework.device)) for it in helpers]
 
     def _run(self) -> str:
-        launch, cell = self._exhibit["launches"][-1], self._exhibit["cell"]
+        launch, cell = self._reproducer["launches"][-1], self._reproducer["cell"]
         count, names = launch["results"], launch["differentiated"]
         has_repeat = any(it["other"] for it in self._launches())
         lines = [f"results = {self._kernel}(**arguments)", *(["then()"] if has_repeat else [])]
@@ -127,25 +130,25 @@ class _Script:
         return f"run_on_reused_tensors([{self._arguments(other)}], [{own}])"
 
     def _verdict(self) -> list[str]:
-        exhibit = self._exhibit
-        *earlier, launch = exhibit["launches"]
+        reproducer = self._reproducer
+        *earlier, launch = reproducer["launches"]
         lines = [self._call(it) for it in earlier]
-        call, cell = self._call(launch), exhibit["cell"]
+        call, cell = self._call(launch), reproducer["cell"]
         if cell:
             return lines + self._judge_cell(call, cell)
-        match exhibit["symptom"]:
+        match reproducer["symptom"]:
             case "input_changed":
                 return lines + self._judge_inputs(launch)
             case "wrong_form":
-                forms = [(it["dtype"], tuple(it["shape"])) for it in exhibit["forms"]]
+                forms = [(it["dtype"], tuple(it["shape"])) for it in reproducer["forms"]]
                 return [*lines, f"results = {call}", *parts.SAME_FORMS.format(forms).splitlines()]
             case "unrepeatable":
                 runs = [f"first = {call}", f"second = {call}"]
                 return [*lines, *runs, *parts.SAME_BITS.splitlines()]
             case "timeout":
-                limit = f"faulthandler.dump_traceback_later({exhibit['timeout']}, exit=True)"
+                limit = f"faulthandler.dump_traceback_later({reproducer['timeout']}, exit=True)"
                 return ["import faulthandler", limit, *lines, call]
-            case "crash" if re.search("called exit|with status 0", exhibit["detail"]):
+            case "crash" if reproducer["cause"] == "exit":
                 return parts.MUST_RETURN.format(_indented([*lines, call])).splitlines()
         return ["import faulthandler", "faulthandler.enable()", *lines, call]
 
@@ -192,8 +195,8 @@ class _Script:
 
     def _numbers(self, form: Form) -> Any:
         if form["dtype"] != "bfloat16":
-            return array_in(self._loans, form, form["dtype"])
-        high_bits = array_in(self._loans, form, np.uint16).astype(np.uint32)
+            return array_in(self._buffers, form, form["dtype"])
+        high_bits = array_in(self._buffers, form, np.uint16).astype(np.uint32)
         return np.asarray(high_bits << 16).view(np.float32)
 
 

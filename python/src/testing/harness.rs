@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 
 use crate::testing::host::{PythonHost, to_python};
 use crate::testing::terminal;
-use crate::testing::traps::Loan;
+use crate::testing::traps::GuardedBuffer;
 
 /// The verdict as an exit status, and the report as text and as JSON.
 type Outcome = (u8, String, String);
@@ -58,7 +58,11 @@ impl Harness {
         self.checked(self.harness.serve(request).map_err(|error| error.to_string()))
     }
 
-    fn sample(&self, workload: &str, names: Option<Vec<String>>) -> PyResult<(String, Vec<Loan>)> {
+    fn sample(
+        &self,
+        workload: &str,
+        names: Option<Vec<String>>,
+    ) -> PyResult<(String, Vec<GuardedBuffer>)> {
         self.harness.sample(workload, names).map(to_python).map_err(PyValueError::new_err)
     }
 }

@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use jagcheck::embed::{Host, Lender, Parcel, Reply, lock};
+use jagcheck::embed::{Cause, GuardedAllocator, Host, Payload, Reply, lock};
 use jagcheck::{AnyTensor, Finding, Symptom};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use crate::testing::traps::{Loan, RawTensor, Traps, from_raw, to_raw};
+use crate::testing::traps::{GuardedBuffer, RawTensor, Traps, from_raw, to_raw};
 
 const HALTED: &str = "the run was interrupted";
 const LOCK_WAIT: Duration = Duration::from_secs(1);
@@ -43,7 +43,7 @@ struct Outcome<'py> {
 #[derive(FromPyObject)]
 enum Response {
     Answer(String),
-    Failure { has_hung: bool, detail: String, printed: String },
+    Failure { status: Option<i32>, detail: String, printed: String },
 }
 
 impl PythonHost {
@@ -67,10 +67,14 @@ impl PythonHost {
 }
 
 impl Host for PythonHost {
-    fn call(&self, launch: Parcel, lender: Arc<Mutex<Lender>>) -> (Reply, Option<String>) {
+    fn call(
+        &self,
+        launch: Payload,
+        allocator: Arc<Mutex<GuardedAllocator>>,
+    ) -> (Reply, Option<String>) {
         let outcome = self.with(|host| {
             let (json, buffers) = to_python(launch);
-            let outcome = host.call_method1("call", (json, buffers, Traps(lender)))?;
+            let outcome = host.call_method1("call", (json, buffers, Traps(allocator)))?;
             let (Outcome { kind, results, message, status }, site) = outcome.extract()?;
             let reply = match &*kind {
                 "results" => match all_from_raw(&results) {
@@ -114,9 +118,12 @@ impl Host for PythonHost {
         let arguments = (request, wait.map(|it| it.as_secs_f64()));
         match self.with(|host| host.call_method1("ask_worker", arguments)?.extract()) {
             Ok(Response::Answer(answer)) => Ok(answer),
-            Ok(Response::Failure { has_hung, detail, printed }) => {
-                let mut finding =
-                    if has_hung { Symptom::Timeout } else { Symptom::Crash }.with(detail);
+            Ok(Response::Failure { status, detail, printed }) => {
+                let mut finding = match status {
+                    None => Symptom::Timeout.with(detail),
+                    Some(0) => Symptom::Crash.with(detail).caused_by(Cause::Exit),
+                    Some(_) => Symptom::Crash.with(detail),
+                };
                 finding.stderr = printed;
                 Err(finding)
             }
@@ -128,7 +135,7 @@ impl Host for PythonHost {
         _ = self.with(|host| host.call_method0("stop_worker").map(drop));
     }
 
-    fn script(&self, reproducer: Parcel) -> Result<String, String> {
+    fn script(&self, reproducer: Payload) -> Result<String, String> {
         self.with(|host| {
             let script = host.call_method1("script", to_python(reproducer))?;
             match script.is_instance_of::<PyString>() {
@@ -163,8 +170,8 @@ impl Host for PythonHost {
     }
 }
 
-pub fn to_python(Parcel { json, buffers }: Parcel) -> (String, Vec<Loan>) {
-    (json, buffers.into_iter().map(Loan).collect())
+pub fn to_python(Payload { json, buffers }: Payload) -> (String, Vec<GuardedBuffer>) {
+    (json, buffers.into_iter().map(GuardedBuffer).collect())
 }
 
 fn all_from_raw(all: &[RawTensor]) -> Result<Vec<AnyTensor>, String> {

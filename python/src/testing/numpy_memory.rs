@@ -1,4 +1,4 @@
-//! Taking the data of NumPy's new arrays from a [`Lender`].
+//! Taking the data of NumPy's new arrays from a [`GuardedAllocator`].
 //!
 //! Replacing `np.empty` would miss `from numpy import empty`, and break whatever numba compiles.
 
@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use jagcheck::embed::{Buffer, Fence, Lender, lock};
+use jagcheck::embed::{Buffer, Fence, GuardedAllocator, lock};
 use pyo3::prelude::*;
 
 use crate::array::handler::{Allocator, Installed};
@@ -21,31 +21,34 @@ const ALIGNMENT: usize = 16;
 static LIVE: Mutex<BTreeMap<usize, Buffer>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
-    static LENDER: RefCell<Option<Arc<Mutex<Lender>>>> = const { RefCell::new(None) };
+    static ALLOCATOR: RefCell<Option<Arc<Mutex<GuardedAllocator>>>> = const { RefCell::new(None) };
 }
 
 pub fn allocate_during<'py>(
     function: &Bound<'py, PyAny>,
-    lender: Arc<Mutex<Lender>>,
+    allocator: Arc<Mutex<GuardedAllocator>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let _installed = Installed::new::<Guarded>(function.py())?;
-    let outer = LENDER.replace(Some(lender));
+    let outer = ALLOCATOR.replace(Some(allocator));
     let result = function.call0();
-    LENDER.set(outer);
+    ALLOCATOR.set(outer);
     result
 }
 
 struct Guarded;
 
-// SAFETY: a lender's buffer has the size and the alignment that were asked, and `LIVE` alone holds it.
+// SAFETY: a allocator's buffer has the size and the alignment that were asked, and `LIVE` alone holds it.
 unsafe impl Allocator for Guarded {
     fn allocate(bytes: usize, is_zeroed: bool) -> Option<usize> {
-        let buffer = match LENDER.try_with(|it| it.borrow().clone()).ok().flatten() {
-            Some(lender) => lock(&lender).allocate(NAME, [bytes, 1], ALIGNMENT, is_zeroed),
+        let buffer = match ALLOCATOR.try_with(|it| it.borrow().clone()).ok().flatten() {
+            Some(allocator) => lock(&allocator).allocate(NAME, [bytes, 1], ALIGNMENT, is_zeroed),
             // An array keeps its handler, and may be resized after the call.
-            None => {
-                Lender::new(Fence::Canaries, 0).allocate(NAME, [bytes, 1], ALIGNMENT, is_zeroed)
-            }
+            None => GuardedAllocator::new(Fence::Canaries, 0).allocate(
+                NAME,
+                [bytes, 1],
+                ALIGNMENT,
+                is_zeroed,
+            ),
         }?;
         let address = buffer.addresses().start;
         lock(&LIVE).insert(address, buffer);

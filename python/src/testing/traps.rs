@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use jagcheck::embed::{Buffer, Fence, Layout, Lender, from_bytes, lock};
+use jagcheck::embed::{Buffer, Fence, GuardedAllocator, Layout, from_bytes, lock};
 use jagcheck::{AnyTensor, DType, Symptom};
 use pyo3::exceptions::{PyMemoryError, PyTypeError};
 use pyo3::prelude::*;
@@ -17,10 +17,10 @@ pub type RawTensor<'py> = (String, Vec<usize>, Bound<'py, PyBytes>);
 /// range from `start` to `stop`.
 #[derive(Debug)]
 #[pyclass(frozen, module = "jagcheck._native")]
-pub struct Loan(pub Buffer);
+pub struct GuardedBuffer(pub Buffer);
 
 #[pymethods]
-impl Loan {
+impl GuardedBuffer {
     #[getter]
     fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (whole, interface) = (self.0.addresses_with_canaries(), PyDict::new(py));
@@ -57,14 +57,14 @@ impl Loan {
 /// The traps of one call.
 #[derive(Debug)]
 #[pyclass(frozen, module = "jagcheck._native")]
-pub struct Traps(pub Arc<Mutex<Lender>>);
+pub struct Traps(pub Arc<Mutex<GuardedAllocator>>);
 
 #[pymethods]
 impl Traps {
     /// With a guard page after each buffer, and poison that is NaN.
     #[new]
     fn new() -> Self {
-        Self(Arc::new(Lender::new(Fence::GuardAfter, 0xff).into()))
+        Self(Arc::new(GuardedAllocator::new(Fence::GuardAfter, 0xff).into()))
     }
 
     /// A copy of a tensor, perhaps with a gap after each element, and its strides in elements.
@@ -73,12 +73,12 @@ impl Traps {
         name: &str,
         tensor: RawTensor,
         has_gaps: bool,
-    ) -> PyResult<(Loan, Vec<usize>)> {
+    ) -> PyResult<(GuardedBuffer, Vec<usize>)> {
         let tensor = from_raw(&tensor).map_err(PyTypeError::new_err)?;
         let is_stepped = has_gaps && Layout::Stepped.suits(tensor.shape());
         let layout = if is_stepped { Layout::Stepped } else { Layout::Contiguous };
         let view = lock(&self.0).input(name, &tensor, layout).ok_or_else(no_room)?;
-        Ok((Loan(view.buffer), view.strides.steps))
+        Ok((GuardedBuffer(view.buffer), view.strides.steps))
     }
 
     /// Memory that holds poison, or zeros.
@@ -89,9 +89,9 @@ impl Traps {
         item_bytes: usize,
         alignment: usize,
         is_zeroed: bool,
-    ) -> PyResult<Loan> {
+    ) -> PyResult<GuardedBuffer> {
         let buffer = lock(&self.0).allocate(name, [count, item_bytes], alignment, is_zeroed);
-        buffer.map(Loan).ok_or_else(no_room)
+        buffer.map(GuardedBuffer).ok_or_else(no_room)
     }
 
     #[getter]

@@ -130,8 +130,9 @@ def short_attention(q, k, v, q_offsets, k_offsets):
         (short_reduce, Op({"values": Packed("n")}, PerRow(), np.sum), {}),
     ],
 )
-def test_the_loss_of_the_very_last_item_shows_at_the_first_try(kernel, op, only):
-    keywords = {"only": only, "rows": (1, 3), "cases": 110, "out": None}
+@pytest.mark.parametrize("seed", range(2))
+def test_the_loss_of_the_very_last_item_shows_at_the_first_try(kernel, op, only, seed):
+    keywords = {"only": only, "rows": (1, 3), "cases": 110, "seed": seed, "out": None}
     # To excuse it saves the time that shrinking would take.
     excused = [{"classes": ["length>1024"], "reason": "one block"}]
     assert "Excused by" in str(check(kernel, op, expected_failures=excused, **keywords))

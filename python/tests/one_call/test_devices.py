@@ -198,7 +198,7 @@ def test_an_illegal_address_is_shrunk_in_workers_and_spoils_no_later_check(gpus,
     failure = caught.value.report.failure
     assert failure.symptom == "crash" and ILLEGAL_ADDRESS in failure.detail and gpus.is_lost
     assert check(lambda x: x, COPY, **ON_SECOND, cases=20).cases == 20
-    assert list(Path().rglob("*.ndjson")) == [failure.saved]
+    assert list(Path().rglob("*.jsonl")) == [failure.saved]
 
 
 def test_inputs_that_cannot_be_placed_are_no_verdict(gpus):

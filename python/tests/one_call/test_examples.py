@@ -56,6 +56,6 @@ def test_the_tutorial_goes_as_its_page_says():
 
 def test_the_pages_quote_the_examples():
     sources = "".join(it.read_text() for it in ROOT.glob("examples/*/*.py"))
-    quoted = [*blocks("docs/tutorial.md", "python")[:2], *blocks("README.md", "python")[:1]]
+    quoted = [*blocks("docs/tutorial.md", "python")[:2], *blocks("README.md", "python")[:2]]
     lines = [line for block in quoted for line in block.splitlines()]
-    assert len(quoted) == 3 and [it for it in lines if it not in sources] == []
+    assert len(quoted) == 4 and [it for it in lines if it not in sources] == []

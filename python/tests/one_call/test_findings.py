@@ -27,7 +27,7 @@ def report_on(kernel, op="row_cumsum", **keywords):
 
 
 def saved_cases():
-    return list(Path().rglob("*.ndjson"))
+    return list(Path().rglob("*.jsonl"))
 
 
 @pytest.mark.parametrize("keywords", [{}, {"isolate": True}, {"jobs": 2}])
@@ -122,7 +122,7 @@ def test_a_case_that_the_first_release_saved_is_still_tried():
 @pytest.mark.parametrize("content", ["", "\n", "\0" * 64])
 def test_a_saved_file_with_no_case_is_a_warning(content):
     report_on(short_cumsum).failure.saved.write_text(content)
-    with pytest.warns(UserWarning, match=r"a saved case was not tried: .*\.ndjson"):
+    with pytest.warns(UserWarning, match=r"a saved case was not tried: .*\.jsonl"):
         check(short_cumsum, "row_cumsum", cases=1)
 
 

@@ -33,7 +33,8 @@ def test_a_segfault_is_shrunk(either_worker, require_shown):
 def test_a_hang_is_shrunk(either_worker, require_shown):
     report = report_on(hanging_cumsum, timeout=0.5)
     assert report.failure.symptom == "timeout" and "in hanging_cumsum" in str(report)
-    assert "float32 [[], [1.0], []]" in str(report)
+    three_rows_with_one_item = ["[[1.0], [], []]", "[[], [1.0], []]", "[[], [], [1.0]]"]
+    assert any(f"float32 {rows}\n" in str(report) for rows in three_rows_with_one_item)
     require_shown(report.failure)
 
 
@@ -128,7 +129,7 @@ def test_the_end_of_the_tests_own_process_is_reported_past_the_capture(
     result = run_pytest(UNISOLATED.format(statement))
     assert result.returncode == 1
     assert words in result.stderr and "With isolate=True" in result.stderr
-    assert "values       " in result.stderr and len(list(Path().rglob("*.ndjson"))) == 1
+    assert "values       " in result.stderr and len(list(Path().rglob("*.jsonl"))) == 1
 
 
 @pytest.mark.parametrize("leave", [lambda: sys.exit(0), lambda: sys.exit(), lambda: os._exit(0)])

@@ -226,7 +226,7 @@ def test_an_interrupt_ends_the_check_and_saves_nothing(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         check(interrupted, "row_cumsum")
-    assert not list(tmp_path.rglob("*.ndjson"))
+    assert not list(tmp_path.rglob("*.jsonl"))
 
 
 def test_bench_times_each_workload_and_cuts_those_of_a_slow_kernel():

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -71,4 +72,25 @@ def test_a_saved_case_is_tried_first_and_whole(kernel, op, keywords):
     with pytest.raises(Nonconformance) as caught:
         check(kernel, op, out="out", seed=1, cases=1, **keywords)
     case = json.loads(caught.value.report.failure.saved.read_text())
-    assert case["id"] == saved["id"] and saved["args"].items() <= case["args"].items()
+    assert case["id"] == saved["id"]
+    old, new = saved["args"], case["args"]
+    if isinstance(op, str):
+        # A built-in op's case now has each argument by name, and offsets in place of lengths.
+        offsets = [value for name, value in new.items() if name.endswith("offsets")]
+        lengths = [[end - start for start, end in pairwise(it)] for it in offsets]
+        assert all(it in lengths for it in old["lengths"].values())
+        kept = {name: old[name] for name in ("index_dtype", "layouts", "spare_rows") if old[name]}
+        old = old["tensors"] | old["options"] | kept
+    assert old.items() <= new.items()
+
+
+@pytest.mark.parametrize(
+    ("kernel", "op", "keywords"),
+    [it for it in CHECKS if isinstance(it[1], str)],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_the_command_replays_a_failure_of_a_built_in_op(kernel, op, keywords):
+    with pytest.raises(Nonconformance) as caught:
+        check(kernel, op, **keywords)
+    replay = [sys.executable, "-m", "jagcheck", "replay", "--backend=scalar"]
+    subprocess.run([*replay, caught.value.report.failure.saved], check=True)

@@ -70,4 +70,4 @@ MISTAKES = {
 def test_a_mistake_says_what_to_change(words, tmp_path):
     with pytest.raises((TypeError, ValueError), match=re.escape(words)):
         MISTAKES[words]()
-    assert not list(tmp_path.rglob("*.ndjson"))
+    assert not list(tmp_path.rglob("*.jsonl"))

@@ -15,9 +15,8 @@ ROWS = [list(range(1, length + 1)) for length in [3, 1, 4, 2, 5, 1, 2, 2]]
 
 
 def test_the_manuals_examples_hold():
-    for page in ["python.md", "batches.md"]:
-        result = doctest.testfile(str(Path(__file__).parents[3] / "docs" / page), False)
-        assert result.attempted > 0 and result.failed == 0
+    result = doctest.testfile(str(Path(__file__).parents[3] / "docs/python.md"), False)
+    assert result.attempted > 0 and result.failed == 0
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

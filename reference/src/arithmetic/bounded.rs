@@ -3,7 +3,7 @@
 use jagcheck_types::{AnyTensor, DType, Limits, Result, with_element};
 
 use super::estimate::Estimate;
-use super::format::{Format, write_floats};
+use super::format::{Format, read_floats, write_floats};
 use crate::cells::check_limits;
 
 /// The right answers to one call.
@@ -24,10 +24,14 @@ impl Bounded {
         &self.cells
     }
 
-    /// Only this tensor is right.
+    /// Only this tensor is right, though any NaN is as good as another, and so is either zero.
     #[doc(hidden)]
     pub fn exact(nearest: AnyTensor) -> Self {
-        Self { nearest, cells: Vec::new() }
+        if Format::of(nearest.dtype()).is_none() {
+            return Self { nearest, cells: Vec::new() };
+        }
+        let cells = read_floats(&nearest).into_iter().map(|number| (number, 0.0));
+        Self::around(nearest.dtype(), nearest.shape(), cells)
     }
 
     /// From each cell's value and bound, in a float dtype.

@@ -1,4 +1,4 @@
-//! The gradients of softmax and attention. Those of the other ops are ops of arithmetic themselves.
+//! The gradients of softmax and attention.
 
 use std::iter::zip;
 use std::ops::Range;

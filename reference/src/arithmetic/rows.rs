@@ -108,15 +108,17 @@ pub fn row_cumsum(
         return integers.cumsum(&read_rows()?, values.shape(), limits).map(Bounded::exact);
     }
     let precision = check::floats("row_cumsum", values, &[], rules.grade)?;
-    for_each_row(values, read_rows()?, values.shape(), limits, |row| {
-        by_column(row, row.nrows(), precision.can_sum(row.nrows(), largest_size(row)), |column| {
-            let mut sum = Sum::new(&precision);
-            let prefix = |&number| {
-                sum = sum.plus(precision.input(number));
-                sum.total()
-            };
-            column.iter().map(prefix).collect::<Vec<_>>()
-        })
+    for_each_row(values, read_rows()?, values.shape(), limits, |row| running_sums(row, &precision))
+}
+
+pub(super) fn running_sums(row: ArrayView2<f64>, precision: &Precision) -> Array2<Estimate> {
+    by_column(row, row.nrows(), precision.can_sum(row.nrows(), largest_size(row)), |column| {
+        let mut sum = Sum::new(precision);
+        let prefix = |&number| {
+            sum = sum.plus(precision.input(number));
+            sum.total()
+        };
+        column.iter().map(prefix).collect::<Vec<_>>()
     })
 }
 
@@ -141,7 +143,7 @@ fn maximum(column: ArrayView1<f64>, if_empty: EmptyMax, precision: &Precision) -
 }
 
 /// Gives `estimate` each row as a matrix, with the inner axes made into one.
-fn for_each_row(
+pub(super) fn for_each_row(
     values: &AnyTensor,
     rows: Vec<Range<usize>>,
     shape: &[usize],

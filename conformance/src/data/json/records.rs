@@ -3,16 +3,15 @@
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
-use crate::data::errors::unreadable;
-use crate::data::format::{READABLE, foreign_format};
+use crate::data::parts::{READABLE, foreign_format, unreadable};
 use crate::model::error::HarnessError;
-use crate::model::jsonl::{decoded, open};
+use crate::model::json::{decoded, open};
 
 const MAX_RECORD_BYTES: usize = 64 << 20;
 /// So much is looked at to tell the format.
 const START_BYTES: u64 = 1 << 12;
 
-pub struct Record<'a> {
+pub struct JsonRecord<'a> {
     pub path: &'a Path,
     /// Where it starts, counted from 1.
     pub line: usize,
@@ -21,7 +20,7 @@ pub struct Record<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Layout {
+enum RecordLayout {
     Lines,
     /// Indented objects, one after another.
     Objects,
@@ -34,12 +33,12 @@ enum Layout {
 struct Records<'a> {
     path: &'a Path,
     text: Box<dyn BufRead>,
-    layout: Layout,
+    layout: RecordLayout,
     line: usize,
     column: usize,
 }
 
-type Boxed<'a> = Box<dyn Iterator<Item = Result<Record<'a>, HarnessError>> + 'a>;
+type Boxed<'a> = Box<dyn Iterator<Item = Result<JsonRecord<'a>, HarnessError>> + 'a>;
 
 /// Those that are not blank, of a file that may be compressed.
 pub fn records(path: &Path) -> Boxed<'_> {
@@ -52,19 +51,19 @@ fn try_records(path: &Path) -> Result<Boxed<'_>, HarnessError> {
         return Err(unreadable(path, format!("the file is {format}. {READABLE}")));
     }
     let layout = match start.trim_ascii_start() {
-        [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => Layout::Array,
-        [b'{', rest @ ..] if first_line(rest).trim_ascii().is_empty() => Layout::Objects,
-        _ => Layout::Lines,
+        [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => RecordLayout::Array,
+        [b'{', rest @ ..] if first_line(rest).trim_ascii().is_empty() => RecordLayout::Objects,
+        _ => RecordLayout::Lines,
     };
     let mut records =
         Records { path, text: Box::new(BufReader::new(text)), layout, line: 1, column: 1 };
-    if layout == Layout::Array {
+    if layout == RecordLayout::Array {
         let bracket = start.len() - start.trim_ascii_start().len();
         records.text.read_exact(&mut vec![0; bracket + 1]).map_err(HarnessError::io(path))?;
         records.advance(&start[..=bracket]);
     }
     let first: Vec<_> = records.by_ref().take(2).collect();
-    if layout == Layout::Lines && is_one_array(&first) {
+    if layout == RecordLayout::Lines && is_one_array(&first) {
         return Err(unreadable(
             path,
             "the file is one JSON array, not JSON Lines. If its items are the rows, put each on a line, as `jq -c '.[]'` does. If it is one row, put it in an object",
@@ -74,7 +73,7 @@ fn try_records(path: &Path) -> Result<Boxed<'_>, HarnessError> {
 }
 
 impl<'a> Iterator for Records<'a> {
-    type Item = Result<Record<'a>, HarnessError>;
+    type Item = Result<JsonRecord<'a>, HarnessError>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
@@ -82,7 +81,7 @@ impl<'a> Iterator for Records<'a> {
             match self.read() {
                 Ok(None) => return None,
                 Ok(Some(bytes)) if bytes.trim_ascii().is_empty() => {}
-                Ok(Some(bytes)) => return Some(Ok(Record { path, line, column, bytes })),
+                Ok(Some(bytes)) => return Some(Ok(JsonRecord { path, line, column, bytes })),
                 Err(error) => {
                     return Some(Err(HarnessError::Malformed(error.to_string()).at(path, line)));
                 }
@@ -98,9 +97,9 @@ impl Records<'_> {
         let end = loop {
             let chunk = self.text.fill_buf()?;
             let end = match self.layout {
-                Layout::Array => nesting.find_outside(chunk, b",]"),
-                Layout::Objects => nesting.find_outside(chunk, b"\n"),
-                Layout::Lines | Layout::Ended => memchr::memchr(b'\n', chunk),
+                RecordLayout::Array => nesting.find_outside(chunk, b",]"),
+                RecordLayout::Objects => nesting.find_outside(chunk, b"\n"),
+                RecordLayout::Lines | RecordLayout::Ended => memchr::memchr(b'\n', chunk),
             };
             let (length, is_last) = (end.map_or(chunk.len(), |at| at + 1), chunk.is_empty());
             bytes.extend_from_slice(&chunk[..length]);
@@ -115,11 +114,11 @@ impl Records<'_> {
             }
         };
         match (self.layout, end) {
-            (Layout::Array, None) => {
+            (RecordLayout::Array, None) => {
                 return Err(io::Error::other("the file ends inside its array"));
             }
-            (Layout::Array, Some(b']')) => self.layout = Layout::Ended,
-            (Layout::Ended, _) if !bytes.trim_ascii().is_empty() => {
+            (RecordLayout::Array, Some(b']')) => self.layout = RecordLayout::Ended,
+            (RecordLayout::Ended, _) if !bytes.trim_ascii().is_empty() => {
                 return Err(io::Error::other("there is more after the file's array of objects"));
             }
             _ => {}
@@ -189,11 +188,45 @@ fn first_line(text: &[u8]) -> &[u8] {
 }
 
 /// By a file's first two lines: a list that goes on past its line, or the only one, and of rows.
-fn is_one_array(first: &[Result<Record, HarnessError>]) -> bool {
-    let Some(Ok(Record { bytes, .. })) = first.first() else { return false };
+fn is_one_array(first: &[Result<JsonRecord, HarnessError>]) -> bool {
+    let Some(Ok(JsonRecord { bytes, .. })) = first.first() else { return false };
     let [b'[', inside @ ..] = bytes.trim_ascii() else { return false };
     match first.len() {
         1 => inside.iter().take_while(|&&it| it != b'"').any(|it| b"[{".contains(it)),
         _ => inside.last().is_none_or(|it| b",[{}".contains(it)),
     }
+}
+
+pub struct Text {
+    pub json: String,
+    /// It had bytes that are not UTF-8, or half of a surrogate pair, as text that was cut short does.
+    pub is_repaired: bool,
+}
+
+impl Text {
+    pub fn of(bytes: Vec<u8>) -> Self {
+        let (mut json, mut is_repaired) = match String::from_utf8(bytes) {
+            Ok(json) => (json, false),
+            Err(error) => (String::from_utf8_lossy(error.as_bytes()).into(), true),
+        };
+        let mut at = 0;
+        while let Some(found) = json.as_bytes().get(at..).and_then(|it| memchr::memchr(b'\\', it)) {
+            at += found;
+            at += match (escaped_unit(&json, at), escaped_unit(&json, at + 6)) {
+                (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => 12,
+                (Some(0xd800..0xe000), _) => {
+                    json.replace_range(at..at + 6, "\\ufffd");
+                    is_repaired = true;
+                    6
+                }
+                _ => 2,
+            };
+        }
+        Self { json, is_repaired }
+    }
+}
+
+/// The code unit of a `\uXXXX` that starts here.
+fn escaped_unit(json: &str, at: usize) -> Option<u16> {
+    u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok()
 }

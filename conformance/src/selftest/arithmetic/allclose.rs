@@ -4,18 +4,17 @@ use std::iter::{repeat_with, zip};
 
 use fastrand::Rng;
 use jagcheck_reference::arithmetic::{read_floats, write_floats};
-use jagcheck_types::{AnyTensor, DType, IndexType, Limits, Reduction};
+use jagcheck_types::{AnyTensor, DType, Limits, Reduction};
+use serde_json::json;
 
+use crate::memory::slices::Memory;
 use crate::model::answer::{Answer, Value};
-use crate::model::call::Call;
 use crate::model::case::{Case, Setup};
-use crate::ops::arithmetic::Arithmetic;
-use crate::ops::arithmetic::operands::offsets_of;
-use crate::ops::built_in::built_in;
-use crate::ops::{Attention, RowContract, RowCumsum, RowMatmul, RowReduce, RowSoftmax};
-use crate::spec::generate::numbers::normal;
+use crate::op::generate::numbers::normal;
+use crate::ops::{BUILT_IN, row_op};
+use crate::rowwise::batch::Batch;
+use crate::rowwise::signature::Signature;
 use crate::targets::target::Target;
-use crate::traps::memory::Memory;
 
 const CASES: usize = 30;
 
@@ -29,10 +28,11 @@ pub struct Allclose(Vec<(Case, AnyTensor, f64)>);
 impl Allclose {
     /// `None` for an op that is not arithmetic.
     pub fn of(op: &str, seed: u64) -> Option<Self> {
-        let mut random = Rng::with_seed(seed);
+        let (mut random, entry) = (Rng::with_seed(seed), BUILT_IN.find(op).ok()?);
+        let signature = row_op(op)?.signature();
         let cases = (0..CASES).map(|number| {
             let (dtype, tolerance) = TOLERANCES[number % TOLERANCES.len()];
-            let call = draw(op, dtype, number, &mut random)?;
+            let call = entry.call(&draw(&signature, dtype, number, &mut random));
             let expected = call.reference(&Limits::DEFAULT).ok()?.try_into().ok()?;
             Some((
                 Case::new(format!("{op}/allclose/{number}"), call, Setup::default()),
@@ -56,39 +56,39 @@ impl Allclose {
 }
 
 /// Three rows of 1 to 100 items, with inner sizes of 16 and every option of the op.
-fn draw(op: &str, dtype: DType, number: usize, random: &mut Rng) -> Option<Call> {
-    fn call<A: Arithmetic>(args: A) -> Option<Call> {
-        Some(Call::new(built_in::<A>(), args))
-    }
+fn draw(signature: &Signature, dtype: DType, number: usize, random: &mut Rng) -> Batch {
     let lengths = [(); 3].map(|()| random.usize(1..=100));
-    let (n, offsets, index_dtype) = (lengths.iter().sum(), offsets_of(&lengths), IndexType::Int64);
-    let mut tensor = |shape: &[usize]| {
-        write_floats(dtype, shape, repeat_with(|| normal(random)).take(shape.iter().product()))
+    let size = |name| match name {
+        "h" if number.is_multiple_of(5) => 4,
+        "h" | "g" => 2,
+        _ => 16,
     };
-    let values = tensor(&[n, 16]);
-    match op {
-        "row_reduce" => {
-            call(RowReduce { values, offsets, index_dtype, reduction: Reduction::ALL[number % 4] })
-        }
-        "row_softmax" => call(RowSoftmax { values, offsets, index_dtype }),
-        "row_cumsum" => call(RowCumsum { values, offsets, index_dtype }),
-        "row_matmul" => {
-            call(RowMatmul { values, offsets, index_dtype, weights: tensor(&[3, 16, 16]) })
-        }
-        "row_contract" => {
-            call(RowContract { a: values, b: tensor(&[n, 16]), offsets, index_dtype })
-        }
-        "attention" => call(Attention {
-            q: tensor(&[n, if number.is_multiple_of(5) { 4 } else { 2 }, 16]),
-            k: tensor(&[n, 2, 16]),
-            v: tensor(&[n, 2, 16]),
-            q_offsets: offsets.clone(),
-            k_offsets: offsets,
-            index_dtype,
-            scale: 0.25,
-            causal: !number.is_multiple_of(4),
-            window: (number % 4 == 1).then_some(16),
-        }),
-        _ => None,
+    let options = json!({
+        "reduction": Reduction::ALL[number % 4],
+        "scale": 0.25,
+        "causal": !number.is_multiple_of(4),
+        "window": (number % 4 == 1).then_some(16),
+    });
+    let mut batch = Batch {
+        dtype,
+        lengths: signature
+            .ragged_axes()
+            .into_iter()
+            .map(|axis| (axis.into(), lengths.into()))
+            .collect(),
+        sizes: signature.sizes().into_iter().map(|name| (name.into(), size(name))).collect(),
+        inner: Vec::from_iter(signature.has_inner_axes().then_some(16)),
+        options: signature
+            .options
+            .iter()
+            .map(|it| (it.name.into(), options[it.name].clone()))
+            .collect(),
+        ..Batch::blank()
+    };
+    for (name, role) in &signature.arguments {
+        let shape = role.shape_in(&batch);
+        let numbers = repeat_with(|| normal(random)).take(shape.iter().product());
+        batch.tensors.insert(name.clone(), write_floats(dtype, &shape, numbers));
     }
+    batch
 }

@@ -6,10 +6,10 @@ use std::ops::Range;
 use jagcheck_types::{AnyTensor, DType, Reduction};
 
 use crate::model::call::Call;
-use crate::ops::arithmetic::Arithmetic;
 use crate::ops::{Attention, RowContract, RowCumsum, RowMatmul, RowReduce, RowSoftmax};
+use crate::rowwise::batch::Batch;
 use crate::selftest::arithmetic::machine::Machine;
-use crate::selftest::arithmetic::mistake::Mistake::*;
+use crate::selftest::arithmetic::machine::Mistake::*;
 
 const FINITE_MASK: f64 = -1e4;
 
@@ -18,7 +18,7 @@ pub fn run(call: &Call, machine: impl Fn(DType) -> Option<Machine>) -> Option<An
     macro_rules! first_of {
         ($($op:ident $kernel:ident),*) => {$(
             if let Some(op) = call.args::<$op>() {
-                let (machine, shape) = (machine(op.operands().dtype())?, op.answer_shape()?);
+                let (machine, shape) = (machine(call.args::<Batch>()?.dtype)?, op.answer_shape()?);
                 return Some(machine.store(&shape, $kernel(&machine, op)));
             }
         )*};

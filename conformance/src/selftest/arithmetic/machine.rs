@@ -6,8 +6,7 @@ use std::f64::consts::LOG2_E;
 use jagcheck_reference::arithmetic::{Format, read_floats, write_floats};
 use jagcheck_types::{AnyTensor, DType, Grade};
 
-use crate::selftest::arithmetic::mistake::Mistake::{self, *};
-use crate::selftest::arithmetic::style::{Order, Style};
+use self::Mistake::*;
 
 pub struct Machine {
     pub style: Style,
@@ -139,4 +138,97 @@ fn truncate(number: f64, format: Format) -> f64 {
     }
     let gap = format.gap_at(number);
     (number / gap).trunc() * gap
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mistake {
+    // In any sum.
+    DoubledSeam,
+    LengthCap,
+    LostLoneTerm,
+    // Of precision.
+    CoarseExp,
+    Float64AsFloat32,
+    NarrowAccumulator,
+    NarrowBetweenBlocks,
+    PaddedDivisor,
+    Tf32Operands,
+    TruncatedAnswer,
+    // In a maximum or a softmax.
+    FiniteMask,
+    InfinityMinusInfinity,
+    MaxFromLowest,
+    MaxFromZero,
+    MaxOfFirstBlock,
+    NoMax,
+    NoRescale,
+    // At the ends of rows and blocks.
+    GlobalScan,
+    LostCarry,
+    MaskByProduct,
+    SkippedEmptyRow,
+    StaleEmptyRow,
+    WidthCap,
+    // In attention alone.
+    CausalOffByOne,
+    HeadModulo,
+    LocalQueryIndex,
+    LostLoneTile,
+    NoKeyDivides,
+    StartAligned,
+    UsualScale,
+    WindowOffByOne,
+    WindowSkipsTile,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Style {
+    pub name: &'static str,
+    /// Under a looser grade than `strict`, it gives up all the precision that the grade allows.
+    pub grade: Grade,
+    pub order: Order,
+    /// How many scores an online softmax takes at a time.
+    pub tile: usize,
+    /// It rounds towards 0, as a tensor core does.
+    pub truncates: bool,
+    /// It reads and writes subnormals as 0.
+    pub flushes: bool,
+    /// It has `exp2`, reciprocals and attention weights in the tensors' dtype, as GPU kernels do.
+    pub takes_shortcuts: bool,
+}
+
+/// In which the terms of a sum are added.
+#[derive(Clone, Copy, Debug)]
+pub enum Order {
+    Forward,
+    Backward,
+    Lanes,
+    Pairwise,
+}
+
+impl Style {
+    const FORWARD: Self = Self {
+        name: "forward",
+        grade: Grade::Strict,
+        order: Order::Forward,
+        tile: usize::MAX,
+        truncates: false,
+        flushes: false,
+        takes_shortcuts: false,
+    };
+
+    pub const TILED: Self =
+        Self { name: "tiled", tile: 64, takes_shortcuts: true, ..Self::FORWARD };
+
+    pub const ALL: [Self; 9] = [
+        Self::FORWARD,
+        Self { name: "backward", order: Order::Backward, ..Self::FORWARD },
+        Self { name: "16-lanes", order: Order::Lanes, ..Self::FORWARD },
+        Self { name: "truncating", truncates: true, tile: 1, ..Self::TILED },
+        Self::TILED,
+        Self { name: "flushing", order: Order::Pairwise, flushes: true, ..Self::TILED },
+        Self { name: "half-terms", grade: Grade::Mixed, flushes: true, ..Self::TILED },
+        Self { name: "tf32", grade: Grade::Tf32, truncates: true, ..Self::TILED },
+        Self { name: "narrow", grade: Grade::Narrow, ..Self::FORWARD },
+    ];
 }

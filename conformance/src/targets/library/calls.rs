@@ -1,27 +1,28 @@
 //! Each op as a call into a library, for which the outputs have to be allocated first.
 
+use std::ffi::c_int;
 use std::iter::zip;
 
 use jagcheck_types::PartitionType::{FirstDimSize, RowSplits};
-use jagcheck_types::{AnyTensor, IndexType, Limits, RaggedVariant, Shape};
+use jagcheck_types::{AnyTensor, IndexType, Limits, RaggedVariant, Reduction, Shape};
 
+use crate::memory::slices::Memory;
 use crate::model::answer::Answer;
 use crate::model::call::Call;
 use crate::model::case::Placement;
-use crate::ops::built_in::Arguments;
+use crate::op::ragged::{Ragged, RowLayout};
+use crate::op::simplify::resolved;
+use crate::op::tensors;
+use crate::ops::built_in::AskReference;
 use crate::ops::dense_to_ragged::DenseToRagged;
 use crate::ops::ragged_to_dense::arguments::RaggedToDense;
 use crate::ops::split_v::SplitV;
-use crate::ops::variant_add::VariantAdd;
-use crate::spec::ragged::Ragged;
-use crate::spec::row_layout::RowLayout;
-use crate::spec::simplify::resolved;
-use crate::spec::tensors;
+use crate::ops::variant::VariantAdd;
+use crate::ops::{Attention, RowContract, RowCumsum, RowMatmul, RowReduce, RowSoftmax};
+use crate::rowwise::batch::Batch;
 use crate::targets::buffers::MAX_GUARDED_PIECES;
-use crate::targets::library::abi::{self, Library, Pointer};
-use crate::targets::library::arithmetic;
+use crate::targets::library::abi::{self, ArithmeticKernels, Library, Partition, Pointer, Tensor};
 use crate::targets::library::lend::{self, Output, outcome};
-use crate::traps::memory::Memory;
 
 const LIMITS: &Limits = &Limits::DEFAULT;
 
@@ -30,7 +31,7 @@ pub fn answer(library: &Library, call: &Call, memory: &Memory) -> Answer {
         .or_else(|| dense_to_ragged(library, call.args()?, memory))
         .or_else(|| split_v(library, call.args()?, memory))
         .or_else(|| variant_add(library, call.args()?, memory))
-        .or_else(|| arithmetic::answer(&library.arithmetic, call, memory));
+        .or_else(|| arithmetic(&library.arithmetic, call, memory));
     answer.unwrap_or_else(|| Answer::Unsupported("the C interface cannot express it".into()))
 }
 
@@ -86,10 +87,9 @@ fn split_v(library: &Library, op: &SplitV, memory: &Memory) -> Option<Answer> {
     let axis = resolved(op.axis, op.value.shape().len())?;
     // For invalid sizes, every piece is empty.
     let empty = |_| vec![tensors::only(&op.value, axis, 0..0); op.sizes.len()];
-    let mut unguarded = Memory::default();
-    unguarded.prepare(Placement::Heap, memory.poison());
-    let lender = if op.sizes.len() <= MAX_GUARDED_PIECES { memory } else { &unguarded };
-    let like = |piece: AnyTensor| Output::new(piece.dtype(), piece.shape().into(), lender);
+    let unguarded = Memory::new(Placement::Heap, memory.poison());
+    let allocator = if op.sizes.len() <= MAX_GUARDED_PIECES { memory } else { &unguarded };
+    let like = |piece: AnyTensor| Output::new(piece.dtype(), piece.shape().into(), allocator);
     let mut outs: Vec<_> =
         op.reference(LIMITS).unwrap_or_else(empty).into_iter().map(like).collect();
     let pieces: Vec<_> = outs.iter_mut().map(Output::lend).collect();
@@ -137,4 +137,82 @@ fn row_splits<'a>(
 ) -> Option<Vec<abi::Partition<'a>>> {
     let lent = |level| Some(lend::partition(RowSplits, memory.indices(index_type, level).ok()?));
     levels.iter().map(Vec::as_slice).map(lent).collect()
+}
+
+/// `None` for any other op, and for input that the C interface cannot express.
+fn arithmetic(kernels: &ArithmeticKernels, call: &Call, memory: &Memory) -> Option<Answer> {
+    let index_dtype = call.args::<Batch>()?.index_dtype;
+    let arguments = Lending { index_dtype, memory };
+    let scan = |kernel: Option<extern "C" fn(&abi::RowScan) -> c_int>| {
+        move |([values], [offsets], out): Lent<1, 1>| {
+            Some(kernel?(&abi::RowScan { values, offsets, out }))
+        }
+    };
+    let product = |kernel: Option<extern "C" fn(&abi::RowProduct) -> c_int>| {
+        move |(sides, [offsets], out): Lent<2, 1>| {
+            Some(kernel?(&abi::RowProduct { sides, offsets, out }))
+        }
+    };
+    if let Some(op @ RowReduce { values, offsets, reduction, .. }) = call.args() {
+        let reduction = lend::number(Reduction::ALL, *reduction);
+        arguments.run([values], [offsets], op.answer_shape()?, |([values], [offsets], out)| {
+            let rows = abi::RowScan { values, offsets, out };
+            Some(kernels.row_reduce?(&abi::RowReduce { rows, reduction }))
+        })
+    } else if let Some(op @ RowSoftmax { values, offsets, .. }) = call.args() {
+        arguments.run([values], [offsets], op.answer_shape()?, scan(kernels.row_softmax))
+    } else if let Some(op @ RowCumsum { values, offsets, .. }) = call.args() {
+        arguments.run([values], [offsets], op.answer_shape()?, scan(kernels.row_cumsum))
+    } else if let Some(op @ RowMatmul { values, weights, offsets, .. }) = call.args() {
+        arguments.run([values, weights], [offsets], op.answer_shape()?, product(kernels.row_matmul))
+    } else if let Some(op @ RowContract { a, b, offsets, .. }) = call.args() {
+        arguments.run([a, b], [offsets], op.answer_shape()?, product(kernels.row_contract))
+    } else {
+        let op @ Attention { q, k, v, q_offsets, k_offsets, .. } = call.args()?;
+        let window = op.window.map_or(-1, |window| window.try_into().unwrap_or(i64::MAX));
+        let (scale, causal) = (op.scale, op.causal.into());
+        arguments.run(
+            [q, k, v],
+            [q_offsets, k_offsets],
+            op.answer_shape()?,
+            |(inputs, offsets, out)| {
+                Some(kernels.attention?(&abi::Attention {
+                    inputs,
+                    offsets,
+                    out,
+                    scale,
+                    causal,
+                    window,
+                }))
+            },
+        )
+    }
+}
+
+/// The tensors, the offsets and the output.
+type Lent<'a, const T: usize, const O: usize> = ([Tensor<'a>; T], [Partition<'a>; O], Tensor<'a>);
+
+struct Lending<'a> {
+    index_dtype: IndexType,
+    memory: &'a Memory,
+}
+
+impl Lending<'_> {
+    /// A kernel is promised that the shapes agree, so only the offsets' own values can be wrong.
+    fn run<const T: usize, const O: usize>(
+        &self,
+        tensors: [&AnyTensor; T],
+        offsets: [&Vec<i64>; O],
+        answer_shape: Vec<usize>,
+        kernel: impl FnOnce(Lent<T, O>) -> Option<c_int>,
+    ) -> Option<Answer> {
+        let Self { index_dtype, memory } = *self;
+        let inputs = tensors.map(|tensor| lend::input(tensor, memory));
+        let indices = offsets.into_iter().map(|offsets| memory.indices(index_dtype, offsets).ok());
+        let offsets: Vec<_> =
+            indices.map(|it| Some(lend::partition(RowSplits, it?))).collect::<Option<_>>()?;
+        let mut out = Output::new(tensors[0].dtype(), answer_shape, memory);
+        let status = kernel((inputs, offsets.try_into().ok()?, out.lend()))?;
+        Some(outcome(status, || out.read()))
+    }
 }

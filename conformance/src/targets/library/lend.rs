@@ -7,11 +7,11 @@ use jagcheck_types::{
     with_view,
 };
 
+use crate::memory::slices::Memory;
 use crate::model::answer::{Answer, Value};
 use crate::model::finding::{Finding, Symptom};
-use crate::spec::tensors;
+use crate::op::tensors;
 use crate::targets::library::abi::{Partition, Pointer, Ragged, Tensor};
-use crate::traps::memory::Memory;
 
 pub fn input<'a>(tensor: &'a AnyTensor, memory: &'a Memory) -> Tensor<'a> {
     let data = with_view!(*tensor, view => Pointer::to(memory.input(view.data())).erased());
@@ -38,14 +38,14 @@ pub fn sides(sides: Sides) -> [c_int; 2] {
 pub struct Output<'a> {
     dtype: DType,
     shape: Vec<usize>,
-    cells: Box<dyn Cells + 'a>,
+    cells: Box<dyn OutputCells + 'a>,
 }
 
 impl<'a> Output<'a> {
     pub fn new(dtype: DType, shape: Vec<usize>, memory: &'a Memory) -> Self {
         let count = shape.iter().product();
         // Types that have room for any bits, which `bool` has not.
-        let cells: Box<dyn Cells> = match element_bytes(dtype) {
+        let cells: Box<dyn OutputCells> = match element_bytes(dtype) {
             1 => Box::new(memory.output::<u8>(count)),
             2 => Box::new(memory.output::<u16>(count)),
             4 => Box::new(memory.output::<u32>(count)),
@@ -75,12 +75,12 @@ pub fn outcome<V: Into<Value>>(status: c_int, read: impl FnOnce() -> Result<V, F
     }
 }
 
-trait Cells {
+trait OutputCells {
     fn pointer(&mut self) -> Pointer<'_, c_void>;
     fn bytes(&self) -> &[u8];
 }
 
-impl<T: Element> Cells for &mut [T] {
+impl<T: Element> OutputCells for &mut [T] {
     fn pointer(&mut self) -> Pointer<'_, c_void> {
         Pointer::to_mut(self).erased()
     }

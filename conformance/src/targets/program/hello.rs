@@ -1,6 +1,7 @@
-//! The line with which a program introduces itself.
+//! A program that has been started: the line with which it introduces itself, and its standard error.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -8,17 +9,14 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::memory::panics::lock;
 use crate::model::capabilities::Capabilities;
 use crate::model::error::HarnessError;
 use crate::model::escape::printable;
-use crate::model::jsonl::parse_line;
-use crate::spec::registry::Registry;
-use crate::targets::program::launch::Launch;
-use crate::targets::program::line::{FREE_LINE_BYTES, excerpt};
+use crate::model::json::parse_line;
+use crate::op::registry::Registry;
+use crate::targets::program::launch::{FREE_LINE_BYTES, Launch, Silence, Transport, excerpt};
 use crate::targets::program::process::Process;
-use crate::targets::program::stderr::Stderr;
-use crate::targets::program::transport::{Silence, Transport};
-use crate::traps::mutex::lock;
 
 const ADVICE: &str = r#"A target must first print and flush a line such as {"name":"mine","ops":["ragged_to_dense"]}"#;
 
@@ -102,4 +100,62 @@ fn parse(line: &[u8], registry: &Registry) -> Result<Hello, HarnessError> {
     hello.capabilities.exact_bits |= hello.raw_bytes;
     registry.validate(&hello.capabilities)?;
     Ok(hello)
+}
+
+/// A stack trace has the faulting line at its top in some languages, and at its end in others.
+const HEAD_BYTES: usize = 16 << 10;
+const TAIL_BYTES: usize = 48 << 10;
+
+/// The start and the end of a stream. It prints as text, with a line in place of the middle.
+#[derive(Debug, Default)]
+pub struct Ends {
+    head: Vec<u8>,
+    omitted: usize,
+    tail: VecDeque<u8>,
+}
+
+impl Ends {
+    pub fn extend(&mut self, bytes: &[u8]) {
+        let (head, tail) = bytes.split_at(bytes.len().min(HEAD_BYTES - self.head.len()));
+        self.head.extend(head);
+        self.tail.extend(tail);
+        let surplus = self.tail.len().saturating_sub(TAIL_BYTES);
+        self.tail.drain(..surplus);
+        self.omitted += surplus;
+    }
+}
+
+impl fmt::Display for Ends {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut bytes = self.head.clone();
+        if self.omitted > 0 {
+            bytes.extend(format!("\n… {} bytes left out …\n", self.omitted).bytes());
+        }
+        bytes.extend(&self.tail);
+        f.write_str(&String::from_utf8_lossy(&bytes))
+    }
+}
+
+/// What one process has written.
+#[derive(Debug, Default)]
+pub struct Stderr {
+    pub since_start: Ends,
+    pub since_request: Ends,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_middle_of_a_long_stream_is_left_out() {
+        let mut ends = Ends::default();
+        ends.extend(b"top ");
+        assert_eq!(ends.to_string(), "top ");
+        ends.extend(&[b'.'; HEAD_BYTES + TAIL_BYTES]);
+        ends.extend(b" end");
+        let text = ends.to_string();
+        assert!(text.starts_with("top .") && text.ends_with(". end"));
+        assert!(text.contains(".\n… 8 bytes left out …\n."));
+    }
 }

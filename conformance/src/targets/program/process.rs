@@ -9,8 +9,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{env, mem};
 
-use crate::targets::program::launch::Launch;
-use crate::targets::program::transport::{OnStderr, Silence, Transport};
+use crate::targets::program::launch::{Launch, OnStderr, Silence, Transport};
 
 /// Leads the process group and kills it once its input closes, which happens however we end.
 const KEEPER: &str = "read _; kill -s KILL 0";

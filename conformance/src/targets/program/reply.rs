@@ -1,22 +1,21 @@
 //! Reading a program's answer.
 
-use jagcheck_types::Limits;
-use serde::{Deserialize, Deserializer};
+use jagcheck_types::{AnyTensor, Limits};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use crate::model::answer::{Answer, ErrorForm};
 use crate::model::call::Call;
 use crate::model::error::HarnessError;
 use crate::model::finding::{Finding, Symptom};
-use crate::model::json::check_depth;
-use crate::model::jsonl::parse_line;
+use crate::model::json::{check_depth, parse_line, raw, rewrite};
+use crate::op::tensors;
 use crate::targets::program::hello::Hello;
-use crate::targets::program::line::excerpt;
-use crate::targets::program::raw_bytes;
+use crate::targets::program::launch::excerpt;
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with id, and ok or error")]
-struct Reply<'a> {
+struct ReplyForm<'a> {
     id: serde_json::Value,
     #[serde(borrow, default, deserialize_with = "even_if_null")]
     ok: Option<&'a RawValue>,
@@ -30,7 +29,7 @@ pub fn read(line: &[u8], id: &str, call: &Call, hello: &Hello) -> Result<Answer,
     let malformed = HarnessError::Malformed;
     let line = str::from_utf8(line).map_err(|_| malformed("the line is not UTF-8".into()))?;
     check_depth(line, &Limits::DEFAULT)?;
-    let reply: Reply = parse_line(line)?;
+    let reply: ReplyForm = parse_line(line)?;
     if reply.id != id {
         return Err(malformed(format!("the answer's id is not {id:?}")));
     }
@@ -46,7 +45,7 @@ pub fn read(line: &[u8], id: &str, call: &Call, hello: &Hello) -> Result<Answer,
 
 /// A line with the right id shows that the program is in step, so a bad value costs no restart.
 fn result(json: &RawValue, call: &Call, hello: &Hello) -> Answer {
-    let lists = if hello.raw_bytes { raw_bytes::to_lists(json) } else { Ok(json.to_owned()) };
+    let lists = if hello.raw_bytes { to_lists(json) } else { Ok(json.to_owned()) };
     let value = lists.and_then(|it| {
         call.0.read_answer(it.get()).map_err(|it| HarnessError::from(it).to_string())
     });
@@ -57,4 +56,37 @@ fn result(json: &RawValue, call: &Call, hello: &Hello) -> Answer {
 /// `null` is a value: the shape of unknown rank.
 fn even_if_null<'de, D: Deserializer<'de>>(input: D) -> Result<Option<&'de RawValue>, D::Error> {
     Deserialize::deserialize(input).map(Some)
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawTensor {
+    dtype: String,
+    shape: Vec<usize>,
+    hex: String,
+}
+
+/// `json` with `hex` in place of `data` in each tensor of numbers.
+pub fn from_lists(json: &RawValue) -> Box<RawValue> {
+    rewrite(json, &mut |_, value| {
+        let tensor = tensors::from_json(value)?;
+        let (dtype, shape) = (tensor.dtype().to_string(), tensor.shape().into());
+        Some(raw(&RawTensor { dtype, shape, hex: hex::encode(tensor.as_bytes()?) }))
+    })
+}
+
+/// The inverse.
+pub fn to_lists(json: &RawValue) -> Result<Box<RawValue>, String> {
+    let mut flaw = None;
+    let lists = rewrite(json, &mut |_, value| {
+        let object = Some(value.get()).filter(|text| text.starts_with('{'))?;
+        let tensor = decode(&serde_json::from_str(object).ok()?);
+        Some(raw(&tensor.map_err(|error| flaw = Some(error)).ok()?))
+    });
+    flaw.map_or(Ok(lists), Err)
+}
+
+fn decode(RawTensor { dtype, shape, hex }: &RawTensor) -> Result<AnyTensor, String> {
+    let read = || tensors::from_bytes(dtype.parse().ok()?, shape, &hex::decode(hex).ok()?);
+    read().ok_or_else(|| format!("its hex is not the bytes of {dtype} {shape:?}"))
 }

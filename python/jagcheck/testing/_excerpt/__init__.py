@@ -6,7 +6,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from ..._native import Loan
+from ..._native import GuardedBuffer
 from .._caller import Calls
 from .._frameworks import Framework
 from .._launch import Launch, arguments_of, forms_of
@@ -17,21 +17,21 @@ from .source import Excerpt
 from .trace import Trace, trace_of
 from .walker import UNKNOWN
 
-__all__ = ["Failure", "comment", "excerpt_of"]
+__all__ = ["FailingCalls", "comment", "excerpt_of"]
 
 
-class Failure(NamedTuple):
+class FailingCalls(NamedTuple):
     """The calls that a script makes, and how they end."""
 
     launches: list[Launch]
-    buffers: Sequence[Loan]
+    buffers: Sequence[GuardedBuffer]
     symptom: str
     timeout: float | None
 
 
 def excerpt_of(
     recipe: Recipe,
-    failure: Failure,
+    failure: FailingCalls,
     folder: Path,
     modules: Iterable[tuple[str, ModuleType]],
     reserved: Iterable[str],
@@ -53,7 +53,7 @@ def excerpt_of(
     return excerpt.text(), name
 
 
-def _run(kernel: Callable[..., Any], framework: Framework, failure: Failure) -> None:
+def _run(kernel: Callable[..., Any], framework: Framework, failure: FailingCalls) -> None:
     for launch in failure.launches:
         # The fork has its own copy of the buffers, which the kernel may write to.
         tensors = {it["buffer"]: framework.tensor(failure.buffers, it) for it in forms_of(launch)}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from ..._native import Loan, Traps
+from ..._native import GuardedBuffer, Traps
 from ..._traps.dynamo import Compilation, NotCompiled
 from ...adapter import Unsupported
 from .._launch import Form, NoVerdict
@@ -66,11 +66,11 @@ class Framework(ABC):
         return []
 
     @abstractmethod
-    def tensor(self, buffers: Sequence[Loan], form: Form) -> Any:
+    def tensor(self, buffers: Sequence[GuardedBuffer], form: Form) -> Any:
         """A tensor over its buffer, or a copy of that on the device."""
 
     def trapped(
-        self, work: KernelCalls, forms: list[Form], buffers: Sequence[Loan], traps: Traps
+        self, work: KernelCalls, forms: list[Form], buffers: Sequence[GuardedBuffer], traps: Traps
     ) -> list[Any]:
         """Does `work`, with the traps around its inputs and what it allocates.
 

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax._src import xla_bridge
 
-from ..._native import Loan
+from ..._native import GuardedBuffer
 from .._launch import Form, array_in
 from .base import Framework, RawTensor, first_line_of, fits, without_spare_rows
 from .numpy import array_to_raw, dtype_named
@@ -97,7 +97,7 @@ class Jax(Framework):
             lines += [f"jax.config.update('jax_default_device', {device})"]
         return ["import jax", *lines] if lines else []
 
-    def tensor(self, buffers: Sequence[Loan], form: Form) -> Any:
+    def tensor(self, buffers: Sequence[GuardedBuffer], form: Form) -> Any:
         array = array_in(buffers, form, dtype_named(form["dtype"]))
         return jax.device_put(np.array(array), self._device)
 

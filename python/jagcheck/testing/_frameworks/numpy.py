@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._native import Loan, Traps
+from ..._native import GuardedBuffer, Traps
 from ..._traps.dynamo import Compilation
 from .._launch import Form, array_in
 from .base import Framework, KernelCalls, RawTensor, running_compiled, stored_part
@@ -31,11 +31,11 @@ class NumPy(Framework):
     def preamble(self) -> list[str]:
         return self._compilation.preamble()
 
-    def tensor(self, buffers: Sequence[Loan], form: Form) -> Any:
+    def tensor(self, buffers: Sequence[GuardedBuffer], form: Form) -> Any:
         return array_in(buffers, form, dtype_named(form["dtype"]))
 
     def trapped(
-        self, work: KernelCalls, forms: list[Form], buffers: Sequence[Loan], traps: Traps
+        self, work: KernelCalls, forms: list[Form], buffers: Sequence[GuardedBuffer], traps: Traps
     ) -> list[Any]:
         tensors = {form["buffer"]: self.tensor(buffers, form) for form in forms}
         with running_compiled(self._compilation):

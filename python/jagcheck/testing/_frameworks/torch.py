@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..._native import Loan, Traps
+from ..._native import GuardedBuffer, Traps
 from ..._traps import triton
 from ..._traps.allocations import AllocatingEverywhere
 from ..._traps.dynamo import Compilation
@@ -118,11 +118,11 @@ class Torch(Framework):
             *(_SKIP_AUTOTUNE if _is_autotune_skipped() else []),
         ]
 
-    def tensor(self, buffers: Sequence[Loan], form: Form) -> Any:
+    def tensor(self, buffers: Sequence[GuardedBuffer], form: Form) -> Any:
         return _tensor_in(self._memory(), buffers, form)
 
     def trapped(
-        self, work: KernelCalls, forms: list[Form], buffers: Sequence[Loan], traps: Traps
+        self, work: KernelCalls, forms: list[Form], buffers: Sequence[GuardedBuffer], traps: Traps
     ) -> list[Any]:
         with ExitStack() as selected:
             with placing_inputs():
@@ -208,7 +208,7 @@ def _is_autotune_skipped() -> bool:
     return triton.is_interpreted() and triton.has_autotuned_kernels()
 
 
-def _tensor_in(memory: CpuMemory, buffers: Sequence[Loan], form: Form) -> Any:
+def _tensor_in(memory: CpuMemory, buffers: Sequence[GuardedBuffer], form: Form) -> Any:
     buffer, dtype = buffers[form["buffer"]], getattr(torch, form["dtype"])
     if triton.is_watched():
         # Only the interpreter's hooks see a read into the padding, so only they get alignment.

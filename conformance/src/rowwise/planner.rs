@@ -1,0 +1,285 @@
+//! Drawing the sizes of a case.
+//!
+//! Every size starts at 2, the least at which one axis can be taken for another. A case that is
+//! aimed, by the schedule or at one long size, has those sizes fixed. Each other size is then drawn
+//! short. Last, a few are made long, to the edge of a block or past one, as far as a budget of work
+//! allows. Most budgets are small, so that a few cases can be large on every axis.
+
+use crate::model::capabilities::Cost;
+use crate::op::generate::source::{LongSize, Source};
+use crate::rowwise::batch::Batch;
+use crate::rowwise::draft::{Dimension, Draft, Place, Workload};
+use crate::rowwise::schedule::{
+    BLOCKS, CASE_WORK, Goal, JOINT_WORK, Probe, SMALL_TURNS, Schedule, draft_for,
+};
+use crate::rowwise::scope::{Domain, Scope};
+use crate::rowwise::signature::Signature;
+
+/// Rows stay at or under this unless they are aimed at, since an interpreter pays for each.
+const USUAL_MOST_ROWS: usize = 129;
+
+#[derive(Debug)]
+pub struct Planner {
+    signature: Signature,
+    scope: Scope,
+    workload: Workload,
+    long_places: Vec<Place>,
+    pub schedule: Schedule,
+}
+
+impl Planner {
+    pub fn new(signature: &Signature, scope: &Scope, workload: Workload) -> Result<Self, String> {
+        let least = Draft::least((signature, scope), &workload, scope.widest_inner());
+        if !least.can_be_drawn() {
+            return Err(
+                "even the smallest case is too large to check; lower the least sizes".into()
+            );
+        }
+        let schedule = Schedule::new((signature, scope), least);
+        let long_places = Self::long_places(signature, &workload);
+        Ok(Self {
+            signature: signature.clone(),
+            scope: scope.clone(),
+            workload,
+            long_places,
+            schedule,
+        })
+    }
+
+    /// The sizes that can be a case's [long one](LongSize), in the order of their numbers.
+    pub fn long_places(signature: &Signature, workload: &Workload) -> Vec<Place> {
+        let least = Draft::least((signature, &Scope::default()), workload, &[None]);
+        let places = least.dimensions.iter().map(|dimension| dimension.place.clone());
+        places.filter(|place| *place != Place::Typical && !least.counts_heads(place)).collect()
+    }
+
+    /// A batch with its lengths, its sizes and its inner shape.
+    pub fn draw(&self, source: &mut Source, goal: Option<&Goal>) -> Batch {
+        let (scope, widest) = (&self.scope, self.scope.widest_inner());
+        let is_early = source.turn.is_some_and(|turn| turn < SMALL_TURNS as u64);
+        let long = source.long_size().filter(|_| goal.is_none() && !is_early);
+        let inner = match goal {
+            Some(Goal::Probe(probe)) => return self.probe(*probe),
+            Some(Goal::Inner(shape)) => shape,
+            Some(goal) if goal.is_about_sizes() => widest,
+            _ if long
+                .is_some_and(|long| matches!(self.long_places[long.place], Place::Inner(_))) =>
+            {
+                widest
+            }
+            _ => &scope.inner[source.below(scope.inner.len())],
+        };
+        let aimed = match (goal.filter(|_| !source.is_small()), long) {
+            (Some(goal), _) => draft_for(goal, self.least(inner)),
+            (None, Some(long)) => self.with_long_size(source, long, inner),
+            (None, None) => None,
+        };
+        let mut draft = aimed.unwrap_or_else(|| self.least(inner));
+        let budget = draw_budget(source);
+        // The other sizes add little to a case that its aim has made large.
+        let most_work = match (draft.is_aimed(), long) {
+            (true, Some(_)) => budget.max(2.0 * draft.work()),
+            (true, None) => (1.25 * draft.work()).clamp(JOINT_WORK, CASE_WORK),
+            (false, _) => (64.0 * draft.work()).clamp(JOINT_WORK, CASE_WORK),
+        };
+        draw_short_sizes(source, &mut draft, most_work);
+        if goal.is_none() && !source.is_small() && !is_early {
+            self.enlarge(source, &mut draft, budget);
+            empty_an_axis(source, &mut draft);
+        }
+        match goal {
+            Some(Goal::Total(..)) if !source.is_small() => draft.outline(),
+            _ => with_random_rows(source, &draft),
+        }
+    }
+
+    /// A size that the scope lacks, or that costs too much, gives way to the edge of a block.
+    fn with_long_size(
+        &self,
+        source: &mut Source,
+        long: LongSize,
+        inner: &[Option<usize>],
+    ) -> Option<Draft<'_>> {
+        let with = |size| {
+            let goal = Goal::Size(vec![self.long_places[long.place].clone()], size);
+            draft_for(&goal, self.least(inner)).filter(|draft| draft.work() <= CASE_WORK)
+        };
+        with(long.size).or_else(|| with(source.block_edge(1025)))
+    }
+
+    fn least(&self, inner: &[Option<usize>]) -> Draft<'_> {
+        Draft::least((&self.signature, &self.scope), &self.workload, inner)
+    }
+
+    /// Neighbouring sizes differ, and heads come in groups.
+    fn probe(&self, probe: Probe) -> Batch {
+        let mut batch = Batch::blank();
+        let rows = self.scope.rows_domain().nearest(probe.lengths(true).len());
+        let dimensions = self.least(self.scope.widest_inner()).dimensions;
+        for (at, Dimension { place, domain, .. }) in dimensions.into_iter().enumerate() {
+            match place {
+                Place::Longest(axis) => {
+                    let lengths = probe.lengths(batch.lengths.is_empty()).iter().cycle().take(rows);
+                    batch.lengths.insert(axis, lengths.map(|&it| domain.nearest(it)).collect());
+                }
+                Place::Size(name) => {
+                    let group = self.workload.heads.iter().position(|it| *it == name);
+                    let size = group.map_or(2 + at % 2, |group| 4 >> group.min(1));
+                    batch.sizes.insert(name, domain.nearest(size));
+                }
+                Place::Inner(_) => batch.inner.push(domain.nearest(2 + at % 2)),
+                Place::Rows | Place::Typical => {}
+            }
+        }
+        batch
+    }
+
+    /// Makes some sizes long.
+    fn enlarge(&self, source: &mut Source, draft: &mut Draft, most_work: f64) {
+        // A mask lets a kernel skip tiles only in a row that has several along each ragged axis.
+        if self.signature.ragged_axes().len() > 1 && source.one_in(8) {
+            let length = source.past_a_block(&[64, 128]);
+            for at in 0..draft.dimensions.len() {
+                if matches!(draft.dimensions[at].place, Place::Longest(_)) {
+                    draft.try_size(at, length, JOINT_WORK);
+                }
+            }
+            return;
+        }
+        for _ in 0..source.pick(&[0, 1, 1, 2, 3, 5]) {
+            let at = source.below(draft.dimensions.len());
+            let place = &draft.dimensions[at].place;
+            let size = match source.below(4) {
+                _ if draft.counts_heads(place) => source.within(1..=8),
+                0 => source.within(5..=40),
+                _ if *place == Place::Rows => source.block_edge(USUAL_MOST_ROWS),
+                1 => source.past_a_block(&[&self.scope.blocks[..], &BLOCKS[1..4]].concat()),
+                _ => source.block_edge(1025),
+            };
+            draft.try_size(at, size, most_work);
+        }
+    }
+}
+
+/// The work that the long sizes of a case may bring it to.
+fn draw_budget(source: &mut Source) -> f64 {
+    let budget = match source.below(64) {
+        0..32 => f64::from(1 << 13),
+        32..56 => f64::from(1 << 16),
+        56..63 => f64::from(1 << 18),
+        _ => JOINT_WORK,
+    };
+    if source.capabilities().cost == Cost::Quick { budget / 2.0 } else { budget }
+}
+
+fn draw_short_sizes(source: &mut Source, draft: &mut Draft, most_work: f64) {
+    for at in 0..draft.dimensions.len() {
+        let size = match &draft.dimensions[at] {
+            Dimension { domain: Domain::List(all), .. } => source.pick(all),
+            Dimension { place, domain: Domain::Range(range), .. } => {
+                let most = if matches!(place, Place::Longest(_) | Place::Typical) { 6 } else { 4 };
+                // The first choice is the second size.
+                range.start().saturating_sub(1) + 1 + source.within(1..=most) % most
+            }
+        };
+        draft.try_size(at, size, most_work);
+    }
+}
+
+/// Now and then leaves a case with no rows or with a size of 0, if the scope has such cases.
+fn empty_an_axis(source: &mut Source, draft: &mut Draft) {
+    if source.one_in(12) && !draft.is_aimed() {
+        let at = source.below(draft.dimensions.len());
+        let place = &draft.dimensions[at].place;
+        if !matches!(place, Place::Longest(_)) && !draft.counts_heads(place) {
+            draft.try_size(at, 0, 0.0);
+        }
+    }
+}
+
+fn with_random_rows(source: &mut Source, draft: &Draft) -> Batch {
+    let (rows, typical) = (draft.get(&Place::Rows), draft.get(&Place::Typical).size);
+    let longest_row = |lengths: &[usize]| (0..rows.size).max_by_key(|&row| lengths[row]);
+    let (mut batch, mut first) = (draft.outline(), None::<Vec<usize>>);
+    for Dimension { place, domain, size, is_fixed } in &draft.dimensions {
+        let Place::Longest(axis) = place else { continue };
+        let mut lengths = source.row_lengths(rows.size, (*size).max(1), typical);
+        if let Some(row) = longest_row(&lengths).filter(|_| draft.is_aimed()) {
+            lengths[row] = *size;
+        }
+        // A kernel that stops short of the last row is right if that row is empty.
+        if let Some(last) = lengths.last_mut().filter(|_| rows.is_fixed) {
+            *last = (*last).max(1);
+        }
+        lengths.iter_mut().for_each(|it| *it = domain.nearest((*it).min(*size)));
+        // Two ragged axes are often alike, and their longest rows go together.
+        match &first {
+            Some(other)
+                if other.iter().max() <= Some(size)
+                    && (!is_fixed || other.contains(size))
+                    && other.iter().all(|&it| domain.contains(it))
+                    && source.below(5) < 2 =>
+            {
+                lengths.clone_from(other)
+            }
+            Some(other) => {
+                let pair = longest_row(other).zip(longest_row(&lengths));
+                pair.into_iter().for_each(|(a, b)| lengths.swap(a, b));
+            }
+            None => first = Some(lengths.clone()),
+        }
+        batch.lengths.insert(axis.clone(), lengths);
+    }
+    batch
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::capabilities::Capabilities;
+    use crate::op::generate::source::{Aim, RANDOM_BYTES};
+    use crate::rowwise::signature::Role;
+
+    fn planner(scope: &Scope) -> Planner {
+        let arguments = [("x", Role::packed(&["n", "k"])), ("w", Role::per_row(&["k", "m"]))];
+        let signature = Signature::of(arguments, Role::packed(&["n", "m"]), &[]);
+        Planner::new(&signature, scope, Workload::guessed(&signature)).unwrap()
+    }
+
+    fn draw(planner: &Planner, goal: Option<&Goal>, seed: u64) -> Batch {
+        let (mut bytes, capabilities) = ([0; RANDOM_BYTES], Capabilities::default());
+        fastrand::Rng::with_seed(seed).fill(&mut bytes);
+        planner.draw(&mut Source::new(&bytes, Aim::Anything, &capabilities), goal)
+    }
+
+    #[test]
+    fn a_case_has_the_sizes_that_it_is_aimed_at() {
+        let planner = planner(&Scope { blocks: vec![48], ..Scope::default() });
+        let goals = planner.schedule.aims.iter().map(|aim| &aim.goal);
+        for (goal, seed) in goals.filter(|goal| goal.is_about_sizes()).zip(0..) {
+            let batch = draw(&planner, Some(goal), seed);
+            assert!(goal.is_in((&planner.signature, &planner.scope), &batch, |_| true), "{goal:?}");
+        }
+    }
+
+    #[test]
+    fn a_slow_target_meets_its_own_blocks_right_after_the_small_cases() {
+        let Planner { schedule, .. } = planner(&Scope { blocks: vec![48], ..Scope::default() });
+        let slot = schedule.slot(SMALL_TURNS as u64, Cost::Slow).unwrap();
+        assert!(matches!(schedule.aims[slot.aim].goal, Goal::Size(_, 49)));
+    }
+
+    #[test]
+    fn random_cases_keep_to_the_scope_and_mostly_are_small() {
+        let only = [("k".into(), vec![8, 24])].into();
+        let planner =
+            planner(&Scope { rows: Some(2..=9), lengths: Some(1..=300), only, ..Scope::default() });
+        let batches: Vec<_> = (0..500).map(|seed| draw(&planner, None, seed)).collect();
+        for batch in &batches {
+            assert!((2..=9).contains(&batch.rows()) && [8, 24].contains(&batch.sizes["k"]));
+            assert!(batch.lengths["n"].iter().all(|length| (1..=300).contains(length)));
+        }
+        let long = batches.iter().filter(|batch| batch.longest() > 64).count();
+        assert!((1..125).contains(&long), "{long} are long");
+    }
+}
