@@ -178,7 +178,7 @@ impl TypedInput for Pad {
 
 /// A case that `check()` saved, as one of `ragged_to_dense`.
 pub fn as_ragged_to_dense(args: &str) -> serde_json::Result<Case> {
-    let (batch, left_out) = form::read_plain(&PadOp, args)?;
+    let (batch, left_out) = form::read_valid(&PadOp, args)?;
     let pad = Pad::of(Input { signature: &PadOp.signature(), batch: &batch });
     let args = pad.args().map_err(Error::custom)?.clone();
     Ok(Case {

@@ -101,7 +101,7 @@ impl TypedInput for Unpad {
 
 /// A case that `check()` saved, as one of `dense_to_ragged`.
 pub fn as_dense_to_ragged(args: &str) -> serde_json::Result<Case> {
-    let (batch, left_out) = form::read_plain(&UnpadOp, args)?;
+    let (batch, left_out) = form::read_valid(&UnpadOp, args)?;
     let Unpad(args) = Unpad::of(Input { signature: &UnpadOp.signature(), batch: &batch });
     Ok(Case {
         left_out,

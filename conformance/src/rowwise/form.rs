@@ -10,6 +10,7 @@ use crate::model::json::{Object, parse_deep, raw};
 use crate::rowwise::batch::Batch;
 use crate::rowwise::definition::Definition;
 use crate::rowwise::input::Input;
+use crate::rowwise::signature::is_real;
 
 const UPSTREAM: &str = "grad_out";
 
@@ -50,6 +51,10 @@ pub fn read(definition: &dyn Definition, args: &str) -> Result<Batch> {
     {
         return Err(missing(name));
     }
+    let total = |lengths: &Vec<usize>| lengths.iter().map(|&length| length as u128).sum::<u128>();
+    if batch.lengths.values().any(|lengths| total(lengths) > i64::MAX as u128) {
+        return Err(Error::custom("the lengths add up to more than an offset can be"));
+    }
     for (name, value) in &batch.options {
         let option = signature.options.iter().find(|option| option.name == name);
         (option.ok_or_else(|| unknown(name))?.is_valid)(value)?;
@@ -68,6 +73,20 @@ pub fn read_plain(definition: &dyn Definition, args: &str) -> Result<(Batch, Vec
         (batch.tensors.remove(UPSTREAM).is_some(), "gradients"),
     ];
     Ok((batch, conditions.into_iter().filter_map(|(had, what)| had.then_some(what)).collect()))
+}
+
+/// The same, for an op that `check()` alone has, and which so has no answer for invalid input.
+pub fn read_valid(definition: &dyn Definition, args: &str) -> Result<(Batch, Vec<&'static str>)> {
+    let (batch, left_out) = read_plain(definition, args)?;
+    if !is_real(batch.dtype)
+        || !(Input { signature: &definition.signature(), batch: &batch }).has_shapes()
+    {
+        let name = definition.name();
+        return Err(Error::custom(format!(
+            "{name} takes only real numbers, with offsets that fit them"
+        )));
+    }
+    Ok((batch, left_out))
 }
 
 fn by_name(definition: &dyn Definition, fields: &mut Fields) -> Result<Batch> {

@@ -43,6 +43,13 @@ fn the_conditions_of_a_call_are_further_keys_among_the_arguments() {
         .assert_conformed();
 
     let refusal = |op, more: &str| parse(op, format!("{plain},{more}")).unwrap_err().to_string();
+    let falling = plain.replace("[0,2]", "[2,0]") + r#","width":3,"padding":0"#;
+    assert!(parse("pad", falling).unwrap_err().to_string().contains("offsets that fit them"));
+    let endless = format!(
+        r#""dtype":"float32","index_dtype":"int64","tensors":{{"values":{ones}}},"lengths":{{"n":[{0},{0}]}}"#,
+        i64::MAX
+    );
+    assert!(parse("row_cumsum", endless).unwrap_err().to_string().contains("lengths add up"));
     assert!(refusal("row_cumsum", r#""spare":1"#).contains("unknown field `spare`"));
     assert!(refusal("pad", r#""width":3,"padding":1e39"#).contains("does not hold the padding"));
 }
