@@ -55,7 +55,7 @@ def test_a_targets_text_stays_text_and_nothing_is_loaded(page):
 def test_the_table_leads_to_a_failure_whose_wrong_cell_stands_out(page):
     page.locator("tr", has_text="row_cumsum").get_by_role("link").click()
     failure = page.locator("section:target")
-    rows = failure.locator("dt:text-is('as lists') + dd .row")
+    rows = failure.locator("dt:text-is('values') + dd .row")
     assert rows.count() == 2 and rows.nth(0).bounding_box()["y"] < rows.nth(1).bounding_box()["y"]
     actual = failure.locator("dt:text-is('actual') + dd")
     assert actual.locator("code").count() == 2 and actual.locator("code mark").count() == 1
