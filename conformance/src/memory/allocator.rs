@@ -10,11 +10,14 @@ use jagcheck_types::{AnyTensor, DType, with_element};
 
 use crate::memory::arena::{Arena, MAX_SPARE_CAPACITY};
 use crate::memory::buffer::{Backing, Buffer, GuardedBuffer, Stray, fill};
+use crate::memory::guards::PAGE_BYTES;
 use crate::memory::signals::Precedence;
 use crate::memory::violation::{Breach, Label, Violation, item_bytes};
 use crate::model::finding::Finding;
 use crate::model::layout::{Layout, Strides};
 
+/// An unmasked tile reaches many items past a tensor, and must not land in other memory.
+const WIDE_GUARD_BYTES: usize = 64 << 20;
 /// An int32 offset that wraps lands up to 2^31 elements of 8 bytes before its tensor.
 const FAR_GUARD_BYTES: usize = 16 << 30;
 
@@ -76,6 +79,7 @@ pub struct View {
 pub struct GuardedAllocator {
     fence: Fence,
     poison: u8,
+    guard_bytes: usize,
     allocations: Vec<Allocation>,
     /// How many there have been.
     count: usize,
@@ -101,13 +105,26 @@ impl GuardedAllocator {
     /// Outputs and allocations start as bytes of `poison`. Until it is settled, the touch of a guard
     /// is noted even if a runtime has installed a handler of its own.
     pub fn new(fence: Fence, poison: u8) -> Self {
-        Self { precedence: Some(Precedence::take()), ..Self::without_precedence(fence, poison) }
+        let (guard_bytes, precedence) = (WIDE_GUARD_BYTES, Some(Precedence::take()));
+        Self { guard_bytes, precedence, ..Self::for_slices(fence, poison) }
     }
 
-    /// This saves four system calls, which a quick kernel would notice.
-    pub(crate) fn without_precedence(fence: Fence, poison: u8) -> Self {
+    /// For quick calls with hundreds of buffers. Its guards take little address space, and it leaves
+    /// the signal handlers as they are, which saves four system calls.
+    pub(crate) fn for_slices(fence: Fence, poison: u8) -> Self {
         let (allocations, count, found, next_sweep, lacked_guards, precedence) = Default::default();
-        Self { fence, poison, allocations, count, found, next_sweep, lacked_guards, precedence }
+        let guard_bytes = PAGE_BYTES;
+        Self {
+            fence,
+            poison,
+            guard_bytes,
+            allocations,
+            count,
+            found,
+            next_sweep,
+            lacked_guards,
+            precedence,
+        }
     }
 
     /// A copy of a tensor of numbers, which the kernel must not change. It lies right against its
@@ -280,7 +297,7 @@ impl GuardedAllocator {
         let capacity = length.checked_add(3 * margin)?;
         let arena = match is_far {
             true => Some(Arena::new(capacity, FAR_GUARD_BYTES)?),
-            false => is_guarded.then(|| Arena::reused(capacity)).flatten(),
+            false => is_guarded.then(|| Arena::reused(capacity, self.guard_bytes)).flatten(),
         };
         self.lacked_guards |= is_guarded && arena.is_none();
         let (start, backing) = match arena {

@@ -9,19 +9,36 @@ use crate::memory::guards::{Guard, PAGE_BYTES, Touch, set_access};
 use crate::memory::panics::lock;
 use crate::memory::signals;
 
-/// An unmasked tile reaches many items past a tensor, and must not land in other memory.
-const GUARD_BYTES: usize = 64 << 20;
-
 /// Mapping an arena costs far more than all else that a small case needs, so some are kept.
-static SPARE: Mutex<Spare> = Mutex::new(Spare { arenas: VecDeque::new(), bytes: 0 });
+static SPARE: Mutex<Spare> =
+    Mutex::new(Spare { arenas: VecDeque::new(), open_bytes: 0, guard_bytes: 0 });
 const MAX_SPARE_ARENAS: usize = 256;
-const MAX_SPARE_BYTES: usize = 256 << 20;
+const MAX_SPARE_OPEN_BYTES: usize = 256 << 20;
+/// Guards cost no memory, but a process may have a limit on its address space.
+const MAX_SPARE_GUARD_BYTES: usize = 4 << 30;
 pub const MAX_SPARE_CAPACITY: usize = 16 << 20;
 
 struct Spare {
     /// The last was used most recently.
     arenas: VecDeque<Arena>,
-    bytes: usize,
+    /// The sums of their capacities, and of the size of one guard of each.
+    open_bytes: usize,
+    guard_bytes: usize,
+}
+
+impl Spare {
+    fn take(&mut self, position: usize) -> Option<Arena> {
+        let arena = self.arenas.remove(position)?;
+        self.open_bytes -= arena.capacity;
+        self.guard_bytes -= arena.guard_bytes;
+        Some(arena)
+    }
+
+    fn is_overfull(&self) -> bool {
+        self.arenas.len() > MAX_SPARE_ARENAS
+            || self.open_bytes > MAX_SPARE_OPEN_BYTES
+            || self.guard_bytes > MAX_SPARE_GUARD_BYTES
+    }
 }
 
 #[derive(Debug)]
@@ -36,28 +53,27 @@ pub struct Arena {
 unsafe impl Send for Arena {}
 
 impl Arena {
-    /// One with the usual guards, which may hold the bytes of an earlier use.
-    pub fn reused(capacity: usize) -> Option<Self> {
-        let (capacity, mut spare) = (rounded_up(capacity)?, lock(&SPARE));
-        let Some(fitting) = spare.arenas.iter().rposition(|arena| arena.capacity == capacity)
-        else {
-            return Self::new(capacity, GUARD_BYTES);
-        };
-        spare.bytes -= capacity;
-        spare.arenas.remove(fitting)
+    /// As [`Self::new`], but it may hold the bytes of an earlier use.
+    pub fn reused(capacity: usize, guard_bytes: usize) -> Option<Self> {
+        let (wanted, mut spare) = ((rounded_up(capacity)?, guard_bytes), lock(&SPARE));
+        match spare.arenas.iter().rposition(|arena| (arena.capacity, arena.guard_bytes) == wanted) {
+            Some(position) => spare.take(position),
+            None => Self::new(capacity, guard_bytes),
+        }
     }
 
-    /// Keeps it for [`Self::reused`], if it is a small one with the usual guards.
+    /// Keeps it for [`Self::reused`], if it is small.
     pub fn recycle(mut self) {
-        if self.capacity > MAX_SPARE_CAPACITY || self.guard_bytes != GUARD_BYTES {
+        if self.capacity > MAX_SPARE_CAPACITY || self.guard_bytes > MAX_SPARE_GUARD_BYTES {
             return;
         }
         self.take_touch();
         let mut spare = lock(&SPARE);
-        spare.bytes += self.capacity;
+        spare.open_bytes += self.capacity;
+        spare.guard_bytes += self.guard_bytes;
         spare.arenas.push_back(self);
-        while spare.arenas.len() > MAX_SPARE_ARENAS || spare.bytes > MAX_SPARE_BYTES {
-            spare.bytes -= spare.arenas.pop_front().map_or(0, |oldest| oldest.capacity);
+        while spare.is_overfull() {
+            spare.take(0);
         }
     }
 

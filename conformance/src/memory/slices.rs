@@ -52,7 +52,7 @@ impl Memory {
             Placement::Misaligned(offset) => Fence::Misaligned(offset),
             _ => Fence::GuardAfter,
         };
-        let allocator = GuardedAllocator::without_precedence(fence, poison).into();
+        let allocator = GuardedAllocator::for_slices(fence, poison).into();
         Self { placement, allocator, sources: RefCell::default(), heap: RefCell::default() }
     }
 

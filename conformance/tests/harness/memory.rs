@@ -2,8 +2,12 @@
 
 #![allow(unsafe_code)]
 
+use std::process::Command;
+
 use jagcheck::rowwise::{Batch, Role, RowOp};
 use jagcheck::{AnyTensor, Check, Kernel, Memory, Symptom};
+
+use crate::cli::{JAGCHECK, outcome_of};
 
 /// What is said of a kernel that adds two tensors, and then does `stray` with its buffers.
 fn finding(stray: fn([&[f32]; 2], &[i64], &mut [f32])) -> Option<(Symptom, String)> {
@@ -82,4 +86,14 @@ fn a_buffer_that_is_updated_in_place_may_change_but_has_guards() {
     };
     assert_eq!(in_place(false), None);
     assert_eq!(in_place(true).unwrap().1, "it wrote past the end of x, at index [1] of shape [1]");
+}
+
+#[test]
+fn hundreds_of_guarded_buffers_fit_a_small_address_space() {
+    // glibc would reserve 64 MB more for each thread.
+    let limited = r#"ulimit -v 1500000 && MALLOC_ARENA_MAX=1 exec "$0" "$@""#;
+    let flags = "check --backend scalar --jobs 1 --seed 0 --cases 1500 --op variant_add,split_v";
+    let mut command = Command::new("sh");
+    let outcome = outcome_of(command.args(["-c", limited, JAGCHECK]).args(flags.split(' ')), "");
+    assert_eq!(outcome.status, 0, "{}", outcome.err);
 }
