@@ -19,6 +19,7 @@
 //! # Ok::<(), jagcheck::HarnessError>(())
 //! ```
 
+pub(crate) mod allowance;
 pub(crate) mod answers;
 pub(crate) mod batch;
 pub(crate) mod built_in;
@@ -28,16 +29,22 @@ pub(crate) mod describe;
 pub(crate) mod draft;
 pub(crate) mod draw;
 pub(crate) mod form;
+pub(crate) mod goal;
 pub(crate) mod input;
 pub(crate) mod judge;
+pub(crate) mod noise;
 pub(crate) mod op;
 pub(crate) mod per_row;
 pub(crate) mod planner;
+pub(crate) mod ranges;
+pub(crate) mod row_reference;
 pub(crate) mod schedule;
 pub(crate) mod scope;
+pub(crate) mod shake;
 pub(crate) mod signature;
 pub(crate) mod simpler;
 pub(crate) mod storage;
+pub(crate) mod ties;
 
 pub use self::batch::Batch;
 pub use self::op::RowOp;

@@ -38,6 +38,7 @@ pub fn catalogue() -> Vec<Fault> {
         tensor_pool::faults,
         frame::faults,
         arithmetic::faults,
+        arithmetic::slight_faults,
     ];
     systems.into_iter().flat_map(|faults| faults()).collect()
 }
@@ -157,7 +158,7 @@ fn size(failure: &Failure) -> u64 {
     fn within(json: &Json, is_listed: bool) -> u64 {
         match json {
             Json::Array(items) => items.iter().map(|item| within(item, true)).sum(),
-            Json::Object(fields) if fields.contains_key("dtype") => within(&fields["data"], false),
+            Json::Object(fields) if fields.contains_key("data") => within(&fields["data"], false),
             Json::Object(fields) if fields.contains_key("hex") => {
                 fields["hex"].as_str().map_or(0, |it| it.len() as u64 / 2)
             }

@@ -111,6 +111,7 @@ fn wrong_cell(
         Criterion::Range(range) => {
             cell["range"] = packer.input("range", range, Layout::Contiguous)?
         }
+        Criterion::Noise(excess) => cell["noise"] = json!(excess),
         Criterion::Poison => {}
         Criterion::Peer { input, position, allowance } => {
             let batch: &Batch = input.downcast_ref()?;

@@ -8,12 +8,13 @@ use serde_json::Value;
 
 use crate::engine::outcome::Outcome;
 use crate::model::caller::CellCounts;
+use crate::op::generate::source::Values;
 use crate::report::part::{Attempts, Coverage};
 use crate::rowwise::batch::{Batch, Repeat};
 use crate::rowwise::draft::Place;
+use crate::rowwise::goal::{Goal, Probe};
 use crate::rowwise::judge::Oracle;
 use crate::rowwise::op::RowOp;
-use crate::rowwise::schedule::{Goal, Probe};
 
 /// Of all that a run sends, at least this share must be judged.
 const LEAST_EVIDENCE: f64 = 0.1;
@@ -134,7 +135,7 @@ impl Gaps<'_> {
             Goal::Size(places, _) => {
                 matches!(&places[..], [Place::Size(name)] if self.asked.contains(name))
             }
-            Goal::Probe(_) | Goal::Total(..) => false,
+            Goal::Probe(_) | Goal::Total(..) | Goal::Values(..) => false,
         }
     }
 
@@ -202,6 +203,14 @@ impl Gaps<'_> {
             Goal::Probe(Probe::SpareRows) => "spare rows".into(),
             Goal::Probe(Probe::Repeat(Repeat::CalledTwice)) => "a second call".into(),
             Goal::Probe(Probe::Repeat(Repeat::ReusedTensors)) => "reused tensors".into(),
+            Goal::Values(values, dtype, lengths) => {
+                let longest = lengths.iter().max().unwrap_or(&0);
+                match values {
+                    Values::Large => format!("large values in {dtype}"),
+                    Values::Swamped => format!("a sum of {longest} small terms in {dtype}"),
+                    _ => format!("the noise of {dtype} in a row of {longest}"),
+                }
+            }
             Goal::Total(axis, items) => format!("more than {items} items of {axis}"),
             Goal::Size(places, _) => match &places[0] {
                 Place::Rows => "row counts in".into(),
@@ -264,8 +273,7 @@ impl<'a> GoalTally<'a> {
         let has_evidence = (0..batch.rows()).any(|row| has_items(row) && counts(row));
         for ((aim, attempts), number) in zip(&op.planner.schedule.aims, &mut self.attempts).zip(0..)
         {
-            // Other cases have a probe's layouts only by chance, where they make no difference.
-            let may_have = aim.goal.probe().is_none() || aimed == Some(number);
+            let may_have = !aim.goal.needs_own_case() || aimed == Some(number);
             if !may_have || !aim.goal.is_in(input, batch, |_| true) {
                 continue;
             }

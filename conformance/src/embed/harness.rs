@@ -16,6 +16,7 @@ use crate::embed::settings::{self, Keywords, Settings};
 use crate::engine::config::Check;
 use crate::memory::allocator::{Fence, GuardedAllocator};
 use crate::memory::signals;
+use crate::model::json::raw;
 use crate::model::shard::Shard;
 use crate::op::interface::Op;
 use crate::report::merge::merge;
@@ -43,9 +44,9 @@ impl Harness {
         let (binding, scope) = narrow(&mut op, request)?;
         let oracle = match (op.definition, host.clone()) {
             (Some(definition), _) => Oracle::Derived(definition),
-            (None, host) if op.has_reference => {
-                Oracle::Measured(Arc::new(move |row, is_narrow| host.reference(row, is_narrow)))
-            }
+            (None, host) if op.has_reference => Oracle::Measured(Arc::new(move |row, rounding| {
+                host.reference(row, raw(&rounding).get())
+            })),
             _ => Oracle::None,
         };
         let op = RowOp::of(&op.name, op.signature, oracle, scope)?;

@@ -54,11 +54,16 @@ pub trait Host: Send + Sync {
         allocator: Arc<Mutex<GuardedAllocator>>,
     ) -> (Reply, Option<String>);
 
-    /// Calls the reference for one row, in float32 if `is_narrow`.
+    /// Calls the reference for one row, with the rounding that some JSON describes. It gives `None` if
+    /// that asks for shaken steps, and it has none to shake.
     ///
     /// # Errors
     /// With what it did instead, as the end of a sentence.
-    fn reference(&self, row: &[AnyTensor], is_narrow: bool) -> Result<Vec<AnyTensor>, String>;
+    fn reference(
+        &self,
+        row: &[AnyTensor],
+        rounding: &str,
+    ) -> Result<Option<Vec<AnyTensor>>, String>;
 
     /// Starts a worker, in which [`Harness::serve`](crate::embed::Harness::serve) gets each request.
     ///

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use jagcheck_types::{DType, Grade};
+use jagcheck_types::DType;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
@@ -54,9 +54,6 @@ pub fn capabilities(op: &RowOp, request: &Keywords) -> Result<Capabilities, Stri
     hello.insert("ops".into(), json!([op.name()]));
     let capabilities: Capabilities =
         serde_json::from_value(hello.into()).map_err(|it| it.to_string())?;
-    if op.definition().is_none() && capabilities.grade == Grade::Narrow {
-        return Err("an op of your own has no bound for grade=\"narrow\"; accumulate in float32, or keep float32 alone in dtypes".into());
-    }
     Ok(Capabilities { valid_only: true, has_setup: true, cost: Cost::Slow, ..capabilities })
 }
 

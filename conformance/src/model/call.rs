@@ -65,6 +65,8 @@ pub(crate) trait AnyCall: Debug + Send + Sync {
     /// The input if it has this type, or else any other form in which kernels get it.
     fn input_as(&self, wanted: TypeId) -> Option<&dyn Any>;
     fn to_json(&self) -> Box<RawValue>;
+    /// The arguments as a program gets them.
+    fn to_request(&self) -> Box<RawValue>;
     fn read_answer(&self, json: &str) -> serde_json::Result<Value>;
     fn reference(&self, limits: &Limits) -> Result<Value>;
     fn is_known_valid(&self) -> bool;

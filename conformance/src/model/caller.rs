@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use jagcheck_reference::arithmetic::Cell;
 use jagcheck_types::{AnyTensor, Limits};
+use serde::Serialize;
 
 use crate::model::answer::{Answer, Value};
 use crate::model::capabilities::Capabilities;
@@ -151,8 +152,25 @@ pub struct WrongCell {
 pub enum Criterion {
     /// The lowest and the highest right answer.
     Range(AnyTensor),
+    /// It is the worst of some cells whose errors, together, must be within their noise.
+    Noise(Excess),
     /// It must not depend on what fresh memory holds.
     Poison,
     /// It must be near a cell of the answer to another input.
     Peer { input: Arc<dyn Any + Send + Sync>, position: usize, allowance: f64 },
+}
+
+/// Some cells of a result, whose errors are larger than rounding explains.
+#[derive(Clone, Debug, Serialize)]
+pub struct Excess {
+    pub positions: Vec<usize>,
+    /// The real result of each.
+    pub real: Vec<f64>,
+    /// The root mean square of the error that each may have.
+    pub noise: Vec<f64>,
+    /// The root mean square of their errors, each over its noise.
+    #[serde(skip)]
+    pub ratio: f64,
+    /// The highest ratio that would pass.
+    pub limit: f64,
 }

@@ -87,7 +87,7 @@ pub struct Finding {
     pub(crate) cause: Option<Cause>,
 }
 
-/// What a script must know of a finding to show it again, besides its symptom.
+/// What a script or the shrinker must know of a finding, besides its symptom.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
@@ -95,6 +95,8 @@ pub enum Cause {
     AccessBeforeStart,
     /// The kernel ended its process in a way that can look like success.
     Exit,
+    /// The reference had to break a tie, and the kernel may only have broken it another way.
+    Tie,
 }
 
 impl Finding {

@@ -48,6 +48,10 @@ pub trait Form: Op {
     /// The input, and [what it leaves out](Case::left_out).
     fn read(&self, args: &str) -> serde_json::Result<(Self::Input, Vec<&'static str>)>;
     fn write(&self, input: &Self::Input) -> Box<RawValue>;
+    /// The same, without what only the judge needs.
+    fn write_request(&self, input: &Self::Input) -> Box<RawValue> {
+        self.write(input)
+    }
     fn read_answer(&self, json: &str) -> serde_json::Result<Value>;
     fn view(&self, input: &Self::Input) -> Option<TypedView>;
 }
@@ -59,6 +63,7 @@ pub type TypedView = Box<dyn Any + Send + Sync>;
 struct Conversions<O: Op> {
     read: Read<O>,
     write: fn(&O, &O::Input) -> Box<RawValue>,
+    write_request: fn(&O, &O::Input) -> Box<RawValue>,
     read_answer: fn(&O, &str) -> serde_json::Result<Value>,
     view: Option<View<O>>,
 }
@@ -70,6 +75,7 @@ impl<O: Op> Conversions<O> {
     const BY_SERDE: Self = Self {
         read: |_, args| Ok((json::parse_deep(args)?, Vec::new())),
         write: |_, input| json::raw(input),
+        write_request: |_, input| json::raw(input),
         read_answer: |_, json| json::parse_deep::<O::Answer>(json).map(Into::into),
         view: None,
     };
@@ -81,8 +87,14 @@ impl Entry {
     }
 
     pub fn with_form<O: Form>(op: O) -> Self {
-        let (read, write, read_answer) = (O::read, O::write, O::read_answer);
-        Self::of(Named::new(op, Conversions { read, write, read_answer, view: Some(O::view) }))
+        let conversions = Conversions {
+            read: O::read,
+            write: O::write,
+            write_request: O::write_request,
+            read_answer: O::read_answer,
+            view: Some(O::view),
+        };
+        Self::of(Named::new(op, conversions))
     }
 
     fn of<O: Op>(named: Arc<Named<O>>) -> Self {
@@ -207,6 +219,10 @@ impl<O: Op> AnyCall for Bound<O> {
 
     fn to_json(&self) -> Box<RawValue> {
         (self.named.conversions.write)(&self.named.op, &self.input)
+    }
+
+    fn to_request(&self) -> Box<RawValue> {
+        (self.named.conversions.write_request)(&self.named.op, &self.input)
     }
 
     fn read_answer(&self, json: &str) -> serde_json::Result<Value> {

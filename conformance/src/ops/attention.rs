@@ -2,9 +2,9 @@
 
 use std::iter::{repeat_n, zip};
 
-use jagcheck_reference::arithmetic::{self as reference, Bounded, Cell, Format};
+use jagcheck_reference::arithmetic::{self as reference, Bounded, Cell, Format, read_floats};
 use jagcheck_types::json::JsonElement;
-use jagcheck_types::{AnyTensor, AttentionOptions, Grade, IndexType, Limits, Result, Rules};
+use jagcheck_types::{AnyTensor, AttentionOptions, DType, Grade, IndexType, Limits, Result, Rules};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
@@ -12,16 +12,18 @@ use serde_json::Value;
 use crate::model::classes::Classes;
 use crate::model::json::float;
 use crate::op::generate::numbers::Numbers;
-use crate::op::generate::source::Source;
+use crate::op::generate::source::{Source, Values};
 use crate::op::laws::{Law, require};
 use crate::op::simplify::smaller;
 use crate::op::tensors::{count, like, reshaped};
+use crate::rowwise::allowance::largest_finite;
 use crate::rowwise::batch::{AnyOption, Batch, OpOption, Options, lengths_of};
 use crate::rowwise::definition::{Definition, RealRows, TypedInput, at_width};
 use crate::rowwise::describe::classify_numbers;
 use crate::rowwise::draft::Workload;
+use crate::rowwise::draw;
+use crate::rowwise::goal::Goal;
 use crate::rowwise::input::Input;
-use crate::rowwise::schedule::Goal;
 use crate::rowwise::scope::{MOST_LENGTH, Scope};
 use crate::rowwise::signature::{Role, Signature};
 
@@ -241,6 +243,8 @@ impl Definition for AttentionOp {
             false => source.pick(&[usual, usual, 1.0, 0.3, 0.125, 2.0]),
         };
         let window = match source.below(12) {
+            // It would hide the item that swamps the rest.
+            _ if source.values == Values::Swamped => None,
             4..7 if keys > 32 => Some(source.within(0..=keys)),
             0..7 => None,
             7 | 8 => Some(source.within(0..=4)),
@@ -261,6 +265,10 @@ impl Definition for AttentionOp {
         input @ Input { signature, batch }: Input,
     ) -> Vec<AnyTensor> {
         let [q, k] = queries_and_keys(source, input);
+        if source.values == Values::Large {
+            // The scores are what is to overflow.
+            source.values = Values::Random;
+        }
         let (keys, width) = (input.lengths("nk"), input.size_at(2, 1) * input.size_at(2, 2));
         let mut v =
             source.terms(batch.dtype, keys, width, keys.iter().copied().fold(1 << 12, usize::max));
@@ -269,7 +277,13 @@ impl Definition for AttentionOp {
             v.change_rows(|items| items[items.len() - 1].iter_mut().for_each(|it| *it = -*it));
         }
         let shape = |argument: usize| signature.arguments[argument].1.shape_in(batch);
-        source.float_tensors(batch.dtype, [(q, shape(0)), (k, shape(1)), (v, shape(2))]).into()
+        let tensors =
+            source.float_tensors(batch.dtype, [(q, shape(0)), (k, shape(1)), (v, shape(2))]);
+        let upstream = signature
+            .upstream()
+            .next()
+            .map(|(.., role)| loss_scaled(draw::upstream(source, &role, batch), &tensors, input));
+        tensors.into_iter().chain(upstream).collect()
     }
 
     fn add_own_flaw(&self, source: &mut Source, batch: &mut Batch) {
@@ -336,11 +350,34 @@ fn scale_of(batch: &Batch) -> f64 {
     batch.option::<Scale>().for_head_size(batch.tensor("q").shape().get(2).copied().unwrap_or(1))
 }
 
+/// As in training, the upstream gradient is scaled down until those on the way fit the dtype.
+fn loss_scaled(upstream: AnyTensor, [q, k, v]: &[AnyTensor; 3], input: Input) -> AnyTensor {
+    let size = |tensor| largest_finite(read_floats(tensor).into_iter());
+    let scale = input.batch.option::<Scale>().for_head_size(input.size_at(0, 2)).abs();
+    let of_scores = 2.0 * input.size_at(2, 2) as f64 * size(&upstream) * size(v);
+    let most = of_scores * (size(q).max(size(k)).max(1.0) * scale).max(1.0);
+    let room = Format::of(DType::Float16).filter(|_| input.batch.dtype == DType::Float16);
+    let factor = room.map_or(1.0, |it| (it.largest / most).log2().floor().exp2().min(1.0));
+    like(&upstream, read_floats(&upstream).into_iter().map(|it| it * factor))
+}
+
 /// Either ordinary numbers, or such that one channel gives the scores of a family.
 fn queries_and_keys(source: &mut Source, input @ Input { batch, .. }: Input) -> [Numbers; 2] {
     let (heads, key_heads, d) = (input.size_at(0, 1), input.size_at(1, 1), input.size_at(0, 2));
     let mut q = source.fractions(input.lengths("nq"), heads * d);
     let mut k = source.fractions(input.lengths("nk"), key_heads * d);
+    let scale =
+        Some(batch.option::<Scale>().for_head_size(d)).filter(|&it| it != 0.0).unwrap_or(1.0);
+    let spread = match source.values {
+        Values::Random => Some(source.pick(&[1.0, 0.3, 2.0, 0.3])),
+        Values::Large => Some(0.75),
+        Values::Swamped => Some(0.0),
+        Values::Any | Values::Sound | Values::LastItemCounts => None,
+    };
+    if let Some(spread) = spread {
+        q.elements().for_each(|number| *number *= spread / (scale * (d as f64).sqrt()));
+        return [q, k];
+    }
     let style = if source.last_item_counts() { 7 } else { source.below(8) };
     if style < 3 || d == 0 {
         return [q, k];
@@ -351,10 +388,8 @@ fn queries_and_keys(source: &mut Source, input @ Input { batch, .. }: Input) -> 
     if style == 3 {
         return [q, k];
     }
-    // Past this, a bound on the scores could overflow, and the row would not be judged.
+    // Past this, a bound on the scores could overflow under `narrow`, which would judge nothing.
     let largest = Format::of(batch.dtype).map_or(0.0, |format| format.largest);
-    let scale =
-        Some(batch.option::<Scale>().for_head_size(d)).filter(|&it| it != 0.0).unwrap_or(1.0);
     let reach = largest * scale.abs().min(0.5) / (2.5 * (d + 1) as f64);
     let mut scores = source.scores(batch.dtype, input.lengths("nk"), key_heads, reach);
     let channel = source.position(d);

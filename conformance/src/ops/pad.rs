@@ -20,8 +20,8 @@ use crate::rowwise::batch::{AnyOption, Batch, OpOption, Options};
 use crate::rowwise::definition::{Definition, TypedInput};
 use crate::rowwise::draft::Workload;
 use crate::rowwise::form;
+use crate::rowwise::goal::Goal;
 use crate::rowwise::input::Input;
-use crate::rowwise::schedule::Goal;
 use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::{Role, Signature};
 

@@ -93,3 +93,20 @@ impl TypedInput for RowCumsum {
         require(holds, "a row's last running sum is its sum")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::op::entry::Form;
+    use crate::op::interface::Op;
+    use crate::rowwise::batch::Batch;
+    use crate::rowwise::built_in::BuiltInRowOp;
+
+    #[test]
+    fn a_file_says_that_its_values_are_random_and_a_request_does_not() {
+        let op = BuiltInRowOp::new(&CumsumOp);
+        let batch = Batch { is_random: true, ..op.exhaustive().remove(0) };
+        assert!(op.read(op.write(&batch).get()).unwrap().0.is_random);
+        assert!(!op.write_request(&batch).get().contains("random"));
+    }
+}

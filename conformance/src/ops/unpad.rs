@@ -16,8 +16,8 @@ use crate::rowwise::batch::{Batch, lengths_of};
 use crate::rowwise::definition::{Definition, TypedInput};
 use crate::rowwise::draft::Workload;
 use crate::rowwise::form;
+use crate::rowwise::goal::Goal;
 use crate::rowwise::input::Input;
-use crate::rowwise::schedule::Goal;
 use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::{Role, Signature};
 

@@ -155,10 +155,11 @@ impl Failure {
     }
 
     /// Whether this could be a simpler form of `other`. A loose grade can hide any fault in a large
-    /// case, so a simpler one may lose what it would pass with, but not gain it.
+    /// case, and plain values tie by chance. So a simpler one may lose such an excuse, but not gain it.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         self.case.call.op() == other.case.call.op()
             && self.has_signs_of(other)
+            && (self.cause != Some(Cause::Tie) || other.cause == self.cause)
             && self
                 .would_pass_with
                 .iter()

@@ -5,7 +5,9 @@ use std::fmt;
 use std::iter::zip;
 use std::path::Path;
 
-use crate::model::answer::Answer;
+use jagcheck_reference::arithmetic::read_floats;
+
+use crate::model::answer::{Answer, Value};
 use crate::model::case::{Case, Setup};
 use crate::model::escape::{printable, shell_word, string_literal};
 use crate::model::shown::Shown;
@@ -220,6 +222,9 @@ impl Failure {
             let cause = match (key, value.as_str()) {
                 ("grade", "mixed") => format!("terms rounded to {dtype}"),
                 ("grade", "tf32") => "a product in TF32".into(),
+                ("grade", _) if self.has_overflowed() => {
+                    format!("a step that leaves the range of {dtype}")
+                }
                 ("grade", _) => format!("a {dtype} accumulator"),
                 ("causal_alignment", side) => format!("a mask aligned at the {side}"),
                 ("no_key", _) => "another convention for a query that sees no key".into(),
@@ -231,6 +236,17 @@ impl Failure {
         let (causes, settings): (Vec<_>, Vec<_>) = changes.unzip();
         let (causes, settings) = (causes.join(" and "), settings.join(" and "));
         Some(format!("This looks like {causes}. If that is meant, declare {settings}."))
+    }
+
+    /// Whether a wrong cell is NaN or infinite.
+    fn has_overflowed(&self) -> bool {
+        let (Some(right), Some(Answer::Ok(Value::Tensor(actual)))) =
+            (&self.corrected, &self.actual)
+        else {
+            return false;
+        };
+        zip(read_floats(right), read_floats(actual))
+            .any(|(a, b)| !a.is_nan() && a != b && !b.is_finite())
     }
 
     /// What a reader must know if the case is not the whole story.

@@ -2,24 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::iter::zip;
-use std::sync::Arc;
+use std::ops::Range;
 
-use jagcheck_reference::arithmetic::{Bounded, Cell, Format, are_alike, read_floats, write_floats};
-use jagcheck_types::{
-    AnyTensor, CausalAlignment, EmptyMax, EmptyMean, Grade, Limits, NanInMax, NoKey, Result, Rules,
-};
+use jagcheck_reference::arithmetic::{Bounded, Cell, Format, read_floats, write_floats};
+use jagcheck_types::{AnyTensor, Result};
 
-use crate::memory::panics::lock;
 use crate::model::answer::Value;
-use crate::model::caller::{AnyCaller, Criterion, Stop, Strictness, TrapSet, WrongCell};
-use crate::model::capabilities::declarations;
+use crate::model::caller::{AnyCaller, Criterion, Excess, Stop, Strictness, TrapSet, WrongCell};
 use crate::model::finding::{Finding, Symptom};
 use crate::op::compare::same;
 use crate::op::render::element_text;
 use crate::op::tensors::{count, elements, gather, like, numbers_of, tensor_of, unravel};
 use crate::rowwise::batch::Batch;
-use crate::rowwise::definition::{Definition, TypedInput};
 use crate::rowwise::input::Input;
+use crate::rowwise::noise::excesses;
 use crate::rowwise::signature::Signature;
 
 /// What a kernel gave, in the right form.
@@ -73,7 +69,7 @@ impl KernelResults {
             let (stored, own) = (&self.stored[result], count(&self.rows[result]));
             if own < count(stored) {
                 let bound = |at| if at < own { f64::INFINITY } else { 0.0 };
-                let cells = (0..count(stored)).map(|at| (0.0, bound(at)));
+                let cells = (0..count(stored)).map(|at| [0.0, bound(at), 0.0]);
                 let zeros = Bounded::around(stored.dtype(), stored.shape(), cells);
                 require_within(signature, result, &zeros, stored).map_err(|stop| {
                     stop.amended(|wrong| wrong.finding.detail += ", since its row is spare")
@@ -123,8 +119,53 @@ fn with_plain_nan(tensor: &AnyTensor) -> AnyTensor {
     like(tensor, floats.into_iter().map(|it| if it.is_nan() { f64::NAN } else { it }))
 }
 
-/// Requires each cell of one result to be in its range, and names the first that is not.
-pub fn require_within(
+/// Requires each cell of one result to be in its range, and on random values, their errors to be noise.
+pub fn require_right(
+    Input { signature, batch }: Input,
+    result: usize,
+    ranges: &Bounded,
+    actual: &AnyTensor,
+) -> Result<(), Stop> {
+    require_within(signature, result, ranges, actual)?;
+    let numbers = if batch.is_random { read_floats(actual) } else { return Ok(()) };
+    let Some(excess) = excesses(ranges.cells(), &numbers).next() else { return Ok(()) };
+    let (position, mut corrected) = (excess.worst(&numbers), numbers.clone());
+    zip(&excess.positions, &excess.real).for_each(|(&at, &real)| corrected[at] = real);
+    let corrected = with_plain_nan(&like(actual, corrected));
+    let detail = format!(
+        "{}; {}, but should be about {}",
+        excess_text(&excess, actual, &numbers),
+        cell(actual, position),
+        number_text(&corrected, position)
+    );
+    let mut cell = wrong_cell(result, actual, position, Criterion::Noise(excess));
+    cell.corrected = Some(corrected);
+    Err(Stop::at(cell, about(signature, result, signature.symptom_in(result), &detail)))
+}
+
+/// The runs of cells for which [`require_right`] would fail, in the order in which it looks.
+pub fn suspects(batch: &Batch, ranges: &Bounded, actual: &AnyTensor) -> Vec<Range<usize>> {
+    let mut all: Vec<_> = wrong_cells(ranges, actual).into_iter().map(|at| at..at + 1).collect();
+    if batch.is_random {
+        let span = |Excess { positions, .. }| positions[0]..positions[positions.len() - 1] + 1;
+        all.extend(excesses(ranges.cells(), &read_floats(actual)).map(span));
+    }
+    all
+}
+
+fn excess_text(excess: &Excess, actual: &AnyTensor, numbers: &[f64]) -> String {
+    let Excess { positions, ratio, .. } = excess;
+    let [first, last] = [0, positions.len() - 1].map(|at| unravel(positions[at], actual.shape()));
+    let digits = usize::from(*ratio < 10.0);
+    let factor = excess.factor(numbers).map(|it| format!(", as if multiplied by {it:.3}"));
+    format!(
+        "the errors of cells {first:?} to {last:?} are {ratio:.digits$} times what rounding explains{}",
+        factor.unwrap_or_default()
+    )
+}
+
+/// Names the first cell that is out of its range.
+fn require_within(
     signature: &Signature,
     result: usize,
     ranges: &Bounded,
@@ -165,93 +206,6 @@ pub fn unwritten(signature: &Signature, wrong: &WrongCell) -> Finding {
     let cell = cell(&wrong.actual, wrong.position);
     let detail = format!("{cell}, which comes from memory that nothing had written");
     about(signature, wrong.result, Symptom::Unwritten, &detail)
-}
-
-/// The ranges of one input of a built-in op, under any rules.
-pub struct Ranges<'a> {
-    pub typed: Box<dyn TypedInput>,
-    batch: &'a Batch,
-    limits: Limits,
-}
-
-impl<'a> Ranges<'a> {
-    pub fn of(definition: &dyn Definition, input: Input<'a>, limits: &Limits) -> Self {
-        Self { typed: definition.typed(input), batch: input.batch, limits: *limits }
-    }
-
-    /// They are worked out once for all rules that come to the same on this input.
-    pub fn under(&self, rules: Rules) -> Result<Arc<Bounded>> {
-        let (rules, mut known) = (self.relevant(rules), lock(&self.batch.known_ranges.0));
-        let same = known.iter().find(|(own, limits, _)| (own, limits) == (&rules, &self.limits));
-        if let Some((.., ranges)) = same {
-            return Ok(ranges.clone());
-        }
-        let ranges = Arc::new(self.typed.ranges(rules, &self.limits)?);
-        known.push((rules, self.limits, ranges.clone()));
-        Ok(ranges)
-    }
-
-    /// Whether a tensor of any form is right under these rules.
-    pub fn allow(&self, rules: Rules, actual: &AnyTensor) -> bool {
-        self.under(rules).is_ok_and(|ranges| {
-            let nearest = ranges.nearest();
-            (nearest.dtype(), nearest.shape()) == (actual.dtype(), actual.shape())
-                && wrong_cells(&ranges, actual).is_empty()
-        })
-    }
-
-    /// The fewest capabilities to change for a wrong result to be right. Empty if none would do.
-    pub fn would_pass_with(
-        &self,
-        rules: Rules,
-        actual: &AnyTensor,
-    ) -> BTreeMap<&'static str, String> {
-        let other = self.alternatives(rules).into_iter().find(|&other| self.allow(other, actual));
-        let pairs = zip(declarations(rules), declarations(other.unwrap_or(rules)));
-        pairs.filter(|(own, other)| own != other).map(|(_, other)| other).collect()
-    }
-
-    /// `rules`, with the default for each that has no bearing on this input.
-    fn relevant(&self, rules: Rules) -> Rules {
-        let (mut relevant, dtype) = (self.typed.conventions(rules), self.batch.dtype);
-        if !are_alike(dtype, rules.grade, relevant.grade) {
-            let mut alike =
-                Grade::ALL.iter().filter(|&&grade| are_alike(dtype, grade, rules.grade));
-            relevant.grade = *alike.next().unwrap_or(&rules.grade);
-        }
-        relevant
-    }
-
-    /// Every choice of conventions at this grade and at each looser one, but those that make no
-    /// difference to the input. None comes before one that changes only some of what it does.
-    ///
-    /// The more that a rule allows, the less it explains. So conventions that fix an answer come first,
-    /// then those that leave one open, and grades last.
-    fn alternatives(&self, rules: Rules) -> Vec<Rules> {
-        let mut all = vec![rules];
-        macro_rules! vary {
-        ($($field:ident in $choices:expr;)*) => {$(
-            let unvaried = all.clone();
-            for &choice in $choices {
-                for mut other in unvaried.iter().copied() {
-                    other.$field = choice;
-                    if all.iter().all(|&it| self.relevant(it) != self.relevant(other)) {
-                        all.push(other);
-                    }
-                }
-            }
-        )*};
-    }
-        vary! {
-            causal_alignment in CausalAlignment::ALL;
-            empty_mean in EmptyMean::ALL;
-            empty_max in EmptyMax::ALL;
-            no_key in NoKey::ALL;
-            nan_in_max in NanInMax::ALL;
-            grade in Grade::ALL.iter().filter(|&&it| it > rules.grade);
-        }
-        all
-    }
 }
 
 /// The positions of the cells that are out of range, in a result of the right form.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::Range;
+use std::ops::{Not, Range};
 use std::sync::{Arc, Mutex};
 
 use jagcheck_reference::arithmetic::Bounded;
@@ -42,6 +42,9 @@ pub struct Batch {
     pub(crate) spare_rows: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) repeat: Option<Repeat>,
+    /// Its floats were drawn independently around 0, so their roundings are independent too.
+    #[serde(default, rename = "random", skip_serializing_if = "Not::not")]
+    pub(crate) is_random: bool,
     /// For each ragged axis whose offsets give no lengths, those offsets.
     #[serde(skip)]
     pub(crate) flawed_offsets: BTreeMap<String, Vec<i64>>,
@@ -138,6 +141,7 @@ impl Batch {
             layouts: BTreeMap::new(),
             spare_rows: 0,
             repeat: None,
+            is_random: false,
             flawed_offsets: BTreeMap::new(),
             known_ranges: KnownRanges::default(),
         }

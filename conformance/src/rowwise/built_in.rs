@@ -24,7 +24,7 @@ use crate::op::interface::{Caller, Op};
 use crate::op::laws::{Law, require};
 use crate::op::simplify::{simpler_numbers, thinner};
 use crate::op::tensors::{counting, highest_integer, only, reshaped};
-use crate::rowwise::answers::{Ranges, wrong_cells};
+use crate::rowwise::answers::wrong_cells;
 use crate::rowwise::batch::Batch;
 use crate::rowwise::definition::{Definition, RealRows};
 use crate::rowwise::describe;
@@ -32,6 +32,7 @@ use crate::rowwise::form;
 use crate::rowwise::input::Input;
 use crate::rowwise::judge::{Oracle, judge};
 use crate::rowwise::op::{RowOp, profile};
+use crate::rowwise::ranges::Ranges;
 use crate::rowwise::scope::{MOST_LENGTH, Scope};
 use crate::rowwise::signature::Signature;
 use crate::rowwise::simpler::simpler;
@@ -210,7 +211,7 @@ impl Op for BuiltInRowOp {
         let flaw = source.flaw(FLAWS).filter(|_| op.slot(source).is_none());
         let valid = self.around_real_rows(source, op).unwrap_or_else(|| op.generate(source));
         match flaw {
-            Some(flaw) => self.with_flaw(source, flaw, valid),
+            Some(flaw) => self.with_flaw(source, flaw, Batch { is_random: false, ..valid }),
             None => valid,
         }
     }
@@ -234,7 +235,7 @@ impl Op for BuiltInRowOp {
         // A stored answer stands for its whole range. One that is out of range is compared exactly.
         let is_in_range = |stored: &Answer| {
             let ranges = self.ranges(batch, caller.untyped.limits());
-            matches!(stored, Answer::Ok(Value::Tensor(it)) if ranges.allow(Rules::default(), it))
+            matches!(stored, Answer::Ok(Value::Tensor(it)) if ranges.is_answer(it))
         };
         if !caller.untyped.stored_answer().is_none_or(is_in_range) {
             return caller.compare_with_reference();
@@ -259,7 +260,7 @@ impl Op for BuiltInRowOp {
         _: &Capabilities,
     ) -> Result<(), Finding> {
         let ranges = self.ranges(batch, &Limits::DEFAULT);
-        if [&expected, &actual].iter().all(|tensor| ranges.allow(Rules::default(), tensor)) {
+        if [&expected, &actual].iter().all(|tensor| ranges.is_answer(tensor)) {
             return Ok(());
         }
         compare_exactly(expected, actual)
@@ -333,6 +334,10 @@ impl Form for BuiltInRowOp {
 
     fn write(&self, batch: &Batch) -> Box<RawValue> {
         form::write(self.definition, self.input(batch))
+    }
+
+    fn write_request(&self, batch: &Batch) -> Box<RawValue> {
+        self.write(&Batch { is_random: false, ..batch.clone() })
     }
 
     fn read_answer(&self, json: &str) -> serde_json::Result<Value> {

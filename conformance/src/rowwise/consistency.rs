@@ -17,14 +17,15 @@ use jagcheck_types::{AnyTensor, Grade};
 use crate::model::caller::{AnyCaller, Criterion, Stop, Strictness, TrapSet};
 use crate::model::finding::Symptom;
 use crate::op::tensors::{elements, like, numbers_of, tensor_of};
+use crate::rowwise::allowance::{
+    RowScale, has_narrow_sums, largest, largest_finite, terms_in, unit_format,
+};
 use crate::rowwise::answers::{
     KernelResults, about, cell, follows_poison, number_text, unwritten, wrong_cell,
 };
 use crate::rowwise::batch::Batch;
 use crate::rowwise::input::Input;
-use crate::rowwise::per_row::{
-    RowScale, SHAKEN_RUNS, largest, largest_finite, shaken, terms_in, unit_format,
-};
+use crate::rowwise::shake::{INPUT_RUNS, either_way, shaken};
 
 /// Noise would widen its own allowance. Unlike sensitivity, it does not grow with the shake, so a
 /// second run is held to the spread of a shake of this many units, divided by them.
@@ -136,8 +137,12 @@ impl<'a> SelfComparison<'a> {
                 let items =
                     batch.lengths.values().flatten().sum::<usize>() * usize::from(role.is_shared());
                 let terms = terms_in(&signature.arguments, batch, row).max(items);
-                let scale =
-                    RowScale { format, largest: largest_finite(own_row.iter().copied()), terms };
+                let scale = RowScale {
+                    format,
+                    largest: largest_finite(own_row.iter().copied()),
+                    terms,
+                    has_hidden_narrow_sums: has_narrow_sums(batch, self.grade),
+                };
                 // An infinity may be a large number that rounded up.
                 let distance = |&(a, b): &(usize, usize)| {
                     let [a, b] = [numbers[0][a], numbers[1][b]]
@@ -165,11 +170,12 @@ impl<'a> SelfComparison<'a> {
         let runs = self.shaken.entry(units).or_default();
         if runs.is_empty() {
             let (plain, mut rng) = (self.input.plain(), Rng::with_seed(0));
-            for _ in 0..=SHAKEN_RUNS {
+            for _ in 0..=INPUT_RUNS {
                 let batch = Input { batch: &plain, ..self.input }.tensors(|role, tensor| {
                     let format =
                         unit_format(tensor.dtype(), self.grade).filter(|_| !runs.is_empty())?;
-                    Some(like(tensor, shaken(tensor, role, (format, units), &mut rng)))
+                    let gaps = || either_way(&mut rng, units.into());
+                    Some(like(tensor, shaken(tensor, role, format, gaps)))
                 });
                 let all = KernelResults::ask(
                     self.caller,

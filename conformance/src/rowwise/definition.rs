@@ -14,8 +14,8 @@ use crate::op::ragged::Ragged;
 use crate::op::tensors::{from_lanes, highest_integer, is_signed, read_integers, reshaped, take};
 use crate::rowwise::batch::{Batch, Options};
 use crate::rowwise::draft::Workload;
+use crate::rowwise::goal::Goal;
 use crate::rowwise::input::Input;
-use crate::rowwise::schedule::Goal;
 use crate::rowwise::scope::{MOST_LENGTH, Scope};
 use crate::rowwise::signature::Signature;
 

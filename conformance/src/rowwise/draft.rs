@@ -103,6 +103,11 @@ impl<'a> Draft<'a> {
         self.dimensions.iter().find(|it| it.place == *place).expect("the op has this size")
     }
 
+    /// The longest row of each ragged axis.
+    pub fn ragged_places(&self) -> Vec<Place> {
+        self.signature.ragged_axes().into_iter().map(|axis| Place::Longest(axis.into())).collect()
+    }
+
     /// With this size fixed, if it can have it.
     pub fn with(mut self, place: &Place, size: usize) -> Option<Self> {
         let dimension = self.dimensions.iter_mut().find(|it| it.place == *place)?;

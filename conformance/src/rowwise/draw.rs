@@ -4,12 +4,13 @@ use jagcheck_reference::arithmetic::Format;
 use jagcheck_types::{AnyTensor, DType};
 
 use crate::model::layout::Layout;
+use crate::op::generate::numbers::Numbers;
 use crate::op::generate::source::{Source, Values};
 use crate::op::tensors::{
     from_lanes, highest_integer, is_signed, item_size, read_integers, tensor_of,
 };
 use crate::rowwise::batch::{Batch, lengths_of};
-use crate::rowwise::schedule::{Goal, Probe};
+use crate::rowwise::goal::{Goal, Probe};
 use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::{Role, Signature};
 use crate::rowwise::storage::broadcast;
@@ -35,19 +36,26 @@ pub fn values(source: &mut Source, role: &Role, batch: &Batch, has_scores: bool)
         let [low, high] = integer_range(dtype, role.within);
         return tensor_of(dtype, &shape, (0..count).map(|_| bulk.i64(low..=high.max(low)) as f64));
     };
-    let mut numbers =
-        match (if source.last_item_counts() { 2 } else { source.below(8) }, role.ragged_axis()) {
-            (0..2, _) => source.wholes(dtype, &[count], 1, LARGEST_WHOLE),
-            (2..4, Some(axis)) if has_scores => {
-                source.scores(dtype, &batch.lengths[axis], shape[1..].iter().product(), SCORE_REACH)
-            }
-            _ => source.fractions(&[count], 1),
-        };
+    let (style, width) = (source.below(8), shape.iter().skip(1).product());
+    let lengths = role.ragged_axis().filter(|_| has_scores).map(|axis| &batch.lengths[axis]);
+    let mut numbers = match (source.values, style, lengths) {
+        (Values::Swamped, _, Some(lengths)) => source.swamped(lengths, width, SCORE_REACH),
+        // Whatever weighs the items should weigh them alike.
+        (Values::Swamped, _, None) => Numbers::new(&[count], 1, || 0.125),
+        (Values::LastItemCounts, _, Some(lengths))
+        | (Values::Any | Values::Sound, 2..4, Some(lengths)) => {
+            source.scores(dtype, lengths, width, SCORE_REACH)
+        }
+        (Values::Any | Values::Sound, 0..2, _) => source.wholes(dtype, &[count], 1, LARGEST_WHOLE),
+        _ => source.fractions(&[count], 1),
+    };
     let Some([low, high]) = role.within else {
         return tensor_of(dtype, &shape, numbers.elements().map(|it| *it));
     };
     // A gate near its top carries a state from block to block.
-    let share = source.pick(&[[0.0, 1.0], [0.0, 1.0], [0.98, 1.0], [0.0, 0.02]]);
+    let shares = [[0.0, 1.0], [0.0, 1.0], [0.98, 1.0], [0.0, 0.02]];
+    // Near an end, 16 bits have too few numbers for their roundings to be independent.
+    let share = if source.values == Values::Random { shares[0] } else { source.pick(&shares) };
     let inside = |number: &mut f64| {
         let number = format.round(match (low.is_finite(), high.is_finite()) {
             (true, true) => low + (high - low) * (share[0] + (share[1] - share[0]) * bulk.f64()),
@@ -60,6 +68,14 @@ pub fn values(source: &mut Source, role: &Role, batch: &Batch, has_scores: bool)
         number + format.gap_at(number) * (f64::from(number < low) - f64::from(number > high))
     };
     tensor_of(dtype, &shape, numbers.elements().map(inside))
+}
+
+/// It has ordinary numbers, if the plan has asked for strange arguments.
+pub fn upstream(source: &mut Source, role: &Role, batch: &Batch) -> AnyTensor {
+    if matches!(source.values, Values::Large | Values::Swamped) {
+        source.values = Values::Random;
+    }
+    values(source, role, batch, false)
 }
 
 fn integer_range(dtype: DType, within: Option<[f64; 2]>) -> [i64; 2] {
@@ -95,7 +111,8 @@ pub fn values_for(source: &mut Source, purpose: Use, batch: &Batch) -> AnyTensor
             }
             _ => source.scores(dtype, lengths, width, f64::MAX),
         };
-        if purpose != Use::Sum && source.one_in(4) && !source.last_item_counts() {
+        let is_free = matches!(source.values, Values::Any | Values::Sound);
+        if purpose != Use::Sum && source.one_in(4) && is_free {
             source.mask(&mut numbers, f64::NEG_INFINITY);
         }
         if purpose == Use::Min {

@@ -1,6 +1,7 @@
 //! The `args` of a built-in op's case: each argument by name, as a program gets them.
 //!
-//! The conditions of the call, and any upstream gradient, are further keys where a case has them.
+//! The conditions of the call, any upstream gradient, and whether the values are random, are further
+//! keys where a case has them.
 
 use serde::de::{DeserializeOwned, Error};
 use serde_json::Result;
@@ -35,6 +36,9 @@ pub fn write(definition: &dyn Definition, input @ Input { batch, .. }: Input) ->
     }
     if let Some(repeat) = batch.repeat {
         add("repeat", raw(&repeat));
+    }
+    if batch.is_random {
+        add("random", raw(&true));
     }
     raw(&Object(fields))
 }
@@ -110,6 +114,7 @@ fn by_name(definition: &dyn Definition, fields: &mut Fields) -> Result<Batch> {
     batch.layouts = fields.optional("layouts")?.unwrap_or_default();
     batch.spare_rows = fields.optional("spare_rows")?.unwrap_or_default();
     batch.repeat = fields.optional("repeat")?;
+    batch.is_random = fields.optional("random")?.unwrap_or_default();
     fields.0.0.first().map_or(Ok(batch), |(name, _)| Err(unknown(name)))
 }
 

@@ -198,7 +198,7 @@ impl<'a> Input<'a> {
             let follows = role.dtype.is_none() && role.below.is_none();
             follows.then(|| tensor_of(DType::Float32, tensor.shape(), numbers_of(tensor)))
         });
-        Batch { dtype: DType::Float32, ..widened }
+        Batch { dtype: DType::Float32, is_random: false, ..widened }
     }
 
     /// With the tensors that `change` replaces.

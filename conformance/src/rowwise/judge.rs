@@ -7,26 +7,26 @@
 use std::iter::zip;
 use std::sync::Arc;
 
-use jagcheck_types::{AnyTensor, Error, Rules};
+use jagcheck_types::AnyTensor;
 
 use crate::model::caller::{AnyCaller, CellCounts, Stop, Strictness, TrapSet};
 use crate::model::finding::Symptom;
 use crate::op::tensors::{elements, numbers_of};
-use crate::rowwise::answers::{
-    self, KernelResults, Ranges, about, follows_poison, require_within, strictness, unwritten,
-};
+use crate::rowwise::answers::{self, KernelResults, about, follows_poison, unwritten};
 use crate::rowwise::batch::Batch;
 use crate::rowwise::consistency::SelfComparison;
 use crate::rowwise::definition::Definition;
 use crate::rowwise::input::Input;
-use crate::rowwise::per_row::{Reference, RowAnswers};
+use crate::rowwise::per_row::RowAnswers;
+use crate::rowwise::ranges::Ranges;
+use crate::rowwise::row_reference::Reference;
 
 /// What says which answers are right.
 #[derive(Clone)]
 pub enum Oracle {
     /// Ranges that follow from the steps of a built-in op.
     Derived(&'static dyn Definition),
-    /// A reference for one row, and how far it moves when its inputs are shaken.
+    /// A reference for one row, and how far it moves when it is shaken.
     Measured(Arc<Reference>),
     /// Nothing but the kernel's own answers to other inputs.
     None,
@@ -57,8 +57,7 @@ pub fn judge(
     let mut verify = |results: &KernelResults, caller: &mut dyn AnyCaller| -> CellVerdicts {
         let cells = match (oracle, &mut rows) {
             (Oracle::Derived(definition), _) => {
-                let ranges = Ranges::of(*definition, input, caller.limits());
-                require_within_derived(&ranges, input, &results.rows, rules)
+                Ranges::of(*definition, input, caller.limits()).judge(rules, &results.rows)
             }
             (_, Some(rows)) => rows.judge(&results.rows),
             _ => SelfComparison::new(input, rules.grade, caller, &results.rows).judge(takes),
@@ -98,31 +97,6 @@ pub fn judge(
         return Err(about(signature, result, Symptom::Unrepeatable, &detail).into());
     }
     Ok(())
-}
-
-fn require_within_derived(
-    ranges: &Ranges,
-    Input { signature, batch }: Input,
-    actual: &[AnyTensor],
-    rules: Rules,
-) -> CellVerdicts {
-    let broken = |error: Error| Symptom::BrokenLaw.with(format!("The reference failed: {error}"));
-    let forward = ranges.under(rules).map_err(broken)?;
-    require_within(signature, 0, &forward, &actual[0]).map_err(|stop| {
-        stop.amended(|wrong| {
-            let advice = ranges.would_pass_with(rules, &actual[0]);
-            wrong.cell.iter_mut().for_each(|cell| cell.would_pass_with.clone_from(&advice));
-        })
-    })?;
-    let mut cells = vec![strictness(&forward)];
-    let [_, first, ..] = actual else { return Ok(cells) };
-    let gradients =
-        ranges.typed.gradients(batch.tensor("grad_out"), first, rules).map_err(broken)?;
-    for (&argument, result) in signature.differentiated.iter().zip(1..) {
-        require_within(signature, result, &gradients[argument], &actual[result])?;
-        cells.push(strictness(&gradients[argument]));
-    }
-    Ok(cells)
 }
 
 /// Other traps may show why a cell is out of range: a stray access, or memory that nothing wrote.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use jagcheck_reference::arithmetic::Format;
 use jagcheck_types::{AnyTensor, Error, Limits, Result};
 use serde_json::value::RawValue;
 
@@ -14,21 +15,23 @@ use crate::model::error::HarnessError;
 use crate::model::json::parse_deep;
 use crate::model::shown::Shown;
 use crate::op::entry::{Entry, Form, TypedView};
-use crate::op::generate::source::Source;
+use crate::op::generate::source::{Source, Values};
 use crate::op::interface::{Caller, Op};
-use crate::rowwise::answers::Ranges;
 use crate::rowwise::batch::{AnyOption, Batch};
 use crate::rowwise::definition::Definition;
 use crate::rowwise::describe;
 use crate::rowwise::draft::Workload;
 use crate::rowwise::draw;
 use crate::rowwise::form;
+use crate::rowwise::goal::{Goal, Probe};
 use crate::rowwise::input::Input;
 use crate::rowwise::judge::{Oracle, judge};
 use crate::rowwise::per_row::RowAnswers;
 use crate::rowwise::planner::Planner;
-use crate::rowwise::schedule::{Goal, Probe, Slot};
+use crate::rowwise::ranges::Ranges;
+use crate::rowwise::schedule::Slot;
 use crate::rowwise::scope::Scope;
+use crate::rowwise::shake::Rounding;
 use crate::rowwise::signature::{Role, Signature};
 use crate::rowwise::simpler;
 
@@ -69,8 +72,10 @@ impl RowOp {
         self,
         reference: impl Fn(&[AnyTensor]) -> Result<Vec<AnyTensor>> + Send + Sync + 'static,
     ) -> Self {
-        let reference =
-            move |row: &[AnyTensor], _| reference(row).map_err(|it| format!("failed: {it}"));
+        let reference = move |row: &[AnyTensor], rounding: Rounding| {
+            let results = rounding.steps.is_none().then(|| reference(row));
+            results.transpose().map_err(|it| format!("failed: {it}"))
+        };
         Self { oracle: Oracle::Measured(Arc::new(reference)), ..self }
     }
 
@@ -142,11 +147,19 @@ impl RowOp {
             }
             tensors = source.apart(|source| definition.draw_tensors(source, self.input(&batch)));
         }
-        let (inputs, scored) = (signature.inputs(), source.below(signature.arguments.len()));
+        let inputs = signature.inputs();
+        let mut packed: Vec<_> = (0..signature.arguments.len()).collect();
+        packed.retain(|&at| inputs[at].1.ragged_axis().is_some() && inputs[at].1.can_be_float());
+        let scored = match source.values {
+            // What is summed comes after what weighs it, as v does after q and k.
+            Values::Swamped => packed.into_iter().rfind(|&at| inputs[at].1.within.is_none()),
+            _ => packed.get(source.below(packed.len())).copied(),
+        };
         for (position, (_, role)) in inputs.iter().enumerate().skip(tensors.len()) {
-            tensors.push(
-                source.apart(|source| draw::values(source, role, &batch, position == scored)),
-            );
+            tensors.push(source.apart(|source| match position < signature.arguments.len() {
+                true => draw::values(source, role, &batch, Some(position) == scored),
+                false => draw::upstream(source, role, &batch),
+            }));
         }
         batch.tensors = inputs.into_iter().map(|(name, _)| name).zip(tensors).collect();
         batch
@@ -157,7 +170,9 @@ impl RowOp {
         let dtypes = taken(&self.scope.dtypes, &source.capabilities().dtypes);
         let index_dtypes = taken(&self.scope.index_dtypes, &source.capabilities().index_dtypes);
         let dtype = match (goal, slot) {
-            (Some(Goal::DType(dtype)), _) if dtypes.contains(dtype) => *dtype,
+            (Some(Goal::DType(dtype) | Goal::Values(_, dtype, _)), _) if dtypes.contains(dtype) => {
+                *dtype
+            }
             // In turn, since a goal may not be judged in each.
             (_, Some(slot)) => dtypes[slot.rotation % dtypes.len()],
             _ => source.pick(&dtypes),
@@ -210,7 +225,17 @@ impl Op for RowOp {
         let goal = slot.map(|slot| &self.planner.schedule.aims[slot.aim].goal);
         source.values = slot.map(|slot| slot.values).unwrap_or_default();
         let outline = self.draw_outline(source, slot, goal);
-        let mut batch = self.fill(source, goal, outline);
+        let is_narrow = Format::of(outline.dtype).is_some_and(Format::is_narrow);
+        let is_random = match source.values {
+            Values::Any => source.one_in(4),
+            Values::Sound => source.one_in(2),
+            planned => planned == Values::Random,
+        };
+        if is_random && is_narrow {
+            source.values = Values::Random;
+        }
+        let mut batch =
+            self.fill(source, goal, Batch { is_random: is_random && is_narrow, ..outline });
         let nan_parity = match (&self.oracle, goal) {
             // With no reference, NaN comes in the variations of each case.
             (Oracle::None, _) => None,
@@ -324,8 +349,8 @@ impl Form for RowOp {
             .or_else(|_| parse_deep::<Vec<AnyTensor>>(json).map(Into::into))
     }
 
-    fn view(&self, _: &Batch) -> Option<TypedView> {
-        None
+    fn view(&self, batch: &Batch) -> Option<TypedView> {
+        Some(self.definition()?.typed(self.input(batch)))
     }
 }
 

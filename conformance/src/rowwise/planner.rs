@@ -9,9 +9,8 @@ use crate::model::capabilities::Cost;
 use crate::op::generate::source::{LongSize, Source};
 use crate::rowwise::batch::Batch;
 use crate::rowwise::draft::{Dimension, Draft, Place, Workload};
-use crate::rowwise::schedule::{
-    BLOCKS, CASE_WORK, Goal, JOINT_WORK, Probe, SMALL_TURNS, Schedule, draft_for,
-};
+use crate::rowwise::goal::{Goal, Probe};
+use crate::rowwise::schedule::{BLOCKS, CASE_WORK, JOINT_WORK, SMALL_TURNS, Schedule, draft_for};
 use crate::rowwise::scope::{Domain, Scope};
 use crate::rowwise::signature::Signature;
 

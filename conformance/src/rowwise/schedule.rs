@@ -1,18 +1,20 @@
-//! What a run sets out to judge, and which case is aimed at which of those goals.
+//! Which case is aimed at which goal.
 //!
 //! A kernel may be slow, so the first round has the likeliest faults first: small cases, the
 //! kernel's own blocks, the traps, and then ever larger sizes, on several axes at once where that is
 //! cheap. After it, one case in a few is aimed, and the goals come round again and again, the
 //! costly ones more seldom. The other cases are random.
 
-use jagcheck_types::{DType, IndexType};
-use serde_json::Value;
+use std::iter::zip;
+
+use jagcheck_reference::arithmetic::Format;
+use jagcheck_types::DType;
 
 use crate::model::capabilities::Cost;
-use crate::model::layout::Layout;
 use crate::op::generate::source::Values;
-use crate::rowwise::batch::{Batch, Repeat};
+use crate::rowwise::batch::Batch;
 use crate::rowwise::draft::{Dimension, Draft, Place};
+use crate::rowwise::goal::{Goal, Probe};
 use crate::rowwise::scope::{Domain, Scope};
 use crate::rowwise::signature::Signature;
 
@@ -20,6 +22,9 @@ use crate::rowwise::signature::Signature;
 pub const BLOCKS: [usize; 7] = [16, 32, 64, 128, 256, 512, 1024];
 /// An offset that is held in 16 bits, signed or not, wraps before this.
 const MANY_ITEMS: usize = 1 << 16;
+
+/// Enough queries for the noise of a long row of keys to be measured.
+const BESIDE_A_LONG_AXIS: usize = 16;
 
 /// What a case may cost with several sizes at an edge.
 pub const JOINT_WORK: f64 = (1 << 20) as f64;
@@ -80,11 +85,14 @@ impl Schedule {
         // 128 is a whole number of most blocks.
         own_edges().chain([65, 128]).for_each(|size| list.add_across(size));
         Probe::all(op).into_iter().for_each(|probe| list.add(Goal::Probe(probe)));
+        list.add_values(scope, Values::Random, &[24], None);
+        list.add_values(scope, Values::Large, &[6], None);
 
         list.has_gaps = true;
         list.add_ends(|it| vec![it.domain.nearest(0)]);
         list.add_ends(|it| if let Domain::List(all) = &it.domain { all.clone() } else { vec![] });
         BLOCKS.into_iter().for_each(|block| list.add_across(block + 1));
+        list.add_values(scope, Values::Random, &[300, 150, 75], None);
         let own_rows = own_edges().filter(|&rows| rows <= 257);
         [17, 33, 65, 129].into_iter().chain(own_rows).for_each(|rows| list.add_rows(rows));
         BLOCKS.into_iter().for_each(|block| list.add_across(block));
@@ -92,6 +100,10 @@ impl Schedule {
         [64, 257].into_iter().for_each(|rows| list.add_rows(rows));
         let is_deferred = |it: &Dimension| it.place == Place::Rows && scope.rows.is_none();
         list.add_ends(|it| if is_deferred(it) { vec![] } else { steps_to_the_most(it) });
+        let axes = signature.ragged_axes().len();
+        list.add_values(scope, Values::Swamped, &[4097, 1025, 769, 513, 385, 257], Some(axes - 1));
+        (0..axes)
+            .for_each(|axis| list.add_values(scope, Values::Random, &[2049, 1025], Some(axis)));
         BLOCKS.into_iter().for_each(|block| list.add_across(block - 1));
 
         // Earlier cases have most likely had all of these, but chance or cost may have kept one out.
@@ -135,6 +147,7 @@ impl Schedule {
 
     fn slot_of(&self, aim: usize, repetition: usize) -> Slot {
         let (is_large, is_long_row) = match &self.aims[aim].goal {
+            &Goal::Values(values, ..) => return Slot { aim, values, rotation: repetition },
             Goal::Size(places, size) if *size > BLOCKS[BLOCKS.len() - 1] => {
                 (true, matches!(places[0], Place::Longest(_)))
             }
@@ -169,9 +182,35 @@ pub fn draft_for<'a>(goal: &Goal, least: Draft<'a>) -> Option<Draft<'a>> {
             let candidates = (0..=24).map(|bits| lengths.nearest((1 << bits) + 1));
             candidates.filter_map(filled).min_by(|a, b| a.work().total_cmp(&b.work()))
         }
+        Goal::Values(.., lengths) => {
+            let axes = least.ragged_places();
+            let draft = zip(&axes, lengths)
+                .try_fold(least, |draft, (axis, &length)| draft.with(axis, length));
+            draft.map(with_realistic_sizes)
+        }
         _ => Some(least),
     };
     draft.map(|draft| if draft.work() > JOINT_WORK { draft.with_fewest_heads() } else { draft })
+}
+
+/// With inner sizes of up to 64, as far as that adds little work.
+fn with_realistic_sizes(draft: Draft) -> Draft {
+    let mut draft = if draft.work() > JOINT_WORK { draft.with_fewest_heads() } else { draft };
+    let most_work = match draft.work() {
+        ..QUICK_CASE_WORK => QUICK_CASE_WORK,
+        work => CASE_WORK.min(2.0 * work),
+    };
+    let is_free = |&at: &usize| {
+        let Dimension { place, domain, .. } = &draft.dimensions[at];
+        matches!((place, domain), (Place::Size(_) | Place::Inner(_), Domain::Range(_)))
+            && !draft.counts_heads(place)
+    };
+    let free: Vec<_> = (0..draft.dimensions.len()).filter(is_free).collect();
+    for size in [4, 8, 16, 32, 64] {
+        free.iter().for_each(|&at| draft.try_size(at, size, most_work));
+    }
+    free.iter().for_each(|&at| draft.dimensions[at].is_fixed = true);
+    draft
 }
 
 /// From past the usual blocks to the most, in steps small enough to foresee the cost of the next.
@@ -241,6 +280,40 @@ impl Listing<'_> {
         });
     }
 
+    /// Adds a goal for each 16-bit dtype, with the first of the lengths that a case can afford. That
+    /// length is on every ragged axis, or else on one alone.
+    fn add_values(
+        &mut self,
+        scope: &Scope,
+        values: Values,
+        lengths: &[usize],
+        axis: Option<usize>,
+    ) {
+        let axes = self.least.ragged_places();
+        let goal = |dtype, length: usize| {
+            let of_axis = |(place, at)| {
+                let is_long = axis.is_none_or(|long| long == at);
+                self.least.get(place).domain.nearest(if is_long {
+                    length
+                } else {
+                    BESIDE_A_LONG_AXIS
+                })
+            };
+            let goal = Goal::Values(values, dtype, zip(&axes, 0..).map(of_axis).collect());
+            draft_for(&goal, self.least.clone()).filter(|it| it.work() <= CASE_WORK).map(|_| goal)
+        };
+        // bfloat16 overflows only where float32 does.
+        let is_wanted = |dtype: &&DType| match values {
+            Values::Large => **dtype == DType::Float16,
+            _ => Format::of(**dtype).is_some_and(Format::is_narrow),
+        };
+        let dtypes = scope.dtypes.iter().filter(is_wanted);
+        let goals: Vec<_> = dtypes
+            .filter_map(|&dtype| lengths.iter().find_map(|&length| goal(dtype, length)))
+            .collect();
+        goals.into_iter().for_each(|goal| self.add(goal));
+    }
+
     fn add_rows(&mut self, rows: usize) {
         self.add(Goal::Size(vec![Place::Rows], rows));
     }
@@ -290,145 +363,5 @@ impl Listing<'_> {
         let dimensions = self.least.dimensions.iter();
         let fitting = dimensions.filter(|it| size > 0 && it.domain.contains(size));
         fitting.map(|it| it.place.clone()).filter(has_edges).collect()
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Goal {
-    DType(DType),
-    IndexType(IndexType),
-    /// Unless the scope lists the option's values, one number stands for them all.
-    Option(String, Value),
-    /// A shape of `…`.
-    Inner(Vec<Option<usize>>),
-    /// One of the results and gradients, by position.
-    Result(usize),
-    Probe(Probe),
-    /// This size, in all of these places at once.
-    Size(Vec<Place>, usize),
-    /// More than this many items on a ragged axis, in all its rows.
-    Total(String, usize),
-}
-
-impl Goal {
-    pub fn fixes_size(&self, name: &str) -> bool {
-        matches!(self, Self::Size(places, _) if places.contains(&Place::Size(name.into())))
-    }
-
-    pub fn probe(&self) -> Option<Probe> {
-        if let Self::Probe(probe) = self { Some(*probe) } else { None }
-    }
-
-    pub fn is_about_sizes(&self) -> bool {
-        matches!(self, Self::Size(..) | Self::Total(..))
-    }
-
-    /// Whether the batch has it, in the rows that count.
-    pub fn is_in(
-        &self,
-        (signature, scope): (&Signature, &Scope),
-        batch: &Batch,
-        counts: impl Fn(usize) -> bool,
-    ) -> bool {
-        let has_size = |place: &Place, size: usize| match place {
-            Place::Rows => batch.rows() == size && (size == 0 || counts(size - 1)),
-            Place::Longest(axis) if size == 0 => batch.lengths[axis].iter().all(|&it| it == 0),
-            Place::Longest(axis) => {
-                batch.lengths[axis].iter().zip(0..).any(|(&it, row)| it == size && counts(row))
-            }
-            Place::Size(name) => batch.sizes[name] == size,
-            Place::Inner(axis) => batch.inner.get(*axis) == Some(&size),
-            Place::Typical => false,
-        };
-        match self {
-            Self::DType(dtype) => batch.dtype == *dtype,
-            Self::IndexType(index_type) => batch.index_dtype == *index_type,
-            Self::Option(name, value) => {
-                let (actual, is_listed) = (&batch.options[name], scope.options[name].is_some());
-                actual == value || (!is_listed && actual.is_number() && value.is_number())
-            }
-            Self::Inner(shape) => scope.has_inner(shape, &batch.inner),
-            Self::Result(_) => true,
-            Self::Probe(probe) => probe.is_in((signature, scope), batch),
-            Self::Size(places, size) => places.iter().all(|place| has_size(place, *size)),
-            Self::Total(axis, items) => batch.items_reached(axis, &counts) > *items,
-        }
-    }
-}
-
-const LAYOUTS: [Layout; 5] = [
-    Layout::Stepped,
-    Layout::Transposed(0),
-    Layout::Sliced,
-    Layout::Transposed(1),
-    Layout::Broadcast(Some(0)),
-];
-
-/// A small case that lays one trap for certain. A slow kernel gets too few cases for chance to.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Probe {
-    /// The first, a middle and the last.
-    EmptyRows,
-    /// In the rows of this parity.
-    Nan(usize),
-    /// Each tensor has another layout, and over these probes it has them all.
-    Layouts(usize),
-    FarStrides,
-    SpareRows,
-    Repeat(Repeat),
-}
-
-impl Probe {
-    /// Those that the scope has room for.
-    pub fn all((signature, scope): (&Signature, &Scope)) -> Vec<Self> {
-        let mut axes = signature.ragged_axes().into_iter();
-        let has_empty_rows = axes.any(|axis| scope.length_domain(axis).contains(0));
-        let mut all = Vec::from_iter(has_empty_rows.then_some(Self::EmptyRows));
-        if scope.rows_domain().nearest(3) > 1 {
-            all.extend([Self::Nan(1), Self::Nan(0)]);
-        }
-        let has_upstream = !signature.differentiated.is_empty();
-        if scope.is_strided || (has_upstream && scope.has_strided_upstream) {
-            all.extend((0..LAYOUTS.len()).map(Self::Layouts));
-        }
-        all.extend(scope.has_far_strides.then_some(Self::FarStrides));
-        all.extend(scope.has_spare_rows.then_some(Self::SpareRows));
-        all.extend(scope.repeats.iter().copied().map(Self::Repeat));
-        all
-    }
-
-    /// The rows' lengths on the first ragged axis, or on a later one.
-    pub fn lengths(self, is_first_axis: bool) -> &'static [usize] {
-        match (self, is_first_axis) {
-            (Self::EmptyRows, true) => &[0, 2, 0, 3, 0],
-            (Self::EmptyRows, false) => &[2, 0, 0, 4, 0],
-            (_, true) => &[2, 3, 1],
-            (_, false) => &[3, 3, 2],
-        }
-    }
-
-    /// That of the input at this position.
-    pub fn layout(self, position: usize) -> Option<Layout> {
-        match self {
-            Self::Layouts(round) => Some(LAYOUTS[(round + position) % LAYOUTS.len()]),
-            Self::FarStrides => Some(Layout::Far),
-            _ => None,
-        }
-    }
-
-    /// Whether a case that was aimed at it has kept it. One outside the capabilities is drawn anew.
-    pub fn is_in(self, (signature, scope): (&Signature, &Scope), batch: &Batch) -> bool {
-        match self {
-            Self::EmptyRows => batch.has_empty_row(),
-            Self::Nan(_) => batch.rows() > 1,
-            Self::Layouts(_) => signature.inputs().iter().zip(0..).all(|((name, role), at)| {
-                let may_vary = scope.may_stride(signature, at) && role.below.is_none();
-                let suits = |layout: &Layout| may_vary && layout.suits(batch.tensor(name).shape());
-                self.layout(at).filter(suits).unwrap_or_default() == batch.layout(name)
-            }),
-            Self::FarStrides => batch.layouts.values().any(|&it| it == Layout::Far),
-            Self::SpareRows => batch.spare_rows > 0,
-            Self::Repeat(repeat) => batch.repeat == Some(repeat),
-        }
     }
 }

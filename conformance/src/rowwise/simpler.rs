@@ -134,7 +134,7 @@ fn plainer(input: Input) -> Vec<Batch> {
         }
         runs.dedup();
         for plainer in runs.into_iter().flat_map(|run| plainer_run(tensor, &numbers, run)) {
-            let mut batch = input.batch.clone();
+            let mut batch = Batch { is_random: false, ..input.batch.clone() };
             batch.tensors.insert(name.clone(), plainer);
             // Indices that wrap could undo the step.
             let settled = input.settled(batch.clone());

@@ -3,21 +3,23 @@
 //! All are one model kernel, which works in a given style and can be told to make one mistake.
 
 pub mod allclose;
+mod attention;
 mod kernels;
 pub mod machine;
+mod ops;
 
 use jagcheck_reference::arithmetic::Format;
 use jagcheck_types::DType;
 
 use self::machine::Mistake::{self, *};
-use self::machine::{Machine, Style};
+use self::machine::{Machine, Quantity, Style};
 use crate::memory::slices::Memory;
 use crate::model::answer::Answer;
 use crate::model::call::Call;
 use crate::model::capabilities::{Capabilities, Cost};
 use crate::model::case::Case;
 use crate::selftest::fault::Fault;
-use crate::targets::target::Target;
+use crate::targets::target::{Runtime, Target};
 
 const OPS: [(&str, &[(Mistake, &str)]); 6] = [
     ("row_reduce", REDUCE),
@@ -101,21 +103,70 @@ const ATTENTION: &[(Mistake, &str)] = &[
     (Tf32Operands, "float32 scores are taken in TF32"),
 ];
 
+/// Faults that are lost in a worst-case bound of 16 bits, by op. Each kernel takes bfloat16 alone,
+/// or float16 if its fault is an overflow.
+const SLIGHT: &[(&str, Mistake, &str)] = &[
+    ("row_reduce", OverflowingTerms, "a mean's sum is stored in float16"),
+    ("row_softmax", result(0, 2), "the weights are 2% too large"),
+    ("row_softmax", Off(Quantity::Exponent, 3), "the temperature is 3% off"),
+    ("attention", result(0, -2), "the result is 2% too small"),
+    ("attention", Off(Quantity::Scale, 3), "the scale is 3% off"),
+    ("attention", LostKey256, "key 256 is lost"),
+    ("attention", NarrowBetweenTiles, "the output is stored after each 64 keys"),
+    ("attention", OverflowingTerms, "the scores are stored in float16"),
+    ("softmax_gradient", result(1, 2), "the gradient is 2% too large"),
+    ("softmax_gradient", ShortMean, "the mean stops at 256 items"),
+    ("matmul_gradients", result(2, 1), "the weights' gradient is 1% too large"),
+    ("attention_gradients", NoQueryGradient, "dq is 0 above 128 keys"),
+    ("attention_gradients", NegatedQueryGradient, "dq is negated above 64 keys"),
+    ("attention_gradients", result(1, 3), "dq is 3% too large"),
+    ("attention_gradients", result(2, -3), "dk is 3% too small"),
+    ("attention_gradients", result(3, 2), "dv is 2% too large"),
+    ("attention_gradients", NarrowQueryGradient, "dq is added up in bfloat16"),
+    ("attention_gradients", NarrowLogTotal, "the log-sum-exp is stored in bfloat16"),
+    ("attention_gradients", UnmaskedPadding, "spare keys score 0, so dq is NaN for low scores"),
+    ("own_rms_norm", result(0, 2), "the norm is 2% too large"),
+    ("own_rms_norm", result(1, -2), "the gradient of x is 2% too small"),
+    ("own_rms_norm", NarrowSharedGradient, "the gain's gradient is added up in bfloat16"),
+    ("own_rms_norm", OverflowingTerms, "the squares are taken in float16"),
+    ("own_attention", Off(Quantity::Scale, 5), "the scale is 5% off"),
+    ("own_attention", result(2, 5), "dk is 5% too large"),
+    ("own_attention", LostKey256, "key 256 is lost"),
+];
+
+const fn result(position: usize, percent: i8) -> Mistake {
+    Off(Quantity::Result(position), percent)
+}
+
 pub fn faults() -> Vec<Fault> {
     let faults_of = |(op, mistakes): (&'static str, &'static [(Mistake, &str)])| {
-        mistakes.iter().map(move |&(mistake, description)| {
-            let kernel =
-                move |case: &Case, _: &Memory| answer(Style::TILED, Some(mistake), &case.call);
-            // Cases are planned as for a kernel of `check()` in Python, which gets the fewest.
-            Fault::within(
-                Capabilities { cost: Cost::Slow, ..modest(&[op]) },
-                op,
-                description,
-                kernel,
-            )
-        })
+        mistakes
+            .iter()
+            .map(move |&(mistake, description)| fault(modest(&[op]), op, mistake, description))
     };
     OPS.into_iter().flat_map(faults_of).collect()
+}
+
+pub fn slight_faults() -> Vec<Fault> {
+    let slight = |&(op, mistake, description)| {
+        let dtype = if mistake == OverflowingTerms { DType::Float16 } else { DType::BFloat16 };
+        fault(Capabilities { dtypes: vec![dtype], ..modest(&[op]) }, op, mistake, description)
+    };
+    SLIGHT.iter().map(slight).collect()
+}
+
+fn fault(
+    capabilities: Capabilities,
+    op: &'static str,
+    mistake: Mistake,
+    description: &'static str,
+) -> Fault {
+    let kernel = move |case: &Case, _: &Memory| answer(Style::FLASH, Some(mistake), &case.call);
+    // Cases are planned as for a kernel of `check()` in Python, which gets the fewest.
+    let mut fault =
+        Fault::within(Capabilities { cost: Cost::Slow, ..capabilities }, op, description, kernel);
+    fault.own_ops = ops::EXTRA.iter().filter(|entry| entry.name == op).cloned().collect();
+    fault
 }
 
 /// What a program declares if it names only its ops and dtypes, and trusts its input.
@@ -131,7 +182,7 @@ fn modest(ops: &[&str]) -> Capabilities {
 }
 
 fn answer(style: Style, mistake: Option<Mistake>, call: &Call) -> Option<Answer> {
-    Some(Answer::Ok(kernels::run(call, |dtype| Machine::new(style, mistake, dtype))?.into()))
+    ops::run(call, |dtype| Machine::new(style, mistake, dtype)).map(Answer::Ok)
 }
 
 impl Target for Style {
@@ -140,7 +191,13 @@ impl Target for Style {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { grade: self.grade, ..modest(&OPS.map(|(op, _)| op)) }
+        let extra = ops::EXTRA.iter().filter(|_| self.backward.is_some()).map(|entry| entry.name);
+        let ops: Vec<_> = OPS.map(|(op, _)| op).into_iter().chain(extra).collect();
+        Capabilities { grade: self.grade, ..modest(&ops) }
+    }
+
+    fn runtime(&mut self) -> Runtime<'_> {
+        Runtime { own_ops: ops::EXTRA.clone(), ..Runtime::default() }
     }
 
     fn answer(&mut self, case: &Case, _: &Memory) -> Answer {

@@ -1,6 +1,7 @@
 //! A kernel with one mistake in it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use jagcheck_types::{Limits, Result};
 
@@ -13,7 +14,7 @@ use crate::op::entry::Entry;
 use crate::op::interface::Op;
 use crate::ops::built_in::{BuiltIn, built_in};
 use crate::report::failure::Failure;
-use crate::targets::target::Target;
+use crate::targets::target::{Runtime, Target};
 
 pub const LIMITS: &Limits = &Limits::DEFAULT;
 
@@ -21,6 +22,8 @@ pub const LIMITS: &Limits = &Limits::DEFAULT;
 pub struct Fault {
     pub(super) op: &'static str,
     pub(super) mistake: &'static str,
+    /// Its op, unless that is built in.
+    pub(super) own_ops: Vec<Arc<Entry>>,
     capabilities: Capabilities,
     kernel: Box<FaultyKernel>,
 }
@@ -64,7 +67,7 @@ impl Fault {
         mistake: &'static str,
         kernel: impl Fn(&Case, &Memory) -> Option<Answer> + 'static,
     ) -> Self {
-        Self { op, mistake, capabilities, kernel: Box::new(kernel) }
+        Self { op, mistake, own_ops: Vec::new(), capabilities, kernel: Box::new(kernel) }
     }
 
     /// A kernel that is right, but about arguments that it has misread.
@@ -96,6 +99,10 @@ impl Target for Fault {
 
     fn capabilities(&self) -> Capabilities {
         self.capabilities.clone()
+    }
+
+    fn runtime(&mut self) -> Runtime<'_> {
+        Runtime { own_ops: self.own_ops.clone(), ..Runtime::default() }
     }
 
     fn answer(&mut self, case: &Case, memory: &Memory) -> Answer {

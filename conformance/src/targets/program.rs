@@ -94,7 +94,7 @@ impl Program {
 
     fn request(&self, id: &str, case: &Case, memory: &Memory) -> String {
         let traps = Traps { placement: memory.placement(), poison: memory.poison() };
-        let (op, args) = (case.call.op(), case.call.0.to_json());
+        let (op, args) = (case.call.op(), case.call.0.to_request());
         let args = &if self.hello.raw_bytes { reply::from_lists(&args) } else { args };
         let request = RequestLine { id, op, args, traps: self.lays_traps().then_some(traps) };
         serde_json::to_string(&request).expect("a request has string keys")

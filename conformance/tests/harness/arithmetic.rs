@@ -81,13 +81,15 @@ fn assert_explained(case: Json, answer: Json, words: &str, declare: fn(&mut Capa
 
 #[test]
 fn sound_styles_raise_no_alarm() {
-    selftest::run_sound(&check_of(&ARITHMETIC_OPS, 300)).unwrap().assert_conformed();
+    let mut check = check_of(&[], 300);
+    check.small = true;
+    selftest::run_sound(&check).unwrap().assert_conformed();
 }
 
 #[test]
 #[ignore = "takes a minute"]
 fn sound_styles_raise_no_alarm_in_a_default_run() {
-    selftest::run_sound(&check_of(&ARITHMETIC_OPS, 6000)).unwrap().assert_conformed();
+    selftest::run_sound(&check_of(&[], 6000)).unwrap().assert_conformed();
 }
 
 #[test]
@@ -125,6 +127,72 @@ fn a_row_with_nan_is_not_judged_but_its_neighbour_is() {
     assert!(!passes(&case, vector("float32", json!(["nan", "nan"]))));
     let report = judge(&case, &[vector("float32", json!([7, 0]))], |_| {}).to_string();
     assert!(report.contains("50% of cells judged exactly, 0% within a bound, 50% not"), "{report}");
+}
+
+/// One query of 300 on keys of 300 and 299, whose scores leave float16.
+fn large_scores() -> Json {
+    let column = |data: &[f32]| tensor("float16", &[data.len(), 1, 1], json!(data));
+    json!({"op": "attention", "args": {
+        "q": column(&[300.0]), "k": column(&[300.0, 299.0]), "v": column(&[2.0, 5.0]),
+        "q_offsets": [0, 1], "k_offsets": [0, 2], "index_dtype": "int64",
+        "scale": 1, "causal": false, "window": null,
+    }})
+}
+
+#[test]
+fn the_reference_gives_the_true_value_whether_or_not_it_is_judged() {
+    let columns = tensor("float32", &[3, 3], json!([3e38, "nan", "inf", 3e38, 1, 1, -3e38, 1, 1]));
+    let sums = tensor("float32", &[1, 3], json!([3e38, "nan", "inf"]));
+    let average = tensor("float16", &[1, 1, 1], json!([2]));
+    for (case, answer) in [(reduce("sum", columns, &[0, 3]), sums), (large_scores(), average)] {
+        let case = Registry::default().parse_case(&case.to_string(), &Limits::DEFAULT).unwrap();
+        let [given, true_value] = [
+            AnyTensor::try_from(case.call.reference(&Limits::DEFAULT).unwrap()).unwrap(),
+            serde_json::from_str(&answer.to_string()).unwrap(),
+        ];
+        assert_eq!(format!("{given:?}"), format!("{true_value:?}"));
+    }
+}
+
+#[test]
+fn an_overflow_in_16_bits_is_excused_only_under_narrow() {
+    let words = "leaves the range of float16";
+    for cell in ["nan", "inf"] {
+        let answer = tensor("float16", &[1, 1, 1], json!([cell]));
+        assert_explained(large_scores(), answer, words, |it| it.grade = Grade::Narrow);
+    }
+}
+
+#[test]
+fn a_stored_nan_stands_for_a_cell_that_some_grade_leaves_open() {
+    let mut case = large_scores();
+    case["expect"] = json!({"ok": tensor("float16", &[1, 1, 1], json!(["nan"]))});
+    assert!(passes(&case, tensor("float16", &[1, 1, 1], json!([2]))));
+    assert!(!passes(&case, tensor("float16", &[1, 1, 1], json!(["nan"]))));
+}
+
+#[test]
+fn a_slight_error_fails_only_where_the_values_are_random() {
+    let mut rng = fastrand::Rng::with_seed(0);
+    let mut random = |shape: &[usize]| {
+        let numbers = (0..shape.iter().product()).map(|_: usize| 2.0 * rng.f64() - 1.0);
+        tensor("bfloat16", shape, numbers.collect())
+    };
+    let mut case = json!({"op": "row_matmul", "args": {
+        "values": random(&[4, 1024]), "weights": random(&[1, 1024, 64]),
+        "offsets": [0, 4], "index_dtype": "int64",
+    }});
+    let parsed = Registry::default().parse_case(&case.to_string(), &Limits::DEFAULT).unwrap();
+    let real = AnyTensor::try_from(parsed.call.reference(&Limits::DEFAULT).unwrap()).unwrap();
+    let times = |factor: f64| {
+        let cells = jagcheck_reference::arithmetic::read_floats(&real);
+        tensor("bfloat16", &[4, 64], cells.iter().map(|it| it * factor).collect())
+    };
+    assert!(passes(&case, times(1.02)));
+    case["args"]["random"] = true.into();
+    assert!(passes(&case, times(1.0)));
+    let report = judge(&case, &[times(1.02)], |_| {}).to_string();
+    assert!(report.contains("what rounding explains, as if multiplied by 1.0"), "{report}");
 }
 
 #[test]

@@ -87,8 +87,8 @@ class Host:
     ) -> tuple[Outcome, str | None]:
         return self._caller.call(launch, buffers, traps)
 
-    def reference(self, row: list[RawTensor], is_narrow: bool) -> list[RawTensor] | str:
-        return self._reference.call(row, is_narrow, self._differentiated)
+    def reference(self, row: list[RawTensor], rounding: str) -> list[RawTensor] | str | None:
+        return self._reference.call(row, self._differentiated, **json.loads(rounding))
 
     def is_debugged(self) -> bool:
         """Whether a call that has taken minutes may only be waiting in a debugger."""

@@ -3,12 +3,14 @@
 import bdb
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._workers import stacks
 from ._frameworks import Framework, RawTensor
+from ._frameworks.shaker import Shaker
 from ._launch import listed
 
 
@@ -20,43 +22,55 @@ class Reference:
         self._keywords = _keywords_of(function, names)
 
     def call(
-        self, row: list[RawTensor], is_narrow: bool, differentiated: tuple[list[int], list[int]]
-    ) -> list[RawTensor] | str:
+        self,
+        row: list[RawTensor],
+        differentiated: tuple[list[int], list[int]],
+        in_float32: bool,
+        steps: dict[str, Any] | None,
+    ) -> list[RawTensor] | str | None:
         """The results and the gradients, or else words that complete "The reference …".
 
         `differentiated` has the positions of the arguments and of the results that have gradients.
+        It gives None if `steps` are to be shaken, and the reference has none that can be.
         """
+        shaker = Shaker(**steps) if steps else None
         try:
             with np.errstate(all="ignore"), self._framework.in_float64():
-                results = self._results(row, is_narrow, *differentiated)
+                tensors = [self._tensor(it, in_float32) for it in row]
+                function = partial(self._results, *differentiated)
+                if shaker:
+                    results = self._framework.with_shaken_steps(function, tensors, shaker)
+                else:
+                    results = function(tensors)
                 raw = [self._framework.to_raw(it) for it in results]
         except bdb.BdbQuit:
             raise
         except SystemExit as ending:
             return f"called exit({ending.code!r})."
         except Exception as error:  # noqa: BLE001 - it is reported as the test's own fault.
-            if is_narrow:
+            if in_float32:
                 # It may hold float64 constants, which some libraries will not mix with float32.
-                return self.call(row, False, differentiated)
+                return self.call(row, differentiated, False, steps)
+            if shaker:
+                return None
             summary, trace = stacks.of_exception(error)
             return (
                 f"raised {summary}. Fix it, or leave such rows out with lengths=, only= or a "
                 f"role's within=.\n{trace}"
             )
+        if shaker and not shaker.has_shaken:
+            return None
         if None in raw:
             kind = type(results[raw.index(None)]).__name__
             return f"returned a {kind}. It must return a tensor for each role in returns."
         return [it for it in raw if it]
 
-    def _results(
-        self, row: list[RawTensor], is_narrow: bool, arguments: list[int], results: list[int]
-    ) -> list[Any]:
-        def tensor(dtype: str, shape: Any, data: bytes) -> Any:
-            own = "float32" if is_narrow and dtype == "float64" else dtype
-            return self._framework.from_array(np.frombuffer(data, dtype).reshape(shape).astype(own))
+    def _tensor(self, raw: RawTensor, in_float32: bool) -> Any:
+        dtype, shape, data = raw
+        own = "float32" if in_float32 and dtype == "float64" else dtype
+        return self._framework.from_array(np.frombuffer(data, dtype).reshape(shape).astype(own))
 
-        tensors = [tensor(*it) for it in row]
-
+    def _results(self, arguments: list[int], results: list[int], tensors: list[Any]) -> list[Any]:
         def forward(*inputs: Any) -> list[Any]:
             replaced = dict(zip(arguments, inputs))
             given = {name: replaced.get(at, tensors[at]) for at, name in enumerate(self._names)}

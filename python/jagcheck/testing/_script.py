@@ -156,6 +156,10 @@ class _Script:
         def at(index: list[int]) -> str:
             return f"[{cell['result']}][{tuple(index)}].item()"
 
+        if noise := cell.get("noise"):
+            lines = [f"cells = {call}[{cell['result']}].reshape(-1).tolist()"]
+            lines += [f"{name} = {value}" for name, value in noise.items()]
+            return lines + parts.WITHIN_NOISE.splitlines()
         lines = [f"cell = {call}{at(cell['index'])}"]
         if "range" in cell:
             low, high = self._numbers(cell["range"]).tolist()

@@ -120,6 +120,12 @@ assert has_returned[0], "it ended the process"\
 
 WRITTEN = "assert cell == other, f'the cell is {cell} or {other}, as fresh memory has it'"
 
+WITHIN_NOISE = """\
+errors = [(cells[at] - right) / unit for at, right, unit in zip(positions, real, noise)]
+ratio = (sum(it * it for it in errors) / len(errors)) ** 0.5
+assert ratio <= limit, f"the errors are {ratio:.3g} times what rounding explains"\
+"""
+
 SAME_FORMS = """\
 forms = [(str(it.dtype).removeprefix("torch."), tuple(it.shape)) for it in results]
 wanted = {}

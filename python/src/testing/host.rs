@@ -96,14 +96,19 @@ impl Host for PythonHost {
         outcome.unwrap_or_else(|reason| (Reply::Declined(reason), None))
     }
 
-    fn reference(&self, row: &[AnyTensor], is_narrow: bool) -> Result<Vec<AnyTensor>, String> {
+    fn reference(
+        &self,
+        row: &[AnyTensor],
+        rounding: &str,
+    ) -> Result<Option<Vec<AnyTensor>>, String> {
         self.with(|host| {
             let row: Vec<_> = row.iter().map(|it| to_raw(host.py(), it)).collect();
-            Ok(match host.call_method1("reference", (row, is_narrow))?.extract()? {
-                TensorsOrText::Tensors(all) => {
-                    all_from_raw(&all).map_err(|it| format!("gave {it}"))
+            Ok(match host.call_method1("reference", (row, rounding))?.extract()? {
+                Some(TensorsOrText::Tensors(all)) => {
+                    all_from_raw(&all).map(Some).map_err(|it| format!("gave {it}"))
                 }
-                TensorsOrText::Text(flaw) => Err(flaw),
+                Some(TensorsOrText::Text(flaw)) => Err(flaw),
+                None => Ok(None),
             })
         })?
     }

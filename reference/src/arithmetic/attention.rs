@@ -5,19 +5,19 @@ use std::ops::Range;
 use jagcheck_types::{
     AnyTensor, AttentionOptions, CausalAlignment, Error, Indices, Limits, NoKey, Result, Rules,
 };
-use ndarray::{Array3, ArrayView1, ArrayView2, ArrayView3, Axis};
+use ndarray::{Array3, ArrayView1, ArrayView3, Axis};
 
 use super::bounded::Bounded;
 use super::check;
 use super::estimate::Estimate;
 use super::format::float_array;
-use super::precision::{Precision, largest_size};
+use super::precision::{Precision, largest_size, variance_of_additions};
 use super::real::Real;
 use super::softmax::{Weight, softmax};
 use crate::cells::items;
 
 /// Of a score, besides its sum: the scale, a factor times it, the product and the score itself.
-const SCORE_ROUNDINGS: f64 = 4.0;
+pub(super) const SCORE_ROUNDINGS: f64 = 4.0;
 
 /// `softmax(q kᵀ · scale) v` for each row and head: `q [nq, h, d]`, `k [nk, g, d]` and
 /// `v [nk, g, e]` give `[nq, h, e]`. Head `i` reads key head `i / (h / g)`.
@@ -70,9 +70,7 @@ impl Attention {
     fn row(&self, q: ArrayView3<f64>, k: ArrayView3<f64>, v: ArrayView3<f64>) -> Array3<Estimate> {
         let ((queries, heads, _), (keys, key_heads, e)) = (q.dim(), v.dim());
         let mut answer = Array3::from_elem((queries, heads, e), Estimate::open());
-        if !self.stays_finite(q, k, v) {
-            return answer;
-        }
+        let (is_judged, largest_value) = (self.stays_finite(q, k, v), largest_size(v));
         let v = v.mapv(|it| self.precision.factor(it));
         for (head, mut answers) in answer.axis_iter_mut(Axis(1)).enumerate() {
             let key_head = head / (heads / key_heads);
@@ -81,12 +79,17 @@ impl Attention {
             for (query, mut cells) in answers.outer_iter_mut().enumerate() {
                 let seen = self.seen(query, queries, keys);
                 if !seen.is_empty() {
-                    let weights = self.weights(q.row(query), items(&k, seen.clone()));
+                    let scores = seen.clone().map(|key| self.score(q.row(query), k.row(key)));
+                    let scores: Vec<_> = scores.collect();
+                    let weights = self.weights(&scores);
+                    // Weights that add up to far more than 1 could carry any result out of the dtype.
+                    let reach = self.drift(&scores).exp() * largest_value / 2.0;
+                    let is_judged = is_judged && reach <= self.precision.tensor.largest;
                     for (cell, values) in cells.iter_mut().zip(items(&v, seen).columns()) {
-                        *cell = self.average(&weights, values);
+                        *cell = self.average(&weights, values).judged_if(is_judged);
                     }
                 } else if self.rules.no_key == NoKey::Zero {
-                    cells.fill(Estimate::exact(0.0));
+                    cells.fill(Estimate::exact(0.0).judged_if(is_judged));
                 }
             }
         }
@@ -114,37 +117,50 @@ impl Attention {
     }
 
     /// The weights as factors of the second product, which any grade may round to the dtype.
-    pub fn weights(&self, query: ArrayView1<f64>, keys: ArrayView2<f64>) -> Vec<Weight> {
-        let Precision { tensor, register, operand, .. } = self.precision;
-        let scores: Vec<_> = keys.rows().into_iter().map(|key| self.score(query, key)).collect();
-        // A kernel that splits the keys joins the parts by their rounded log-sum-exp, which at
-        // worst loses all that the sum adds to the maximum.
-        let highest = scores.iter().map(|it| it.value.nearest()).fold(f64::MIN, f64::max);
-        let drift = 2.0 * (register.epsilon * highest.abs()).min((scores.len() as f64).ln());
-        let mut weights = softmax(&scores, drift, &self.precision);
+    pub fn weights(&self, scores: &[Estimate]) -> Vec<Weight> {
+        let Precision { tensor, operand, .. } = self.precision;
+        let mut weights = softmax(scores, self.drift(scores), &self.precision);
         for weight in &mut weights {
             weight.estimate = weight.estimate.rounded(tensor).truncated(operand);
         }
         weights
     }
 
+    /// A kernel that splits the keys joins the parts by their rounded log-sum-exp, which at worst loses
+    /// all that the sum adds to the maximum.
+    fn drift(&self, scores: &[Estimate]) -> f64 {
+        let highest = scores.iter().map(|it| it.value.nearest()).fold(f64::MIN, f64::max);
+        2.0 * (self.precision.register.epsilon * highest.abs()).min((scores.len() as f64).ln())
+    }
+
     pub fn score(&self, query: ArrayView1<f64>, key: ArrayView1<f64>) -> Estimate {
-        let Precision { tensor, accumulator, operand, .. } = self.precision;
-        let scale = self.options.scale.abs();
-        let (mut sum, mut magnitude, mut underflow) = (Real::default(), 0.0, 0.0);
+        let Precision { tensor, accumulator, term, .. } = self.precision;
+        let (scale, mut sum) = (self.options.scale.abs(), Real::default());
+        let (mut magnitude, mut squares, mut underflow, mut flushed) = (0.0, 0.0, 0.0, 0.0);
         for (&q, &k) in query.iter().zip(key) {
-            let size = (q * k).abs();
+            let (product, size) = ((q * k).abs(), (q * k).abs() * scale);
             sum = sum + Real::from(q) * k;
-            magnitude += size * scale;
+            (magnitude, squares) = (magnitude + size, squares + size * size);
             // Wherever the scale goes in, a subnormal number may lose the whole term.
-            let least = q.abs().min(k.abs()).min(size).min(1.0) * scale.min(1.0);
-            underflow += if least < tensor.least_normal { size * scale } else { 0.0 };
+            if q.abs().min(k.abs()).min(product).min(1.0) * scale.min(1.0) < tensor.least_normal {
+                (underflow, flushed) = (underflow + size, flushed + size * size);
+            }
         }
-        let relative = (query.len() as f64 + SCORE_ROUNDINGS) * accumulator.epsilon
+        let score = Estimate::exact(sum * self.options.scale);
+        let bound = self.score_error(query.len()) * magnitude + magnitude.min(tensor.least_normal);
+        // Half of the roundings are of each term, and half of the whole.
+        let rounded = SCORE_ROUNDINGS / 2.0 * (squares + score.size().powi(2));
+        let additions = variance_of_additions(accumulator, query.len(), score, magnitude);
+        score
+            .widened(bound + underflow)
+            .noisier(rounded * term.relative_variance() + additions + flushed)
+    }
+
+    /// The most that a score of `d` terms is off, relative to the sum of their sizes.
+    pub fn score_error(&self, d: usize) -> f64 {
+        (d as f64 + SCORE_ROUNDINGS) * self.precision.accumulator.epsilon
             + SCORE_ROUNDINGS * self.precision.term_unit()
-            + 2.0 * operand.epsilon;
-        let bound = relative * magnitude + underflow + magnitude.min(tensor.least_normal);
-        Estimate { value: sum * self.options.scale, bound }
+            + 2.0 * self.precision.operand.epsilon
     }
 
     pub fn average(&self, weights: &[Weight], values: ArrayView1<Estimate>) -> Estimate {

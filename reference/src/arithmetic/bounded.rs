@@ -14,7 +14,7 @@ pub struct Bounded {
 }
 
 impl Bounded {
-    /// The real result, rounded once. A cell that is not judged holds NaN.
+    /// The real result, rounded once, whether or not it is judged.
     pub fn nearest(&self) -> &AnyTensor {
         &self.nearest
     }
@@ -30,14 +30,15 @@ impl Bounded {
         if Format::of(nearest.dtype()).is_none() {
             return Self { nearest, cells: Vec::new() };
         }
-        let cells = read_floats(&nearest).into_iter().map(|number| (number, 0.0));
+        let cells = read_floats(&nearest).into_iter().map(|number| [number, 0.0, 0.0]);
         Self::around(nearest.dtype(), nearest.shape(), cells)
     }
 
-    /// From each cell's value and bound, in a float dtype.
+    /// From each cell's value, bound and variance before its last rounding, in a float dtype.
     #[doc(hidden)]
-    pub fn around(dtype: DType, shape: &[usize], cells: impl Iterator<Item = (f64, f64)>) -> Self {
-        let estimates = cells.map(|(value, bound)| Estimate { value: value.into(), bound });
+    pub fn around(dtype: DType, shape: &[usize], cells: impl Iterator<Item = [f64; 3]>) -> Self {
+        let estimates =
+            cells.map(|[value, bound, variance]| Estimate { value: value.into(), bound, variance });
         Self::of_estimates((dtype, shape), estimates)
     }
 
@@ -79,10 +80,13 @@ pub struct Cell {
     pub low: f64,
     /// The highest.
     pub high: f64,
+    /// The mean square of the error that correct arithmetic may have on random inputs, with its last
+    /// rounding.
+    pub variance: f64,
 }
 
 impl Cell {
-    fn new(Estimate { value, bound }: Estimate, format: Format) -> Self {
+    fn new(Estimate { value, bound, variance }: Estimate, format: Format) -> Self {
         let [mut low, mut high] = match bound {
             0.0 => [value.nearest(); 2],
             f64::INFINITY => [f64::NEG_INFINITY, f64::INFINITY],
@@ -95,7 +99,13 @@ impl Cell {
         if (0.0..format.least_normal).contains(&-high) {
             high = 0.0;
         }
-        Self { value: value.nearest(), bound, low: format.round(low), high: format.round(high) }
+        let value = value.nearest();
+        // However wide its bound, a result that fits its dtype with room to spare must be finite.
+        if bound.is_finite() && 2.0 * value.abs() <= format.largest {
+            (low, high) = (low.max(-format.largest), high.min(format.largest));
+        }
+        let variance = variance + format.variance_at(value);
+        Self { value, bound, low: format.round(low), high: format.round(high), variance }
     }
 
     /// Whether any answer is wrong.

@@ -1,4 +1,4 @@
-//! A real number, with a bound on how far a correct kernel's version of it can be.
+//! A real number, with how far a correct kernel's version of it can be, and is likely to be.
 
 use std::ops::Mul;
 
@@ -9,16 +9,23 @@ use super::real::Real;
 pub struct Estimate {
     pub value: Real,
     pub bound: f64,
+    /// The mean square of the error, where the inputs are random and so roundings are independent.
+    pub variance: f64,
 }
 
 impl Estimate {
-    /// Any answer is right.
+    /// There is no real value, and any answer is right.
     pub fn open() -> Self {
-        Self { value: f64::NAN.into(), bound: f64::INFINITY }
+        Self::exact(f64::NAN).judged_if(false)
     }
 
     pub fn exact(value: impl Into<Real>) -> Self {
-        Self { value: value.into(), bound: 0.0 }
+        Self { value: value.into(), bound: 0.0, variance: 0.0 }
+    }
+
+    /// A number that is not judged keeps its real value, though any answer is right.
+    pub fn judged_if(self, is_judged: bool) -> Self {
+        if is_judged { self } else { Self { bound: f64::INFINITY, ..self } }
     }
 
     /// The number, if every kernel has exactly this float.
@@ -39,6 +46,10 @@ impl Estimate {
         Self { bound: self.bound + error, ..self }
     }
 
+    pub fn noisier(self, variance: f64) -> Self {
+        Self { variance: self.variance + variance, ..self }
+    }
+
     /// Allows for rounding to the nearest number of a format.
     pub fn rounded(self, format: Format) -> Self {
         self.converted(format, format.epsilon / 2.0)
@@ -54,7 +65,7 @@ impl Estimate {
             return self;
         }
         let underflow = format.underflow(self.size() - self.bound, self.ceiling());
-        self.widened(underflow.max(unit * self.ceiling()))
+        self.widened(underflow.max(unit * self.ceiling())).noisier(format.variance_at(self.size()))
     }
 }
 
@@ -63,6 +74,7 @@ impl Mul for Estimate {
 
     fn mul(self, other: Self) -> Self {
         let bound = self.bound * other.ceiling() + self.size() * other.bound;
-        Self { value: self.value * other.value, bound }
+        let variance = self.variance * other.size().powi(2) + self.size().powi(2) * other.variance;
+        Self { value: self.value * other.value, bound, variance }
     }
 }

@@ -1,5 +1,7 @@
 //! Floating-point formats: what each holds, and what rounding to it can lose.
 
+use std::f64::consts::LN_2;
+
 use jagcheck_types::{AnyTensor, DType, Element, Tensor, bf16, f16};
 use ndarray::{Array, Dimension, IntoDimension};
 
@@ -53,6 +55,22 @@ impl Format {
     pub fn gap_at(self, number: f64) -> f64 {
         let power_of_two = f64::from_bits(number.to_bits() & f64::INFINITY.to_bits());
         power_of_two.max(self.least_normal) * self.epsilon
+    }
+
+    /// Whether it has fewer bits than float32.
+    pub fn is_narrow(self) -> bool {
+        self.epsilon > Self::FLOAT32.epsilon
+    }
+
+    /// The mean square of a rounding's relative error, over numbers whose logarithms are spread evenly.
+    pub fn relative_variance(self) -> f64 {
+        self.epsilon.powi(2) / (32.0 * LN_2)
+    }
+
+    /// The mean square of the error in rounding numbers of about this size, or in flushing them.
+    pub fn variance_at(self, number: f64) -> f64 {
+        let share = if number.abs() < self.least_normal { 1.0 } else { self.relative_variance() };
+        share * number.powi(2)
     }
 
     /// Whether the number is 0, or a normal number of this format.

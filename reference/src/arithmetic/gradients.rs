@@ -6,17 +6,19 @@ use std::ops::Range;
 use jagcheck_types::{AnyTensor, AttentionOptions, Indices, Limits, NoKey, Result, Rules};
 use ndarray::{Array2, Array3, ArrayRef3, ArrayView1, ArrayView2, ArrayView3, Axis};
 
-use super::attention::Attention;
+use super::attention::{Attention, SCORE_ROUNDINGS};
 use super::bounded::Bounded;
 use super::check;
 use super::estimate::Estimate;
 use super::format::float_array;
 use super::precision::{Precision, Sum, largest_size};
 use super::rows::row_softmax;
+use super::softmax::Weight;
 use crate::cells::items;
 
-/// Past this error in its logarithm, a weight that is computed again could be anything.
-const MAX_DRIFT: f64 = 0.5;
+/// The most that rounding scores to fewer bits excuses, in the logarithm of a weight that is computed
+/// again. A kernel whose two passes differ by more has gradients that are far off.
+const NARROW_DRIFT: f64 = 1.0;
 
 /// The gradient of `row_softmax` by its values, given that of its result.
 ///
@@ -38,7 +40,8 @@ pub fn row_softmax_gradient(
     // The backward pass may read the result as it was stored.
     let weights = Array2::from_shape_fn(sizes, |(item, column)| {
         let cell = result.cells()[item * sizes.1 + column];
-        Estimate::exact(cell.value).widened(cell.bound).rounded(precision.tensor)
+        let weight = Estimate::exact(cell.value).widened(cell.bound).rounded(precision.tensor);
+        Estimate { variance: cell.variance, ..weight }
     });
     let upstream = float_array(upstream, sizes).mapv(|it| precision.input(it));
     Bounded::of_rows((values.dtype(), values.shape()), limits, rows, |row| {
@@ -67,15 +70,24 @@ fn through_softmax(
     let gradient = |(&weight, &own): (&Estimate, &Estimate)| {
         let [own, mean] = [own, mean].map(|it| weight * it.rounded(precision.term));
         let error = own.bound + mean.bound + unit * (own.ceiling() + mean.ceiling());
-        Estimate { value: own.value - mean.value, bound: error }.rounded(precision.term)
+        let variance = own.variance + mean.variance;
+        Estimate { value: own.value - mean.value, bound: error, variance }.rounded(precision.term)
     };
     let mut gradients: Vec<_> = zip(weights, upstream).map(gradient).collect();
     // Through the maximum that was subtracted, the highest score also gets minus the sum of them
     // all, which is 0 but for their errors.
     let all_errors: f64 = gradients.iter().map(|it| it.bound).sum();
+    let terms =
+        zip(weights, upstream).map(|(weight, own)| weight.size() * (own.size() + mean.size()));
+    let all_noise: f64 = terms.map(|it| 2.0 * precision.term.variance_at(it)).sum();
     let highest = weights.iter().map(|it| it.size()).fold(0.0, f64::max);
-    for (gradient, _) in zip(&mut gradients, weights).filter(|(_, it)| it.ceiling() >= highest) {
-        gradient.bound += all_errors;
+    for (gradient, weight) in zip(&mut gradients, weights) {
+        if weight.ceiling() >= highest {
+            gradient.bound += all_errors;
+        }
+        if weight.size() + 2.0 * weight.variance.sqrt() >= highest {
+            gradient.variance += all_noise;
+        }
     }
     gradients
 }
@@ -139,7 +151,8 @@ impl Attention {
                 // Parts of the sum, such as each head's, may be stored in the tensors' dtype.
                 let (term, sum) =
                     ((b * a).rounded(precision.term), &mut sums[[item, head, column]]);
-                *sum = sum.plus(term.widened(precision.tensor.epsilon * term.ceiling()));
+                let stored = term.widened(precision.tensor.epsilon * term.ceiling());
+                *sum = sum.plus(stored.noisier(precision.tensor.variance_at(term.size())));
             }
         };
         for (query, head) in (0..queries).flat_map(|it| (0..heads).map(move |head| (it, head))) {
@@ -174,13 +187,13 @@ impl Attention {
         upstream: ArrayView1<Estimate>,
     ) -> Option<(Vec<Estimate>, Vec<Estimate>)> {
         let precision @ Precision { tensor, register, operand, .. } = &self.precision;
-        // A weight may be computed again as exp(score - log-sum-exp), where no error cancels.
-        let scores = keys.rows().into_iter().map(|key| self.score(query, key));
-        let drift = scores.map(|it| 2.0 * it.bound + 4.0 * register.epsilon * it.size());
-        let stretch = Some(drift.fold(0.0, f64::max)).filter(|&it| it <= MAX_DRIFT)?.exp_m1();
-        let forward = self.weights(query, keys);
-        let weights = forward.iter().map(|it| it.estimate.widened(stretch * it.estimate.ceiling()));
-        let weights: Vec<_> = weights.collect();
+        let scores: Vec<_> = keys.rows().into_iter().map(|key| self.score(query, key)).collect();
+        let (forward, stretch) = (self.weights(&scores), self.stretch(&scores, query.len())?);
+        let again = |(Weight { estimate, .. }, score): (&Weight, &Estimate)| {
+            let variance = score.variance * estimate.size().powi(2);
+            estimate.widened(stretch * estimate.ceiling()).noisier(variance)
+        };
+        let weights: Vec<_> = zip(&forward, &scores).map(again).collect();
 
         let with_upstream = |numbers: &mut dyn Iterator<Item = Estimate>| {
             precision.dot(zip(upstream.iter().copied(), numbers))
@@ -192,7 +205,8 @@ impl Attention {
         let result = values.columns().into_iter().map(|it| self.average(&forward, it));
         let of_result = with_upstream(&mut result.map(|it| it.rounded(*tensor)));
         let mean = precision.dot(zip(weights.iter().copied(), of_weights.iter().copied()));
-        let mean = mean.widened(of_result.bound);
+        let variance = mean.variance.max(of_result.variance);
+        let mean = Estimate { variance, ..mean.widened(of_result.bound) };
 
         let scale = Estimate::exact(self.options.scale);
         let scale = scale.widened(2.0 * register.epsilon * scale.size());
@@ -200,5 +214,19 @@ impl Attention {
             |it: Estimate| (it.rounded(*tensor) * scale).rounded(*tensor).truncated(*operand);
         let scores = through_softmax((&weights).into(), (&of_weights).into(), mean, precision);
         Some((weights, scores.into_iter().map(scaled).collect()))
+    }
+
+    /// The relative error of a weight that is computed again as exp(score - log-sum-exp), where no
+    /// error cancels. `None` if the register's own rounding could make it overflow.
+    fn stretch(&self, scores: &[Estimate], d: usize) -> Option<f64> {
+        let Precision { tensor, register, .. } = self.precision;
+        let bound = scores.iter().map(|it| it.bound).fold(0.0, f64::max);
+        // The most that the sizes of a score's terms add up to.
+        let (magnitude, most) = (bound / self.score_error(d), tensor.largest.ln() / 2.0);
+        let wide = |terms: usize| {
+            2.0 * (terms as f64 + SCORE_ROUNDINGS + 2.0) * register.epsilon * magnitude
+        };
+        let drift = (2.0 * bound + 4.0 * register.epsilon * magnitude).min(wide(d) + NARROW_DRIFT);
+        (wide(1) <= most).then(|| drift.min(most).exp_m1())
     }
 }

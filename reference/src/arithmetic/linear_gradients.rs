@@ -62,7 +62,9 @@ pub fn row_reduce_gradient(
             }
         }
     }
-    Ok(Bounded::around(values.dtype(), values.shape(), cells.into_iter()))
+    // A whole column has one error, so no more can be said of its noise than of its bound.
+    let cells = cells.into_iter().map(|(value, bound)| [value, bound, bound * bound]);
+    Ok(Bounded::around(values.dtype(), values.shape(), cells))
 }
 
 /// The gradient of `row_cumsum`: the running sum of `upstream` from the end of each row.

@@ -24,7 +24,7 @@ impl Precision {
     /// `None` for a dtype that is no float.
     pub fn of(dtype: DType, grade: Grade) -> Option<Self> {
         let tensor = Format::of(dtype)?;
-        let is_half = tensor.epsilon > Format::FLOAT32.epsilon;
+        let is_half = tensor.is_narrow();
         let register = if is_half { Format::FLOAT32 } else { tensor };
         let cuts = grade >= Grade::Tf32 && dtype == DType::Float32;
         Some(Self {
@@ -53,9 +53,8 @@ impl Precision {
 
     /// Whether `count` terms of at most this size are finite, as are all their partial sums.
     pub fn can_sum(&self, count: usize, largest: f64) -> bool {
-        // The 2 is room for rounding. A NaN fails both comparisons.
-        let fits_a_term = largest <= self.term.largest;
-        fits_a_term && 2.0 * count as f64 * largest <= self.accumulator.largest
+        // The 2 is room for rounding. Terms may be rounded to 16 bits, but that excuses no overflow.
+        2.0 * count as f64 * largest <= self.accumulator.largest
     }
 
     pub fn sum(&self, terms: impl Iterator<Item = Estimate>) -> Estimate {
@@ -81,6 +80,8 @@ pub struct Sum {
     ideal: Estimate,
     /// No partial sum is larger than this.
     ceiling: f64,
+    /// The sum of the real terms' sizes.
+    sizes: f64,
     count: usize,
     all_whole: bool,
 }
@@ -88,12 +89,14 @@ pub struct Sum {
 impl Sum {
     pub fn new(precision: &Precision) -> Self {
         let (accumulator, ideal) = (precision.accumulator, Estimate::default());
-        Self { accumulator, ideal, ceiling: 0.0, count: 0, all_whole: true }
+        Self { accumulator, ideal, ceiling: 0.0, sizes: 0.0, count: 0, all_whole: true }
     }
 
     pub fn plus(mut self, term: Estimate) -> Self {
         self.ideal.value = self.ideal.value + term.value;
         self.ideal.bound += term.bound;
+        self.ideal.variance += term.variance;
+        self.sizes += term.size();
         self.ceiling += term.ceiling();
         self.count += 1;
         self.all_whole = self.all_whole && term.known().is_some_and(|it| it == it as i64 as f64);
@@ -106,8 +109,25 @@ impl Sum {
             return self.ideal;
         }
         let roundings = (self.count + 1) as f64;
-        self.ideal.widened(roundings * (epsilon * self.ceiling + 2.0 * least_normal))
+        let variance = variance_of_additions(self.accumulator, self.count, self.ideal, self.sizes);
+        self.ideal
+            .widened(roundings * (epsilon * self.ceiling + 2.0 * least_normal))
+            .noisier(variance)
     }
+}
+
+/// What rounding the partial sums adds to a total of `count` terms of random sign.
+pub fn variance_of_additions(
+    accumulator: Format,
+    count: usize,
+    total: Estimate,
+    sizes: f64,
+) -> f64 {
+    let count = count.max(1) as f64;
+    let partial_sum = total.size() + sizes / count.sqrt();
+    // In float32 they may be truncated, and then the errors do not cancel.
+    let truncation = count * accumulator.epsilon.min(Format::FLOAT32.epsilon) / 2.0;
+    count * accumulator.variance_at(partial_sum) + (truncation * partial_sum).powi(2)
 }
 
 /// The largest size among the numbers, or infinity if one is NaN.

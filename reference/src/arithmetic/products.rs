@@ -61,11 +61,11 @@ pub fn row_contract(
 
 fn product(a: ArrayView2<f64>, b: ArrayView2<f64>, precision: &Precision) -> Array2<Estimate> {
     let shape = (a.nrows(), b.ncols());
-    if !precision.can_sum(a.ncols(), largest_size(a) * largest_size(b)) {
-        return Array2::from_elem(shape, Estimate::open());
-    }
+    let is_judged = precision.can_sum(a.ncols(), largest_size(a) * largest_size(b));
     let (a, b) = (a.mapv(|it| precision.factor(it)), b.mapv(|it| precision.factor(it)));
     Array2::from_shape_fn(shape, |(i, j)| {
-        precision.dot(a.row(i).iter().copied().zip(b.column(j).iter().copied()))
+        precision
+            .dot(a.row(i).iter().copied().zip(b.column(j).iter().copied()))
+            .judged_if(is_judged)
     })
 }

@@ -44,6 +44,9 @@ impl Real {
     /// `a + b`, with what rounding it to a float would lose.
     fn exact_sum(a: f64, b: f64) -> Self {
         let high = a + b;
+        if !high.is_finite() {
+            return high.into();
+        }
         let from_b = high - a;
         Self { high, low: (a - (high - from_b)) + (b - from_b) }
     }
@@ -80,6 +83,9 @@ impl<T: Into<Real>> Mul<T> for Real {
     fn mul(self, other: T) -> Self {
         let other = other.into();
         let high = self.high * other.high;
+        if !high.is_finite() {
+            return high.into();
+        }
         let lost = self.high.mul_add(other.high, -high);
         Self::exact_sum(high, lost + (self.high * other.low + self.low * other.high))
     }

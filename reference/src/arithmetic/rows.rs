@@ -163,10 +163,11 @@ fn by_column<Column: IntoIterator<Item = Estimate>>(
     estimate: impl Fn(ArrayView1<f64>) -> Column,
 ) -> Array2<Estimate> {
     let mut answer = Array2::from_elem((height, row.ncols()), Estimate::open());
-    if is_judged {
-        for (mut cells, column) in answer.columns_mut().into_iter().zip(row.columns()) {
-            cells.iter_mut().zip(estimate(column)).for_each(|(cell, value)| *cell = value);
-        }
+    for (mut cells, column) in answer.columns_mut().into_iter().zip(row.columns()) {
+        cells
+            .iter_mut()
+            .zip(estimate(column))
+            .for_each(|(cell, it)| *cell = it.judged_if(is_judged));
     }
     answer
 }

@@ -21,6 +21,8 @@ struct Exponential {
     value: Real,
     above: f64,
     below: f64,
+    /// That of its relative error.
+    variance: f64,
 }
 
 /// The scores are finite, and there is at least one. `drift` is any further error of the
@@ -38,6 +40,14 @@ pub fn softmax(scores: &[Estimate], drift: f64, precision: &Precision) -> Vec<We
     let drift = drift + roundings * precision.accumulator.epsilon + 2.0 * precision.term_unit();
     let stretch = drift.exp_m1();
 
+    let noise = |it: &Exponential| share(it.value.nearest()).powi(2) * it.variance;
+    let all_noise: f64 = exponentials.iter().map(noise).sum();
+    // Terms of one sign are lost more and more as their total grows, which is no noise but a bias.
+    let swamping = (scores.len() as f64 * precision.accumulator.epsilon / 4.0).powi(2);
+    let of_total = roundings * precision.accumulator.relative_variance()
+        + swamping.powi(2)
+        + 2.0 * precision.term.relative_variance();
+
     let weigh = |exponential: &Exponential| {
         let value = exponential.value / total;
         let weight = value.nearest();
@@ -46,10 +56,12 @@ pub fn softmax(scores: &[Estimate], drift: f64, precision: &Precision) -> Vec<We
         // A weight lies between 0 and 1. So `min` also stands in where the above gives NaN.
         let shift = rise.min(1.0).max(fall.min(weight));
         let bound = (shift + stretch * (weight + shift)).min(1.0 + stretch.min(1.0));
-        Weight {
-            estimate: Estimate { value, bound: bound + precision.register.least_normal },
-            shift,
-        }
+        // An error in an exponential is also in the total, where it partly cancels.
+        let of_others = (all_noise - noise(exponential)).max(0.0);
+        let of_own = (1.0 - weight).powi(2) * exponential.variance;
+        let variance = weight.powi(2) * (of_own + of_others + of_total);
+        let bound = bound + precision.register.least_normal;
+        Weight { estimate: Estimate { value, bound, variance }, shift }
     };
     exponentials.iter().map(weigh).collect()
 }
@@ -70,7 +82,7 @@ fn exponentials(scores: &[Estimate], precision: &Precision) -> Vec<Exponential> 
     let exponential = |(power, score): (&Real, &Estimate)| {
         let distance = overshoot - power.nearest() + score.bound;
         if distance == 0.0 {
-            return Exponential { value: 1.0.into(), above: 0.0, below: 0.0 };
+            return Exponential { value: 1.0.into(), above: 0.0, below: 0.0, variance: 0.0 };
         }
         let error = score.bound + DISTANCE_ROUNDINGS * (register + term) * distance + exp_error;
         // float64 is truth enough for the other dtypes, and much quicker.
@@ -81,7 +93,13 @@ fn exponentials(scores: &[Estimate], precision: &Precision) -> Vec<Exponential> 
         let underflow = floor.underflow(least, f64::INFINITY) * overshoot.exp();
         let lost = -(-error).exp_m1();
         let above = most * lost + underflow.min(most);
-        Exponential { value, above, below: value.nearest() * lost + underflow.min(value.nearest()) }
+        let below = value.nearest() * lost + underflow.min(value.nearest());
+        let roundings = DISTANCE_ROUNDINGS * power.nearest().powi(2) + 1.0;
+        let variance = match value.nearest() < floor.least_normal {
+            true => 1.0,
+            false => score.variance + roundings * floor.relative_variance(),
+        };
+        Exponential { value, above, below, variance }
     };
     powers.iter().zip(scores).map(exponential).collect()
 }

@@ -10,6 +10,9 @@ use jagcheck_types::{AnyTensor, DType};
 
 use crate::op::generate::source::{Source, Values};
 
+/// The product of two such numbers leaves float16.
+const LARGE: f64 = 300.0;
+
 /// The elements of a tensor in rows, before they are rounded to its dtype.
 pub struct Numbers {
     /// Each row's elements, item by item.
@@ -68,7 +71,17 @@ impl Source<'_> {
         width: usize,
         count: usize,
     ) -> Numbers {
-        match if self.last_item_counts() { 0 } else { self.below(8) } {
+        let (most, mut bulk) = (format_of(DType::Float16).largest / 2.0, self.bulk());
+        let style = match self.values {
+            Values::Random => return self.fractions(lengths, width),
+            Values::Large => {
+                return Numbers::new(lengths, width, || most * (0.5 + bulk.f64() / 2.0));
+            }
+            Values::Swamped => return self.swamped(lengths, width, most / 2.0),
+            Values::LastItemCounts => 0,
+            Values::Any | Values::Sound => self.below(8),
+        };
+        match style {
             0..4 => self.wholes(dtype, lengths, width, exact_total(dtype) / count.max(1) as f64),
             4 => self.scores(dtype, lengths, width, 1e4),
             _ => self.fractions(lengths, width),
@@ -83,7 +96,7 @@ impl Source<'_> {
         sides: [(&[usize], usize); 2],
         count: usize,
     ) -> [Numbers; 2] {
-        if self.one_in(3) && !self.last_item_counts() {
+        if self.has_planned_fractions() || (self.one_in(3) && !self.last_item_counts()) {
             return sides.map(|(lengths, width)| self.fractions(lengths, width));
         }
         // A product that the dtype holds is exact even where terms are rounded to it.
@@ -115,6 +128,13 @@ impl Source<'_> {
     /// Numbers that use every bit of the dtype, so that lost precision shows.
     pub(crate) fn fractions(&mut self, lengths: &[usize], width: usize) -> Numbers {
         let (style, mut bulk) = (self.below(6), self.bulk());
+        if self.values == Values::Random {
+            // Small scores have the least noise, and large ones show a wrong scale.
+            let scale = self.pick(&[1.0, 0.5]);
+            return Numbers::new(lengths, width, || scale * normal(&mut bulk));
+        } else if self.values == Values::Large {
+            return Numbers::new(lengths, width, || LARGE * normal(&mut bulk));
+        }
         let (scale, constant) = (self.pick(&[1.0, 1.0, 1.0, 0.05, 12.0]), 1.0 + bulk.f64());
         Numbers::new(lengths, width, || {
             scale
@@ -128,6 +148,28 @@ impl Source<'_> {
         })
     }
 
+    /// Whether the plan asks for a family that [`Self::fractions`] gives.
+    pub(crate) fn has_planned_fractions(&self) -> bool {
+        matches!(self.values, Values::Random | Values::Large)
+    }
+
+    /// Each column is constant, but that its first or its last item is about `largest`, which is a few
+    /// times the sum of the others.
+    pub(crate) fn swamped(&mut self, lengths: &[usize], width: usize, largest: f64) -> Numbers {
+        let (mut numbers, mut bulk) = (Numbers::new(lengths, width, || 0.0), self.bulk());
+        numbers.change_rows(|items| {
+            let count = items.len();
+            for column in 0..width {
+                let rest = largest / (8 * count) as f64 * (1.0 + bulk.f64());
+                items.iter_mut().for_each(|item| item[column] = rest);
+                // Just past a power of 2, a rounding loses the most. Few kernels start from the end.
+                let heavy = largest.log2().floor().exp2() * (1.0 + bulk.f64() / 8.0);
+                items[if column % 4 == 3 { count - 1 } else { 0 }][column] = heavy;
+            }
+        });
+        numbers
+    }
+
     /// Numbers to take a softmax or a maximum of, with sizes up to about `reach`.
     pub(crate) fn scores(
         &mut self,
@@ -136,6 +178,9 @@ impl Source<'_> {
         width: usize,
         reach: f64,
     ) -> Numbers {
+        if self.values == Values::Random {
+            return self.fractions(lengths, width);
+        }
         let reach = reach.min(format_of(dtype).largest / 4.0);
         let (spread, mut bulk) = (self.pick(&[1.0, 1.0, 0.0, 0.1, 4.0, 30.0]), self.bulk());
         let spread = if self.last_item_counts() { 1.0 } else { spread };
@@ -236,11 +281,12 @@ fn add(item: &mut [f64], amount: f64) {
     item.iter_mut().for_each(|number| *number += amount);
 }
 
-/// The first of `count` items, the last, or any.
+/// The last of `count` items, the first, one at the edge of a block, or any.
 fn spot(bulk: &mut Rng, place: usize, count: usize) -> usize {
     match place {
         0 => count - 1,
         1 => 0,
+        2 if count > 16 => (1 << bulk.u32(4..=(count - 1).ilog2())) - bulk.usize(..2),
         _ => bulk.usize(..count),
     }
 }

@@ -41,6 +41,12 @@ pub enum Values {
     /// Sound, and such that no result can do without the last item of its row. In a long row of
     /// other values, the loss of one item is within the bound.
     LastItemCounts,
+    /// Independent normal numbers, on which errors are held to the noise of rounding.
+    Random,
+    /// Sound, and such that a product or a sum on the way leaves float16.
+    Large,
+    /// Sound, with one item so far above the rest that a sum in 16 bits loses the same part of each.
+    Swamped,
 }
 
 /// One size of an input that is long while the rest stay short, which keeps cases quick.

@@ -1,50 +1,35 @@
-//! The model kernel of each op, for valid input.
+//! The model kernels of reductions, scans and products, for valid input.
 
 use std::iter::zip;
 use std::ops::Range;
 
-use jagcheck_types::{AnyTensor, DType, Reduction};
+use jagcheck_types::{AnyTensor, Reduction};
 
-use crate::model::call::Call;
-use crate::ops::{Attention, RowContract, RowCumsum, RowMatmul, RowReduce, RowSoftmax};
-use crate::rowwise::batch::Batch;
+use crate::op::tensors::gather;
+use crate::ops::{RowContract, RowCumsum, RowMatmul, RowReduce, RowSoftmax};
 use crate::selftest::arithmetic::machine::Machine;
 use crate::selftest::arithmetic::machine::Mistake::*;
+use crate::selftest::arithmetic::machine::Quantity::Exponent;
 
-const FINITE_MASK: f64 = -1e4;
+pub const FINITE_MASK: f64 = -1e4;
 
-/// `None` for any other op.
-pub fn run(call: &Call, machine: impl Fn(DType) -> Option<Machine>) -> Option<AnyTensor> {
-    macro_rules! first_of {
-        ($($op:ident $kernel:ident),*) => {$(
-            if let Some(op) = call.args::<$op>() {
-                let (machine, shape) = (machine(call.args::<Batch>()?.dtype)?, op.answer_shape()?);
-                return Some(machine.store(&shape, $kernel(&machine, op)));
-            }
-        )*};
-    }
-    first_of!(RowReduce reduce, RowSoftmax softmax, RowCumsum cumsum);
-    first_of!(RowMatmul matmul, RowContract contract, Attention attention);
-    None
-}
-
-fn rows(offsets: &[i64]) -> impl Iterator<Item = Range<usize>> {
+pub fn rows(offsets: &[i64]) -> impl Iterator<Item = Range<usize>> {
     offsets.windows(2).map(|pair| pair[0] as usize..pair[1] as usize)
 }
 
 /// A tensor as a matrix, with its inner axes made into one.
-struct Matrix {
+pub struct Matrix {
     numbers: Vec<f64>,
-    width: usize,
+    pub width: usize,
 }
 
 impl Matrix {
-    fn load(machine: &Machine, tensor: &AnyTensor) -> Self {
+    pub fn load(machine: &Machine, tensor: &AnyTensor) -> Self {
         Self { numbers: machine.load(tensor), width: tensor.shape()[1..].iter().product() }
     }
 
     /// 0 past the end.
-    fn at(&self, item: usize, column: usize) -> f64 {
+    pub fn at(&self, item: usize, column: usize) -> f64 {
         self.numbers.get(item * self.width + column).copied().unwrap_or(0.0)
     }
 
@@ -69,7 +54,7 @@ impl Matrix {
     }
 }
 
-fn reduce(m: &Machine, op: &RowReduce) -> Vec<f64> {
+pub fn reduce(m: &Machine, op: &RowReduce) -> Vec<f64> {
     let (values, mut out) = (Matrix::load(m, &op.values), Vec::new());
     for items in rows(&op.offsets) {
         if m.makes(StaleEmptyRow) && items.is_empty() && !out.is_empty() {
@@ -82,6 +67,9 @@ fn reduce(m: &Machine, op: &RowReduce) -> Vec<f64> {
             let stray = m.makes(MaskByProduct).then(|| values.at(items.end, column) * 0.0);
             match op.reduction {
                 Reduction::Sum => m.sum(own.chain(stray)),
+                Reduction::Mean if m.makes(OverflowingTerms) => {
+                    m.divide(m.narrow(m.sum(own)), items.len() as f64)
+                }
                 Reduction::Mean => m.divide(m.sum(own), items.len() as f64),
                 _ if items.is_empty() && op.reduction == Reduction::Min => f64::INFINITY,
                 _ if items.is_empty() => f64::NEG_INFINITY,
@@ -93,7 +81,7 @@ fn reduce(m: &Machine, op: &RowReduce) -> Vec<f64> {
     out
 }
 
-fn softmax(m: &Machine, op: &RowSoftmax) -> Vec<f64> {
+pub fn softmax(m: &Machine, op: &RowSoftmax) -> Vec<f64> {
     let values = Matrix::load(m, &op.values);
     values.map_columns(&op.offsets, |items, column| {
         let mut scores: Vec<_> = values.column(items, column).collect();
@@ -105,19 +93,19 @@ fn softmax(m: &Machine, op: &RowSoftmax) -> Vec<f64> {
     })
 }
 
-fn weight(m: &Machine, score: f64, max: f64) -> f64 {
-    m.term(m.exp(m.term(score - max)))
+pub fn weight(m: &Machine, score: f64, max: f64) -> f64 {
+    m.term(m.exp(m.term(m.off(Exponent, score - max))))
 }
 
 /// A softmax that takes a tile of scores at a time, and with it the weighted sums of some values.
-struct Online {
-    max: f64,
-    total: f64,
-    sums: Vec<f64>,
+pub struct Online {
+    pub max: f64,
+    pub total: f64,
+    pub sums: Vec<f64>,
 }
 
 impl Online {
-    fn over(
+    pub fn over(
         m: &Machine,
         scores: &[f64],
         width: usize,
@@ -140,10 +128,12 @@ impl Online {
                 m.sum([rescaled].into_iter().chain(terms))
             };
             total = update(total, width > 0 || !m.makes(NoRescale), &mut weights.iter().copied());
-            let stored = |weight| if m.style.takes_shortcuts { m.narrow(weight) } else { weight };
             for (column, sum) in sums.iter_mut().enumerate() {
-                let product = |(&weight, key)| m.product(stored(weight), value(key, column));
+                let product = |(&weight, key)| m.product(m.operand(weight), value(key, column));
                 *sum = update(*sum, !m.makes(NoRescale), &mut zip(&weights, first..).map(product));
+                if m.makes(NarrowBetweenTiles) {
+                    *sum = m.narrow(*sum);
+                }
             }
             max = new_max;
         }
@@ -151,7 +141,22 @@ impl Online {
     }
 }
 
-fn cumsum(m: &Machine, op: &RowCumsum) -> Vec<f64> {
+/// `weights` is the result, as it was stored.
+pub fn softmax_gradient(
+    m: &Machine,
+    op: &RowSoftmax,
+    [weights, upstream]: [&AnyTensor; 2],
+) -> Vec<f64> {
+    let [weights, upstream] = [weights, upstream].map(|tensor| Matrix::load(m, tensor));
+    weights.map_columns(&op.offsets, |items, column| {
+        let pairs = || zip(weights.column(items, column), upstream.column(items, column));
+        let counted = if m.makes(ShortMean) { 256 } else { usize::MAX };
+        let mean = m.term(m.sum(pairs().take(counted).map(|(weight, own)| m.term(weight * own))));
+        pairs().map(|(weight, own)| m.round(weight * m.term(own - mean))).collect()
+    })
+}
+
+pub fn cumsum(m: &Machine, op: &RowCumsum) -> Vec<f64> {
     let values = Matrix::load(m, &op.values);
     if m.makes(GlobalScan) {
         let whole = [0, op.offsets[op.offsets.len() - 1]];
@@ -185,7 +190,7 @@ fn scan(m: &Machine, numbers: impl Iterator<Item = f64>) -> Vec<f64> {
     sums
 }
 
-fn matmul(m: &Machine, op: &RowMatmul) -> Vec<f64> {
+pub fn matmul(m: &Machine, op: &RowMatmul) -> Vec<f64> {
     let (values, weights) = (Matrix::load(m, &op.values), Matrix::load(m, &op.weights));
     let (depth, width, mut out) = (values.width, op.weights.shape()[2], Vec::new());
     let rows = rows(&op.offsets).filter(|items| !(m.makes(SkippedEmptyRow) && items.is_empty()));
@@ -200,7 +205,20 @@ fn matmul(m: &Machine, op: &RowMatmul) -> Vec<f64> {
     out
 }
 
-fn contract(m: &Machine, op: &RowContract) -> Vec<f64> {
+pub fn matmul_gradients(m: &Machine, op: &RowMatmul, upstream: &AnyTensor) -> [Vec<f64>; 2] {
+    let &[rows, depth, width] = op.weights.shape() else { return Default::default() };
+    let swapped =
+        |at: usize| at / (depth * width) * depth * width + at % depth * width + at / depth % width;
+    let weights =
+        gather(&op.weights, &[rows, width, depth], &mut (0..rows * depth * width).map(swapped));
+    let RowMatmul { values: a, offsets, index_dtype, .. } = op.clone();
+    [
+        matmul(m, &RowMatmul { values: upstream.clone(), weights, ..op.clone() }),
+        contract(m, &RowContract { a, b: upstream.clone(), offsets, index_dtype }),
+    ]
+}
+
+pub fn contract(m: &Machine, op: &RowContract) -> Vec<f64> {
     let (a, b, mut out) = (Matrix::load(m, &op.a), Matrix::load(m, &op.b), Vec::new());
     for items in rows(&op.offsets) {
         if m.makes(StaleEmptyRow) && items.is_empty() && !out.is_empty() {
@@ -216,59 +234,4 @@ fn contract(m: &Machine, op: &RowContract) -> Vec<f64> {
         }
     }
     out
-}
-
-fn attention(m: &Machine, op: &Attention) -> Vec<f64> {
-    let [q, k, v] = [&op.q, &op.k, &op.v].map(|tensor| Matrix::load(m, tensor));
-    let (&[_, heads, d], &[_, key_heads, e]) = (op.q.shape(), op.v.shape()) else {
-        return Vec::new();
-    };
-    let scale = m.round(if m.makes(UsualScale) { 1.0 / (d as f64).sqrt() } else { op.scale });
-    let hidden = if m.makes(FiniteMask) { FINITE_MASK } else { f64::NEG_INFINITY };
-    let mut out = Vec::new();
-    for (queries, keys) in zip(rows(&op.q_offsets), rows(&op.k_offsets)) {
-        for (query, head) in
-            queries.clone().flat_map(|query| (0..heads).map(move |head| (query, head)))
-        {
-            let key_head =
-                if m.makes(HeadModulo) { head % key_heads } else { head / (heads / key_heads) };
-            let seen = seen(m, op, query - queries.start, queries.len(), keys.len());
-            let score = |key: usize| {
-                let pairs = (0..d).map(|at| {
-                    (q.at(query, head * d + at), k.at(keys.start + key, key_head * d + at))
-                });
-                m.term(m.term(m.sum(pairs.map(|(q, k)| m.product(q, k)))) * scale)
-            };
-            let mut scores: Vec<_> = (0..keys.len())
-                .map(|key| if seen.contains(&(key as i64)) { score(key) } else { hidden })
-                .collect();
-            if m.makes(MaskByProduct) && keys.len() % m.style.tile != 0 {
-                scores.push(hidden);
-            }
-            if m.makes(LostLoneTile) && keys.len() > 1 && keys.len() % m.style.tile == 1 {
-                scores.pop();
-            }
-            let sees_none = seen.end.min(keys.len() as i64) <= seen.start.max(0);
-            if sees_none && !m.makes(NoKeyDivides) {
-                out.resize(out.len() + e, 0.0);
-                continue;
-            }
-            let value = |key, column| v.at(keys.start + key, key_head * e + column);
-            let Online { total, sums, .. } = Online::over(m, &scores, e, value);
-            out.extend(sums.into_iter().map(|sum| m.divide(sum, total)));
-        }
-    }
-    out
-}
-
-/// The keys that a query sees, which may reach past either end of the row.
-fn seen(m: &Machine, op: &Attention, query: usize, queries: usize, keys: usize) -> Range<i64> {
-    let query = if m.makes(LocalQueryIndex) { query % 128 } else { query };
-    let shift = if m.makes(StartAligned) { 0 } else { keys as i64 - queries as i64 };
-    let position = query as i64 + shift;
-    let window = op.window.map(|it| it as i64 - i64::from(m.makes(WindowOffByOne) && it > 0));
-    let end = position + 1 + i64::from(m.makes(CausalOffByOne));
-    let start = window.map_or(0, |window| position - window);
-    let skips = m.makes(WindowSkipsTile) && window > Some(64) && start % 64 == 63;
-    start + i64::from(skips)..if op.causal { end } else { keys as i64 }
 }

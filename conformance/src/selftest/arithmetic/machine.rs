@@ -1,12 +1,15 @@
 //! The arithmetic of the model kernel. Numbers are float64, rounded after each step as the kernel's
 //! own types would round them.
 
+use std::cell::RefCell;
 use std::f64::consts::LOG2_E;
 
+use fastrand::Rng;
 use jagcheck_reference::arithmetic::{Format, read_floats, write_floats};
 use jagcheck_types::{AnyTensor, DType, Grade};
 
 use self::Mistake::*;
+use crate::rowwise::shake::Steps;
 
 pub struct Machine {
     pub style: Style,
@@ -14,6 +17,8 @@ pub struct Machine {
     dtype: DType,
     pub tensor: Format,
     register: Format,
+    /// As a reference, it shakes its steps in place of rounding them.
+    shaker: Option<(Steps, RefCell<Rng>)>,
 }
 
 impl Machine {
@@ -21,21 +26,38 @@ impl Machine {
     pub fn new(style: Style, mistake: Option<Mistake>, dtype: DType) -> Option<Self> {
         let is_wide = dtype == DType::Float64 && mistake != Some(Float64AsFloat32);
         let register = Format::of(if is_wide { dtype } else { DType::Float32 })?;
-        Some(Self { style, mistake, dtype, tensor: Format::of(dtype)?, register })
+        Some(Self { style, mistake, dtype, tensor: Format::of(dtype)?, register, shaker: None })
+    }
+
+    /// A reference, which works in float64.
+    pub fn exact(steps: Option<Steps>) -> Self {
+        let machine = Self::new(Style::FORWARD, None, DType::Float64).expect("it is a float");
+        Self { shaker: steps.map(|it| (it, Rng::with_seed(it.seed as u64).into())), ..machine }
     }
 
     pub fn makes(&self, mistake: Mistake) -> bool {
         self.mistake == Some(mistake)
     }
 
+    /// The number, unless the mistake is to have this quantity a little off.
+    pub fn off(&self, quantity: Quantity, number: f64) -> f64 {
+        match self.mistake {
+            Some(Off(own, percent)) if own == quantity => {
+                number * (1.0 + f64::from(percent) / 100.0)
+            }
+            _ => number,
+        }
+    }
+
     pub fn load(&self, tensor: &AnyTensor) -> Vec<f64> {
         read_floats(tensor).into_iter().map(|number| self.narrow(number)).collect()
     }
 
-    pub fn store(&self, shape: &[usize], numbers: Vec<f64>) -> AnyTensor {
+    /// `result` is its position among the results and the gradients.
+    pub fn store(&self, result: usize, shape: &[usize], numbers: Vec<f64>) -> AnyTensor {
         let convert = |number| match self.makes(TruncatedAnswer) {
             true => truncate(number, self.tensor),
-            false => self.narrow(number),
+            false => self.narrow(self.off(Quantity::Result(result), number)),
         };
         write_floats(self.dtype, shape, numbers.into_iter().map(convert))
     }
@@ -43,7 +65,7 @@ impl Machine {
     /// The result of one operation.
     pub fn round(&self, number: f64) -> f64 {
         let rounded = match self.style.truncates {
-            _ if self.register.epsilon == f64::EPSILON => number,
+            _ if self.register.epsilon == f64::EPSILON => self.shaken(number, |it| it.register),
             true => truncate(number, self.register),
             false => f64::from(number as f32),
         };
@@ -58,7 +80,18 @@ impl Machine {
     /// A product, a score or an exponential.
     pub fn term(&self, number: f64) -> f64 {
         let number = self.round(number);
-        if self.style.grade >= Grade::Mixed { self.narrow(number) } else { number }
+        let narrow = self.narrow(number);
+        let may_overflow = self.style.grade == Grade::Narrow || self.makes(OverflowingTerms);
+        let is_rounded = may_overflow || (self.style.grade >= Grade::Mixed && narrow.is_finite());
+        if is_rounded { narrow } else { self.shaken(number, |it| it.term) }
+    }
+
+    /// A factor of a product that the kernel has computed itself.
+    pub fn operand(&self, number: f64) -> f64 {
+        match self.style.takes_shortcuts {
+            true => self.narrow(number),
+            false => self.shaken(self.round(number), |it| it.term),
+        }
     }
 
     /// A running sum.
@@ -127,6 +160,11 @@ impl Machine {
         }
     }
 
+    fn shaken(&self, number: f64, most: impl Fn(&Steps) -> f64) -> f64 {
+        let Some((steps, rng)) = &self.shaker else { return number };
+        number * (1.0 + most(steps) * (2.0 * rng.borrow_mut().f64() - 1.0))
+    }
+
     fn flush(&self, number: f64, format: Format) -> f64 {
         if self.style.flushes && number.abs() < format.least_normal { 0.0 } else { number }
     }
@@ -151,6 +189,9 @@ pub enum Mistake {
     Float64AsFloat32,
     NarrowAccumulator,
     NarrowBetweenBlocks,
+    NarrowBetweenTiles,
+    Off(Quantity, i8),
+    OverflowingTerms,
     PaddedDivisor,
     Tf32Operands,
     TruncatedAnswer,
@@ -173,12 +214,30 @@ pub enum Mistake {
     CausalOffByOne,
     HeadModulo,
     LocalQueryIndex,
+    LostKey256,
     LostLoneTile,
     NoKeyDivides,
     StartAligned,
     UsualScale,
     WindowOffByOne,
     WindowSkipsTile,
+    // In a backward pass.
+    NarrowLogTotal,
+    NarrowQueryGradient,
+    NarrowSharedGradient,
+    NegatedQueryGradient,
+    NoQueryGradient,
+    ShortMean,
+    UnmaskedPadding,
+}
+
+/// What can be off by some percent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quantity {
+    /// One of the results and gradients, by position.
+    Result(usize),
+    Scale,
+    Exponent,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -195,6 +254,20 @@ pub struct Style {
     pub flushes: bool,
     /// It has `exp2`, reciprocals and attention weights in the tensors' dtype, as GPU kernels do.
     pub takes_shortcuts: bool,
+    /// Attention scales the queries, and not the scores.
+    pub scales_first: bool,
+    /// Attention splits the keys into this many parts, and joins their stored results.
+    pub parts: usize,
+    /// Without one, it has only the built-in ops' results.
+    pub backward: Option<Backward>,
+}
+
+/// What attention keeps for its backward pass.
+#[derive(Clone, Copy, Debug)]
+pub enum Backward {
+    /// Its result and each log-sum-exp, as FlashAttention does.
+    FromResult,
+    FromWeights,
 }
 
 /// In which the terms of a sum are added.
@@ -215,12 +288,27 @@ impl Style {
         truncates: false,
         flushes: false,
         takes_shortcuts: false,
+        scales_first: false,
+        parts: 1,
+        backward: None,
     };
 
     pub const TILED: Self =
         Self { name: "tiled", tile: 64, takes_shortcuts: true, ..Self::FORWARD };
 
-    pub const ALL: [Self; 9] = [
+    pub const FLASH: Self =
+        Self { name: "flash", backward: Some(Backward::FromResult), ..Self::TILED };
+
+    /// It stores all that it may.
+    const STORED: Self = Self {
+        name: "stored-weights",
+        grade: Grade::Mixed,
+        tile: usize::MAX,
+        backward: Some(Backward::FromWeights),
+        ..Self::TILED
+    };
+
+    pub const ALL: [Self; 13] = [
         Self::FORWARD,
         Self { name: "backward", order: Order::Backward, ..Self::FORWARD },
         Self { name: "16-lanes", order: Order::Lanes, ..Self::FORWARD },
@@ -230,5 +318,9 @@ impl Style {
         Self { name: "half-terms", grade: Grade::Mixed, flushes: true, ..Self::TILED },
         Self { name: "tf32", grade: Grade::Tf32, truncates: true, ..Self::TILED },
         Self { name: "narrow", grade: Grade::Narrow, ..Self::FORWARD },
+        Self::FLASH,
+        Self::STORED,
+        Self { name: "split", grade: Grade::Mixed, parts: 5, ..Self::FLASH },
+        Self { name: "chunked", grade: Grade::Mixed, tile: 16, scales_first: true, ..Self::FLASH },
     ];
 }

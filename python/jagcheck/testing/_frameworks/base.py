@@ -9,6 +9,7 @@ from ..._native import GuardedBuffer, Traps
 from ..._traps.dynamo import Compilation, NotCompiled
 from ...adapter import Unsupported
 from .._launch import Form, NoVerdict
+from .shaker import Shaker
 
 RawTensor = tuple[str, Sequence[int], bytes]
 """A tensor as its dtype's name, its shape and its elements in row-major order."""
@@ -103,6 +104,12 @@ class Framework(ABC):
     def in_float64(self) -> AbstractContextManager[object]:
         """A context that allows float64, for a reference."""
         return nullcontext()
+
+    def with_shaken_steps(
+        self, function: Callable[[list[Any]], list[Any]], inputs: list[Any], shaker: Shaker
+    ) -> list[Any]:
+        """Calls a reference, and has `shaker` take each of its steps that can be seen."""
+        return []
 
     @abstractmethod
     def from_array(self, array: Any) -> Any:

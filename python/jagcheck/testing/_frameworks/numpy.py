@@ -1,6 +1,6 @@
 """Kernels that take NumPy arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from ..._native import GuardedBuffer, Traps
 from ..._traps.dynamo import Compilation
 from .._launch import Form, array_in
 from .base import Framework, KernelCalls, RawTensor, running_compiled, stored_part
+from .numpy_steps import Shaken
+from .shaker import Shaker
 
 
 class NumPy(Framework):
@@ -44,6 +46,11 @@ class NumPy(Framework):
     def overwrite(self, tensor: Any, source: Any) -> None:
         part = stored_part(tensor.strides)
         tensor[part] = source[part]
+
+    def with_shaken_steps(
+        self, function: Callable[[list[Any]], list[Any]], inputs: list[Any], shaker: Shaker
+    ) -> list[Any]:
+        return function([Shaken.of(it, shaker) for it in inputs])
 
     def from_array(self, array: Any) -> Any:
         return array

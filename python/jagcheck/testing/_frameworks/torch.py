@@ -14,7 +14,7 @@ from ..._traps.torch import CpuMemory, DeviceMemory, TrappingAllocator, synchron
 from ..._workers import forking
 from ...adapter import Unsupported
 from .._launch import Form
-from . import torch_settings
+from . import torch_settings, torch_steps
 from .base import (
     Framework,
     KernelCalls,
@@ -27,6 +27,7 @@ from .base import (
     without_spare_rows,
 )
 from .numpy import array_to_raw
+from .shaker import Shaker
 
 _SKIP_AUTOTUNE = [
     "import triton",
@@ -167,6 +168,12 @@ class Torch(Framework):
     def overwrite(self, tensor: Any, source: Any) -> None:
         part = stored_part(tensor.stride())
         tensor.detach()[part].copy_(source.detach()[part])
+
+    def with_shaken_steps(
+        self, function: Callable[[list[Any]], list[Any]], inputs: list[Any], shaker: Shaker
+    ) -> list[Any]:
+        with torch_steps.shaking(shaker, inputs):
+            return function(inputs)
 
     def from_array(self, array: Any) -> Any:
         return torch.from_numpy(array)
