@@ -122,7 +122,8 @@ fn dispatch(command: Command, context: &Context) -> Status {
             Ok(report.verdict())
         }
         Command::Selftest { seed, seeds, .. } => {
-            let results = selftest::run(seed.unwrap_or_else(run::random_seed), seeds);
+            let results =
+                selftest::run(selftest::catalogue(), seed.unwrap_or_else(run::random_seed), seeds);
             write!(stdout(), "{results}")?;
             Ok(results.verdict())
         }

@@ -54,7 +54,7 @@ pub struct Results {
 }
 
 /// Hunts each fault with default settings, once for each of `seeds` seeds.
-pub fn run(first_seed: u64, seeds: u64) -> Results {
+pub fn run(faults: Vec<Fault>, first_seed: u64, seeds: u64) -> Results {
     let hunt = |mut fault: Fault| {
         let failures = (0..seeds).map(|turn| fault.hunt(first_seed.wrapping_add(turn))).collect();
         (fault, failures)
@@ -64,7 +64,7 @@ pub fn run(first_seed: u64, seeds: u64) -> Results {
         let test = tests.entry(fault.op).or_insert_with(|| Allclose::of(fault.op, first_seed));
         allclose.extend(test.as_ref().map(|test| (fault.mistake, test.rejects(&mut fault))));
     }
-    Results { first_seed, seeds, hunts: catalogue().into_iter().map(hunt).collect(), allclose }
+    Results { first_seed, seeds, hunts: faults.into_iter().map(hunt).collect(), allclose }
 }
 
 /// Checks kernels of arithmetic that are right, but round in different ways. Any failure is a

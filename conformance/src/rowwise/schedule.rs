@@ -193,12 +193,12 @@ pub fn draft_for<'a>(goal: &Goal, least: Draft<'a>) -> Option<Draft<'a>> {
     draft.map(|draft| if draft.work() > JOINT_WORK { draft.with_fewest_heads() } else { draft })
 }
 
-/// With inner sizes of up to 64, as far as that adds little work.
+/// With inner sizes of up to 64, as far as the work allows. A case that a quick target can have stays one.
 fn with_realistic_sizes(draft: Draft) -> Draft {
     let mut draft = if draft.work() > JOINT_WORK { draft.with_fewest_heads() } else { draft };
     let most_work = match draft.work() {
         ..QUICK_CASE_WORK => QUICK_CASE_WORK,
-        work => CASE_WORK.min(2.0 * work),
+        _ => CASE_WORK / 4.0,
     };
     let is_free = |&at: &usize| {
         let Dimension { place, domain, .. } = &draft.dimensions[at];

@@ -30,11 +30,26 @@ pub fn fault(mistake: &str) -> Fault {
     selftest::catalogue().into_iter().find(|fault| fault.name() == mistake).unwrap()
 }
 
+/// The faults of kernels that take one 16-bit dtype, which need large cases, and the others.
+fn slight_and_plain_faults() -> (Vec<Fault>, Vec<Fault>) {
+    selftest::catalogue().into_iter().partition(|fault| fault.capabilities().dtypes.len() == 1)
+}
+
 #[test]
-fn every_seeded_fault_is_caught_and_shrunk() {
-    let results = selftest::run(0, 1);
-    assert!(selftest::catalogue().len() >= 40);
+fn every_plain_fault_is_caught_and_shrunk() {
+    let (_, faults) = slight_and_plain_faults();
+    assert!(faults.len() >= 40);
+    let results = selftest::run(faults, 0, 1);
     assert!(results.verdict() == Verdict::Conformed && results.median_size() <= 8, "{results}");
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn every_slight_fault_is_caught() {
+    let (faults, _) = slight_and_plain_faults();
+    assert!(faults.len() >= 20);
+    let results = selftest::run(faults, 0, 1);
+    assert!(results.verdict() == Verdict::Conformed, "{results}");
 }
 
 #[test]

@@ -86,7 +86,7 @@ def by_row(attend, q, k, v, q_lengths, k_lengths):
 
 
 def flash(q, k, v, q_lengths, k_lengths, scale, causal, parts=1, fault=None):
-    attend = lambda *row: Flash.apply(*row, scale, causal, parts, fault)  # noqa: E731
+    attend = lambda *row: Flash.apply(*row, scale, causal, parts, fault)
     return by_row(attend, q, k, v, q_lengths, k_lengths)
 
 
@@ -96,7 +96,7 @@ def self_flash(q, k, v, lengths, causal=True, fault=None):
 
 def eager_attention(q, k, v, lengths, scale, causal):
     """Every step in the tensors' dtype, which is right only in bfloat16."""
-    attend = lambda q, k, v: masked_scores(q, k, scale, causal).softmax(2) @ v  # noqa: E731
+    attend = lambda q, k, v: masked_scores(q, k, scale, causal).softmax(2) @ v
     return by_row(attend, q, k, v, lengths, lengths)
 
 

@@ -57,6 +57,15 @@ impl Precision {
         2.0 * count as f64 * largest <= self.accumulator.largest
     }
 
+    /// That of the relative error of a divisor, which is a sum of `count` positive terms. It and its
+    /// reciprocal may be rounded as terms.
+    pub fn variance_of_divisor(&self, count: usize) -> f64 {
+        // Terms of one sign are lost more and more as their total grows, which is no noise but a bias.
+        let swamping = (count as f64 * self.accumulator.epsilon / 4.0).powi(2);
+        let of_additions = 3.0 * count as f64 * self.accumulator.relative_variance();
+        of_additions + swamping.powi(2) + 2.0 * self.term.relative_variance()
+    }
+
     pub fn sum(&self, terms: impl Iterator<Item = Estimate>) -> Estimate {
         terms.fold(Sum::new(self), Sum::plus).total()
     }

@@ -129,7 +129,9 @@ fn mean(column: ArrayView1<f64>, if_empty: EmptyMean, precision: &Precision) -> 
     // A kernel may divide each term or the sum, and do so by a rounded reciprocal.
     let reciprocal = Estimate::exact(Real::from(1.0) / column.len() as f64);
     let error = 2.0 * (precision.accumulator.epsilon + precision.term_unit()) * reciprocal.size();
-    let terms = column.iter().map(|&it| precision.input(it) * reciprocal.widened(error));
+    let variance = precision.variance_of_divisor(column.len()) * reciprocal.size().powi(2);
+    let reciprocal = reciprocal.widened(error).noisier(variance);
+    let terms = column.iter().map(|&it| precision.input(it) * reciprocal);
     precision.sum(terms.map(|term| term.rounded(precision.term)))
 }
 

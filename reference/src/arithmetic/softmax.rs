@@ -42,11 +42,7 @@ pub fn softmax(scores: &[Estimate], drift: f64, precision: &Precision) -> Vec<We
 
     let noise = |it: &Exponential| share(it.value.nearest()).powi(2) * it.variance;
     let all_noise: f64 = exponentials.iter().map(noise).sum();
-    // Terms of one sign are lost more and more as their total grows, which is no noise but a bias.
-    let swamping = (scores.len() as f64 * precision.accumulator.epsilon / 4.0).powi(2);
-    let of_total = roundings * precision.accumulator.relative_variance()
-        + swamping.powi(2)
-        + 2.0 * precision.term.relative_variance();
+    let of_total = precision.variance_of_divisor(scores.len());
 
     let weigh = |exponential: &Exponential| {
         let value = exponential.value / total;

@@ -44,7 +44,7 @@ def shaking(shaker: Shaker, inputs: Sequence[torch.Tensor]) -> Iterator[None]:
         yield
 
 
-class _Shaking(TorchDispatchMode):
+class _Shaking(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, shaker: Shaker, inputs: Sequence[torch.Tensor]) -> None:
         super().__init__()
         self._shaker = shaker
@@ -66,6 +66,8 @@ class _Shaking(TorchDispatchMode):
             return func(*args, **kwargs)
         if name in _COMPOUND and func in decomposition_table:
             return self._in_steps(func, args, kwargs)
+
+        result: Any = None
 
         def compute(others: list[Array] | None) -> list[Array]:
             nonlocal result
