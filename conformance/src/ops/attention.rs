@@ -203,7 +203,7 @@ impl Definition for AttentionOp {
         Workload {
             terms: Some(|size| size([0, 1]) * (size([0, 2]) + size([2, 2]) + EXP_TERMS as f64)),
             length_power: if signature.ragged_axes().len() == 1 { 2 } else { 1 },
-            gradient_factor: 6.0,
+            gradient_factor: 4.0,
             heads: vec!["h".into(), "g".into()],
             most_heads: 0,
         }

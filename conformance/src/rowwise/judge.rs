@@ -7,11 +7,13 @@
 use std::iter::zip;
 use std::sync::Arc;
 
+use fastrand::Rng;
+use jagcheck_reference::arithmetic::Format;
 use jagcheck_types::AnyTensor;
 
-use crate::model::caller::{AnyCaller, CellCounts, Stop, Strictness, TrapSet};
+use crate::model::caller::{AnyCaller, CellCounts, Stop, Strictness, TrapSet, WrongCell};
 use crate::model::finding::Symptom;
-use crate::op::tensors::{elements, numbers_of};
+use crate::op::tensors::{elements, like, numbers_of};
 use crate::rowwise::answers::{self, KernelResults, about, follows_poison, unwritten};
 use crate::rowwise::batch::Batch;
 use crate::rowwise::consistency::SelfComparison;
@@ -20,6 +22,7 @@ use crate::rowwise::input::Input;
 use crate::rowwise::per_row::RowAnswers;
 use crate::rowwise::ranges::Ranges;
 use crate::rowwise::row_reference::Reference;
+use crate::rowwise::shake::{either_way, shaken};
 
 /// What says which answers are right.
 #[derive(Clone)]
@@ -68,7 +71,7 @@ pub fn judge(
     };
 
     let first = KernelResults::ask(caller, input, TrapSet::Usual)?;
-    let cells = verify(&first, caller).map_err(|stop| diagnose(stop, input, caller))?;
+    let cells = verify(&first, caller).map_err(|stop| diagnose(stop, oracle, input, caller))?;
     let counts = zip(signature.results(), &cells)
         .map(|((_, role), cells)| CellCounts::of(&role.own_parts_in(batch), cells));
     caller.count_cells(counts.collect());
@@ -99,18 +102,63 @@ pub fn judge(
     Ok(())
 }
 
-/// Other traps may show why a cell is out of range: a stray access, or memory that nothing wrote.
-fn diagnose(stop: Stop, input: Input, caller: &mut dyn AnyCaller) -> Stop {
+/// Other calls may show why a cell is out of range, and whether a looser grade is to blame.
+fn diagnose(stop: Stop, oracle: &Oracle, input: Input, caller: &mut dyn AnyCaller) -> Stop {
     stop.amended(|wrong| {
-        let out_of_range = wrong.cell.as_mut().filter(|cell| cell.corrected.is_some());
-        let Some(cell) = out_of_range.filter(|_| caller.has_traps()) else { return };
-        // If this springs a trap, the caller has that to report instead.
-        let Ok(again) = KernelResults::ask(caller, input, TrapSet::Other) else { return };
-        if follows_poison([&cell.actual, &again.stored[cell.result]], cell.position) {
+        let Some(cell) = wrong.cell.as_mut().filter(|cell| cell.corrected.is_some()) else {
+            return;
+        };
+        // If another call springs a trap, the caller has that to report instead.
+        let again = caller.has_traps().then(|| KernelResults::ask(caller, input, TrapSet::Other));
+        let is_unwritten = |again: KernelResults| {
+            follows_poison([&cell.actual, &again.stored[cell.result]], cell.position)
+        };
+        if again.and_then(Result::ok).is_some_and(is_unwritten) {
             cell.would_pass_with.clear();
             wrong.finding = unwritten(input.signature, cell);
+        } else if input.batch.is_random
+            && cell.would_pass_with.contains_key("grade")
+            && is_systematic(cell, oracle, input, caller) == Some(true)
+        {
+            cell.would_pass_with.clear();
         }
     })
+}
+
+/// Whether the errors stay as they were when each input moves by a gap, as those of rounding do not.
+fn is_systematic(
+    cell: &WrongCell,
+    oracle: &Oracle,
+    input: Input,
+    caller: &mut dyn AnyCaller,
+) -> Option<bool> {
+    let (rules, plain, mut rng) = (caller.capabilities().rules(), input.plain(), Rng::with_seed(0));
+    let moved = Input { batch: &plain, ..input }.tensors(|role, tensor| {
+        let format = Format::of(tensor.dtype())?;
+        Some(like(tensor, shaken(tensor, role, format, || either_way(&mut rng, 1.0))))
+    });
+    let input = Input { batch: &moved, ..input };
+    let actual = KernelResults::ask(caller, input, TrapSet::Usual).ok()?.rows;
+    let real = match oracle {
+        Oracle::Derived(definition) => {
+            let ranges = Ranges::of(*definition, input, caller.limits());
+            ranges.of_result(rules, cell.result, &actual).ok()?.nearest().clone()
+        }
+        Oracle::Measured(reference) => RowAnswers::new(&**reference, input, rules.grade)
+            .ok()?
+            .nearest()
+            .swap_remove(cell.result),
+        Oracle::None => return None,
+    };
+    let errors =
+        |own, right| zip(numbers_of(own), numbers_of(right)).map(|(own, right)| own - right);
+    let pairs =
+        zip(errors(&cell.actual, cell.corrected.as_ref()?), errors(&actual[cell.result], &real));
+    let wrong = pairs.filter(|(first, _)| first.abs() > 0.0);
+    let (change, size) = wrong.fold((0.0, 0.0), |(change, size), (first, second): (f64, f64)| {
+        (change + (second - first).powi(2), size + first.powi(2))
+    });
+    Some(change < size / 4.0)
 }
 
 /// The result and the position of the first judged cell whose bits differ. Any NaN is like another.

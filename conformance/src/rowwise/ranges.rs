@@ -82,6 +82,19 @@ impl<'a> Ranges<'a> {
         Ok(cells)
     }
 
+    /// Those of the result, or of a gradient, at this position in `actual`.
+    pub fn of_result(
+        &self,
+        rules: Rules,
+        result: usize,
+        actual: &[AnyTensor],
+    ) -> Result<Arc<Bounded>> {
+        match result.checked_sub(1) {
+            None => self.under(rules),
+            Some(gradient) => Ok(self.gradients(rules, actual)?.swap_remove(gradient).into()),
+        }
+    }
+
     /// Those of the gradients that `actual` has after its result.
     fn gradients(&self, rules: Rules, actual: &[AnyTensor]) -> Result<Vec<Bounded>> {
         let [_, first, ..] = actual else { return Ok(Vec::new()) };
@@ -99,11 +112,8 @@ impl<'a> Ranges<'a> {
         actual: &[AnyTensor],
     ) -> BTreeMap<&'static str, String> {
         let allows =
-            |ranges: &Bounded| suspects(self.input.batch, ranges, &actual[result]).is_empty();
-        let passes = |&other: &Rules| match result.checked_sub(1) {
-            None => self.under(other).is_ok_and(|ranges| allows(&ranges)),
-            Some(gradient) => self.gradients(other, actual).is_ok_and(|all| allows(&all[gradient])),
-        };
+            |ranges: Arc<Bounded>| suspects(self.input.batch, &ranges, &actual[result]).is_empty();
+        let passes = |&other: &Rules| self.of_result(other, result, actual).is_ok_and(allows);
         let other = self.alternatives(rules).into_iter().skip(1).find(passes);
         let pairs = zip(declarations(rules), declarations(other.unwrap_or(rules)));
         pairs.filter(|(own, other)| own != other).map(|(_, other)| other).collect()

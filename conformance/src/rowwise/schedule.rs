@@ -101,7 +101,9 @@ impl Schedule {
         let is_deferred = |it: &Dimension| it.place == Place::Rows && scope.rows.is_none();
         list.add_ends(|it| if is_deferred(it) { vec![] } else { steps_to_the_most(it) });
         let axes = signature.ragged_axes().len();
-        list.add_values(scope, Values::Swamped, &[4097, 1025, 769, 513, 385, 257], Some(axes - 1));
+        // Each further tile adds to what a narrow sum loses.
+        let longest = [4097, 1025, 897, 769, 641, 513, 449, 385, 321, 257];
+        list.add_values(scope, Values::Swamped, &longest, Some(axes - 1));
         (0..axes)
             .for_each(|axis| list.add_values(scope, Values::Random, &[2049, 1025], Some(axis)));
         BLOCKS.into_iter().for_each(|block| list.add_across(block - 1));

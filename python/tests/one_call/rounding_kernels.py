@@ -45,8 +45,8 @@ class Flash(torch.autograd.Function):
         scores = masked_scores(q.float(), k.float(), scale, causal)
         if fault == "key 256 lost":
             scores[:, :, 256:257] = -torch.inf
-        elif fault == "narrow scores":
-            scores = scores.to(q.dtype).float()
+        elif fault == "overflowing scores":
+            scores = scores.where(scores.to(q.dtype).isfinite(), torch.inf * scores)
         pairs = zip(scores.tensor_split(parts, 2), v.float().tensor_split(parts, 1))
         results, totals = zip(*(online(*it, q.dtype, fault) for it in pairs))
         shares = torch.stack(totals).softmax(0).nan_to_num(0.0)

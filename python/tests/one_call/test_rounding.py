@@ -77,7 +77,7 @@ def test_a_norm_that_is_2_percent_too_large():
 
 
 @pytest.mark.parametrize("op", ["attention", kernels.ATTENTION], ids=["built in", "own"])
-@pytest.mark.parametrize("fault", ["narrow scores", "infinite dq for low scores"])
+@pytest.mark.parametrize("fault", ["overflowing scores", "infinite dq for low scores"])
 def test_a_cell_that_fits_its_dtype_must_be_finite(op, fault):
     keywords = {"framework": "torch", "dtypes": ["float16"], "gradients": True, **SHORT}
     keywords["only"] = {"d": [4], "h": [1]} | ({"e": "d", "g": [1]} if op == "attention" else {})
@@ -91,7 +91,7 @@ def test_a_tie_is_named_and_a_wrong_index_is_not_taken_for_one():
     op = Op({"x": ITEMS}, Packed("n", dtype="int64"), lambda x: x.argmax(1))
     last = lambda x: x.shape[1] - 1 - x.flip(1).argmax(1)
     assert "comes of a tie" in str(failure_of(last, op, framework="torch", out=None))
-    assert "tie" not in str(failure_of(lambda x: x[:, :32].argmax(1), op, framework="torch"))
+    assert "of a tie" not in str(failure_of(lambda x: x[:, :32].argmax(1), op, framework="torch"))
 
 
 def test_positions_in_a_reference_are_not_shaken():

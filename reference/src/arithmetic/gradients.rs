@@ -4,7 +4,7 @@ use std::iter::zip;
 use std::ops::Range;
 
 use jagcheck_types::{AnyTensor, AttentionOptions, Indices, Limits, NoKey, Result, Rules};
-use ndarray::{Array2, Array3, ArrayRef3, ArrayView1, ArrayView2, ArrayView3, Axis};
+use ndarray::{Array2, Array3, ArrayRef3, ArrayView1, ArrayView2, ArrayView3, Axis, Zip};
 
 use super::attention::{Attention, SCORE_ROUNDINGS};
 use super::bounded::Bounded;
@@ -147,13 +147,13 @@ impl Attention {
         let [queried, keyed, valued, upstream] = row.map(|it| it.mapv(|it| precision.factor(it)));
         let [mut dq, mut dk, mut dv] = [q, k, v].map(|it| it.mapv(|_| Sum::new(precision)));
         let add = |sums: &mut Array3<Sum>, [item, head]: [usize; 2], a, b: ArrayView1<Estimate>| {
-            for (column, &b) in b.iter().enumerate() {
+            let sums = sums.index_axis_mut(Axis(0), item).index_axis_move(Axis(0), head);
+            Zip::from(sums).and(b).for_each(|sum, &b| {
                 // Parts of the sum, such as each head's, may be stored in the tensors' dtype.
-                let (term, sum) =
-                    ((b * a).rounded(precision.term), &mut sums[[item, head, column]]);
+                let term = (b * a).rounded(precision.term);
                 let stored = term.widened(precision.tensor.epsilon * term.ceiling());
-                *sum = sum.plus(stored.noisier(precision.tensor.variance_at(term.size())));
-            }
+                sum.add(stored.noisier(precision.tensor.variance_at(term.size())));
+            });
         };
         for (query, head) in (0..queries).flat_map(|it| (0..heads).map(move |head| (it, head))) {
             let (seen, key_head) = (self.seen(query, queries, keys), head / (heads / key_heads));

@@ -67,7 +67,9 @@ impl Precision {
     }
 
     pub fn sum(&self, terms: impl Iterator<Item = Estimate>) -> Estimate {
-        terms.fold(Sum::new(self), Sum::plus).total()
+        let mut sum = Sum::new(self);
+        terms.for_each(|term| sum.add(term));
+        sum.total()
     }
 
     /// The sum of the products of pairs of [factors](Self::factor).
@@ -101,7 +103,8 @@ impl Sum {
         Self { accumulator, ideal, ceiling: 0.0, sizes: 0.0, count: 0, all_whole: true }
     }
 
-    pub fn plus(mut self, term: Estimate) -> Self {
+    #[inline]
+    pub fn add(&mut self, term: Estimate) {
         self.ideal.value = self.ideal.value + term.value;
         self.ideal.bound += term.bound;
         self.ideal.variance += term.variance;
@@ -109,7 +112,6 @@ impl Sum {
         self.ceiling += term.ceiling();
         self.count += 1;
         self.all_whole = self.all_whole && term.known().is_some_and(|it| it == it as i64 as f64);
-        self
     }
 
     pub fn total(self) -> Estimate {

@@ -115,7 +115,7 @@ pub(super) fn running_sums(row: ArrayView2<f64>, precision: &Precision) -> Array
     by_column(row, row.nrows(), precision.can_sum(row.nrows(), largest_size(row)), |column| {
         let mut sum = Sum::new(precision);
         let prefix = |&number| {
-            sum = sum.plus(precision.input(number));
+            sum.add(precision.input(number));
             sum.total()
         };
         column.iter().map(prefix).collect::<Vec<_>>()
