@@ -183,6 +183,7 @@ pub fn conditions(
         let may_vary = scope.may_stride(signature, position) && role.below.is_none();
         if let Some(layout) = layout.filter(|_| may_vary) {
             batch.tensors.insert(name.clone(), broadcast(layout, tensor));
+            batch.is_random &= !matches!(layout, Layout::Broadcast(_));
             batch.layouts.insert(name, layout);
         }
     }

@@ -225,6 +225,10 @@ mod tests {
         fn answer(&mut self, case: &Case, memory: &Memory) -> Answer {
             self.0.answer(case, memory)
         }
+
+        fn runtime(&mut self) -> Runtime<'_> {
+            self.0.runtime()
+        }
     }
 
     #[test]

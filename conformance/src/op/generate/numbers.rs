@@ -149,7 +149,7 @@ impl Source<'_> {
     }
 
     /// Whether the plan asks for a family that [`Self::fractions`] gives.
-    pub(crate) fn has_planned_fractions(&self) -> bool {
+    fn has_planned_fractions(&self) -> bool {
         matches!(self.values, Values::Random | Values::Large)
     }
 

@@ -118,8 +118,9 @@ class Shaker:
         operands: list[Array], compute: Callable[[list[Array]], list[Array]]
     ) -> list[tuple[Array, Array]]:
         """For each result, the sizes of its terms added up, and their number."""
-        ceilings = compute([np.array(np.abs(it)) for it in operands])
-        counts = compute([np.ones_like(it) for it in operands])
+        # They are copied, since each call may write to one `out`.
+        ceilings = [it.copy() for it in compute([np.array(np.abs(it)) for it in operands])]
+        counts = [it.copy() for it in compute([np.ones_like(it) for it in operands])]
         # A mean of ones does not count them.
         reduced = operands[0].size if len(operands) == 1 else 1
         return [(a, np.fmax(b, reduced / max(b.size, 1))) for a, b in zip(ceilings, counts)]
