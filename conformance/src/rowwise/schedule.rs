@@ -75,7 +75,7 @@ pub struct Slot {
 impl Schedule {
     pub fn new(op @ (signature, scope): (&Signature, &Scope), least: Draft) -> Self {
         let schedule = Self { aims: Vec::new(), first_round: Vec::new() };
-        let mut list = Listing { schedule, least, has_gaps: false };
+        let mut list = Listing { schedule, least, has_gaps: false, most_work: CASE_WORK };
         let dtypes = scope.dtypes.iter().map(|&it| Goal::DType(it));
         dtypes.clone().take(SMALL_TURNS).for_each(|goal| list.add(goal));
         list.schedule.first_round.resize(SMALL_TURNS, None);
@@ -102,7 +102,7 @@ impl Schedule {
         list.add_ends(|it| if is_deferred(it) { vec![] } else { steps_to_the_most(it) });
         let axes = signature.ragged_axes().len();
         // Each further tile adds to what a narrow sum loses.
-        let longest = [4097, 1025, 897, 769, 641, 513, 449, 385, 321, 257];
+        let longest = [4096, 1024, 896, 768, 640, 512, 448, 384, 320, 256];
         list.add_values(scope, Values::Swamped, &longest, Some(axes - 1));
         (0..axes)
             .for_each(|axis| list.add_values(scope, Values::Random, &[2049, 1025], Some(axis)));
@@ -115,6 +115,8 @@ impl Schedule {
 
         // An interpreter may take many seconds over each of these, so a short run does not get to them.
         list.add_ends(steps_to_the_most);
+        list.most_work = 2.0 * CASE_WORK;
+        list.add_values(scope, Values::Swamped, &longest, Some(axes - 1));
         for axis in signature.ragged_axes() {
             list.add(Goal::Total(axis.into(), MANY_ITEMS));
             for part in [8, 4, 2] {
@@ -251,6 +253,8 @@ struct Listing<'a> {
     least: Draft<'a>,
     /// Whether a random case comes before each aimed one.
     has_gaps: bool,
+    /// What a case with a family of values may cost.
+    most_work: f64,
 }
 
 impl Listing<'_> {
@@ -302,7 +306,9 @@ impl Listing<'_> {
                 })
             };
             let goal = Goal::Values(values, dtype, zip(&axes, 0..).map(of_axis).collect());
-            draft_for(&goal, self.least.clone()).filter(|it| it.work() <= CASE_WORK).map(|_| goal)
+            draft_for(&goal, self.least.clone())
+                .filter(|it| it.work() <= self.most_work)
+                .map(|_| goal)
         };
         // bfloat16 overflows only where float32 does.
         let is_wanted = |dtype: &&DType| match values {

@@ -153,14 +153,14 @@ impl Source<'_> {
         matches!(self.values, Values::Random | Values::Large)
     }
 
-    /// Each column is constant, but that its first or its last item is about `largest`, which is a few
-    /// times the sum of the others.
+    /// Each column is constant, but that its first or its last item is about `largest`, which is
+    /// several times the sum of the others.
     pub(crate) fn swamped(&mut self, lengths: &[usize], width: usize, largest: f64) -> Numbers {
         let (mut numbers, mut bulk) = (Numbers::new(lengths, width, || 0.0), self.bulk());
         numbers.change_rows(|items| {
             let count = items.len();
             for column in 0..width {
-                let rest = largest / (8 * count) as f64 * (1.0 + bulk.f64());
+                let rest = largest / count as f64 * log_uniform(&mut bulk, 0.02, 0.25);
                 items.iter_mut().for_each(|item| item[column] = rest);
                 // Just past a power of 2, a rounding loses the most. Few kernels start from the end.
                 let heavy = largest.log2().floor().exp2() * (1.0 + bulk.f64() / 8.0);
