@@ -49,9 +49,10 @@ class Flash(torch.autograd.Function):
             scores = scores.where(scores.to(q.dtype).isfinite(), torch.inf * scores)
         pairs = zip(scores.tensor_split(parts, 2), v.float().tensor_split(parts, 1))
         results, totals = zip(*(online(*it, q.dtype, fault) for it in pairs))
-        shares = torch.stack(totals).softmax(0).nan_to_num(0.0)
+        log_total = torch.stack(totals).logsumexp(0)
+        shares = (torch.stack(totals) - log_total).exp().nan_to_num(0.0)
         out = (shares * stored(torch.stack(results), q.dtype)).sum(0).to(q.dtype)
-        ctx.save_for_backward(q, k, v, out, torch.stack(totals).logsumexp(0))
+        ctx.save_for_backward(q, k, v, out, log_total)
         ctx.settings = scale, causal, fault
         return out
 
@@ -90,8 +91,8 @@ def flash(q, k, v, q_lengths, k_lengths, scale, causal, parts=1, fault=None):
     return by_row(attend, q, k, v, q_lengths, k_lengths)
 
 
-def self_flash(q, k, v, lengths, causal=True, fault=None):
-    return flash(q, k, v, lengths, lengths, q.shape[2] ** -0.5, causal, fault=fault)
+def self_flash(q, k, v, lengths, causal=True, parts=1, fault=None):
+    return flash(q, k, v, lengths, lengths, q.shape[2] ** -0.5, causal, parts, fault)
 
 
 def eager_attention(q, k, v, lengths, scale, causal):
@@ -180,8 +181,9 @@ NORMALIZE = against_itself(lambda x: functional.normalize(x))
 
 RIGHT = {
     "flash attention": (flash, "attention"),
-    "split attention": (partial(flash, parts=3), "attention"),
+    "split attention": (partial(flash, parts=5), "attention"),
     "own flash attention": (self_flash, ATTENTION),
+    "own split attention": (partial(self_flash, parts=5), ATTENTION),
     "sdpa": (sdpa, ATTENTION),
     "rms_norm": against_itself(
         lambda x, gain: functional.rms_norm(x, gain.shape, gain, 1e-5), NORM

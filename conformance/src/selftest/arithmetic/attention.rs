@@ -144,7 +144,7 @@ impl<'a> Heads<'a> {
     fn attend(&self, query: &Query, scores: &[f64]) -> (Vec<f64>, f64) {
         let (m, size) = (self.m, scores.len().div_ceil(self.m.style.parts).max(1));
         let finish = |Online { max, total, sums }| {
-            let result = sums.into_iter().map(|sum| m.divide(sum, total));
+            let result = sums.into_iter().map(|sum| m.divide_by_total(sum, total, max));
             (result.collect::<Vec<_>>(), m.round(max + m.round(f64::ln(total))))
         };
         let part = |scores, first| {

@@ -113,6 +113,11 @@ impl Machine {
         self.round(if self.style.takes_shortcuts { a * self.round(1.0 / b) } else { a / b })
     }
 
+    /// A reference shakes this by the error of the maximum too, as one in Python does.
+    pub fn divide_by_total(&self, sum: f64, total: f64, max: f64) -> f64 {
+        self.shaken(self.divide(sum, total), |it| it.register * max.abs())
+    }
+
     pub fn exp(&self, power: f64) -> f64 {
         let log2_e = if self.makes(CoarseExp) { (LOG2_E * 1e4).round() / 1e4 } else { LOG2_E };
         self.round(match self.style.takes_shortcuts {

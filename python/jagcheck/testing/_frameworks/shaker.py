@@ -105,7 +105,7 @@ class Shaker:
             result *= np.where(sizes > self.largest, np.inf, sizes >= self.least_normal)
 
     def _as_weights(self, quotient: Array) -> None:
-        """A backward pass may compute a softmax again, and then no error of its maximum cancels."""
+        """A kernel may take a softmax from a rounded log-sum-exp, whose error does not cancel."""
         with suppress(ValueError):  # The shapes of another division need not fit.
             self._move(quotient, self.register * np.abs(quotient) * self._offset)
 

@@ -20,7 +20,8 @@ _KINDS = kinds_by_name(
     exponential="exp exp2",
     function="""reciprocal pow sqrt rsqrt expm1 log log2 log10 log1p sin cos tan sinh cosh
         tanh sigmoid erf erfc atan2 hypot cumprod prod""",
-    sum="sum nansum mean var var_mean std std_mean linalg_vector_norm",
+    sum="""sum nansum mean var var_mean std std_mean linalg_vector_norm _embedding_bag
+        _embedding_bag_forward_only""",
     running_sum="cumsum logcumsumexp index_add scatter_add embedding_dense_backward",
     matrix_product="mm bmm mv dot addmm baddbmm addmv convolution convolution_backward",
 )
@@ -32,7 +33,8 @@ _COMPOUND = {
     *("native_group_norm", "native_group_norm_backward", "_fused_rms_norm"),
     *("gelu", "gelu_backward", "silu", "silu_backward", "elu", "elu_backward", "mish"),
     *("softplus", "softplus_backward", "log_sigmoid_forward", "log_sigmoid_backward"),
-    *("sigmoid_backward", "tanh_backward", "lerp", "addcmul", "addcdiv", "logaddexp", "glu"),
+    *("sigmoid_backward", "tanh_backward", "lerp", "addcmul", "addcdiv", "logaddexp"),
+    *("glu", "glu_backward"),
 }
 """These hide steps that can cancel, and so are taken apart."""
 
@@ -66,8 +68,11 @@ class _Shaking(TorchDispatchMode):  # type: ignore[misc]
             return func(*args, **kwargs)
         if name in _COMPOUND and func in decomposition_table:
             return self._in_steps(func, args, kwargs)
-
-        result: Any = None
+        # Among those steps, an op that is made of others arrives whole.
+        with self:
+            result: Any = func.decompose(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
 
         def compute(others: list[Array] | None) -> list[Array]:
             nonlocal result
