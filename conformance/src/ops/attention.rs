@@ -243,8 +243,8 @@ impl Definition for AttentionOp {
             false => source.pick(&[usual, usual, 1.0, 0.3, 0.125, 2.0]),
         };
         let window = match source.below(12) {
-            // It would hide the item that swamps the rest.
-            _ if source.values == Values::Swamped => None,
+            // It would cut the long sum that the case is meant to have.
+            _ if source.values == Values::Swamped || is_long_and_random(source, input) => None,
             4..7 if keys > 32 => Some(source.within(0..=keys)),
             0..7 => None,
             7 | 8 => Some(source.within(0..=4)),
@@ -350,6 +350,10 @@ fn scale_of(batch: &Batch) -> f64 {
     batch.option::<Scale>().for_head_size(batch.tensor("q").shape().get(2).copied().unwrap_or(1))
 }
 
+fn is_long_and_random(source: &Source, input: Input) -> bool {
+    source.values == Values::Random && input.batch.longest() > 1024
+}
+
 /// As in training, the upstream gradient is scaled down until those on the way fit the dtype.
 fn loss_scaled(upstream: AnyTensor, [q, k, v]: &[AnyTensor; 3], input: Input) -> AnyTensor {
     let size = |tensor| largest_finite(read_floats(tensor).into_iter());
@@ -369,6 +373,8 @@ fn queries_and_keys(source: &mut Source, input @ Input { batch, .. }: Input) -> 
     let scale =
         Some(batch.option::<Scale>().for_head_size(d)).filter(|&it| it != 0.0).unwrap_or(1.0);
     let spread = match source.values {
+        // Scores far below their maximum have noise that would hide that of a long sum.
+        Values::Random if is_long_and_random(source, input) => Some(1.0),
         Values::Random => Some(source.pick(&[1.0, 0.3, 2.0, 0.3])),
         Values::Large => Some(0.75),
         Values::Swamped => Some(0.0),
