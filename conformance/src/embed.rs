@@ -12,13 +12,16 @@ mod hints;
 mod host;
 mod kernel;
 mod launch;
+mod limits;
 mod sample;
 mod scope;
 mod settings;
+mod simulation;
 mod target;
 
 pub use self::harness::Harness;
 pub use self::host::{Host, Payload, Reply};
+pub use self::simulation::Observation;
 pub use crate::memory::allocator::{Fence, GuardedAllocator, View};
 pub use crate::memory::buffer::Buffer;
 pub use crate::memory::panics::lock;

@@ -32,6 +32,7 @@ pub(crate) mod form;
 pub(crate) mod goal;
 pub(crate) mod input;
 pub(crate) mod judge;
+pub(crate) mod launch_schedule;
 pub(crate) mod noise;
 pub(crate) mod op;
 pub(crate) mod per_row;

@@ -21,6 +21,7 @@ mod operations;
 mod pool;
 mod result_shapes;
 mod shapes;
+mod simulator;
 mod testing;
 mod threads;
 mod to_dense;
@@ -51,6 +52,8 @@ mod _native {
     use crate::shapes::{
         broadcast, compatible, concat, dense_shape, join, merge, refines, split_shapes,
     };
+    #[pymodule_export]
+    use crate::simulator::{LaunchTrace, SimulatedKernel};
     #[pymodule_export]
     use crate::testing::{GuardedBuffer, Harness, Traps};
     #[pymodule_export]

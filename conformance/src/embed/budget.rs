@@ -4,12 +4,16 @@
 //! size, on the assumption that time grows in step with each size, and at worst with the square of a
 //! length. The sizes of a run rise in steps, which keeps that comparison short.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::iter::zip;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jagcheck_types::{DType, IndexType};
+
 use crate::embed::coverage::{GoalTally, MOST_ATTEMPTS};
+use crate::embed::simulation::Observed;
 use crate::engine::outcome::{Guide, Outcome, Step};
 use crate::model::capabilities::{Capabilities, Cost};
 use crate::model::case::Case;
@@ -22,6 +26,9 @@ use crate::rowwise::op::RowOp;
 const SHARES: u32 = 4;
 /// Nor of what is left of the overtime, so that the last goals still get their turn.
 const SHARES_OF_THE_REST: u32 = 16;
+
+/// Pruning can depend on the sizes, so a configuration may take several rounds to get a case.
+const ROUNDS_OF_CONFIGURATIONS: usize = 4;
 
 /// How long a run goes on. To *seek* is to run only the cases whose goals are still to be met.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,6 +50,12 @@ pub struct Budget<'a> {
     on_case: OnCase<'a>,
     /// Receives the seconds that the case at hand is expected to take beyond a small one.
     expected: &'a Cell<f64>,
+    observed: &'a RefCell<Observed>,
+    /// What the simulator has had to compile for, and how long that took up to the last case.
+    compiled: HashSet<Specialization>,
+    compile_time: Duration,
+    /// How many cases have been run after the usual time, for the sake of a configuration.
+    late_cases: usize,
     started: Instant,
     /// The first case may be a compilation, which should not use up the usual time.
     warm_up: Option<Duration>,
@@ -63,6 +76,7 @@ impl<'a> Budget<'a> {
         allowance: Allowance,
         on_case: OnCase<'a>,
         expected: &'a Cell<f64>,
+        observed: &'a RefCell<Observed>,
     ) -> Self {
         let aims = &op.planner.schedule.aims;
         Self {
@@ -70,6 +84,10 @@ impl<'a> Budget<'a> {
             allowance,
             on_case,
             expected,
+            observed,
+            compiled: HashSet::new(),
+            compile_time: Duration::ZERO,
+            late_cases: 0,
             started: Instant::now(),
             warm_up: None,
             has_sought: false,
@@ -86,7 +104,8 @@ impl<'a> Budget<'a> {
         let is_due =
             |&aim: &usize| self.must_cover() && !self.op.planner.schedule.aims[aim].is_extra;
         let unfinished: Vec<_> = self.open_aims().filter(is_due).collect();
-        self.tally.close(&unfinished)
+        let configurations = self.observed.borrow().configurations.clone();
+        Coverage { configurations, ..self.tally.close(&unfinished) }
     }
 
     fn must_cover(&self) -> bool {
@@ -96,13 +115,26 @@ impl<'a> Budget<'a> {
     fn share_of_time(&self) -> f64 {
         match self.allowance {
             Allowance::Cases => 0.0,
-            Allowance::Time(limit) | Allowance::UntilCovered { limit, .. } => {
-                self.started.elapsed().div_duration_f64(limit)
+            Allowance::Time(limit) => self.started.elapsed().div_duration_f64(limit),
+            Allowance::UntilCovered { limit, .. } => {
+                self.overtime_used(limit).div_duration_f64(limit)
             }
         }
     }
 
+    /// Compiling may take as long again, so that a cold cache does not cost the verdict.
+    fn overtime_used(&self, limit: Duration) -> Duration {
+        self.started.elapsed().saturating_sub(self.compile_time.min(limit))
+    }
+
     fn is_seeking(&self) -> bool {
+        let observed = self.observed.borrow();
+        let has_tried_enough =
+            self.late_cases >= ROUNDS_OF_CONFIGURATIONS * observed.configurations.len();
+        self.is_late() && (has_tried_enough || !observed.has_untried_configuration())
+    }
+
+    fn is_late(&self) -> bool {
         let elapsed = self.started.elapsed();
         match self.allowance {
             Allowance::Cases => false,
@@ -111,6 +143,14 @@ impl<'a> Budget<'a> {
                 self.warm_up.is_some_and(|it| elapsed >= it + usual)
             }
         }
+    }
+
+    /// A case with no aim may need a compilation only while those take under half of the time.
+    fn affords_compiling(&self, batch: &Batch) -> bool {
+        let is_due = self.aim.is_some() || self.allowance == Allowance::Cases || self.is_late();
+        is_due
+            || 2 * self.compile_time < self.started.elapsed()
+            || self.compiled.contains(&Specialization::of(batch))
     }
 
     fn open_aims(&self) -> impl Iterator<Item = usize> {
@@ -134,7 +174,7 @@ impl<'a> Budget<'a> {
             Allowance::Cases => return true,
             Allowance::Time(time) => time / SHARES,
             Allowance::UntilCovered { limit, share, .. } => {
-                share.min(limit.saturating_sub(self.started.elapsed()) / SHARES_OF_THE_REST)
+                share.min(limit.saturating_sub(self.overtime_used(limit)) / SHARES_OF_THE_REST)
             }
         };
         // A trap or a dtype needs only a small case, and no run is whole without it.
@@ -165,14 +205,16 @@ impl Guide for &mut Budget<'_> {
             false => share,
         };
         self.aim.into_iter().for_each(|aim| self.tries[aim] += 1);
+        self.late_cases += usize::from(self.is_late() && !self.is_seeking());
         self.case_started = Instant::now();
         if (self.on_case)(share, number) { Step::Run } else { Step::Stop }
     }
 
     fn affords(&mut self, case: &Case) -> bool {
-        let Some(extents) = case.call.args::<Batch>().map(Extents::of) else { return true };
+        let Some(batch) = case.call.args::<Batch>() else { return true };
+        let extents = Extents::of(batch);
         self.expected.set(self.costs.surplus(&extents));
-        self.affords_case(self.aim, &extents)
+        self.affords_case(self.aim, &extents) && self.affords_compiling(batch)
     }
 
     fn record(&mut self, case: &Case, outcome: &Outcome) {
@@ -182,9 +224,13 @@ impl Guide for &mut Budget<'_> {
             self.tally.weigh(outcome);
         }
         self.tally.count(batch, self.aim.take(), outcome);
+        let Observed { compile_time, is_simulated, .. } = *self.observed.borrow();
+        let compiling = compile_time - std::mem::replace(&mut self.compile_time, compile_time);
         if outcome.judged().is_some() {
-            self.costs.record(Extents::of(batch), self.case_started.elapsed());
+            self.costs
+                .record(Extents::of(batch), self.case_started.elapsed().saturating_sub(compiling));
         }
+        self.compiled.extend(is_simulated.then(|| Specialization::of(batch)));
         self.warm_up.get_or_insert(self.started.elapsed());
         self.case_started = Instant::now();
     }
@@ -192,6 +238,25 @@ impl Guide for &mut Budget<'_> {
     /// The run's gaps say this, in the words of the keywords.
     fn untested(&self, _: &Capabilities, _: &[Arc<Entry>]) -> Vec<String> {
         Vec::new()
+    }
+}
+
+/// What Triton commonly compiles a kernel anew for.
+#[derive(PartialEq, Eq, Hash)]
+struct Specialization {
+    dtypes: (DType, IndexType),
+    sizes: Vec<usize>,
+    /// Tiles are often as long as the longest row.
+    longest: usize,
+}
+
+impl Specialization {
+    fn of(batch: &Batch) -> Self {
+        Self {
+            dtypes: (batch.dtype, batch.index_dtype),
+            sizes: batch.sizes.values().chain(&batch.inner).copied().collect(),
+            longest: batch.longest().next_power_of_two(),
+        }
     }
 }
 

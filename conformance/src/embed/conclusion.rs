@@ -12,7 +12,7 @@ use crate::embed::kernel::BoundKernel;
 use crate::embed::launch::Packer;
 use crate::memory::allocator::{Fence, GuardedAllocator};
 use crate::model::caller::{Criterion, WrongCell};
-use crate::model::escape::{printable, shell_word};
+use crate::model::escape::{printable_lines, shell_word};
 use crate::model::layout::Layout;
 use crate::op::tensors::unravel;
 use crate::report::failure::{Failure, Script};
@@ -76,6 +76,7 @@ pub fn reproducer(
     (op, binding): (&RowOp, &Binding),
     failure: &Failure,
     timeout: Option<Duration>,
+    is_simulated: bool,
 ) -> Option<Payload> {
     let mut allocator = GuardedAllocator::new(Fence::Canaries, 0);
     let mut packer = Packer::new(&mut allocator);
@@ -93,7 +94,8 @@ pub fn reproducer(
         "title": failure.title(),
         "symptom": failure.symptom,
         "cause": failure.cause,
-        "detail": printable(&failure.detail),
+        "detail": printable_lines(&failure.detail).trim_end(),
+        "is_simulated": is_simulated,
         "launches": launches,
         "forms": forms.collect::<Vec<_>>(),
         "cell": cell,

@@ -97,6 +97,8 @@ impl Gaps<'_> {
         let is_listed =
             |goal: &&Goal| !matches!(goal, Goal::DType(_)) && self.is_within_reach(goal);
         all.extend(self.names(self.unmet().filter(is_listed)));
+        let untried = self.coverage.configurations.iter().filter(|(_, was_tried)| !**was_tried);
+        all.extend(untried.map(|(name, _)| format!("the configuration {name}")));
         all.extend(without.iter().map(|class| format!("cases of the class {class}")));
         let switches = [
             (!scope.is_strided, "strided tensors"),

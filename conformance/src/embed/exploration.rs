@@ -1,6 +1,6 @@
 //! Running the cases of a check, or of one part of it, up to a report with its scripts and hints.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -10,21 +10,28 @@ use crate::embed::budget::{Budget, OnCase};
 use crate::embed::conclusion::reproducer;
 use crate::embed::hints::Advisor;
 use crate::embed::kernel::BoundKernel;
+use crate::embed::limits::Limits;
 use crate::embed::settings::Settings;
+use crate::embed::simulation::Question;
 use crate::embed::target::{Embedded, Halt};
 use crate::engine::config::Check;
 use crate::engine::outcome::Guide;
+use crate::engine::plan::Plan;
 use crate::engine::run::{Jobs, Observer, Run};
-use crate::model::case::Case;
+use crate::engine::under_test::UnderTest;
+use crate::model::case::{Case, Setup};
+use crate::model::classes::Classes;
 use crate::model::escape::{printable, shell_word};
 use crate::model::finding::Symptom;
 use crate::model::json::has_extension;
 use crate::model::shard::Shard;
 use crate::op::interface::Op;
 use crate::op::registry::{FIRST_CHECK_EXTENSION, saved_op};
+use crate::op::tensors::unravel;
+use crate::report::builder::ReportBuilder;
 use crate::report::failure::{Failure, Script};
 use crate::report::save::Outputs;
-use crate::report::summary::{Report, Untested};
+use crate::report::summary::{Report, Untested, Verdict};
 use crate::rowwise::judge::Oracle;
 use crate::rowwise::op::RowOp;
 
@@ -57,9 +64,9 @@ impl Exploration<'_> {
         let (BoundKernel { op, host, .. }, settings) = (self.kernel, self.settings);
         first.retain(|case| case.call.args().is_some_and(|batch| op.takes(batch)));
         let check = Check { saved_cases: first.clone(), ..settings.check.clone() };
-        let expected = Cell::new(0.0);
-        let mut target = Embedded::new(self.kernel, settings.isolation, &expected);
-        let mut budget = Budget::new(op, settings.allowance, self.on_case(), &expected);
+        let (expected, observed) = (Cell::new(0.0), RefCell::default());
+        let mut target = Embedded::new(self.kernel, settings.isolation, &expected, &observed);
+        let mut budget = Budget::new(op, settings.allowance, self.on_case(), &expected, &observed);
         // A folder that cannot take a failure is no reason not to look for one.
         let report = Outputs { failures: None, ..check.outputs.clone() }.around(|| {
             let (targets, observer) =
@@ -89,6 +96,13 @@ impl Exploration<'_> {
         if target.has_lacked_guards {
             report.warnings.push("guard pages ran out, so some tensors had only canaries".into());
         }
+        let is_simulated = observed.borrow().is_simulated;
+        if is_simulated {
+            report.failures.iter_mut().for_each(|failure| add_causes(failure, &mut target));
+            if report.verdict() == Verdict::Conformed && check.shard.is_first() {
+                report = self.with_limits(report, &mut target);
+            }
+        }
         let mut advisor = Advisor {
             kernel: self.kernel,
             target: &mut target,
@@ -97,10 +111,40 @@ impl Exploration<'_> {
             has_passed_any: has_passed_any(&report),
         };
         for failure in &mut report.failures {
-            failure.script = self.script(failure);
+            failure.script = self.script(failure, is_simulated);
             failure.hints = advisor.hints(failure);
         }
         if host.is_halted() { Err(self.interrupted(report)) } else { Ok(report) }
+    }
+
+    /// States the limits that a pass suggests. If huge cases are asked for, one past a limit fails.
+    /// That is not shrunk: it is about the least that fails, and any less would need its reference.
+    fn with_limits(self, report: Report, target: &mut Embedded) -> Report {
+        let (BoundKernel { op, name, .. }, check) = (self.kernel, &self.settings.check);
+        let coverage = report.part.as_ref().and_then(|part| part.coverage.clone());
+        let mut limits = Limits::find(op, target, &coverage.unwrap_or_default());
+        let refused = self.settings.is_huge.then(|| limits.confirm(op, target)).flatten();
+        let outputs = Outputs { failures: check.outputs.failures.clone(), ..Outputs::default() };
+        let mut builder = ReportBuilder::new(report, outputs, Vec::new());
+        builder.report.untested.push(Untested::new(name, limits.phrases()));
+        if let Some((batch, finding)) = refused {
+            let call = Plan::new(&check.registry.entries()[0], check, &self.kernel.capabilities)
+                .case(0)
+                .0
+                .call;
+            let case =
+                Case::new(format!("{}/limit", op.name()), call.0.with(&batch), Setup::default());
+            let failure = Failure::unshrunk(&UnderTest::new(target, check).identity, case, finding);
+            let classes = Classes(failure.classes.iter().cloned().map(Into::into).collect());
+            if !check
+                .expected_failures
+                .iter()
+                .any(|it| it.covers(op.name(), &classes, failure.symptom))
+            {
+                builder.add_uncounted(failure);
+            }
+        }
+        builder.close()
     }
 
     /// Starts again, so that the budget goes to cases that can be judged.
@@ -124,7 +168,7 @@ impl Exploration<'_> {
             return Ok(again);
         }
         found.errors.extend(again.errors);
-        found.failures.iter_mut().for_each(|failure| failure.script = self.script(failure));
+        found.failures.iter_mut().for_each(|failure| failure.script = self.script(failure, false));
         Ok(found)
     }
 
@@ -163,10 +207,11 @@ impl Exploration<'_> {
         }
     }
 
-    fn script(self, failure: &Failure) -> Option<Script> {
+    fn script(self, failure: &Failure, is_simulated: bool) -> Option<Script> {
         self.settings.saved_in.as_ref()?;
         let BoundKernel { op, binding, host, .. } = self.kernel;
-        let reproducer = reproducer((op, binding), failure, self.settings.check.timeout);
+        let reproducer =
+            reproducer((op, binding), failure, self.settings.check.timeout, is_simulated);
         let text = reproducer.ok_or("there is no memory".into()).and_then(|it| host.script(it));
         Some(text.map_or_else(Script::Lacking, Script::Text))
     }
@@ -196,6 +241,19 @@ impl Exploration<'_> {
             }
         });
         Observer { guide, on_abort, is_debugged: Some(Box::new(move || debugged.is_debugged())) }
+    }
+}
+
+/// Adds what the simulator can tell of how it came about.
+fn add_causes(failure: &mut Failure, target: &mut Embedded) {
+    let cell = failure
+        .cell
+        .as_ref()
+        .map(|cell| (cell.result, unravel(cell.position, cell.actual.shape())));
+    let batch = failure.case.call.args().filter(|_| !failure.symptom.is_breakdown());
+    let answer = batch.and_then(|batch| target.ask(batch, Question::Cause(cell)));
+    for cause in answer.into_iter().flat_map(|(_, observation)| observation.causes) {
+        failure.detail += &format!("\n  {cause}");
     }
 }
 

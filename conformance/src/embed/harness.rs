@@ -129,7 +129,9 @@ impl Harness {
     /// If they cannot be supplied.
     pub fn sample(&self, workload: &str, names: Option<Vec<String>>) -> Result<Payload, String> {
         let op = &self.kernel.op;
-        let batch = sample(op, &serde_json::from_str(workload).map_err(|it| it.to_string())?);
+        let workload = serde_json::from_str(workload).map_err(|it| it.to_string())?;
+        let mut rng = fastrand::Rng::with_seed(0);
+        let batch = sample(op, &workload, || rng.f64());
         let other = names.map(|names| {
             let parameters = names.into_iter().map(|name| Parameter { name, has_default: false });
             Binding::new(&op.signature, op.name(), &parameters.collect::<Vec<_>>())

@@ -20,6 +20,7 @@ use crate::report::failure::Failure;
 use crate::report::save::Outputs;
 use crate::rowwise::batch::{Batch, Repeat};
 use crate::rowwise::input::Input;
+use crate::rowwise::launch_schedule::LaunchSchedule;
 use crate::rowwise::op::RowOp;
 
 /// These include the traps, and the commonest edges.
@@ -29,12 +30,13 @@ const TRIAL_TIME: Duration = Duration::from_secs(4);
 const SHAPES: &str =
     "if it takes only some shapes of item, list them, as in inner=[(), (None,), (4, 64)]";
 const DTYPES: &str = "it is right in float32; if it takes only some dtypes, list them in dtypes";
+const TUNING: &str = "the autotuner runs a kernel many times; name what it updates in reset_to_zero or restore_value";
 const RETURNS: &str = "if its result is as you meant, change returns; a role takes a dtype";
 
 /// Makes a batch one that the kernel would still get.
 type Compliance = fn(Input) -> Batch;
 
-const RESTRICTIONS: [(&str, Compliance); 6] = [
+const RESTRICTIONS: [(&str, Compliance); 7] = [
     ("if it takes only contiguous tensors, say contiguous=True", contiguous),
     ("if it takes no row longer than the width, say without=[\"cut\"]", uncut),
     ("if it takes no empty row, say so with lengths=(1, …)", |it| it.without_empty_rows()),
@@ -44,6 +46,7 @@ const RESTRICTIONS: [(&str, Compliance); 6] = [
     ("if its tensors never get new contents, say without=[\"reused-tensors\"]", |it| {
         without_repeat(it, Repeat::ReusedTensors)
     }),
+    (TUNING, without_tuning),
     (DTYPES, |it| it.in_float32()),
 ];
 const RANKS: [Compliance; 3] =
@@ -127,6 +130,10 @@ fn uncut(input: Input) -> Batch {
 
 fn without_repeat(input: Input, repeat: Repeat) -> Batch {
     Batch { repeat: input.batch.repeat.filter(|&own| own != repeat), ..input.batch.clone() }
+}
+
+fn without_tuning(Input { batch, .. }: Input) -> Batch {
+    Batch { schedule: LaunchSchedule { tuning: false, ..batch.schedule }, ..batch.clone() }
 }
 
 /// Runs cases until the symptom comes again. The first case must pass.

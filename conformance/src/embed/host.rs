@@ -6,9 +6,10 @@ use std::time::Duration;
 use jagcheck_types::AnyTensor;
 use serde::{Deserialize, Serialize};
 
+use crate::embed::simulation::Observation;
 use crate::memory::allocator::GuardedAllocator;
 use crate::memory::buffer::Buffer;
-use crate::model::finding::{Finding, Symptom};
+use crate::model::finding::Finding;
 
 /// JSON, in which each tensor has the number of its buffer.
 #[derive(Debug)]
@@ -29,9 +30,7 @@ pub enum Reply {
     /// It does not cover this input.
     Declined(String),
     /// It went wrong in this way.
-    Failed(Symptom, String),
-    /// It sprang a trap in its memory.
-    Trapped(Finding),
+    Failed(Finding),
     /// The test is at fault, and not the kernel.
     Misuse(String),
     /// It asked to end the process, with this status.
@@ -46,13 +45,12 @@ pub enum Reply {
 
 /// The kernel and the reference, and the process that they are in.
 pub trait Host: Send + Sync {
-    /// Calls the kernel, which takes any new memory from `allocator`. With the reply comes the place
-    /// in its source that touched a guard, if that is known.
+    /// Calls the kernel, which takes any new memory from `allocator`.
     fn call(
         &self,
         launch: Payload,
         allocator: Arc<Mutex<GuardedAllocator>>,
-    ) -> (Reply, Option<String>);
+    ) -> (Reply, Observation);
 
     /// Calls the reference for one row, with the rounding that some JSON describes. It gives `None` if
     /// that asks for shaken steps, and it has none to shake.

@@ -4,15 +4,17 @@ use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::embed::binding::Binding;
 use crate::embed::coverage::Asked;
 use crate::embed::host::{Host, Reply};
 use crate::embed::launch::Packer;
+use crate::embed::simulation::{Observation, Question};
 use crate::memory::allocator::{Fence, GuardedAllocator};
 use crate::memory::panics::lock;
 use crate::model::capabilities::Capabilities;
-use crate::model::finding::Finding;
+use crate::model::finding::{Finding, Symptom};
 use crate::rowwise::batch::Batch;
 use crate::rowwise::op::RowOp;
 
@@ -33,17 +35,20 @@ pub struct CallRequest<'a> {
     pub batch: Cow<'a, Batch>,
     pub is_guard_before: bool,
     pub poison: u8,
+    pub question: Option<Question>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct CallResponse {
     pub reply: Reply,
+    pub observation: Observation,
     pub has_lacked_guards: bool,
 }
 
 impl CallResponse {
     pub fn declined(reason: String) -> Self {
-        Self { reply: Reply::Declined(reason), has_lacked_guards: false }
+        let (observation, has_lacked_guards) = Default::default();
+        Self { reply: Reply::Declined(reason), observation, has_lacked_guards }
     }
 }
 
@@ -58,19 +63,23 @@ impl BoundKernel {
         let mut allocator = GuardedAllocator::new(fence, order.poison);
         let mut packer = Packer::new(&mut allocator);
         let launch = packer.launch(&self.op, &self.binding, &order.batch);
-        let Some(launch) = launch.map(|it| packer.seal(&it)) else {
+        let Some(mut launch) = launch else {
             return CallResponse::declined("there was no memory for its tensors".into());
         };
+        launch["question"] = json!(order.question);
+        let launch = packer.seal(&launch);
         let allocator = Arc::new(Mutex::new(allocator));
-        let (reply, site) = self.host.call(launch, allocator.clone());
+        let (reply, observation) = self.host.call(launch, allocator.clone());
         let mut allocator = lock(&allocator);
-        let reply = match (reply, allocator.settle()) {
-            (reply @ Reply::DeviceLost(_), _) | (reply, None) => reply,
-            (_, Some(trap)) => {
-                let site = site.map(|it| format!(", in {it}")).unwrap_or_default();
-                Reply::Trapped(Finding { detail: trap.detail + &site, ..trap })
+        let reply = match (reply, allocator.settle(), &observation.site) {
+            // The simulator's finding says more than a trap can.
+            (reply @ Reply::Failed(_), ..) if observation.is_simulated => reply,
+            (reply @ Reply::DeviceLost(_), ..) | (reply, None, _) => reply,
+            (_, Some(trap), Some(site)) if trap.symptom == Symptom::InputChanged => {
+                Reply::Failed(Finding { detail: format!("{}\n  in {site}", trap.detail), ..trap })
             }
+            (_, Some(trap), _) => Reply::Failed(trap),
         };
-        CallResponse { reply, has_lacked_guards: allocator.has_lacked_guards() }
+        CallResponse { reply, observation, has_lacked_guards: allocator.has_lacked_guards() }
     }
 }

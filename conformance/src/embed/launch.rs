@@ -9,6 +9,7 @@ use crate::embed::binding::{Binding, RowsForm, Supply};
 use crate::embed::host::Payload;
 use crate::memory::allocator::{GuardedAllocator, View};
 use crate::memory::buffer::Buffer;
+use crate::memory::violation::item_bytes;
 use crate::model::layout::Layout;
 use crate::op::tensors::tensor_of;
 use crate::rowwise::batch::{Batch, Repeat};
@@ -81,6 +82,7 @@ impl<'a> Packer<'a> {
             "upstream": upstream,
             "other": other,
             "contents": contents,
+            "schedule": batch.schedule,
             "differentiated": differentiated.collect::<Vec<_>>(),
         }))
     }
@@ -106,6 +108,7 @@ impl<'a> Packer<'a> {
         json!({
             "buffer": self.buffers.len() - 1,
             "dtype": dtype.to_string(),
+            "item_bytes": item_bytes(dtype),
             "shape": shape,
             "strides": strides.steps,
             "offset": strides.offset,

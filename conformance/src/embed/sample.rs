@@ -1,8 +1,7 @@
-//! A batch to time a kernel on.
+//! A batch of given sizes, to time a kernel on or to see how its launches grow.
 
 use std::collections::BTreeMap;
 
-use fastrand::Rng;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -13,16 +12,17 @@ use crate::rowwise::op::RowOp;
 /// That of any size which a workload does not name.
 const USUAL_SIZE: usize = 128;
 
-#[derive(Deserialize)]
-pub struct TimingCase {
-    lengths: Vec<usize>,
-    sizes: BTreeMap<String, usize>,
-    inner: Vec<usize>,
-    options: BTreeMap<String, Value>,
+#[derive(Default, Deserialize)]
+pub struct Workload {
+    pub lengths: Vec<usize>,
+    pub sizes: BTreeMap<String, usize>,
+    pub inner: Vec<usize>,
+    pub options: BTreeMap<String, Value>,
 }
 
-/// The workload, with each size and option as near to it as the op's scope allows.
-pub fn sample(op: &RowOp, workload: &TimingCase) -> Batch {
+/// The workload, with each size and option as near to it as the op's scope allows. `fraction` says
+/// where each value lies in its range.
+pub fn sample(op: &RowOp, workload: &Workload, mut fraction: impl FnMut() -> f64) -> Batch {
     let (signature, scope) = (&op.signature, &op.scope);
     let rows = scope
         .rows
@@ -63,8 +63,7 @@ pub fn sample(op: &RowOp, workload: &TimingCase) -> Batch {
         options: scope.options.iter().map(option).collect(),
         ..Batch::blank()
     };
-    let mut rng = Rng::with_seed(0);
-    for (name, role) in &signature.arguments {
+    for (name, role) in signature.inputs() {
         let [low, high] = match (&role.below, role.within) {
             (Some(below), _) => [0.0, below.size_in(&batch) as f64],
             (None, Some([low, high])) if low.is_finite() => {
@@ -74,8 +73,8 @@ pub fn sample(op: &RowOp, workload: &TimingCase) -> Batch {
             _ => [-1.0, 1.0],
         };
         let (dtype, shape) = (role.dtype_in(&batch), role.shape_in(&batch));
-        let numbers = (0..elements(&shape)).map(|_| low + (high - low) * rng.f64());
-        batch.tensors.insert(name.clone(), tensor_of(dtype, &shape, numbers));
+        let numbers = (0..elements(&shape)).map(|_| low + (high - low) * fraction());
+        batch.tensors.insert(name, tensor_of(dtype, &shape, numbers));
     }
     // A kernel that names the scale expects a number.
     if let (Some(definition), Some(None)) = (op.definition(), scope.options.get("scale")) {

@@ -69,6 +69,7 @@ pub fn narrow(op: &mut Described, request: &Keywords) -> Result<(Binding, Scope)
     scope.has_strided_upstream = has_layouts;
     scope.has_far_strides = scope.is_strided && request.flag("huge")?;
     scope.has_spare_rows = request.flag("spare_rows")?;
+    scope.has_schedules = request.flag("has_schedules")?;
     scope.has_padded_width = op.has_width();
     // Where tensors have no layouts, as in JAX, they cannot be given new contents either.
     scope.repeats = vec![Repeat::CalledTwice];

@@ -29,6 +29,8 @@ pub struct Settings {
     pub check: Check,
     pub allowance: Allowance,
     pub isolation: Isolation,
+    /// Whether a limit that small cases suggest is to be confirmed by a case that passes it.
+    pub is_huge: bool,
     /// The user's folder of failures. A part of a run saves its own elsewhere.
     pub saved_in: Option<PathBuf>,
 }
@@ -93,7 +95,8 @@ impl Settings {
         [check.outputs.json, check.outputs.junit, check.outputs.html] = reports;
         check.expected_failures = expected_failures(op, &check.registry, request)?;
         let isolation = if timeout.is_some() { Isolation::Strict } else { Isolation::None };
-        let settings = Self { check, allowance, isolation, saved_in };
+        let settings =
+            Self { check, allowance, isolation, is_huge: request.flag("huge")?, saved_in };
         Ok(if request.flag("isolate")? { settings.isolated() } else { settings })
     }
 

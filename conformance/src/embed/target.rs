@@ -1,13 +1,15 @@
 //! A kernel in another language as a target, in this process or in a worker.
 
 use std::borrow::Cow;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use jagcheck_types::DType;
 
 use crate::embed::host::{Host, Reply};
 use crate::embed::kernel::{BoundKernel, CallRequest, CallResponse};
+use crate::embed::simulation::{Observation, Observed, Question};
+use crate::engine::judge::FIRST_POISON;
 use crate::memory::slices::Memory;
 use crate::model::answer::Answer;
 use crate::model::capabilities::Capabilities;
@@ -46,19 +48,39 @@ pub struct Embedded<'a> {
     kernel: &'a BoundKernel,
     worker: Option<Worker<'a>>,
     has_answered: bool,
+    pub observed: &'a RefCell<Observed>,
     pub has_lacked_guards: bool,
     pub halt: Option<Halt>,
 }
 
 impl<'a> Embedded<'a> {
     /// `expected` has the seconds that the case at hand is likely to take.
-    pub fn new(kernel: &'a BoundKernel, isolation: Isolation, expected: &'a Cell<f64>) -> Self {
+    pub fn new(
+        kernel: &'a BoundKernel,
+        isolation: Isolation,
+        expected: &'a Cell<f64>,
+        observed: &'a RefCell<Observed>,
+    ) -> Self {
         let worker = match isolation {
             Isolation::None => None,
             Isolation::Strict => Some(Worker::new(&*kernel.host, Duration::ZERO, expected)),
             Isolation::Lenient { most } => Some(Worker::new(&*kernel.host, most, expected)),
         };
-        Self { kernel, worker, has_answered: false, has_lacked_guards: false, halt: None }
+        Self { kernel, worker, has_answered: false, observed, has_lacked_guards: false, halt: None }
+    }
+
+    /// Makes a call that is not judged. `None` if that took its worker down.
+    pub fn ask(&mut self, batch: &Batch, question: Question) -> Option<(Reply, Observation)> {
+        let (batch, question) = (Cow::Borrowed(batch), Some(question));
+        let request = CallRequest { batch, is_guard_before: false, poison: FIRST_POISON, question };
+        self.call(&request).ok().map(|response| (response.reply, response.observation))
+    }
+
+    fn call(&mut self, request: &CallRequest) -> Result<CallResponse, Finding> {
+        match &mut self.worker {
+            Some(worker) => worker.ask(request),
+            None => Ok(self.kernel.call(request)),
+        }
     }
 
     fn is_halted(&self) -> bool {
@@ -78,8 +100,7 @@ impl<'a> Embedded<'a> {
                 Answer::Ok(tensors.into())
             }
             Reply::Refused(message) => Answer::Error { kind: None, message },
-            Reply::Failed(symptom, detail) => Answer::Failed(symptom.with(detail)),
-            Reply::Trapped(finding) => Answer::Failed(finding),
+            Reply::Failed(finding) => Answer::Failed(finding),
             Reply::Exit(status) => Answer::Failed(
                 Symptom::Crash.with(format!("it called exit({status})")).caused_by(Cause::Exit),
             ),
@@ -116,15 +137,17 @@ impl Target for Embedded<'_> {
             return Answer::Unsupported(ENDED.into());
         };
         let is_guard_before = memory.placement() == Placement::GuardBefore;
-        let order =
-            CallRequest { batch: Cow::Borrowed(batch), is_guard_before, poison: memory.poison() };
-        let response = match self.worker.as_mut().map(|worker| worker.ask(&order)) {
-            None => self.kernel.call(&order),
-            Some(Ok(response)) => response,
+        let (poison, question) = (memory.poison(), None);
+        let request =
+            CallRequest { batch: Cow::Borrowed(batch), is_guard_before, poison, question };
+        let response = match self.call(&request) {
+            Ok(response) => response,
             // It is the wait that was interrupted, and the kernel is not to blame.
-            Some(Err(_)) if self.is_halted() => return Answer::Unsupported(ENDED.into()),
-            Some(Err(finding)) => return Answer::Failed(finding),
+            Err(_) if self.is_halted() => return Answer::Unsupported(ENDED.into()),
+            Err(finding) => return Answer::Failed(finding),
         };
+        let has_results = matches!(response.reply, Reply::Results(_));
+        self.observed.borrow_mut().add(&response.observation, has_results);
         self.has_lacked_guards |= response.has_lacked_guards;
         self.answer_of(response.reply, batch)
     }

@@ -222,25 +222,6 @@ impl GuardedAllocator {
         if dtype == DType::Bool { self.poison % 2 } else { self.poison }
     }
 
-    /// Holds accesses of `width` bytes to the exact bounds of each buffer, which a guard page
-    /// cannot do if padding lies before it.
-    pub fn observe(&self, addresses: &[usize], width: usize, is_write: bool) {
-        let Some((&least, &most)) = addresses.iter().min().zip(addresses.iter().max()) else {
-            return;
-        };
-        for mut buffer in self.buffers().map(Buffer::lock) {
-            let whole = buffer.addresses_with_canaries();
-            if least < whole.end && most >= whole.start {
-                buffer.observe(addresses, width, is_write);
-            }
-        }
-    }
-
-    /// Whether a guard page has been touched so far, or a stray access observed.
-    pub fn has_touched_guard(&self) -> bool {
-        self.buffers().any(|buffer| buffer.lock().has_touched_guard())
-    }
-
     /// Whether the process had no guard pages left for some buffer.
     pub fn has_lacked_guards(&self) -> bool {
         self.lacked_guards

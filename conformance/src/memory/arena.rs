@@ -110,10 +110,6 @@ impl Arena {
         unsafe { std::slice::from_raw_parts_mut(self.mapping.add(self.guard_bytes), self.capacity) }
     }
 
-    pub fn is_touched(&self) -> bool {
-        self.guards.iter().any(Guard::is_touched)
-    }
-
     /// A touch of the guard after it, or else of the one before. Closes both again.
     pub fn take_touch(&mut self) -> Option<Touch> {
         self.guards.iter().fold(None, |earlier, guard| guard.take_touch().or(earlier))

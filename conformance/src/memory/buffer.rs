@@ -79,8 +79,6 @@ pub struct GuardedBuffer {
     /// The bytes at even and odd distances from the buffer's start.
     canary: [u8; 2],
     margin: usize,
-    /// An access to the canaries that [`Self::observe`] was told of.
-    observed: Option<Stray>,
 }
 
 /// An access outside a buffer.
@@ -104,8 +102,7 @@ impl GuardedBuffer {
     /// Lays up to `margin` bytes of canaries on each side of `buffer`. The margin is even.
     pub fn new(mut backing: Backing, buffer: Range<usize>, margin: usize, canary: [u8; 2]) -> Self {
         let base = backing.bytes().as_mut_ptr().expose_provenance();
-        let mut guarded =
-            Self { base, backing, buffer, whole: 0..0, canary, margin, observed: None };
+        let mut guarded = Self { base, backing, buffer, whole: 0..0, canary, margin };
         guarded.lay_canaries();
         guarded
     }
@@ -148,39 +145,14 @@ impl GuardedBuffer {
         self.base + self.whole.start..self.base + self.whole.end
     }
 
-    /// Notes the first of these accesses, of `width` bytes each, that meets a canary. A read leaves
-    /// no other trace there.
-    pub fn observe(&mut self, addresses: &[usize], width: usize, is_write: bool) {
-        let (buffer, whole) = (self.addresses(), self.addresses_with_canaries());
-        let meets_canary = |&&address: &&usize| {
-            whole.contains(&address) && (address < buffer.start || address + width > buffer.end)
-        };
-        if self.observed.is_none()
-            && let Some(&address) = addresses.iter().find(meets_canary)
-        {
-            let outside = if address < buffer.start { address } else { address.max(buffer.end) };
-            let offset = outside.wrapping_sub(buffer.start) as isize;
-            self.observed = Some(Stray { offset, is_write });
-        }
-    }
-
-    pub fn has_touched_guard(&self) -> bool {
-        self.observed.is_some()
-            || matches!(&self.backing, Backing::Guarded(arena) if arena.is_touched())
-    }
-
-    /// An access that was observed, or else one to a guard, or else the spoiled canary nearest the
-    /// buffer. The guards are closed again.
+    /// An access to a guard, or else the spoiled canary nearest the buffer. The guards are closed again.
     pub fn take_stray(&mut self) -> Option<Stray> {
-        let Self { backing, base, buffer, whole, canary, observed, .. } = self;
+        let Self { backing, base, buffer, whole, canary, .. } = self;
         if let Backing::Guarded(arena) = backing
             && let Some(touch) = arena.take_touch()
         {
             let offset = touch.address.wrapping_sub(*base + buffer.start) as isize;
-            observed.get_or_insert(Stray { offset, is_write: touch.is_write });
-        }
-        if observed.is_some() {
-            return observed.take();
+            return Some(Stray { offset, is_write: touch.is_write });
         }
         let bytes = backing.bytes();
         let is_spoiled = |&at: &usize| bytes[at] != canary[at.abs_diff(buffer.start) % 2];

@@ -66,10 +66,6 @@ impl Guard {
         Some(Self(slot))
     }
 
-    pub fn is_touched(&self) -> bool {
-        self.0.first.load(SeqCst) != 0
-    }
-
     /// The first write to it, or else the first read. Closes it again.
     pub fn take_touch(&self) -> Option<Touch> {
         let first = Some(self.0.first.swap(0, SeqCst)).filter(|&it| it != 0)?;

@@ -51,6 +51,18 @@ pub enum Symptom {
     Inconsistent,
     /// The results are right, but a gradient is not.
     WrongGradient,
+    /// Two programs of a Triton kernel, or two lanes of one, touch a cell in no set order.
+    Race,
+    /// An assumption, an assertion or a hint of a Triton kernel does not hold.
+    FalsePromise,
+    /// A Triton kernel uses the result of a division by 0, or of a shift past the width.
+    UndefinedValue,
+    /// A Triton kernel's arithmetic overflows on its way to an address.
+    WrappedOffset,
+    /// CUDA would refuse the grid of a Triton kernel.
+    RefusedLaunch,
+    /// A Triton kernel passed the simulator's bound on steps.
+    Hang,
 }
 
 impl fmt::Display for Symptom {
@@ -93,6 +105,8 @@ pub struct Finding {
 pub enum Cause {
     /// The stray access lies before its buffer.
     AccessBeforeStart,
+    /// The stray access is a write between the elements of a strided input.
+    WriteToGap,
     /// The kernel ended its process in a way that can look like success.
     Exit,
     /// The reference had to break a tie, and the kernel may only have broken it another way.

@@ -33,6 +33,9 @@ pub struct Coverage {
     pub unfinished: BTreeSet<String>,
     /// The most that each size has been, where it was judged.
     pub reach: BTreeMap<String, usize>,
+    /// Each configuration of an autotuner that was met, and whether it got a case.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub configurations: BTreeMap<String, bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -55,6 +58,9 @@ impl Coverage {
             own.blank = own.blank.saturating_add(blank);
         }
         self.unfinished.extend(other.unfinished);
+        for (name, was_tried) in other.configurations {
+            *self.configurations.entry(name).or_default() |= was_tried;
+        }
         other.reach.iter().for_each(|(name, &size)| self.note_size(name, size));
     }
 

@@ -181,7 +181,8 @@ impl fmt::Display for Failure {
         } else {
             String::new()
         };
-        writeln!(f, "FAILED {}{others}\n  {}", self.title(), printable(&self.detail))?;
+        writeln!(f, "FAILED {}{others}", self.title())?;
+        self.detail.lines().try_for_each(|line| writeln!(f, "  {}", printable(line)))?;
         self.remarks().try_for_each(|remark| writeln!(f, "  {remark}"))?;
         writeln!(f)?;
         if (1..=MAX_EARLIER_CASES_SHOWN).contains(&self.preceded_by.len()) {

@@ -13,6 +13,7 @@ use serde_json::Value;
 use serde_with::{As, DisplayFromStr};
 
 use crate::model::layout::Layout;
+use crate::rowwise::launch_schedule::LaunchSchedule;
 
 /// The tensors of one call, and the rows that they have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +43,8 @@ pub struct Batch {
     pub(crate) spare_rows: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) repeat: Option<Repeat>,
+    #[serde(default, skip_serializing_if = "LaunchSchedule::is_plain")]
+    pub(crate) schedule: LaunchSchedule,
     /// Its floats were drawn independently around 0, so their roundings are independent too.
     #[serde(default, rename = "random", skip_serializing_if = "Not::not")]
     pub(crate) is_random: bool,
@@ -141,6 +144,7 @@ impl Batch {
             layouts: BTreeMap::new(),
             spare_rows: 0,
             repeat: None,
+            schedule: LaunchSchedule::default(),
             is_random: false,
             flawed_offsets: BTreeMap::new(),
             known_ranges: KnownRanges::default(),

@@ -40,6 +40,7 @@ pub const CLASSES: &[&str] = &[
     "stepped",
     "strided",
     "strided-upstream",
+    "timing-loop",
     "transposed",
     "two-inner-axes",
     "window",
@@ -63,6 +64,7 @@ pub fn classify(input @ Input { signature, batch }: Input, classes: &mut Classes
         }
     }
     classes.add_if(batch.spare_rows > 0, "spare-rows");
+    classes.add_if(batch.schedule.tuning, "timing-loop");
     batch.repeat.into_iter().for_each(|repeat| classes.add(repeat.class()));
     if !input.has_shapes() {
         return;
@@ -138,6 +140,9 @@ pub fn lines(
     if batch.spare_rows > 0 {
         let count = format!("{}, past the last offset", batch.spare_rows);
         lines.push(("spare rows".into(), Shown::text(count)));
+    }
+    if !batch.schedule.is_plain() {
+        lines.push(("schedule".into(), Shown::text(batch.schedule)));
     }
     let other_call = batch.repeat.map(|repeat| match repeat {
         Repeat::CalledTwice => {

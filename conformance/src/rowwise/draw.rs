@@ -11,6 +11,7 @@ use crate::op::tensors::{
 };
 use crate::rowwise::batch::{Batch, lengths_of};
 use crate::rowwise::goal::{Goal, Probe};
+use crate::rowwise::launch_schedule::LaunchSchedule;
 use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::{Role, Signature};
 use crate::rowwise::storage::broadcast;
@@ -171,6 +172,9 @@ pub fn conditions(
     // The first case should fail only if the kernel is wrong on the plainest input.
     if source.turn == Some(0) {
         return;
+    }
+    if scope.has_schedules {
+        batch.schedule = LaunchSchedule::of_turn(source.turn.unwrap_or_default());
     }
     let is_strided = source.one_in(2);
     for (position, (name, role)) in signature.inputs().into_iter().enumerate() {

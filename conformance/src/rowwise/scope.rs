@@ -48,6 +48,8 @@ pub struct Scope {
     pub(crate) has_far_strides: bool,
     pub(crate) has_spare_rows: bool,
     pub(crate) repeats: Vec<Repeat>,
+    /// Whether any Triton kernel would run in the simulator, which follows a schedule.
+    pub(crate) has_schedules: bool,
     /// The size named `width` is that of padded rows, and so can pass the longest.
     pub(crate) has_padded_width: bool,
     /// The only values of every other size, where each new one is a compilation.
@@ -71,6 +73,7 @@ impl Default for Scope {
             has_far_strides: false,
             has_spare_rows: false,
             repeats: Vec::new(),
+            has_schedules: false,
             has_padded_width: false,
             few_sizes: None,
         }

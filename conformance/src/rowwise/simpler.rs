@@ -47,6 +47,7 @@ fn conditions(input: Input) -> Vec<Batch> {
         vec![input.plain(), Batch { spare_rows: batch.spare_rows.min(1), ..batch.clone() }];
     steps.push(Batch { spare_rows: 0, ..batch.clone() });
     steps.push(Batch { repeat: None, ..batch.clone() });
+    steps.extend(batch.schedule.simpler().map(|schedule| Batch { schedule, ..batch.clone() }));
     // It may be the other call that fails, and would do so alone.
     steps.extend(batch.repeat.map(|_| input.mirrored()));
     for name in batch.layouts.keys() {

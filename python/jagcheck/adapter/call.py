@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._native import Traps
-from .._traps import triton
+from .._triton import interpreter
 from .values import Array
 
 _INDICES = ("splits", "partitions", "offsets", "q_offsets", "k_offsets")
@@ -31,8 +31,6 @@ class Call:
 class TrappedCall(Call):
     def __init__(self, is_strided: bool) -> None:
         self._traps, self._is_strided = Traps(), is_strided
-        self._hooks = triton.InterpreterHooks(self._traps)
-        self._unmapped_access: str | None = None
 
     def place(self, name: str, array: Array) -> Array:
         if array.dtype.hasobject or array.size == 0:
@@ -45,18 +43,11 @@ class TrappedCall(Call):
         return np.ndarray(array.shape, array.dtype, np.asarray(buffer), buffer.start, strides)
 
     def run(self, function: Callable[[], Any]) -> Any:
-        try:
-            with self._hooks.installed(), self._around_torch():
-                return self._traps.around_numpy(function)
-        except triton.StrayAccess as stray:
-            self._unmapped_access = str(stray)
-            return None
+        with interpreter.hooks(), self._around_torch():
+            return self._traps.around_numpy(function)
 
     def stray_access(self) -> str | None:
-        detail = self._traps.stray_access()
-        if detail is None:
-            return self._unmapped_access
-        return f"{detail}, in {self._hooks.site}" if self._hooks.site else detail
+        return self._traps.stray_access()
 
     def _around_torch(self) -> AbstractContextManager[object]:
         if "torch" not in sys.modules:

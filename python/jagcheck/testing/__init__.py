@@ -5,7 +5,8 @@
     def test_softmax():
         check(my_softmax, "row_softmax", framework="torch")  # my_softmax(values, offsets)
 
-`Op` describes an op of your own, and `bench` times a kernel once it conforms.
+`Op` describes an op of your own, and `bench` times a kernel once it conforms. `simulate` runs
+the Triton kernels of any code with no GPU, as `check` does.
 """
 
 from ..adapter import Unsupported
@@ -13,6 +14,7 @@ from ._bench import Timings, bench
 from ._check import check
 from ._op import Indices, Op, Packed, PerRow, Shared
 from ._report import Failure, Nonconformance, Report
+from ._simulate import simulate
 
 __all__ = [
     "Failure",
@@ -27,4 +29,5 @@ __all__ = [
     "Unsupported",
     "bench",
     "check",
+    "simulate",
 ]

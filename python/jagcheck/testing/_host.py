@@ -84,7 +84,7 @@ class Host:
 
     def call(
         self, launch: str, buffers: Sequence[GuardedBuffer], traps: Traps
-    ) -> tuple[Outcome, str | None]:
+    ) -> tuple[Outcome, str]:
         return self._caller.call(launch, buffers, traps)
 
     def reference(self, row: list[RawTensor], rounding: str) -> list[RawTensor] | str | None:

@@ -13,6 +13,7 @@ class Form(TypedDict):
 
     buffer: int
     dtype: str
+    item_bytes: int
     shape: list[int]
     strides: list[int]
     offset: int
@@ -31,6 +32,10 @@ class Launch(TypedDict):
     """Another call, on tensors of the same forms. It comes before this one's results are used."""
     contents: "Launch | None"
     """A copy of this call. If there is one, `other` comes first, in this call's own tensors."""
+    schedule: dict[str, Any]
+    """For any Triton kernel that it launches."""
+    question: str | dict[str, Any] | None
+    """What the harness asks about those launches. Only the outermost call has this."""
 
 
 class UsageError(Exception):
@@ -48,6 +53,12 @@ def own_forms_of(launch: Launch) -> list[Form]:
 def forms_of(launch: Launch) -> list[Form]:
     launches = (launch, launch["other"], launch["contents"])
     return [form for it in launches if it for form in own_forms_of(it)]
+
+
+def input_forms_of(launch: Launch) -> list[tuple[str, Form]]:
+    """Each with its name."""
+    upstream = [("an upstream gradient", form) for _, form in launch["upstream"]]
+    return [*launch["tensors"].items(), *upstream]
 
 
 def numbers_of(launch: Launch) -> dict[str, Any]:

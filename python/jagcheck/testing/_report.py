@@ -17,7 +17,7 @@ class Failure:
     saved: Path | None
     """The case, which the next run tries first."""
     script: Path | None
-    """A program that shows the fault without jagcheck."""
+    """A program that shows the fault. It needs jagcheck only to simulate a Triton kernel."""
 
 
 @dataclass(frozen=True)

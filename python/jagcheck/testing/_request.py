@@ -52,6 +52,7 @@ def recipe_for(
         "usual_integers": framework.index_dtypes,
         "has_layouts": framework.has_layouts,
         "is_on_device": framework.is_on_device,
+        "has_schedules": framework.has_schedules,
         "untested": framework.untested(),
     }
     text = json.dumps({name: _to_json(name, value) for name, value in request.items()})

@@ -1,4 +1,4 @@
-"""A program that shows one failure, with only the framework and the user's function."""
+"""A program that shows one failure, with only the framework, the user's function and any simulator."""
 
 import builtins
 import json
@@ -11,16 +11,20 @@ from typing import Any
 import numpy as np
 
 from .._native import GuardedBuffer
+from .._triton import interpreter
 from . import _script_parts as parts
 from ._excerpt import FailingCalls, comment, excerpt_of
 from ._frameworks.base import stored_part
 from ._launch import Form, Launch, array_in, forms_of, numbers_of
 from ._origins import Uncopyable
 from ._request import Recipe
+from ._simulated import simulation_of
 
 _POISONED = ("unwritten", "unrepeatable")
 _GUARDED = ("out_of_bounds", "crash")
 _FAR_STRIDE = 1 << 30
+_MANY_NUMBERS = 1000
+"""So many that are all alike are written as one, repeated."""
 
 
 def script_for(recipe: Recipe, reproducer: dict[str, Any], buffers: Sequence[GuardedBuffer]) -> str:
@@ -45,11 +49,15 @@ class _Script:
 
     def _define_kernel(self) -> tuple[str, str]:
         reproducer, modules = self._reproducer, self._parts.modules()
-        reserved = {"inf", "nan", "main", *dir(builtins)}
+        reserved = {"inf", "nan", "main", "simulate", "simulation", *dir(builtins)}
         reserved |= _names_bound_in("\n".join(self._helpers()), is_deep=False)
         reserved |= _names_bound_in(self._run(), is_deep=True)
         failure = FailingCalls(
-            self._launches(), self._buffers, reproducer["symptom"], reproducer["timeout"]
+            self._launches(),
+            self._buffers,
+            reproducer["symptom"],
+            reproducer["timeout"],
+            reproducer["is_simulated"],
         )
         try:
             return excerpt_of(self._recipe, failure, self._folder, modules, reserved)
@@ -72,11 +80,19 @@ class _Script:
             "",
             *(["import os", *settings] if settings else []),
             *self._framework.preamble(),
+            *self._simulation(),
             "from math import inf, nan",
         ]
         sections = ["\n".join(start), self._excerpt, *self._helpers()]
         sections += [self._run(), f"def main():\n{_indented(self._verdict())}", "main()"]
         return "\n\n\n".join(it.strip("\n") for it in sections) + "\n"
+
+    def _simulation(self) -> list[str]:
+        outer = simulation_of(self._reproducer["launches"][-1])
+        if not (self._reproducer["is_simulated"] or outer.is_cuda):
+            return []
+        schedule = self._reproducer["launches"][-1]["schedule"]
+        return [parts.SIMULATED.format(gpu=outer.gpu if outer.is_cuda else None, schedule=schedule)]
 
     def _launches(self) -> list[Launch]:
         peer = (self._reproducer["cell"] or {}).get("peer")
@@ -96,6 +112,10 @@ class _Script:
             parts.LISTED,
             *{parts.REUSED if it["contents"] else parts.TWICE: None for it in repeats},
         ]
+        uses_triton = (
+            self._reproducer["is_simulated"] or interpreter.is_on() and interpreter.is_loaded()
+        )
+        helpers = [it.replace("INPUT_ALIGNMENT", "16" if uses_triton else "1") for it in helpers]
         return [it.replace("DEVICE", repr(self._framework.device)) for it in helpers]
 
     def _run(self) -> str:
@@ -136,9 +156,9 @@ class _Script:
         call, cell = self._call(launch), reproducer["cell"]
         if cell:
             return lines + self._judge_cell(call, cell)
+        if reproducer["symptom"] == "input_changed" or reproducer["cause"] == "write_to_gap":
+            return lines + self._judge_inputs(launch)
         match reproducer["symptom"]:
-            case "input_changed":
-                return lines + self._judge_inputs(launch)
             case "wrong_form":
                 forms = [(it["dtype"], tuple(it["shape"])) for it in reproducer["forms"]]
                 return [*lines, f"results = {call}", *parts.SAME_FORMS.format(forms).splitlines()]
@@ -193,7 +213,7 @@ class _Script:
     def _tensor(self, form: Form) -> str:
         numbers, shape, strides = self._numbers(form), form["shape"], form["strides"]
         stored = numbers[stored_part(strides)]
-        text = f"tensor({stored.tolist()}, {form['dtype']!r}, {shape}"
+        text = f"tensor({_nested_lists(stored)}, {form['dtype']!r}, {shape}"
         is_plain = numbers.size == 0 or (form["offset"] == 0 and strides == _row_major(shape))
         return f"{text})" if is_plain else f"{text}, {strides}, {form['offset']})"
 
@@ -211,6 +231,19 @@ def _names_bound_in(text: str, is_deep: bool) -> set[str]:
         names |= {it.get_name() for it in table.get_symbols() if it.is_local()}
         tables += table.get_children() if is_deep else []
     return names
+
+
+def _nested_lists(numbers: Any) -> str:
+    if (
+        numbers.size < _MANY_NUMBERS
+        or numbers.tobytes() != numbers.flat[0].tobytes() * numbers.size
+    ):
+        return str(numbers.tolist())
+    return (
+        "[" * numbers.ndim
+        + str(numbers.flat[0].item())
+        + "".join(f"] * {it}" for it in numbers.shape[::-1])
+    )
 
 
 def _row_major(shape: list[int]) -> list[int]:

@@ -11,6 +11,13 @@ ON_DEVICE = [
     "# PYTORCH_NO_CUDA_MEMORY_CACHING=1.",
 ]
 
+SIMULATED = """\
+from jagcheck.testing import simulate
+
+simulation = simulate({gpu!r}, schedule={schedule!r})
+simulation.__enter__()  # Before the kernel's imports, which may ask about the GPU.\
+"""
+
 MEMORY = """
 POISON = [0xFF]  # NaN in every float dtype.
 
@@ -44,8 +51,6 @@ def memory(size, alignment):
     padding, canaries = slice(first + size, first + padded), b"\\xf7" * (padded - size)
     region[padding] = canaries
     atexit.register(lambda: region[padding] == canaries or _crash("it wrote past the end"))
-    if canaries:
-        _paddings.append((start + padding.start, start + padding.stop))
     return view
 
 
@@ -54,25 +59,6 @@ def _crash(reason):
 
     print(reason, "of a tensor", file=sys.stderr, flush=True)
     signal.raise_signal(signal.SIGSEGV)
-
-
-def _watch_triton_loads():
-    import sys
-
-    def checked_load(builder, pointers, mask, *args, **kwargs):
-        firsts = pointers.data[mask.data.astype(bool)]
-        lasts = firsts + max(pointers.get_element_ty().primitive_bitwidth // 8 - 1, 0)
-        if any(((lasts >= start) & (firsts < stop)).any() for start, stop in _paddings):
-            _crash("it read past the end")
-        return load(builder, pointers, mask, *args, **kwargs)
-
-    if interpreter := sys.modules.get("triton.runtime.interpreter"):
-        load = interpreter.InterpreterBuilder.create_masked_load
-        interpreter.InterpreterBuilder.create_masked_load = checked_load
-
-
-_paddings = []
-_watch_triton_loads()
 '''
 
 LISTED = """
@@ -214,15 +200,13 @@ _TORCH = Parts(
     imports={"torch": "torch"},
     tensor="""
 def tensor(data, dtype, shape, strides=None, offset=0):
-    import sys
-
     view = torch.empty(shape, dtype=getattr(torch, dtype), device=DEVICE)
     if view.numel():
         strides = strides or view.stride()
         span = offset + 1 + sum((n - 1) * s for n, s in zip(shape, strides))
-        alignment = 64 if data is None else 16 if "triton.runtime.interpreter" in sys.modules else 1
+        alignment = 64 if data is None else INPUT_ALIGNMENT
         flat = torch.frombuffer(memory(span * view.element_size(), alignment), dtype=view.dtype)
-        if not view.is_cpu:
+        if DEVICE != "cpu":
             poison, flat = flat[: (1 << 26) // view.element_size()], view.new_empty(span)
             flat[: len(poison)] = poison
         if data is not None:

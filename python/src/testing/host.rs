@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use jagcheck::embed::{Cause, GuardedAllocator, Host, Payload, Reply, lock};
+use jagcheck::embed::{Cause, GuardedAllocator, Host, Observation, Payload, Reply, lock};
 use jagcheck::{AnyTensor, Finding, Symptom};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+use serde::de::DeserializeOwned;
 
 use crate::testing::traps::{GuardedBuffer, RawTensor, Traps, from_raw, to_raw};
 
@@ -71,19 +72,20 @@ impl Host for PythonHost {
         &self,
         launch: Payload,
         allocator: Arc<Mutex<GuardedAllocator>>,
-    ) -> (Reply, Option<String>) {
+    ) -> (Reply, Observation) {
         let outcome = self.with(|host| {
             let (json, buffers) = to_python(launch);
             let outcome = host.call_method1("call", (json, buffers, Traps(allocator)))?;
-            let (Outcome { kind, results, message, status }, site) = outcome.extract()?;
+            let (Outcome { kind, results, message, status }, observation): (_, String) =
+                outcome.extract()?;
             let reply = match &*kind {
                 "results" => match all_from_raw(&results) {
                     Ok(tensors) => Reply::Results(tensors),
-                    Err(flaw) => Reply::Failed(Symptom::WrongForm, format!("it gave {flaw}")),
+                    Err(flaw) => Reply::Failed(Symptom::WrongForm.with(format!("it gave {flaw}"))),
                 },
                 "refused" => Reply::Refused(message),
                 "declined" => Reply::Declined(message),
-                "stray" => Reply::Failed(Symptom::OutOfBounds, message),
+                "fault" => Reply::Failed(from_json(&message)?),
                 "exit" => Reply::Exit(status),
                 "device_lost" => Reply::DeviceLost(message),
                 "bfloat16" => Reply::Bfloat16(message),
@@ -91,9 +93,9 @@ impl Host for PythonHost {
                 "misuse" => Reply::Misuse(message),
                 _ => return Err(PyValueError::new_err(format!("{kind:?} is no kind of outcome"))),
             };
-            Ok((reply, site))
+            Ok((reply, from_json(&observation)?))
         });
-        outcome.unwrap_or_else(|reason| (Reply::Declined(reason), None))
+        outcome.unwrap_or_else(|reason| (Reply::Declined(reason), Observation::default()))
     }
 
     fn reference(
@@ -177,6 +179,10 @@ impl Host for PythonHost {
 
 pub fn to_python(Payload { json, buffers }: Payload) -> (String, Vec<GuardedBuffer>) {
     (json, buffers.into_iter().map(GuardedBuffer).collect())
+}
+
+fn from_json<T: DeserializeOwned>(json: &str) -> PyResult<T> {
+    serde_json::from_str(json).map_err(|error| PyValueError::new_err(error.to_string()))
 }
 
 fn all_from_raw(all: &[RawTensor]) -> Result<Vec<AnyTensor>, String> {

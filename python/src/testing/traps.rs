@@ -31,6 +31,12 @@ impl GuardedBuffer {
         Ok(interface)
     }
 
+    /// That of `start`.
+    #[getter]
+    fn address(&self) -> usize {
+        self.0.addresses().start
+    }
+
     #[getter]
     fn start(&self) -> usize {
         self.0.addresses().start - self.0.addresses_with_canaries().start
@@ -99,20 +105,9 @@ impl Traps {
         lock(&self.0).poison()
     }
 
-    /// Checks accesses of `width` bytes each. `addresses` is an array of `u64`, as bytes.
-    fn observe(&self, addresses: &[u8], width: usize, is_write: bool) {
-        let words = addresses.as_chunks().0.iter();
-        let addresses: Vec<_> = words.map(|&word| u64::from_ne_bytes(word) as usize).collect();
-        lock(&self.0).observe(&addresses, width, is_write);
-    }
-
     /// Calls `function`, during which each new NumPy array of this thread is allocated here.
     fn around_numpy<'py>(&self, function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         numpy_memory::allocate_during(function, self.0.clone())
-    }
-
-    fn has_touched_guard(&self) -> bool {
-        lock(&self.0).has_touched_guard()
     }
 
     /// Describes the access out of bounds, if that was the first fault. Call it once, at the end.

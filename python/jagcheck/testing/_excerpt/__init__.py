@@ -1,6 +1,7 @@
 """The kernel in a failure's script. Users commit scripts, so it has only what the kernel read."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -11,6 +12,7 @@ from .._caller import Calls
 from .._frameworks import Framework
 from .._launch import Launch, arguments_of, forms_of
 from .._request import Recipe
+from .._simulated import simulation_of
 from .privacy import comment
 from .reads import Reads
 from .source import Excerpt
@@ -27,6 +29,7 @@ class FailingCalls(NamedTuple):
     buffers: Sequence[GuardedBuffer]
     symptom: str
     timeout: float | None
+    is_simulated: bool
 
 
 def excerpt_of(
@@ -57,4 +60,5 @@ def _run(kernel: Callable[..., Any], framework: Framework, failure: FailingCalls
     for launch in failure.launches:
         # The fork has its own copy of the buffers, which the kernel may write to.
         tensors = {it["buffer"]: framework.tensor(failure.buffers, it) for it in forms_of(launch)}
-        Calls(kernel, framework, tensors).results(launch)
+        with simulation_of(launch).installed() if failure.is_simulated else nullcontext():
+            Calls(kernel, framework, tensors).results(launch)

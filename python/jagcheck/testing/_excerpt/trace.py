@@ -13,6 +13,7 @@ from itertools import islice
 from types import FrameType
 from typing import IO, Any
 
+from ..._triton.problems import KernelFault
 from ..._workers.process import fork
 from ..._workers.worker import Worker, WorkerFailure
 from .. import _origins
@@ -69,7 +70,7 @@ def trace_of(run: Callable[[], object], symptom: str, timeout: float | None) -> 
 
 
 def _traced(run: Callable[[], object], log: IO[str], request: str) -> bool:
-    """Runs in the fork, and says whether `run` raised.
+    """Runs in the fork, and says whether `run` raised an error of its own.
 
     Each step is written at once, since the next may crash or hang.
     """
@@ -103,6 +104,8 @@ def _traced(run: Callable[[], object], log: IO[str], request: str) -> bool:
     sys.settrace(on_call)
     try:
         run()
+    except KernelFault:
+        return False
     except Exception:  # noqa: BLE001 - it may be the very failure.
         return True
     finally:

@@ -26,6 +26,8 @@ class Framework(ABC):
     index_dtypes: Sequence[str] = ("int64", "int32")
     has_layouts = True
     is_on_device = False
+    has_schedules = False
+    """Whether a kernel may be one that the simulator runs."""
     can_fork = True
 
     def require(self, dtypes: list[str], has_gradients: bool) -> None:

@@ -1,19 +1,22 @@
 """Kernels that take PyTorch tensors, as those in Triton do."""
 
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from importlib.util import find_spec
 from typing import Any
 
 import torch
 
 from ..._native import GuardedBuffer, Traps
-from ..._traps import triton
-from ..._traps.allocations import AllocatingEverywhere
+from ..._traps.allocations import AllocatingEverywhere, real_device
 from ..._traps.dynamo import Compilation
 from ..._traps.torch import CpuMemory, DeviceMemory, TrappingAllocator, synchronize
+from ..._triton import interpreter, simulation
 from ..._workers import forking
 from ...adapter import Unsupported
 from .._launch import Form
+from .._simulate import simulate
 from . import torch_settings, torch_steps
 from .base import (
     Framework,
@@ -29,13 +32,9 @@ from .base import (
 from .numpy import array_to_raw
 from .shaker import Shaker
 
-_SKIP_AUTOTUNE = [
-    "import triton",
-    "triton.runtime.Autotuner._bench = lambda *_, **__: [0.0]  # It takes its first configuration.",
-]
-
-_TRITON_ALIGNMENT = 16
-"""Triton's tensor descriptors require it."""
+_INTERPRETER_GAPS = (
+    "races and other faults of a GPU, which the simulator finds if TRITON_INTERPRET is unset"
+)
 
 
 class Torch(Framework):
@@ -48,15 +47,20 @@ class Torch(Framework):
             self._device = torch.device("cpu" if name is None else name)
         except (RuntimeError, TypeError) as error:
             raise ValueError(f"PyTorch cannot use the device {device!r}: {error}") from error
+        if self._device.type == "cuda" and _simulated_gpu():
+            self._device = torch.device("cpu")
         self.device = str(self._device)
         self.is_on_device = self._device.type != "cpu"
+        can_simulate = not self.is_on_device and not interpreter.is_on()
+        self.has_schedules = can_simulate and ("triton" in sys.modules or bool(find_spec("triton")))
         self.can_fork = not self.is_on_device and not forking.has_started_cuda()
         self._compilation = Compilation(is_under_dispatch_mode=True)
         self._failed_wait: str | None = None
+        self._for_good = ExitStack()
 
     def require_device(self) -> None:
         try:
-            found = torch.empty(0, device=self._device).device
+            found = real_device(self._device)
         except (AssertionError, ImportError, RuntimeError) as error:
             # A device that a kernel has broken does exist, and a new process can use it.
             if self.device_fault():
@@ -78,10 +82,13 @@ class Torch(Framework):
         return None
 
     def settings(self) -> dict[str, Any]:
-        return torch_settings.current()
+        gpu = _simulated_gpu()
+        return torch_settings.current() | ({"simulated_gpu": gpu} if gpu else {})
 
     def adopt(self, settings: dict[str, Any]) -> None:
         torch_settings.adopt(settings)
+        if "simulated_gpu" in settings and not _simulated_gpu():
+            self._for_good.enter_context(simulate(settings["simulated_gpu"]))
 
     def close(self) -> None:
         self._compilation.close()
@@ -96,18 +103,19 @@ class Torch(Framework):
 
     def untested(self) -> list[str]:
         gaps = {
-            "any configuration of triton.autotune but the first": _is_autotune_skipped(),
+            _INTERPRETER_GAPS: interpreter.is_on() and interpreter.is_loaded(),
+            "any configuration of triton.autotune but the first": interpreter.skips_autotune(),
             "reads outside a tensor, since a device has no guard pages": self.is_on_device,
         }
         return [what for what, is_gap in gaps.items() if is_gap]
 
     def timing_notes(self) -> list[str]:
-        if triton.is_interpreted():
-            return ["Triton is interpreted, so its time says nothing of its time on a GPU."]
+        if interpreter.is_on() or simulation.current():
+            return ["Triton ran on the CPU, so its time says nothing of its time on a GPU."]
         return [] if self.is_on_device else [f"PyTorch had {torch.get_num_threads()} threads."]
 
     def environment(self) -> dict[str, str]:
-        return {"TRITON_INTERPRET": "1"} if triton.is_interpreted() else {}
+        return {"TRITON_INTERPRET": "1"} if interpreter.is_on() else {}
 
     def preamble(self) -> list[str]:
         lines = torch_settings.statements()
@@ -116,7 +124,7 @@ class Torch(Framework):
         return [
             *(["import torch", *lines] if lines else []),
             *self._compilation.preamble(),
-            *(_SKIP_AUTOTUNE if _is_autotune_skipped() else []),
+            *(interpreter.SKIP_AUTOTUNE if interpreter.skips_autotune() else []),
         ]
 
     def tensor(self, buffers: Sequence[GuardedBuffer], form: Form) -> Any:
@@ -211,13 +219,11 @@ def _has_started(device: Any) -> bool:
     return bool((device.index or 0) < module.device_count())
 
 
-def _is_autotune_skipped() -> bool:
-    return triton.is_interpreted() and triton.has_autotuned_kernels()
+def _simulated_gpu() -> str | None:
+    outer = simulation.current()
+    return outer.gpu if outer and outer.is_cuda else None
 
 
 def _tensor_in(memory: CpuMemory, buffers: Sequence[GuardedBuffer], form: Form) -> Any:
     buffer, dtype = buffers[form["buffer"]], getattr(torch, form["dtype"])
-    if triton.is_watched():
-        # Only the interpreter's hooks see a read into the padding, so only they get alignment.
-        buffer.align(_TRITON_ALIGNMENT)
     return memory.tensor(buffer, dtype, form["offset"], form["shape"], form["strides"])

@@ -1,0 +1,111 @@
+"""A stretch of time in which Triton's launches go to the simulator."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, NoReturn
+
+from .._native import LaunchTrace, SimulatedKernel
+from .._traps.patching import Patches
+from .arguments import Arguments
+from .gpus import GPUS
+from .problems import CannotSimulate, KernelFault
+from .sources import calling_site
+
+_OLDEST, _NEWEST = (3, 5), (3, 9)
+
+_simulations: list["Simulation"] = []
+
+
+class Schedule(NamedTuple):
+    """What a GPU and an autotuner would leave to chance."""
+
+    order: int = 0
+    """Programs run in rising order with 0, and in falling order with 1. Any other seeds a shuffle."""
+    configuration: int = 0
+    """Which of its configurations each autotuner takes, counting round and round."""
+    tuning: bool = False
+    """Whether an autotuner first times that one and the next."""
+
+
+class Launched(NamedTuple):
+    name: str
+    grid: tuple[int, int, int]
+    storages: list[Any]
+    trace: LaunchTrace
+
+
+@dataclass
+class Simulation:
+    gpu: str
+    is_cuda: bool
+    """Whether PyTorch and Triton say that they have this GPU, and not only the simulator."""
+    schedule: Schedule | None
+    """With none, programs are shuffled, and an autotuner times every configuration."""
+    before_launch: Callable[[], None] = lambda: None
+    after_launch: Callable[[Launched], None] = lambda launched: None
+
+    problem: KernelFault | CannotSimulate | None = None
+    """The first that was raised, which the kernel's wrapper may have caught."""
+    launch_count: int = 0
+    compile_seconds: float = 0
+    configurations: dict[str, bool] = field(default_factory=dict)
+    """Each that an autotuner could have taken, and whether it did."""
+    tuner_caches: dict[object, dict[Any, Any]] = field(default_factory=dict)
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        """Triton must have been imported. Afterwards it is as it was."""
+        with Patches() as patches:
+            _simulations.append(self)
+            patches.callback(_simulations.remove, self)
+            if obstacle := version_obstacle():
+                jit = getattr(sys.modules["triton"], "JITFunction", None)
+                patches.wrap(jit, "run", lambda _: lambda *_, **__: self.fail(obstacle))
+            else:
+                from . import autotuning, backend
+
+                backend.install(self, patches)
+                autotuning.install(self, patches)
+            yield
+
+    def launch(
+        self, kernel: SimulatedKernel, name: str, grid: Any, arguments: Arguments, warps: int
+    ) -> None:
+        __tracebackhide__ = True
+        self.launch_count += 1
+        self.before_launch()
+        order = self.schedule.order if self.schedule else 2
+        resident = GPUS[self.gpu].resident_programs(warps)
+        try:
+            ending = kernel.launch(grid, arguments.raw, order, resident, arguments.storage_at)
+        except RuntimeError as error:
+            self.fail(CannotSimulate(str(error)))
+        if isinstance(ending, LaunchTrace):
+            self.after_launch(Launched(name, grid, arguments.storages, ending))
+            return
+        symptom, message = ending
+        if symptom == "refused_launch":
+            message += f"\n  at {calling_site()}"
+        self.fail(KernelFault(message, symptom))
+
+    def fail(self, problem: KernelFault | CannotSimulate) -> NoReturn:
+        __tracebackhide__ = True
+        self.problem = self.problem or problem
+        raise problem from None
+
+
+def current() -> Simulation | None:
+    return _simulations[-1] if _simulations else None
+
+
+def version_obstacle() -> CannotSimulate | None:
+    version = str(getattr(sys.modules["triton"], "__version__", "of no version"))
+    major, minor = _OLDEST
+    if version.startswith(tuple(f"{major}.{it}." for it in range(minor, _NEWEST[1] + 1))):
+        return None
+    return CannotSimulate(
+        f"the simulator knows Triton {major}.{minor} to {major}.{_NEWEST[1]}, and this is {version}; "
+        "install one of those, or set TRITON_INTERPRET=1 to check in Triton's interpreter"
+    )

@@ -1,0 +1,7 @@
+//! A kernel as one list of instructions, in which a program can stop anywhere and go on later.
+
+mod accesses;
+mod analysis;
+mod builder;
+pub mod instruction;
+mod lower;

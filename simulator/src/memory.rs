@@ -1,0 +1,4 @@
+//! The memory of a launch.
+
+pub mod runs;
+pub mod storage;

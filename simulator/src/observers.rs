@@ -1,0 +1,8 @@
+//! What watches a launch.
+
+pub mod flaws;
+pub mod order;
+pub mod promises;
+pub mod races;
+mod shadow;
+pub mod trace;

@@ -1,0 +1,6 @@
+//! The value of a tensor, and the loops over its lanes.
+
+pub mod bytes;
+pub mod lanes;
+pub mod lanewise;
+pub mod layout;
