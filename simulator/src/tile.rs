@@ -4,3 +4,4 @@ pub mod bytes;
 pub mod lanes;
 pub mod lanewise;
 pub mod layout;
+pub mod trees;

@@ -36,10 +36,14 @@ impl LaunchSchedule {
         let configurations = 0..self.configuration.min(FIRST_CONFIGURATIONS);
         let configurations =
             configurations.map(move |configuration| Self { configuration, ..self });
-        [Self::default(), Self { tuning: false, ..self }]
-            .into_iter()
-            .chain(orders)
-            .chain(configurations)
+        // It may be the other configuration of the timing loop that fails, and would do so alone.
+        let next = self.configuration.saturating_add(self.tuning.into());
+        let untuned = [self.configuration, next].map(|configuration| Self {
+            configuration,
+            tuning: false,
+            ..self
+        });
+        [Self::default()].into_iter().chain(untuned).chain(orders).chain(configurations)
     }
 }
 

@@ -20,19 +20,20 @@ class Arguments:
         self._has_descriptors = has_descriptors
         self.storages: list[Any] = []
         self.raw: list[object] = []
+        self._others: list[Any] = []
+        self._generations = iter(range(3))
         self._add_all(types, values)
 
     def storage_at(self, address: int) -> RawStorage | None:
         """For a table of pointers. Its tensors are usually new, so the young objects come first."""
-        tensor_type = sys.modules["torch"].Tensor
-        for generation in range(3):
-            for tensor in gc.get_objects(generation):
-                if issubclass(type(tensor), tensor_type) and _has_memory(tensor):
-                    storage = tensor.untyped_storage()
-                    if 0 <= address - storage.data_ptr() < storage.nbytes():
-                        self.storages.append(storage)
-                        return storage.data_ptr(), storage.nbytes()
-        return None
+        while True:
+            for storage in self._others:
+                if 0 <= address - storage.data_ptr() < storage.nbytes():
+                    self.storages.append(storage)
+                    return storage.data_ptr(), storage.nbytes()
+            if (generation := next(self._generations, None)) is None:
+                return None
+            self._others += [it.untyped_storage() for it in gc.get_objects(generation) if _has_memory(it)]
 
     def _add_all(self, types: Iterable[Any], values: Iterable[Any]) -> None:
         for kind, value in zip(types, values):

@@ -1,13 +1,15 @@
 """`triton.autotune` on a schedule. Time means nothing here, so the schedule names the winner."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.autotuner import Autotuner
 
 from .._traps.patching import Patches
+from .problems import KernelFault
 
 if TYPE_CHECKING:
     from .simulation import Simulation
@@ -30,43 +32,53 @@ def _scheduled(run: Callable[..., Any], simulation: "Simulation") -> Callable[..
         distinct = _by_name(tuner, survivors)
         simulation.configurations = dict.fromkeys(distinct, False) | simulation.configurations
         first = simulation.schedule.configuration % len(distinct) if simulation.schedule else 0
-        names = [*distinct][first:] + [*distinct][:first]
+        candidates = [*distinct.items()][first:] + [*distinct.items()][:first]
         while True:
-            simulation.configurations[names[0]] = True
-            candidates = [distinct[name] for name in names]
+            simulation.configurations[candidates[0][0]] = True
             try:
-                with _steered(tuner, simulation, candidates, len(survivors)):
+                with _taking_first(candidates, len(survivors), tuner, simulation):
                     return run(tuner, *args, **kwargs)
             except CompileTimeAssertionFailure:
                 # The autotuner passes over a configuration that a kernel rules out in this way.
-                del names[0]
-                if not names:
+                del candidates[0]
+                if not candidates:
                     raise
 
     return scheduled
 
 
-def _steered(tuner: Any, simulation: "Simulation", candidates: list[Any], count: int) -> Patches:
-    """Makes the tuner take the first candidate. `count` is how many it would have had."""
-    schedule, patches, times = simulation.schedule, Patches(), itertools.count()
+@contextmanager
+def _taking_first(
+    candidates: list[tuple[str, Any]], survivors: int, tuner: Any, simulation: "Simulation"
+) -> Iterator[None]:
+    """Steers the tuner to the first candidate, and adds to a fault the one that it came in."""
+    __tracebackhide__ = True
+    schedule, times, running = simulation.schedule, itertools.count(), candidates[0][0]
+    # Of several that count as one, a tuner still times more than one.
+    timed = (candidates * 2)[: max(min(survivors, 2), 0 if schedule else len(candidates))]
 
     def time_of(launch: Callable[[], object], quantiles: object) -> list[int]:
+        nonlocal running
+        time = next(times)
+        running = timed[time][0]
         for _ in range(_RUNS_OF_EACH):
             launch()
-        return [next(times)] * 3
+        running = timed[0][0]
+        return [time] * 3
 
-    if schedule and not schedule.tuning:
-        patches.replace(tuner, "configs", candidates[:1])
-        return patches
-    # Of several that count as one, a tuner still times more than one.
-    timed = (
-        candidates if not schedule and len(candidates) > 1 else (candidates * 2)[: min(count, 2)]
-    )
-    patches.replace(tuner, "prune_configs", lambda kwargs: timed)
-    patches.replace(tuner, "do_bench", time_of)
-    patches.replace(tuner, "cache", simulation.tuner_caches.setdefault(tuner, {}))
-    patches.replace(tuner, "cache_results", False)
-    return patches
+    with Patches() as patches:
+        if schedule and not schedule.tuning:
+            patches.replace(tuner, "configs", [candidates[0][1]])
+        else:
+            patches.replace(tuner, "prune_configs", lambda kwargs: [it for _, it in timed])
+            patches.replace(tuner, "do_bench", time_of)
+            patches.replace(tuner, "cache", simulation.tuner_caches.setdefault(tuner, {}))
+            patches.replace(tuner, "cache_results", False)
+        try:
+            yield
+        except KernelFault as fault:
+            fault.args = (f"{fault}\n  the autotuner was running the configuration {running}",)
+            raise
 
 
 def _by_name(tuner: Any, configurations: list[Any]) -> dict[str, Any]:

@@ -36,7 +36,7 @@ class Observer:
             "is_simulated": simulation.launch_count > 0,
             "compile_seconds": simulation.compile_seconds,
             "configurations": simulation.configurations,
-            "causes": self._causes(results) if isinstance(self._question, dict) else [],
+            "causes": self._causes(results) if not simulation.problem else [],
         }
 
     def _note(self, launched: Launched) -> None:
@@ -67,9 +67,10 @@ class Observer:
             products[line] = max(product, products.get(line, 0))
 
     def _causes(self, results: Sequence[Any]) -> list[str]:
+        if not isinstance(self._question, dict):
+            return []
         taken = [name for name, is_taken in self.simulation.configurations.items() if is_taken]
         causes = [f"the autotuner took the configuration {name}" for name in taken]
-        assert isinstance(self._question, dict)
         if not (self._question["cause"] and results):
             return causes
         result, index = self._question["cause"]

@@ -1,4 +1,3 @@
-import os
 import signal
 import subprocess
 import sys
@@ -9,9 +8,6 @@ import pytest
 
 from jagcheck.testing import _request
 from jagcheck.testing._frameworks.numpy import NumPy
-
-# Triton reads it as it is imported.
-os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(autouse=True)
@@ -60,13 +56,13 @@ def run_pytest():
 
 @pytest.fixture
 def run_script():
-    """Runs a failure's script where jagcheck cannot be imported."""
+    """Runs a failure's script. Unless it needs the simulator, it cannot import jagcheck."""
 
     def run(script):
-        program = "import runpy, sys; sys.modules['jagcheck'] = None; runpy.run_path(sys.argv[1])"
-        environment = {name: it for name, it in os.environ.items() if name != "TRITON_INTERPRET"}
-        command = [sys.executable, "-c", program, script]
-        return subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
+        is_simulated = "import simulate\n" in Path(script).read_text("utf-8")
+        blocked = "" if is_simulated else "sys.modules['jagcheck'] = None; "
+        command = [sys.executable, "-c", f"import runpy, sys; {blocked}runpy.run_path(sys.argv[1])"]
+        return subprocess.run([*command, script], capture_output=True, text=True, check=False)
 
     return run
 
@@ -83,6 +79,14 @@ def require_shown(run_script):
             "timeout": "Timeout (",
             "refused": "Traceback",
         }.get(failure.symptom, "\nAssertionError: ")
+        if "\n  in program " in failure.detail or failure.symptom == "refused_launch":
+            # The script's own copy of the kernel has other lines.
+            is_about_inputs = "it wrote to " in failure.detail or "between the" in failure.detail
+            sign = (
+                "it wrote to"
+                if is_about_inputs
+                else f"KernelFault: {failure.detail.splitlines()[0]}"
+            )
         assert result.returncode != 0 and sign in result.stderr, result.stderr
 
     return require

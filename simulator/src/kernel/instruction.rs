@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use crate::ir::types::{Axis, Element, Type};
 use crate::ops::atomic::Update;
 use crate::ops::function::Function;
+use crate::tile::trees::Combiner;
 
 pub type Register = usize;
 pub type Registers = SmallVec<[Register; 4]>;
@@ -128,6 +129,8 @@ pub struct Fold {
     pub outputs: Registers,
     /// Whether the body can take whole tiles in place of scalars.
     pub is_lanewise: bool,
+    /// What the body is, if it is one of the commonest.
+    pub combiner: Option<Combiner>,
     /// The instruction after the body.
     pub end: usize,
 }

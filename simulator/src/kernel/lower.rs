@@ -7,13 +7,14 @@ use crate::ir::cursor::MOST_DEPTH;
 use crate::ir::location::{Frame, Location};
 use crate::ir::parser::parse;
 use crate::ir::tree::{Block, Module, Name, Operation, Variable};
-use crate::ir::types::{Element, Type};
+use crate::ir::types::{Element, Format, Type};
 use crate::kernel::builder::{Builder, Typed};
 use crate::kernel::instruction::{Fold, FoldKind, Kernel, Op, Print, Promise, Site};
 use crate::kernel::{accesses, analysis};
 use crate::ops;
 use crate::ops::function::{Flow, Function};
 use crate::tile::lanewise::zip;
+use crate::tile::trees::Combiner;
 
 /// Inlining can multiply the size of a module.
 const MOST_VALUES: usize = 1 << 21;
@@ -342,8 +343,9 @@ impl<'m, 'a> Lowering<'m, 'a> {
         let end = self.code.push(Op::Return, [], &[]) + 1;
         let [arguments, outputs] =
             [arguments, outputs].map(|all| all.iter().map(|it| it.register).collect());
-        self.code.instructions[at].op =
-            Op::Fold(Fold { kind, arguments, outputs, is_lanewise, end }.into());
+        self.code.instructions[at].op = Op::Fold(
+            Fold { kind, arguments, outputs, is_lanewise, combiner: combiner(body), end }.into(),
+        );
         Ok(results)
     }
 
@@ -388,5 +390,18 @@ impl<'m, 'a> Lowering<'m, 'a> {
             )));
         }
         Ok(())
+    }
+}
+
+fn combiner(body: &[Block]) -> Option<Combiner> {
+    let [Block { arguments, operations, .. }] = body else { return None };
+    let [only, last] = &operations[..] else { return None };
+    let are_same =
+        |a: &[Variable], b: &[Variable]| a.iter().map(|it| it.name).eq(b.iter().map(|it| it.name));
+    let is_plain = are_same(&only.operands, arguments) && are_same(&last.operands, &only.results);
+    match (only.name, only.result().ok()?.element) {
+        ("arith.addf", Element::Float(Format::F32)) if is_plain => Some(Combiner::Sum),
+        ("arith.maxnumf", Element::Float(Format::F32)) if is_plain => Some(Combiner::Maximum),
+        _ => None,
     }
 }

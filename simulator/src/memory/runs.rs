@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::memory::storage::{Memory, Storage, address_of, offset_in};
 use crate::ops::pointer;
 
-/// Lanes are taken in groups of so many. One that is no run is taken lane by lane.
+/// A run is extended by so many lanes at once, where it can be.
 const GROUP: usize = 16;
 
 /// Lanes that are not masked, and lie in bounds. Each has `WIDTH` bytes.
@@ -29,46 +29,48 @@ pub fn resolve<'a, const WIDTH: usize>(
     mask: &[bool],
     verb: &str,
 ) -> Result<Vec<Run<'a, WIDTH>>> {
-    let mut runs: Vec<Run<WIDTH>> = Vec::with_capacity(pointers.len().div_ceil(GROUP));
-    for (group, (pointers, mask)) in pointers.chunks(GROUP).zip(mask.chunks(GROUP)).enumerate() {
-        if let (Ok(pointers), Ok(mask)) =
-            (<&[i64; GROUP]>::try_from(pointers), <&[bool; GROUP]>::try_from(mask))
-        {
-            let stride = pointers[1].wrapping_sub(pointers[0]);
-            let mut unevenness = 0;
-            for lane in 1..GROUP {
-                unevenness |= pointers[lane].wrapping_sub(pointers[lane - 1]) ^ stride;
-            }
-            if *mask == [false; GROUP] {
-                continue;
-            } else if *mask == [true; GROUP]
-                && unevenness == 0
-                && let Some(run) = Run::new(memory, pointers[0], group * GROUP, GROUP, stride)
-            {
-                append(&mut runs, run);
-                continue;
+    let (mut runs, mut start) = (Vec::with_capacity(pointers.len() / GROUP), 0);
+    while start < pointers.len() {
+        if !mask[start] {
+            start += if mask[start..].first_chunk() == Some(&[false; GROUP]) { GROUP } else { 1 };
+            continue;
+        }
+        let (count, stride) = even_lanes(&pointers[start..], &mask[start..]);
+        match Run::new(memory, pointers[start], start, count, stride) {
+            Some(run) => runs.push(run),
+            // Its lanes may lie in several storages.
+            None => {
+                for (lane, &pointer) in (start..).zip(&pointers[start..start + count]) {
+                    let run = Run::new(memory, pointer, lane, 1, 0);
+                    runs.push(run.ok_or_else(|| memory.stray(pointer, WIDTH, verb))?);
+                }
             }
         }
-        for (lane, (&pointer, _)) in pointers.iter().zip(mask).enumerate().filter(|it| *it.1.1) {
-            let run = Run::new(memory, pointer, group * GROUP + lane, 1, WIDTH as i64);
-            append(&mut runs, run.ok_or_else(|| memory.stray(pointer, WIDTH, verb))?);
-        }
+        start += count;
     }
     Ok(runs)
 }
 
+/// How many of the first lanes are on and evenly spaced, and how far apart they are.
 #[inline(always)]
-fn append<'a, const WIDTH: usize>(runs: &mut Vec<Run<'a, WIDTH>>, run: Run<'a, WIDTH>) {
-    match runs.last_mut() {
-        Some(last)
-            if (last.storage, last.first_lane + last.count, last.stride)
-                == (run.storage, run.first_lane, run.stride)
-                && last.offset_of(last.count) == run.offset =>
-        {
-            last.count += run.count
-        }
-        _ => runs.push(run),
+fn even_lanes(pointers: &[i64], mask: &[bool]) -> (usize, i64) {
+    let stride = pointers.get(1).map_or(0, |second| second.wrapping_sub(pointers[0]));
+    let is_even = |window: &[i64]| {
+        let gaps =
+            window[1..].iter().zip(window).map(|(after, before)| after.wrapping_sub(*before));
+        gaps.fold(0, |unevenness, gap| unevenness | gap ^ stride) == 0
+    };
+    let is_on = |first: usize| mask[first..].first_chunk() == Some(&[true; GROUP]);
+    let mut count = if is_on(0) && is_even(&pointers[..GROUP]) { GROUP } else { 1 };
+    while count > 1 && is_on(count) && is_even(&pointers[count - 1..][..GROUP + 1]) {
+        count += GROUP;
     }
+    while mask.get(count) == Some(&true)
+        && pointers[count].wrapping_sub(pointers[count - 1]) == stride
+    {
+        count += 1;
+    }
+    (count, stride)
 }
 
 impl<'a, const WIDTH: usize> Run<'a, WIDTH> {
@@ -81,7 +83,8 @@ impl<'a, const WIDTH: usize> Run<'a, WIDTH> {
         count: usize,
         stride: i64,
     ) -> Option<Self> {
-        let storage = pointer::storage(pointer);
+        let (storage, stride) =
+            (pointer::storage(pointer), if count > 1 { stride } else { WIDTH as i64 });
         let bytes = memory.bytes(storage)?;
         let (offset, limit) =
             (offset_in(bytes, pointer::address(pointer)), bytes.len().checked_sub(WIDTH)?);

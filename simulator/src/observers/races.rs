@@ -13,7 +13,8 @@ use rustc_hash::FxBuildHasher;
 
 use crate::kernel::instruction::{Ordering, Site};
 use crate::observers::order::{Acquired, Node, Order};
-use crate::observers::shadow::Shadow;
+use crate::observers::shadow::{Note, Shadow};
+use crate::tile::lanewise::count_passing;
 
 /// One instruction of one program, at one time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -134,22 +135,24 @@ impl Visit<'_> {
         let (verdict, granule_bits) =
             (&mut self.recent[usize::from(is_change)], shadow.granule_bits());
         let is_plain_change = is_change && self.event.ordering.is_none();
+        let lane = first_lane.wrapping_sub((start >> width_bits) as u32);
         let mut address = start;
         while address < end {
-            for note in shadow.notes(address, end) {
-                if note.history != verdict.before {
-                    let judged = judge.judge(note.history, self.event, is_change, self.acquired);
-                    *verdict = judged.map_err(|earlier| Race { earlier, address })?;
-                }
-                let lane = first_lane + ((address - start) >> width_bits) as u32;
-                if is_plain_change {
-                    note.lane = lane;
-                } else if let Some(store) = verdict.unfenced_store.filter(|_| note.lane != lane) {
-                    return Err(Race { earlier: judge.event(store), address });
-                }
-                note.history = verdict.after;
-                address += 1 << granule_bits;
+            let notes = shadow.notes(address, end);
+            let old = notes[0];
+            if old.history != verdict.before {
+                let judged = judge.judge(old.history, self.event, is_change, self.acquired);
+                *verdict = judged.map_err(|earlier| Race { earlier, address })?;
             }
+            if let Some(store) = verdict.unfenced_store.filter(|_| old.lane != lane) {
+                return Err(Race { earlier: judge.event(store), address });
+            }
+            let count = count_passing(notes.len(), |at| notes[at] == old);
+            notes[..count].fill(Note {
+                history: verdict.after,
+                lane: if is_plain_change { lane } else { old.lane },
+            });
+            address += count << granule_bits;
         }
         Ok(())
     }

@@ -1,15 +1,31 @@
 //! A note beside each cell of a storage. Only the pages that are touched take memory.
 
+use std::cell::Cell;
+
 use rustc_hash::FxHashMap;
 
 const PAGE: usize = 256;
+const MOST_SPARE_PAGES: usize = 8192;
 
 #[derive(Clone, Copy, Default)]
 pub struct Note {
     /// The index of the cell's history.
     pub history: u32,
-    /// The lane that last changed it with a plain store.
+    /// The lane that last changed it with a plain store, less the number of its element in memory.
+    /// So the cells of a contiguous store all get the same note.
     pub lane: u32,
+}
+
+impl PartialEq for Note {
+    // With no branch, so that a loop over notes vectorizes.
+    fn eq(&self, other: &Self) -> bool {
+        (self.history == other.history) & (self.lane == other.lane)
+    }
+}
+
+thread_local! {
+    /// Room from an earlier launch, since new memory costs a page fault for each 512 cells.
+    static SPARE: Cell<Vec<[Note; PAGE]>> = Cell::default();
 }
 
 pub struct Shadow {
@@ -23,7 +39,7 @@ pub struct Shadow {
 
 impl Shadow {
     pub fn new(granule: usize) -> Self {
-        let (pages, index_of) = Default::default();
+        let (pages, index_of) = (SPARE.take(), FxHashMap::default());
         Self { granule_bits: granule.ilog2(), pages, index_of, recent: (usize::MAX, 0) }
     }
 
@@ -52,5 +68,18 @@ impl Shadow {
             self.pages.len() - 1
         });
         self.recent = (page, index);
+    }
+}
+
+impl Drop for Shadow {
+    fn drop(&mut self) {
+        self.pages.clear();
+        // The thread may be ending.
+        _ = SPARE.try_with(|spare| {
+            let both = [spare.take(), std::mem::take(&mut self.pages)].into_iter();
+            let kept =
+                both.filter(|pages| pages.capacity() <= MOST_SPARE_PAGES).max_by_key(Vec::capacity);
+            spare.set(kept.unwrap_or_default());
+        });
     }
 }

@@ -97,14 +97,15 @@ fn multiply<T: Lane>(
     let (a, b, sums) = (a.expand(all(a_bits)), b.expand(all(b_bits)), sums.expand(all(sum_bits)));
     let (a, b, before) = (a.values()?, b.values()?, sums.values()?);
     Ok(Tile::build(all(sum_bits), |sums| {
-        sums.copy_from_slice(before);
-        let operands = a.chunks_exact(1 << a_bits).zip(b.chunks_exact(1 << b_bits));
-        for (sums, (a, b)) in sums.chunks_exact_mut(1 << sum_bits).zip(operands) {
+        let factors = a.chunks_exact(1 << a_bits).zip(b.chunks_exact(1 << b_bits));
+        let operands = factors.zip(before.chunks_exact(1 << sum_bits));
+        for (sums, ((a, b), before)) in sums.chunks_exact_mut(1 << sum_bits).zip(operands) {
+            let (operands, width) = ([a, b, before], 1 << columns);
             // Four rows of sixteen sums fill half of AVX2's registers.
             match (rows, columns) {
-                (2.., 4..) => accumulate::<T, _, 4, 16>(sums, a, b, 1 << columns, add_product),
-                (_, 3..) => accumulate::<T, _, 1, 8>(sums, a, b, 1 << columns, add_product),
-                _ => accumulate::<T, _, 1, 1>(sums, a, b, 1 << columns, add_product),
+                (2.., 4..) => accumulate::<T, _, 4, 16>(sums, operands, width, add_product),
+                (_, 3..) => accumulate::<T, _, 1, 8>(sums, operands, width, add_product),
+                _ => accumulate::<T, _, 1, 1>(sums, operands, width, add_product),
             }
         }
     }))
@@ -113,17 +114,20 @@ fn multiply<T: Lane>(
 #[multiversion(targets("x86_64+avx2+fma"))]
 fn accumulate<T: Lane, F: Fn(T, T, T) -> T, const ROWS: usize, const COLUMNS: usize>(
     sums: &mut [T],
-    a: &[T],
-    b: &[T],
+    operands: [&[T]; 3],
     columns: usize,
     add_product: F,
 ) {
+    let [a, b, before] = operands;
     let (depth, blocks) = (b.len() / columns, columns / COLUMNS);
-    let (sums, b) = (sums.as_chunks_mut::<COLUMNS>().0, b.as_chunks::<COLUMNS>().0);
-    for (sums, a) in sums.chunks_exact_mut(ROWS * blocks).zip(a.chunks_exact(ROWS * depth)) {
+    let [b, before] = [b, before].map(|matrix| matrix.as_chunks::<COLUMNS>().0);
+    let sums = sums.as_chunks_mut::<COLUMNS>().0.chunks_exact_mut(ROWS * blocks);
+    for ((sums, before), a) in
+        sums.zip(before.chunks_exact(ROWS * blocks)).zip(a.chunks_exact(ROWS * depth))
+    {
         let a: [&[T]; ROWS] = std::array::from_fn(|row| &a[row * depth..][..depth]);
         for block in 0..blocks {
-            let mut held: [_; ROWS] = std::array::from_fn(|row| sums[row * blocks + block]);
+            let mut held: [_; ROWS] = std::array::from_fn(|row| before[row * blocks + block]);
             for term in 0..depth {
                 let right = &b[term * blocks + block];
                 for row in 0..ROWS {

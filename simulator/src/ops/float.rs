@@ -37,8 +37,8 @@ pub fn decode(operation: &Operation, format: Format) -> Result<Option<Function>>
         }
         "math.fma" => in_format!(format, |[a, b, c], F| zip3([a, b, c], F::mul_add)),
         "math.sqrt" | "tt.precise_sqrt" => in_format!(format, |[a], F| map(a, F::sqrt)),
-        "math.exp" => in_format!(format, |[a], F| map(a, F::exp)),
-        "math.exp2" => in_format!(format, |[a], F| map(a, F::exp2)),
+        "math.exp" => in_format!(format, |[a], F| map(a, |a| unless_masked(a, F::exp))),
+        "math.exp2" => in_format!(format, |[a], F| map(a, |a| unless_masked(a, F::exp2))),
         "negf" => in_format!(unrounded, |[a], F| map(a, |a: F| -a)),
         "math.absf" => in_format!(unrounded, |[a], F| map(a, F::abs)),
         "maxnumf" => in_format!(unrounded, |[a, b], F| zip(a, b, F::max)),
@@ -61,6 +61,11 @@ pub fn decode(operation: &Operation, format: Format) -> Result<Option<Function>>
         }
         _ => return Ok(None),
     }))
+}
+
+/// An exponential. Masked lanes are minus infinity, for which the library takes a slow path.
+fn unless_masked<F: Lane + From<f32>>(exponent: F, power: impl Fn(F) -> F) -> F {
+    if exponent == f32::NEG_INFINITY.into() { F::default() } else { power(exponent) }
 }
 
 /// Whether its predicate holds where a is less than b, equal, greater, or unordered.

@@ -38,6 +38,7 @@ pub fn histogram(operation: &Operation) -> Result<Function> {
             (operands[0].expand(lanes), operands.get(1).unwrap_or(&&all).expand(lanes));
         let counted = values.values::<i64>()?.iter().zip(mask.values::<bool>()?).filter(|it| *it.1);
         Ok(Tile::build(bins, |counts: &mut [i64]| {
+            counts.fill(0);
             for (&bin, _) in counted {
                 counts.get_mut(bin as usize).into_iter().for_each(|count| *count += 1);
             }

@@ -8,7 +8,7 @@ use crate::observers::races::{Event, Race, Visit};
 use crate::run::machine::{Machine, Program};
 use crate::tile::bytes::{decode, encode};
 use crate::tile::lanes::Tile;
-use crate::tile::lanewise::{map, select};
+use crate::tile::lanewise::{count_passing, map, select};
 
 impl Machine<'_, '_> {
     /// Gives what the cells held. A masked lane has a load's `other`, or 0.
@@ -189,11 +189,8 @@ fn store<const WIDTH: usize>(
     let (mut start, mut first_change) = (0, None);
     while start < run.count {
         let is_change = old[start] != new[start];
-        let alike = old[start..]
-            .iter()
-            .zip(&new[start..])
-            .take_while(|(old, new)| (old != new) == is_change)
-            .count();
+        let (old, new) = (&old[start..run.count], &new[start..run.count]);
+        let alike = count_passing(old.len(), |at| (old[at] != new[at]) == is_change);
         touch(run, lane, start..start + alike, is_change, visit)?;
         first_change = first_change.or(is_change.then(|| run.address(start)));
         start += alike;

@@ -1,6 +1,6 @@
 //! Reductions, scans and maps. Each is a tree, whose every level applies the body to whole tiles.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::error::Result;
 use crate::ir::types::Axis;
@@ -24,14 +24,24 @@ impl Machine<'_, '_> {
         instruction: &Instruction,
         fold: &Fold,
     ) -> Result<()> {
-        let operands =
-            instruction.operands.iter().map(|&it| program.registers[it].clone()).collect();
+        let operands = instruction.operands.iter().map(|&it| program.registers[it].clone());
+        let operands: Values = operands.collect();
         let mut body = Body { start: program.next, machine: self, program, fold };
-        let results = match fold.kind {
-            FoldKind::Reduce(axis) => body.reduce(operands, axis),
-            FoldKind::Scan { axis, is_reversed } => body.scan(operands, axis, is_reversed),
-            FoldKind::Map { pack_bits } => body.map(&operands, pack_bits),
-        }?;
+        let results = match (fold.kind, fold.combiner, &operands[..]) {
+            (FoldKind::Reduce(axis), Some(combiner), [Value { tile, flaws: None }]) => {
+                smallvec![combiner.reduce(tile, axis)?.into()]
+            }
+            (
+                FoldKind::Scan { axis, is_reversed },
+                Some(combiner),
+                [Value { tile, flaws: None }],
+            ) => {
+                smallvec![combiner.scan(tile, axis, is_reversed)?.into()]
+            }
+            (FoldKind::Reduce(axis), ..) => body.reduce(operands, axis)?,
+            (FoldKind::Scan { axis, is_reversed }, ..) => body.scan(operands, axis, is_reversed)?,
+            (FoldKind::Map { pack_bits }, ..) => body.map(&operands, pack_bits)?,
+        };
         instruction
             .results
             .iter()

@@ -20,8 +20,9 @@ use crate::run::print::lines_of;
 use crate::tile::lanes::Tile;
 use crate::tile::lanewise::{fold, map};
 
-/// An instruction takes about as long as this many lanes, besides its own. Each is one step.
-const STEPS_OF_AN_INSTRUCTION: u64 = 64;
+/// A step is the work on one lane. An instruction takes about this many besides, and an access more.
+const STEPS_OF_AN_INSTRUCTION: u64 = 128;
+const STEPS_OF_AN_ACCESS: u64 = 1024;
 const STEPS_BETWEEN_INTERRUPTS: u64 = 1 << 27;
 
 pub struct Machine<'m, 'a> {
@@ -116,7 +117,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     pub fn pointer_to(&mut self, address: i64, usage: Usage) -> Result<i64> {
         let mut index = self.memory.find(address);
         if index.is_none()
-            && address > 0
+            && (1..1 << 48).contains(&address)
             && let Some(storage) = self.host.storage_at(address as usize)
         {
             let granule = usage.is_written.then_some(usage.narrowest_access);
@@ -191,6 +192,7 @@ impl<'m, 'a> Machine<'m, 'a> {
                 mark_broken_lanes(promise, &mut value, *site).map(|()| value)?
             }
             Op::Access(access) => {
+                self.steps += STEPS_OF_AN_ACCESS;
                 program.registers[results[0]] = self.access(program, instruction, access)?;
                 return Ok(access.ordering.map(|_| Pause::Atomic));
             }
@@ -326,7 +328,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         let is_hung = match is_counted {
             true => steps > self.elements.saturating_mul(1 << 16).saturating_add(1 << 36),
             false => {
-                steps > 1 << 30
+                steps > 1 << 29
                     && self.open_turns > self.elements.saturating_mul(16).saturating_add(4096)
             }
         };

@@ -1,5 +1,6 @@
 //! Tiles as the bytes that memory holds. Every pattern of bits comes back as it was, even a NaN's.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use float8::{F8E4M3, F8E5M2};
@@ -32,10 +33,11 @@ pub fn decode(bytes: &[u8], element: Element, varies: u32) -> Tile {
             each(bytes, varies, |[byte]| table[usize::from(byte)])
         }
         Element::Float(Format::F16) => Tile::build(varies, |values| {
-            let halves: Vec<f16> = bytemuck::pod_collect_to_vec(bytes);
+            let aligned = bytemuck::try_cast_slice::<_, f16>(bytes).map(Cow::Borrowed);
+            let halves = aligned.unwrap_or_else(|_| bytemuck::pod_collect_to_vec(bytes).into());
             halves.convert_to_f32_slice(values);
             if has_nan(values) {
-                for (value, half) in values.iter_mut().zip(halves).filter(|it| it.0.is_nan()) {
+                for (value, half) in values.iter_mut().zip(&*halves).filter(|it| it.0.is_nan()) {
                     *value = widened_nan(half.to_bits().into(), 16, 10);
                 }
             }

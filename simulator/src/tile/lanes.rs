@@ -4,8 +4,10 @@
 //! bits of a lane's index it *varies*, and holds one value for each setting of those bits. A splat, a
 //! broadcast and a reshape then move no data, and a scalar is a tile that varies along none.
 
+use std::cell::RefCell;
 use std::iter::repeat_n;
 use std::rc::Rc;
+use std::thread::LocalKey;
 
 use crate::error::{Error, Result, malformed};
 
@@ -27,16 +29,47 @@ pub enum Values {
 }
 
 #[derive(Clone, Debug)]
-pub enum Held<T> {
+pub enum Held<T: Lane> {
     One(T),
     Many(Rc<[T]>),
 }
 
-impl<T> Held<T> {
+/// Buffers that tiles have given up, by the logarithm of their length. Nearly every op needs one,
+/// and these are still in the cache and need no clearing.
+pub type Spares<T> = RefCell<[Vec<Rc<[T]>>; 17]>;
+const MOST_SPARES_OF_A_LENGTH: usize = 8;
+
+impl<T: Lane> Held<T> {
     pub fn as_slice(&self) -> &[T] {
         match self {
             Self::One(value) => std::slice::from_ref(value),
             Self::Many(values) => values,
+        }
+    }
+
+    fn with_any_values(bits: u32) -> Self {
+        let spare = T::spares().with_borrow_mut(|spares| spares.get_mut(bits as usize)?.pop());
+        Self::Many(spare.unwrap_or_else(|| repeat_n(T::default(), 1 << bits).collect()))
+    }
+
+    #[inline(never)]
+    fn give_up(values: &Rc<[T]>) {
+        T::spares().with_borrow_mut(|spares| {
+            let alike = spares.get_mut(values.len().ilog2() as usize);
+            if let Some(alike) = alike.filter(|alike| alike.len() < MOST_SPARES_OF_A_LENGTH) {
+                alike.push(values.clone());
+            }
+        });
+    }
+}
+
+impl<T: Lane> Drop for Held<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Self::Many(values) = self
+            && Rc::strong_count(values) == 1
+        {
+            Self::give_up(values);
         }
     }
 }
@@ -44,6 +77,7 @@ impl<T> Held<T> {
 pub trait Lane: Copy + Default + PartialOrd + 'static {
     fn wrap(held: Held<Self>) -> Values;
     fn unwrap(values: &Values) -> Option<&[Self]>;
+    fn spares() -> &'static LocalKey<Spares<Self>>;
 }
 
 macro_rules! lanes {
@@ -55,6 +89,11 @@ macro_rules! lanes {
 
             fn unwrap(values: &Values) -> Option<&[Self]> {
                 if let Values::$variant(held) = values { Some(held.as_slice()) } else { None }
+            }
+
+            fn spares() -> &'static LocalKey<Spares<Self>> {
+                thread_local!(static SPARES: Spares<$lane> = Spares::default());
+                &SPARES
             }
         }
     )*};
@@ -88,12 +127,12 @@ impl Tile {
         Self { varies: 0, values: T::wrap(Held::One(value)) }
     }
 
-    /// `fill` gets the values, all 0.
+    /// `fill` must set every value.
     #[inline]
     pub fn build<T: Lane>(varies: u32, fill: impl FnOnce(&mut [T])) -> Self {
         let mut held = match varies {
             0 => Held::One(T::default()),
-            _ => Held::Many(repeat_n(T::default(), 1 << varies.count_ones()).collect()),
+            _ => Held::with_any_values(varies.count_ones()),
         };
         fill(match &mut held {
             Held::One(value) => std::slice::from_mut(value),

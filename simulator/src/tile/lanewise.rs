@@ -22,9 +22,21 @@ pub fn zip<A: Lane, B: Lane, R: Lane>(
     if varies == 0 {
         return Ok(Tile::uniform(function(a.first()?, b.first()?)));
     }
-    let [a, b] = Runs::of(a, b);
-    let (a, b) = (a.typed()?, b.typed()?);
-    Ok(Tile::build(varies, |results| zip_into(results, a, b, function)))
+    if [a, b].iter().all(|tile| tile.varies == varies || tile.varies == 0) {
+        let runs = [a, b].map(|tile| Runs { is_constant: tile.varies == 0, steps: &[] });
+        let (a, b) = (a.values()?, b.values()?);
+        return Ok(Tile::build(varies, |results| zip_into(results, a, b, runs, function)));
+    }
+    // The runs are as long as both allow.
+    let (of_a, of_b) = (a.steps(varies), b.steps(varies));
+    let run = run_bits(&of_a).min(run_bits(&of_b));
+    if run < SHORTEST_RUN_BITS.min(of_a.len()) {
+        return zip(&a.expand(varies), &b.expand(varies), function);
+    }
+    let runs =
+        [&of_a, &of_b].map(|steps| Runs { is_constant: steps[0] == 0, steps: &steps[run..] });
+    let (a, b) = (a.values()?, b.values()?);
+    Ok(Tile::build(varies, |results| zip_into(results, a, b, runs, function)))
 }
 
 pub fn zip3<A: Lane, B: Lane>(
@@ -38,7 +50,17 @@ pub fn zip3<A: Lane, B: Lane>(
 }
 
 pub fn select(condition: &Tile, then: &Tile, otherwise: &Tile) -> Result<Tile> {
-    fn typed<T: Lane>(_: &[T], operands: [&Tile; 3]) -> Result<Tile> {
+    fn typed<T: Lane>(
+        _: &[T],
+        operands @ [condition, then, otherwise]: [&Tile; 3],
+    ) -> Result<Tile> {
+        if let &[otherwise] = otherwise.values::<T>()? {
+            return zip(
+                condition,
+                then,
+                |condition, then| if condition { then } else { otherwise },
+            );
+        }
         zip3(operands, |condition, then: T, otherwise| if condition { then } else { otherwise })
     }
     match uniform_value(condition.values()?) {
@@ -54,7 +76,7 @@ pub fn interleave(bit: u32, clear: &Tile, set: &Tile) -> Result<Tile> {
 }
 
 /// The value of all these bools, unless they differ.
-pub fn uniform_value(mask: &[bool]) -> Option<bool> {
+fn uniform_value(mask: &[bool]) -> Option<bool> {
     (mask[1..] == mask[..mask.len() - 1]).then_some(mask[0])
 }
 
@@ -73,52 +95,38 @@ pub fn fold<A: Copy, R, F: Fn(R, A) -> R>(values: &[A], mut folded: R, function:
     folded
 }
 
-/// An operand, cut into runs along each of which it either has one value or is contiguous.
-struct Runs {
-    tile: Tile,
-    starts: smallvec::SmallVec<[u32; 64]>,
-    is_constant: bool,
+/// How many of the first `count` places pass a test. It takes them in groups, which vectorizes.
+#[inline(always)]
+pub fn count_passing(count: usize, passes: impl Fn(usize) -> bool) -> usize {
+    const GROUP: usize = 16;
+    let mut passed = 0;
+    while passed + GROUP <= count && (passed..passed + GROUP).fold(true, |all, at| all & passes(at))
+    {
+        passed += GROUP;
+    }
+    passed + (passed..count).take_while(|&at| passes(at)).count()
 }
 
+/// How an operand is cut into runs, along each of which it has one value or else is contiguous.
 #[derive(Clone, Copy)]
-struct TypedRuns<'a, T> {
-    values: &'a [T],
-    starts: &'a [u32],
+struct Runs<'a> {
     is_constant: bool,
-}
-
-impl Runs {
-    /// The runs are as long as both allow.
-    fn of(a: &Tile, b: &Tile) -> [Self; 2] {
-        let varies = a.varies | b.varies;
-        let [of_a, of_b] = [a, b].map(|tile| tile.steps(varies));
-        let run = run_bits(&of_a, of_a[0]).min(run_bits(&of_b, of_b[0]));
-        if run < SHORTEST_RUN_BITS.min(of_a.len()) {
-            return Self::of(&a.expand(varies), &b.expand(varies));
-        }
-        [(a, of_a), (b, of_b)].map(|(tile, steps)| Self {
-            tile: tile.clone(),
-            starts: places(&steps[run..]),
-            is_constant: steps[0] == 0,
-        })
-    }
-
-    fn typed<T: Lane>(&self) -> Result<TypedRuns<'_, T>> {
-        let Self { tile, starts, is_constant } = self;
-        Ok(TypedRuns { values: tile.values()?, starts, is_constant: *is_constant })
-    }
+    /// From one run to another.
+    steps: &'a [u32],
 }
 
 #[multiversion(targets("x86_64+avx2+fma"))]
 fn zip_into<A: Copy, B: Copy, R, F: Fn(A, B) -> R>(
     results: &mut [R],
-    a: TypedRuns<'_, A>,
-    b: TypedRuns<'_, B>,
+    all_left: &[A],
+    all_right: &[B],
+    runs: [Runs<'_>; 2],
     function: F,
 ) {
-    let runs = results.chunks_exact_mut(results.len() / a.starts.len());
-    for ((run, &a_start), &b_start) in runs.zip(a.starts).zip(b.starts) {
-        let (left, right) = (&a.values[a_start as usize..], &b.values[b_start as usize..]);
+    let [a, b] = runs;
+    let runs = results.chunks_exact_mut(results.len() >> a.steps.len());
+    for ((run, a_start), b_start) in runs.zip(places(a.steps)).zip(places(b.steps)) {
+        let (left, right) = (&all_left[a_start..], &all_right[b_start..]);
         let (first_left, first_right) = (left[0], right[0]);
         if a.is_constant {
             for (result, &right) in run.iter_mut().zip(right) {
