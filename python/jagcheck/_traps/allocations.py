@@ -34,17 +34,11 @@ def swap_memory(storage: Any, other: Any) -> None:
     fields[0][2:], fields[1][2:] = fields[1][2:], fields[0][2:]
 
 
-def real_device(device: Any) -> Any:
-    """With its index, and past any mode that would answer for a tensor."""
-    with torch._C.DisableTorchFunction():
-        return torch.empty(0, device=device).device
-
-
 class Allocator:
     """Moves new tensors into poisoned storages. `allocate` takes a tensor and its op's name."""
 
     def __init__(self, device: Any, allocate: Callable[[Any, str], Any]) -> None:
-        self._device, self._allocate = real_device(device), allocate
+        self._device, self._allocate = torch.empty(0, device=device).device, allocate
 
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name = getattr(function, "__name__", "").partition(".")[0]

@@ -33,7 +33,9 @@ class Arguments:
                     return storage.data_ptr(), storage.nbytes()
             if (generation := next(self._generations, None)) is None:
                 return None
-            self._others += [it.untyped_storage() for it in gc.get_objects(generation) if _has_memory(it)]
+            self._others += [
+                it.untyped_storage() for it in gc.get_objects(generation) if _has_memory(it)
+            ]
 
     def _add_all(self, types: Iterable[Any], values: Iterable[Any]) -> None:
         for kind, value in zip(types, values):

@@ -41,6 +41,7 @@ def _scheduled(run: Callable[..., Any], simulation: "Simulation") -> Callable[..
             except CompileTimeAssertionFailure:
                 # The autotuner passes over a configuration that a kernel rules out in this way.
                 del candidates[0]
+                simulation.tuner_caches.pop(tuner, None)
                 if not candidates:
                     raise
 

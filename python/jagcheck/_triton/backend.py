@@ -28,24 +28,23 @@ _WARP_SIZE = 32
 
 
 def install(simulation: "Simulation", patches: Patches) -> None:
-    config, driver = triton.runtime.driver, Driver(simulation)
+    config, driver = triton.runtime.driver, Driver(simulation, patches)
+    driver.keep_compiling_here()
     patches.replace(config, "_active", driver)
     patches.replace(config, "_default", driver)
-    # Triton requires that only one back end takes a target.
+    # Triton requires that only one back end takes a target. torch.compile looks for these names.
     patches.callback(_set_backends, dict(backends))
-    _set_backends({"nvidia" if simulation.is_cuda else "cpu": Backend(Compiler, Driver)})
+    _set_backends({"nvidia": Backend(Compiler, Driver), "cpu": Backend(_CpuCompiler, Driver)})
     patches.wrap(triton.JITFunction, "_do_compile", _timed, simulation)
     patches.wrap(triton.compiler.ASTSource, "hash", _with_file)
 
 
 class Compiler(CUDABackend):  # type: ignore[misc]
-    @staticmethod
-    def supports_target(target: GPUTarget) -> bool:
-        return target.backend in ("cpu", "cuda")
-
     def __init__(self, target: GPUTarget) -> None:
-        super().__init__(target)
+        # torch.compile makes a target of its own, which has no capability if it is for a CPU.
+        super().__init__(GPUTarget(target.backend, _driver().get_current_target().arch, _WARP_SIZE))
         self.binary_ext = "generic"
+        _driver().keep_compiling_here()
 
     def hash(self) -> str:
         return f"jagcheck-{__version__}-{self.target.backend}-{self.target.arch}"
@@ -69,6 +68,12 @@ class Compiler(CUDABackend):  # type: ignore[misc]
         stages[self.binary_ext] = _in_generic_form
 
 
+class _CpuCompiler(Compiler):
+    @staticmethod
+    def supports_target(target: GPUTarget) -> bool:
+        return bool(target.backend == "cpu")
+
+
 class Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
         self._types, self._metadata = list(source.signature.values()), metadata
@@ -82,7 +87,7 @@ class Launcher:
             sys.modules["torch"]._C.DisableTorchFunction() if simulation.is_cuda else nullcontext()
         ):
             try:
-                arguments = Arguments(self._types, values, metadata.target.arch >= 90)
+                arguments = Arguments(self._types, values, GPUS[simulation.gpu].major >= 9)
                 kernel = _parsed(text)
             except RuntimeError as error:
                 simulation.fail(
@@ -110,11 +115,18 @@ class Device(int):
 class Driver(DriverBase):  # type: ignore[misc]
     launcher_cls = Launcher
 
-    def __init__(self, simulation: "Simulation") -> None:
-        self.simulation, self._device = simulation, Device()
+    def __init__(self, simulation: "Simulation", patches: Patches) -> None:
+        self.simulation, self._patches, self._device = simulation, patches, Device()
         # Libraries take the target's name for that of a device in PyTorch.
         name = "cuda" if simulation.is_cuda else "cpu"
         self._device.target = GPUTarget(name, GPUS[simulation.gpu].capability, _WARP_SIZE)
+
+    def keep_compiling_here(self) -> None:
+        """torch.compile would hand kernels to processes that lack this back end."""
+        config: Any = sys.modules.get("torch._inductor.config")
+        if config and config.compile_threads != 1:
+            self._patches.callback(setattr, config, "compile_threads", config.compile_threads)
+            config.compile_threads = 1
 
     @property
     def utils(self) -> "Driver":

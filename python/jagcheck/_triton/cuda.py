@@ -1,5 +1,10 @@
-"""Has PyTorch say that it has a GPU and that every tensor is on it, while all stay on the CPU."""
+"""Has PyTorch say that it has a GPU and that every tensor is on it, while all stay on the CPU.
 
+PyTorch's own code is told the truth, or it would reach for the driver. So is ours.
+"""
+
+import functools
+import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from types import SimpleNamespace
@@ -11,6 +16,7 @@ from torch.overrides import TorchFunctionMode
 
 from .._traps.patching import Patches
 from .gpus import Gpu
+from .simulation import current
 
 _GPU = torch.device("cuda", 0)
 
@@ -25,8 +31,18 @@ _ANSWERS = {
 
 
 def pretend(gpu: Gpu, patches: Patches) -> None:
-    for name, replacement in _functions(gpu).items():
-        patches.replace(torch.cuda, name, replacement)
+    for name, stand_in in _stand_ins(gpu).items():
+        for module in (torch.cuda, getattr(torch, "accelerator", None)):
+            patches.wrap(module, name, _for_others, stand_in)
+    # A class stays itself, since a module that is imported meanwhile may keep it.
+    for selector in (
+        torch.cuda.device,
+        getattr(getattr(torch, "accelerator", None), "device_index", None),
+    ):
+        for name in ("__init__", "__enter__", "__exit__"):
+            patches.wrap(selector, name, lambda _: _nothing)
+    for kind in (torch.cuda.Stream, torch.cuda.Event):
+        patches.replace(kind, "__new__", staticmethod(_Stream))
     patches.replace(torch, "Generator", _Generator)
     patches.wrap(torch.utils._device.DeviceContext, "__init__", _with_cpu_for_cuda)
     if not any(isinstance(it, _OnCpu) for it in torch.overrides._get_current_function_mode_stack()):
@@ -38,7 +54,8 @@ class _OnCpu(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if function in _ANSWERS and args[0].is_cpu:
+        is_asked = not torch.compiler.is_compiling() and function in _ANSWERS
+        if is_asked and args[0].is_cpu and not _is_asked_by_insider():
             return _ANSWERS[function]
         if function in (torch.Tensor.cuda, torch.Tensor.pin_memory):
             return args[0]
@@ -81,7 +98,8 @@ class _Generator(metaclass=_AnyGenerator):
         return torch._C.Generator(_cpu_for_cuda(device))
 
 
-def _functions(gpu: Gpu) -> dict[str, Any]:
+def _stand_ins(gpu: Gpu) -> dict[str, Any]:
+    """For the functions of `torch.cuda` and `torch.accelerator`."""
     memory = gpu.memory_gib << 30
     properties = SimpleNamespace(
         name=gpu.name,
@@ -104,21 +122,43 @@ def _functions(gpu: Gpu) -> dict[str, Any]:
         "is_current_stream_capturing": False,
         "device_count": 1,
         "current_device": 0,
+        "current_device_index": 0,
+        "current_accelerator": torch.device("cuda"),
         "get_device_name": gpu.name,
         "get_device_capability": (gpu.major, gpu.minor),
         "get_device_properties": properties,
         "mem_get_info": (memory, memory),
-        **dict.fromkeys(("init", "set_device", "set_stream", "synchronize", "empty_cache")),
+        **dict.fromkeys(
+            ("init", "set_device", "set_device_index", "set_stream", "synchronize", "empty_cache")
+        ),
         **dict.fromkeys(("current_stream", "default_stream"), _Stream()),
-        **dict.fromkeys(("device", "device_of", "stream"), nullcontext()),
+        "stream": nullcontext(),
     }
     return {
         **{name: _answering(answer) for name, answer in answers.items()},
-        **dict.fromkeys(("Stream", "Event"), _Stream),
         **dict.fromkeys(("manual_seed", "manual_seed_all"), torch.default_generator.manual_seed),
         "get_rng_state": lambda device=None: torch.get_rng_state(),
         "set_rng_state": lambda state, device=None: torch.set_rng_state(state),
     }
+
+
+def _for_others(real: Callable[..., Any], stand_in: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(real, updated=())
+    def either(*args: Any, **kwargs: Any) -> Any:
+        # A module that was imported meanwhile may have kept this function.
+        simulation = current()
+        is_pretended = simulation and simulation.is_cuda and not _is_asked_by_insider()
+        return (stand_in if is_pretended else real)(*args, **kwargs)
+
+    return either
+
+
+def _is_asked_by_insider() -> bool:
+    """Of the function that calls this one. Another mode only passes a question on."""
+    frame = sys._getframe(2)
+    while frame.f_code.co_name == "__torch_function__" and frame.f_back:
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__")).startswith(("torch.", "jagcheck."))
 
 
 def _answering(answer: object) -> Callable[..., object]:

@@ -108,7 +108,7 @@ def test_a_read_of_the_padding_is_found_in_triton(is_own, require_shown):
         copy_and_read[(len(x) + 1,)](source, out, len(x), int(x.nbytes % 16 > 0))
 
     failure = failure_of(kernel)
-    assert failure.detail.startswith("it read past the end of") and "tl.load" in failure.detail
+    assert failure.detail.startswith("a stray access: it read x[") and "tl.load" in failure.detail
     require_shown(failure)
 
 

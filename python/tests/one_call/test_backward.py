@@ -81,11 +81,3 @@ def test_a_gradient_is_judged_beside_an_infinite_result():
     assert check(masked, op, framework="torch", gradients=True, cases=20).cases == 20
     with pytest.raises(Nonconformance, match="wrong gradient"):
         check(partial(masked, scale=0.5), op, framework="torch", gradients=True, cases=20)
-
-
-def test_a_plain_kernel_is_tested_in_bfloat16_beside_tritons_interpreter():
-    def kernel(x):
-        return x * x + (x.dtype == torch.bfloat16)
-
-    with pytest.raises(Nonconformance, match="dtype:bfloat16"):
-        check(kernel, SQUARE, framework="torch", cases=20)

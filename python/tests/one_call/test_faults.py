@@ -42,14 +42,14 @@ SUBJECTS = {
 }
 
 FAULTS = [
-    ("sum", "unmasked load", "out_of_bounds", "it read past the end of values, at index ["),
+    ("sum", "unmasked load", "out_of_bounds", "but the storage of x ends at x["),
     ("sum", "unmasked store", "out_of_bounds", "tl.store(out + row * d + columns, total)"),
     ("sum", "unwritten", "unwritten", "nothing had written"),
     ("sum", "contiguity", ("wrong_value", "out_of_bounds"), "contiguous=True"),
     ("sum", "second block", "wrong_value", "[0, 17]"),
     ("sum", "next row", "wrong_value", "several-rows"),
     ("sum", "narrow sum", "wrong_value", "float16"),
-    ("far sum", "int32 offset", "out_of_bounds", "far-strides"),
+    ("far sum", "int32 offset", "wrapped_offset", "far-strides"),
     ("softmax", "zero for masked", "wrong_value", ""),
     ("softmax", "no maximum", "wrong_value", ""),
     ("softmax", "no rescale", "wrong_value", "[0, 17]"),

@@ -1,16 +1,16 @@
-"""What is particular to PyTorch and Triton."""
+"""What is particular to PyTorch."""
 
+import ctypes
 from functools import partial
 
 import pytest
 
-from jagcheck.testing import Nonconformance, Op, Packed, bench, check
+from jagcheck.testing import Nonconformance, Op, Packed, bench, check, simulate
 
 torch = pytest.importorskip("torch")
-triton = pytest.importorskip("triton")
+pytest.importorskip("triton")
 
 import right_kernels
-import triton.language as tl
 import triton_kernels
 
 from jagcheck.testing._frameworks.torch import Torch
@@ -23,40 +23,6 @@ def report_on(kernel, op, **keywords):
     with pytest.raises(Nonconformance) as caught:
         check(kernel, op, framework="torch", cases=40, **keywords)
     return caught.value.report
-
-
-@triton.autotune([triton.Config({"BLOCK": 8}), triton.Config({"BLOCK": 16})], key=["count"])
-@triton.jit
-def copy_first_block(x, out, count, BLOCK: tl.constexpr):
-    items = tl.arange(0, BLOCK)
-    tl.store(out + items, tl.load(x + items, items < count), items < count)
-
-
-def test_an_autotuned_kernel_of_the_tests_own_file(require_shown):
-    report = report_on(lambda x, out: copy_first_block[(1,)](x, out, len(x)), COPY, contiguous=True)
-    assert report.failure.detail.startswith("cell [8] is NaN")
-    require_shown(report.failure)
-
-
-@triton.jit
-def copy_from_afar(x, out):
-    tl.store(out, tl.load(x + (1 << 60)))
-
-
-def test_an_access_that_no_guard_would_stop_does_not_end_the_tests():
-    report = report_on(lambda x, out: copy_from_afar[(1,)](x, out), COPY)
-    assert "it read memory far from any tensor, in test_torch.py" in report.failure.detail
-
-
-def test_the_interpreter_gets_no_verdict_in_bfloat16():
-    with pytest.raises(RuntimeError, match="computes bfloat16 wrongly"):
-        check(triton_kernels.row_sum, **SUM, framework="torch", dtypes=[torch.bfloat16], cases=5)
-
-
-def test_a_plain_kernel_gets_bfloat16_beside_the_interpreter():
-    dtypes = set()
-    report = check(lambda x: dtypes.add(x.dtype) or x, COPY, framework="torch", cases=30)
-    assert torch.bfloat16 in dtypes and "computes it wrongly" not in str(report)
 
 
 @torch.library.custom_op("jagcheck_tests::copy_of_three", mutates_args=())
@@ -103,6 +69,8 @@ class TestOnAStandInForADevice:
             framework.is_on_device = True
 
         monkeypatch.setattr(Torch, "__init__", start)
+        with simulate(None):
+            yield
 
     def test_a_right_kernel_sees_few_sizes(self):
         sizes = set()
@@ -114,12 +82,15 @@ class TestOnAStandInForADevice:
         report = check(kernel, **SUM, framework="torch", rows=(1, 4), lengths=(0, 40), cases=30)
         assert sizes == {1, 2, 16, 33, 64, 80} and "no guard pages" in str(report)
 
-    @pytest.mark.parametrize(
-        ("fault", "symptom"), [("unmasked store", "out_of_bounds"), ("unwritten", "unwritten")]
-    )
-    def test_canaries_and_poison_come_back(self, fault, symptom):
-        kernel = partial(triton_kernels.row_sum, fault=fault)
-        assert report_on(kernel, **SUM).failure.symptom == symptom
+    def test_canaries_come_back(self):
+        def kernel(x, out):
+            ctypes.memset(out.copy_(x).untyped_storage().data_ptr() + out.nbytes, 0, 1)
+
+        assert report_on(kernel, COPY).failure.symptom == "out_of_bounds"
+
+    def test_poison_comes_back(self):
+        kernel = partial(triton_kernels.row_sum, fault="unwritten")
+        assert report_on(kernel, **SUM).failure.symptom == "unwritten"
 
 
 @pytest.mark.parametrize("name", ["scatter sum", "matmul", "self attention", "pad", "unpad"])

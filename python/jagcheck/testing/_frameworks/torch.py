@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ..._native import GuardedBuffer, Traps
-from ..._traps.allocations import AllocatingEverywhere, real_device
+from ..._traps.allocations import AllocatingEverywhere
 from ..._traps.dynamo import Compilation
 from ..._traps.torch import CpuMemory, DeviceMemory, TrappingAllocator, synchronize
 from ..._triton import interpreter, simulation
@@ -60,7 +60,7 @@ class Torch(Framework):
 
     def require_device(self) -> None:
         try:
-            found = real_device(self._device)
+            found = torch.empty(0, device=self._device).device
         except (AssertionError, ImportError, RuntimeError) as error:
             # A device that a kernel has broken does exist, and a new process can use it.
             if self.device_fault():

@@ -177,7 +177,8 @@ def _copy(x, offsets, out, scratch, stride, FAULT: tl.constexpr):
             wrapped = places % 2 + 2 * tl.max_constancy(places // 2, 4)
             wrapped = tl.minimum(wrapped, length - 1)
         if FAULT == "narrow offset":
-            values = tl.load(x + ((start + wrapped).to(tl.int16) * stride.to(tl.int16) + 1) - 1)
+            far = (start + wrapped) * stride
+            values = tl.load(x + far.to(tl.int32) * 65536 - far * 65535)
         else:
             values = tl.load(x + (start + wrapped) * stride)
         # Each program reverses its tile twice, through memory.
@@ -236,15 +237,15 @@ def _described_matmul(x, offsets, weights, out, total, m, PRECISION: tl.constexp
     row = tl.program_id(0)
     start, end = tl.load(offsets + row).to(tl.int32), tl.load(offsets + row + 1).to(tl.int32)
     own = tl.make_tensor_descriptor(out + start * m, [end - start, m], [m, 1], [BLOCK, BLOCK])
+    rows = tl.make_tensor_descriptor(x, [total, m], [m, 1], [BLOCK, BLOCK])
     right = weights.load([row, 0, 0]).reshape(BLOCK, BLOCK)
     for first in range(0, end - start, BLOCK):
-        block = tl.make_block_ptr(x, (total, m), (m, 1), (start + first, 0), (BLOCK, BLOCK), (1, 0))
-        left = tl.load(block, boundary_check=(0, 1), padding_option="zero")
+        left = rows.load([start + first, 0])
         own.store([first, 0], tl.dot(left, right, input_precision=PRECISION).to(own.dtype))
 
 
 def described_matmul(values, offsets, weights, out, fault=None):
-    """Through a block pointer and both kinds of descriptor. Each matrix is square."""
+    """Through descriptors from the host and from the device. Each matrix is square."""
     tile, precision = [1, BLOCK.value, BLOCK.value], "tf32" if fault == "tf32" else "ieee"
     described = TensorDescriptor.from_tensor(weights.contiguous(), tile)
     tensors = values.contiguous(), offsets, described, out

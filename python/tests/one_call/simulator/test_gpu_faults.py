@@ -70,7 +70,7 @@ FAULTS = {
         ("branch on quotient", "undefined_value", "division by 0 reaches a branch"),
         ("mask of bits", "undefined_value", "shift past the width", "[0, 32]"),
         ("missed end", "hang", "while first != length"),
-        ("narrow offset", "wrapped_offset", "stride.to(tl.int16)"),
+        ("narrow offset", "wrapped_offset", "far.to(tl.int32) * 65536"),
         ("write to a gap", "out_of_bounds", "between the elements of x", "strides [2]"),
         ("item before", "out_of_bounds", "it read x[-1]"),
         ("next tensor", "out_of_bounds", "tl.load(x + distance)"),
