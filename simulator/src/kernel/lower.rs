@@ -138,8 +138,12 @@ impl<'m, 'a> Lowering<'m, 'a> {
         if let ([result], true) =
             (&mut results[..], hints.iter().any(|it| operation.attribute(it).is_some()))
         {
-            let [divisibility, contiguity, constancy] =
-                hints.map(|it| operation.integers(it).unwrap_or_default());
+            // A list of equal numbers is printed as one.
+            let of_each_axis = |hint| {
+                let numbers = operation.integers(hint).unwrap_or_default();
+                numbers.into_iter().cycle().take(result.ty.shape.rank().max(1)).collect()
+            };
+            let [divisibility, contiguity, constancy] = hints.map(of_each_axis);
             let promise = Promise { ty: result.ty.clone(), divisibility, contiguity, constancy };
             *result = self.code.define(Op::Promise(promise.into()), [&*result], &result.ty);
         }

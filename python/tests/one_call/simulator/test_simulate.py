@@ -176,6 +176,19 @@ def test_a_dot_cuts_float32_as_its_precision_says():
     assert whole.equal(x) and cut.unique().item() == 1 + 2**-10
 
 
+def test_a_hint_on_a_tile_of_pointers_is_about_the_start_of_each_row():
+    @triton.jit
+    def kernel(x, stride):
+        pointers = x + stride * tl.arange(0, 4)[:, None] + tl.arange(0, 8)[None, :]
+        tl.store(tl.multiple_of(pointers, [16, 16]), 1.0)
+
+    with simulate():
+        kernel[(1,)](x := torch.zeros(4, 12), 12)
+        with pytest.raises(AssertionError, match="multiple_of does not hold"):
+            kernel[(1,)](x, 9)
+    assert x.sum() == 32
+
+
 def test_a_hash_may_overflow_on_its_way_to_an_index():
     @triton.jit
     def kernel(x, out):
