@@ -6,6 +6,7 @@ import time
 from contextlib import nullcontext
 
 import kernels
+from vllm_attention import unified_attention
 
 from jagcheck.testing import simulate
 
@@ -14,7 +15,7 @@ SECONDS = 2
 
 def best_time(launch: kernels.Launch) -> float:
     times: list[float] = []
-    while len(times) < 3 or sum(times) < SECONDS:
+    while len(times) < 2 or sum(times) < SECONDS:
         started = time.perf_counter()
         launch()
         times.append(time.perf_counter() - started)
@@ -23,7 +24,7 @@ def best_time(launch: kernels.Launch) -> float:
 
 def main() -> None:
     with simulate(None) if "--simulate" in sys.argv else nullcontext():
-        for workload in kernels.WORKLOADS:
+        for workload in [*kernels.WORKLOADS, unified_attention]:
             launch = workload()
             norm = launch().double().norm().item()
             print(json.dumps({"name": workload.__doc__, "norm": norm, "time": best_time(launch)}))

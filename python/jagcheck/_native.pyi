@@ -309,8 +309,7 @@ class SimulatedKernel:
         self,
         grid: Sequence[int],
         arguments: Sequence[object],
-        order: int,
-        resident: int,
+        schedule: tuple[int, int, bool],
         storage_at: Callable[[int], tuple[int, int] | None],
     ) -> LaunchTrace | tuple[str, str]: ...
 

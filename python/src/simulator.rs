@@ -40,19 +40,22 @@ impl SimulatedKernel {
         escaped.and(kernel.map(|kernel| Self(kernel.into())).map_err(to_exception))
     }
 
+    /// `schedule` has the order, how many programs are resident, and whether it is cut short.
+    ///
     /// The storages must stay as they are until it returns, and so must those that `storage_at` gives.
     fn launch(
         &self,
         grid: [i64; 3],
         arguments: Vec<RawArgument>,
-        order: u64,
-        resident: usize,
+        schedule: (u64, usize, bool),
         storage_at: Bound<PyAny>,
     ) -> PyResult<Ending> {
         let arguments: Vec<_> = arguments.into_iter().map(RawArgument::borrow).collect();
+        let (order, resident, is_cut_short) = schedule;
         let mut host = PythonHost { storage_at, escaped: None };
         let outcome =
-            Launch { kernel: &self.0, grid, arguments: &arguments, order, resident }.run(&mut host);
+            Launch { kernel: &self.0, grid, arguments: &arguments, order, resident, is_cut_short }
+                .run(&mut host);
         match (host.escaped, outcome) {
             (Some(exception), _) => Err(exception),
             (_, Ok(trace)) => Ok(Ending::Trace(LaunchTrace(trace))),

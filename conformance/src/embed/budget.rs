@@ -27,6 +27,9 @@ const SHARES: u32 = 4;
 /// Nor of what is left of the overtime, so that the last goals still get their turn.
 const SHARES_OF_THE_REST: u32 = 16;
 
+/// Past one in so many parts of the time, a run compiles only for its goals.
+const SHARES_OF_COMPILING: u32 = 4;
+
 /// Pruning can depend on the sizes, so a configuration may take several rounds to get a case.
 const ROUNDS_OF_CONFIGURATIONS: usize = 4;
 
@@ -145,11 +148,13 @@ impl<'a> Budget<'a> {
         }
     }
 
-    /// A case with no aim may need a compilation only while those take under half of the time.
+    /// Most of a run returns to what is compiled. Only a goal that is still open may always compile.
     fn affords_compiling(&self, batch: &Batch) -> bool {
-        let is_due = self.aim.is_some() || self.allowance == Allowance::Cases || self.is_late();
+        let is_open = |aim: usize| self.tally.attempts[aim].judged == 0;
+        let is_due =
+            self.aim.is_some_and(is_open) || self.allowance == Allowance::Cases || self.is_late();
         is_due
-            || 2 * self.compile_time < self.started.elapsed()
+            || SHARES_OF_COMPILING * self.compile_time < self.started.elapsed()
             || self.compiled.contains(&Specialization::of(batch))
     }
 

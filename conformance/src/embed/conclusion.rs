@@ -73,7 +73,7 @@ fn written_script(failure: &mut Failure) -> Script {
 
 /// `None` if memory runs out.
 pub fn reproducer(
-    (op, binding): (&RowOp, &Binding),
+    BoundKernel { op, binding, capabilities, .. }: &BoundKernel,
     failure: &Failure,
     timeout: Option<Duration>,
     is_simulated: bool,
@@ -96,6 +96,7 @@ pub fn reproducer(
         "cause": failure.cause,
         "detail": printable_lines(&failure.detail).trim_end(),
         "is_simulated": is_simulated,
+        "second_schedule": capabilities.repeatable.then(|| batch.schedule.reordered()),
         "launches": launches,
         "forms": forms.collect::<Vec<_>>(),
         "cell": cell,

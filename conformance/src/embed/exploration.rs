@@ -118,11 +118,10 @@ impl Exploration<'_> {
     }
 
     /// States the limits that a pass suggests. If huge cases are asked for, one past a limit fails.
-    /// That is not shrunk: it is about the least that fails, and any less would need its reference.
+    /// That is not shrunk, since it is about the least that fails.
     fn with_limits(self, report: Report, target: &mut Embedded) -> Report {
         let (BoundKernel { op, name, .. }, check) = (self.kernel, &self.settings.check);
-        let coverage = report.part.as_ref().and_then(|part| part.coverage.clone());
-        let mut limits = Limits::find(op, target, &coverage.unwrap_or_default());
+        let mut limits = Limits::find(op, target);
         let refused = self.settings.is_huge.then(|| limits.confirm(op, target)).flatten();
         let outputs = Outputs { failures: check.outputs.failures.clone(), ..Outputs::default() };
         let mut builder = ReportBuilder::new(report, outputs, Vec::new());
@@ -209,9 +208,9 @@ impl Exploration<'_> {
 
     fn script(self, failure: &Failure, is_simulated: bool) -> Option<Script> {
         self.settings.saved_in.as_ref()?;
-        let BoundKernel { op, binding, host, .. } = self.kernel;
+        let host = &self.kernel.host;
         let reproducer =
-            reproducer((op, binding), failure, self.settings.check.timeout, is_simulated);
+            reproducer(self.kernel, failure, self.settings.check.timeout, is_simulated);
         let text = reproducer.ok_or("there is no memory".into()).and_then(|it| host.script(it));
         Some(text.map_or_else(Script::Lacking, Script::Text))
     }

@@ -11,6 +11,7 @@ use crate::embed::coverage::Asked;
 use crate::embed::host::{Host, Reply};
 use crate::embed::launch::Packer;
 use crate::embed::simulation::{Observation, Question};
+use crate::engine::judge::FIRST_POISON;
 use crate::memory::allocator::{Fence, GuardedAllocator};
 use crate::memory::panics::lock;
 use crate::model::capabilities::Capabilities;
@@ -67,6 +68,11 @@ impl BoundKernel {
             return CallResponse::declined("there was no memory for its tensors".into());
         };
         launch["question"] = json!(order.question);
+        // Bits that are said to repeat must do so in another order, as on a GPU.
+        if self.capabilities.repeatable && order.poison != FIRST_POISON && order.question.is_none()
+        {
+            launch["schedule"] = json!(order.batch.schedule.reordered());
+        }
         let launch = packer.seal(&launch);
         let allocator = Arc::new(Mutex::new(allocator));
         let (reply, observation) = self.host.call(launch, allocator.clone());

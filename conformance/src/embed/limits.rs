@@ -1,23 +1,32 @@
 //! The limits that small cases only suggest: a grid that CUDA will refuse, and offsets that will wrap.
 //!
 //! The kernel is called on some rows and on twice as many, and then on a row and on one twice as long.
-//! What has grown from the one call to the other will meet its limit in the end.
+//! What has grown from the one call to the other will meet its limit in the end, at a size that
+//! follows from the two. These calls are [hollow](Hollow), so one can also be made at that size.
 
-use std::collections::BTreeMap;
+use jagcheck_types::IndexType;
 
-use crate::embed::coverage::{LENGTH, ROWS};
 use crate::embed::host::Reply;
 use crate::embed::sample::{Workload, sample};
 use crate::embed::simulation::{Observation, Question};
 use crate::embed::target::Embedded;
 use crate::model::finding::{Finding, Symptom};
-use crate::report::part::Coverage;
-use crate::rowwise::batch::Batch;
+use crate::rowwise::batch::{Batch, Hollow};
+use crate::rowwise::launch_schedule::LaunchSchedule;
 use crate::rowwise::op::RowOp;
 
 const MOST_PROGRAMS: u64 = 65_535;
-/// A case of more is too large to save.
-const MOST_ELEMENTS: u64 = 1 << 24;
+const MOST_OFFSET: u64 = i32::MAX as u64;
+
+/// The sizes of the smaller calls.
+const ROWS: usize = 256;
+const LENGTH: usize = 2048;
+/// Of each of many rows.
+const SHORT_LENGTH: usize = 256;
+/// Every other size is as near the first of these as it can be, if that is valid.
+const OTHER_SIZES: [usize; 2] = [16, 1];
+/// The offsets of more would take too much memory.
+const MOST_ROWS: usize = 1 << 24;
 
 #[derive(Clone, Copy)]
 enum Extent {
@@ -25,129 +34,158 @@ enum Extent {
     Length,
 }
 
-#[derive(Default)]
+struct Limit {
+    /// What it is to meet it.
+    symptom: Symptom,
+    /// The axis of a grid, or the line of a product.
+    place: String,
+    /// About the least rows that meet it, along each extent that it grows with.
+    sizes: Vec<Hollow>,
+}
+
 pub struct Limits {
-    /// For each axis of a grid, each extent with which it grows and the size at which it is refused.
-    grids: BTreeMap<String, Vec<(Extent, u64)>>,
-    /// The lines of 32-bit products that grow.
-    products: Vec<String>,
+    /// The least batch of the op, which each call makes hollow.
+    unit: Option<Batch>,
+    all: Vec<Limit>,
 }
 
 impl Limits {
-    /// It tries no size beyond those that were judged, nor any extent that the user has bounded.
-    pub fn find(op: &RowOp, target: &mut Embedded, coverage: &Coverage) -> Self {
-        let mut limits = Self::default();
-        for (extent, name, bound) in
-            [(Extent::Rows, ROWS, &op.scope.rows), (Extent::Length, LENGTH, &op.scope.lengths)]
-        {
-            let reach = coverage.reach.get(name).copied().unwrap_or(0);
-            let Some(size) = (reach / 2).checked_ilog2().map(|bits| 1 << bits) else { continue };
-            let mut observe = |size| {
-                let batch = extent.batch(op, size).filter(|batch| op.takes(batch))?;
-                let (reply, observation) = target.ask(&batch, Question::Limits)?;
-                matches!(reply, Reply::Results(_)).then_some(observation)
-            };
-            let is_bounded =
-                bound.as_ref().is_some_and(|range| (*range.end() as u64) <= MOST_PROGRAMS);
-            if !is_bounded
-                && let Some(small) = observe(size)
-                && let Some(large) = observe(2 * size)
+    pub fn find(op: &RowOp, target: &mut Embedded) -> Self {
+        let mut limits = Self { unit: unit_batch(op), all: Vec::new() };
+        for (extent, size) in [(Extent::Rows, ROWS), (Extent::Length, LENGTH)] {
+            let mut observe = |size| match target
+                .ask(&limits.batch(op, extent.hollow(op, size))?, Question::Limits)?
             {
-                limits.add(extent, size, [small, large]);
+                (Reply::Results(_), observation) => Some(observation),
+                _ => None,
+            };
+            if let Some(large) = observe(2 * size)
+                && let Some(small) = observe(size)
+            {
+                limits.add(op, (extent, size), [small, large]);
             }
         }
+        // The first to be met comes first.
+        limits.all.sort_by_key(|limit| limit.sizes.iter().map(|it| it.items()).min());
         limits
     }
 
     /// A phrase for each, as of something that was not tested.
     pub fn phrases(&self) -> Vec<String> {
-        let grids = self.grids.iter().map(|(axis, sizes)| {
-            let sizes: Vec<_> = sizes.iter().map(|&(extent, size)| extent.phrase(size)).collect();
-            format!("{}, for which CUDA would refuse {axis}", sizes.join(" or "))
-        });
-        let wraps = |line| format!("offsets past 2^31, which would wrap in 32 bits at {line}");
-        grids.chain(self.products.iter().map(wraps)).collect()
+        let phrase = |Limit { symptom, place, sizes }: &Limit| {
+            let sizes: Vec<_> = sizes.iter().map(Hollow::to_string).collect();
+            match symptom {
+                Symptom::RefusedLaunch => {
+                    format!("about {}, for which CUDA would refuse {place}", sizes.join(" or "))
+                }
+                _ => format!("offsets past 2^31, which would wrap in 32 bits at {place}"),
+            }
+        };
+        self.all.iter().map(phrase).collect()
     }
 
-    /// Calls the kernel at the limit of each grid. Gives the first case that is refused, and forgets
-    /// the limits that turn out to be none.
+    /// Calls the kernel past each limit, and gives the first case that fails there. It forgets the
+    /// limit of a grid that turns out to be clamped.
     pub fn confirm(&mut self, op: &RowOp, target: &mut Embedded) -> Option<(Batch, Finding)> {
-        let mut unbounded = op.clone();
-        for (axis, sizes) in std::mem::take(&mut self.grids) {
-            let &(extent, size) = sizes.iter().min_by_key(|(_, size)| size)?;
-            let bound = match extent {
-                Extent::Rows => &mut unbounded.scope.rows,
-                Extent::Length => &mut unbounded.scope.lengths,
-            };
-            *bound = Some(
-                bound.as_ref().map_or(0, |it| *it.start())
-                    ..=bound.as_ref().map_or(usize::MAX, |it| *it.end()),
-            );
-            let batch = extent.batch(&unbounded, size);
-            match batch.as_ref().and_then(|batch| target.ask(batch, Question::Limits)) {
-                Some((Reply::Failed(finding), _)) if finding.symptom == Symptom::RefusedLaunch => {
-                    return batch.zip(Some(finding));
+        for limit in std::mem::take(&mut self.all) {
+            let mut passes = 0;
+            for batch in limit.sizes.iter().filter_map(|&size| self.batch(op, size)) {
+                match target.ask(&batch, Question::Limits) {
+                    Some((Reply::Failed(finding), _)) if finding.symptom == limit.symptom => {
+                        return Some((batch, finding));
+                    }
+                    Some((Reply::Results(_), _)) => passes += 1,
+                    _ => {}
                 }
-                Some((Reply::Results(_), _)) => {}
-                _ => _ = self.grids.insert(axis, sizes),
+            }
+            // A launch that is cut short may just not have come to a product's wrap.
+            if limit.symptom == Symptom::WrappedOffset || passes < limit.sizes.len() {
+                self.all.push(limit);
             }
         }
         None
     }
 
     /// From calls at `size` and at twice that.
-    fn add(&mut self, extent: Extent, size: u64, [small, large]: [Observation; 2]) {
-        let growth = |before: Option<&u64>, after: u64| {
-            before.map(|&before| after.saturating_sub(before)).filter(|&growth| 4 * growth > after)
-        };
-        for (axis, programs) in large.grids {
-            if let Some(growth) = growth(small.grids.get(&axis), programs) {
-                let more = ((MOST_PROGRAMS + 1).saturating_sub(programs) * size).div_ceil(growth);
-                self.grids.entry(axis).or_default().push((extent, 2 * size + more));
+    fn add(
+        &mut self,
+        op: &RowOp,
+        (extent, size): (Extent, usize),
+        [small, large]: [Observation; 2],
+    ) {
+        // Offsets are taken well past theirs, so that the last programs wrap in any case.
+        let kinds = [
+            (Symptom::RefusedLaunch, MOST_PROGRAMS + 1, small.grids, large.grids),
+            (
+                Symptom::WrappedOffset,
+                MOST_OFFSET + MOST_OFFSET / 16,
+                small.products,
+                large.products,
+            ),
+        ];
+        for (symptom, past, before, after) in kinds {
+            for (place, value) in after {
+                let growth = before.get(&place).map_or(0, |&before| value.saturating_sub(before));
+                if 4 * growth <= value {
+                    continue;
+                }
+                let more = (past.saturating_sub(value) * size as u64).div_ceil(growth);
+                let hollow = extent.hollow(op, 2 * size + more as usize);
+                match self.all.iter_mut().find(|limit| limit.place == place) {
+                    _ if !is_allowed(op, hollow) => {}
+                    Some(limit) => limit.sizes.push(hollow),
+                    None => self.all.push(Limit { symptom, place, sizes: vec![hollow] }),
+                }
             }
         }
-        for (line, product) in large.products {
-            if growth(small.products.get(&line), product).is_some()
-                && !self.products.contains(&line)
-            {
-                self.products.push(line);
-            }
-        }
+    }
+
+    /// The last programs run first, since they have the largest offsets.
+    fn batch(&self, op: &RowOp, hollow: Hollow) -> Option<Batch> {
+        let fits =
+            |index_dtype| index_dtype == IndexType::Int64 || hollow.items() as u64 <= MOST_OFFSET;
+        let narrowest_first = [IndexType::Int32, IndexType::Int64].into_iter();
+        let index_dtype =
+            narrowest_first.filter(|it| op.scope.index_dtypes.contains(it)).find(|&it| fits(it))?;
+        let schedule = LaunchSchedule { order: 1, ..LaunchSchedule::default() };
+        let batch = Batch { hollow: Some(hollow), index_dtype, schedule, ..self.unit.clone()? };
+        (is_allowed(op, hollow) && hollow.rows <= MOST_ROWS).then_some(batch)
     }
 }
 
 impl Extent {
-    /// With all else as small as it can be, and equal values, which keep a script short. `None` if it
-    /// would be too large.
-    fn batch(self, op: &RowOp, size: u64) -> Option<Batch> {
-        let with = |lengths, other_size: usize| {
-            let sizes =
-                op.signature.sizes().into_iter().map(|name| (name.into(), other_size)).collect();
-            sample(
-                op,
-                &Workload { lengths, sizes, inner: vec![other_size], ..Workload::default() },
-                || 0.75,
-            )
-        };
-        let least_rows = op.scope.rows_domain().nearest(1);
-        // Triton folds a size of 1 into the kernel, and with it any product by that size.
-        let unit = [2, 1].map(|other_size| (other_size, with(vec![1; least_rows], other_size)));
-        let (other_size, unit) = unit.into_iter().find(|(_, batch)| op.takes(batch))?;
-        let elements = unit.tensors.values().map(|tensor| tensor.shape().iter().product::<usize>());
-        let lengths = match self {
-            _ if size.saturating_mul(elements.sum::<usize>() as u64) > MOST_ELEMENTS => {
-                return None;
-            }
-            Self::Rows => vec![1; size as usize],
-            Self::Length => vec![size as usize; least_rows],
-        };
-        Some(with(lengths, other_size))
-    }
-
-    fn phrase(self, size: u64) -> String {
+    fn hollow(self, op: &RowOp, size: usize) -> Hollow {
         match self {
-            Self::Rows => format!("about {size} rows"),
-            Self::Length => format!("a row of about {size} items"),
+            Self::Rows => {
+                let axis = op.signature.ragged_axes()[0];
+                Hollow { rows: size, length: op.scope.length_domain(axis).nearest(SHORT_LENGTH) }
+            }
+            Self::Length => Hollow { rows: op.scope.rows_domain().nearest(1), length: size },
         }
     }
+}
+
+/// Only a bound that the user has given rules a size out.
+fn is_allowed(op: &RowOp, Hollow { rows, length }: Hollow) -> bool {
+    let (scope, axis) = (&op.scope, op.signature.ragged_axes()[0]);
+    let allows = |range: &Option<std::ops::RangeInclusive<usize>>, name: &str, size| match scope
+        .only
+        .get(name)
+    {
+        Some(only) => only.contains(&size),
+        None => range.as_ref().is_none_or(|range| range.contains(&size)),
+    };
+    allows(&scope.rows, "rows", rows) && allows(&scope.lengths, axis, length)
+}
+
+fn unit_batch(op: &RowOp) -> Option<Batch> {
+    let with = |size: usize| {
+        let sizes = op.signature.sizes().into_iter().map(|name| (name.into(), size)).collect();
+        sample(
+            op,
+            &Workload { lengths: vec![1], sizes, inner: vec![size], ..Workload::default() },
+            || 0.5,
+        )
+    };
+    OTHER_SIZES.map(with).into_iter().find(|batch| op.takes(batch))
 }

@@ -71,8 +71,10 @@ impl<'a> Embedded<'a> {
 
     /// Makes a call that is not judged. `None` if that took its worker down.
     pub fn ask(&mut self, batch: &Batch, question: Question) -> Option<(Reply, Observation)> {
+        // What a launch that is cut short leaves unwritten must be no wild index.
+        let poison = if batch.hollow.is_some() { 0 } else { FIRST_POISON };
         let (batch, question) = (Cow::Borrowed(batch), Some(question));
-        let request = CallRequest { batch, is_guard_before: false, poison: FIRST_POISON, question };
+        let request = CallRequest { batch, is_guard_before: false, poison, question };
         self.call(&request).ok().map(|response| (response.reply, response.observation))
     }
 

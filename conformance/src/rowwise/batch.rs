@@ -45,6 +45,8 @@ pub struct Batch {
     pub(crate) repeat: Option<Repeat>,
     #[serde(default, skip_serializing_if = "LaunchSchedule::is_plain")]
     pub(crate) schedule: LaunchSchedule,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) hollow: Option<Hollow>,
     /// Its floats were drawn independently around 0, so their roundings are independent too.
     #[serde(default, rename = "random", skip_serializing_if = "Not::not")]
     pub(crate) is_random: bool,
@@ -53,6 +55,31 @@ pub struct Batch {
     pub(crate) flawed_offsets: BTreeMap<String, Vec<i64>>,
     #[serde(skip)]
     pub(crate) known_ranges: KnownRanges,
+}
+
+/// Rows of zeros that a Triton kernel gets in place of a batch's own, to show how it meets a limit.
+/// Their memory is never touched but by the kernel, each launch is cut short, and no result is
+/// judged. So they can be of any size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hollow {
+    pub rows: usize,
+    pub length: usize,
+}
+
+impl Hollow {
+    pub fn items(self) -> usize {
+        self.rows.saturating_mul(self.length)
+    }
+}
+
+impl fmt::Display for Hollow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.rows {
+            1 => write!(f, "a row of {} items", self.length),
+            rows => write!(f, "{rows} rows of {} items", self.length),
+        }
+    }
 }
 
 /// The ranges that have been worked out for a batch, so that all targets share them. A copy of the
@@ -144,6 +171,7 @@ impl Batch {
             layouts: BTreeMap::new(),
             spare_rows: 0,
             repeat: None,
+            hollow: None,
             schedule: LaunchSchedule::default(),
             is_random: false,
             flawed_offsets: BTreeMap::new(),

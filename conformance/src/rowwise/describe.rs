@@ -144,6 +144,8 @@ pub fn lines(
     if !batch.schedule.is_plain() {
         lines.push(("schedule".into(), Shown::text(batch.schedule)));
     }
+    let hollow = batch.hollow.map(|rows| format!("{rows}, all 0, in place of the rows above"));
+    lines.extend(hollow.map(|text| ("hollow".into(), Shown::text(text))));
     let other_call = batch.repeat.map(|repeat| match repeat {
         Repeat::CalledTwice => {
             ("next call", "on other tensors, before this one's results are used")

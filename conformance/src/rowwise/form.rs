@@ -40,6 +40,9 @@ pub fn write(definition: &dyn Definition, input @ Input { batch, .. }: Input) ->
     if !batch.schedule.is_plain() {
         add("schedule", raw(&batch.schedule));
     }
+    if let Some(hollow) = batch.hollow {
+        add("hollow", raw(&hollow));
+    }
     if batch.is_random {
         add("random", raw(&true));
     }
@@ -78,6 +81,7 @@ pub fn read_plain(definition: &dyn Definition, args: &str) -> Result<(Batch, Vec
         (std::mem::take(&mut batch.spare_rows) > 0, "spare rows"),
         (batch.repeat.take().is_some(), "a second call"),
         (!std::mem::take(&mut batch.schedule).is_plain(), "a schedule"),
+        (batch.hollow.take().is_some(), "hollow rows"),
         (batch.tensors.remove(UPSTREAM).is_some(), "gradients"),
     ];
     Ok((batch, conditions.into_iter().filter_map(|(had, what)| had.then_some(what)).collect()))
@@ -119,6 +123,7 @@ fn by_name(definition: &dyn Definition, fields: &mut Fields) -> Result<Batch> {
     batch.spare_rows = fields.optional("spare_rows")?.unwrap_or_default();
     batch.repeat = fields.optional("repeat")?;
     batch.schedule = fields.optional("schedule")?.unwrap_or_default();
+    batch.hollow = fields.optional("hollow")?;
     batch.is_random = fields.optional("random")?.unwrap_or_default();
     fields.0.0.first().map_or(Ok(batch), |(name, _)| Err(unknown(name)))
 }

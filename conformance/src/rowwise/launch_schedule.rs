@@ -27,6 +27,11 @@ impl LaunchSchedule {
         Self { order: turn, configuration: turn, tuning: turn % TUNING_PERIOD == 1 }
     }
 
+    /// The same, but for the order of the programs.
+    pub fn reordered(self) -> Self {
+        Self { order: self.order ^ 1, ..self }
+    }
+
     pub fn is_plain(&self) -> bool {
         *self == Self::default()
     }

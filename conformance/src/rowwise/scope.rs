@@ -211,6 +211,7 @@ impl Scope {
             && batch.options.iter().all(has_option)
             && batch.layouts.iter().all(has_layout)
             && batch.repeat.is_none_or(|repeat| self.repeats.contains(&repeat))
+            && batch.hollow.is_none()
             && batch.spare_rows <= if self.has_spare_rows { MOST_LENGTH } else { 0 }
     }
 }

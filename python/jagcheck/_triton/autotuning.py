@@ -30,11 +30,13 @@ def _scheduled(run: Callable[..., Any], simulation: "Simulation") -> Callable[..
         tuner.nargs = dict(zip(tuner.arg_names, args))
         survivors = tuner.prune_configs(kwargs)
         distinct = _by_name(tuner, survivors)
-        simulation.configurations = dict.fromkeys(distinct, False) | simulation.configurations
+        # With one, there is no choice to report.
+        choices = simulation.configurations if len(distinct) > 1 else {}
+        choices |= dict.fromkeys(distinct, False) | choices
         first = simulation.schedule.configuration % len(distinct) if simulation.schedule else 0
         candidates = [*distinct.items()][first:] + [*distinct.items()][:first]
         while True:
-            simulation.configurations[candidates[0][0]] = True
+            choices[candidates[0][0]] = True
             try:
                 with _taking_first(candidates, len(survivors), tuner, simulation):
                     return run(tuner, *args, **kwargs)
@@ -78,7 +80,8 @@ def _taking_first(
         try:
             yield
         except KernelFault as fault:
-            fault.args = (f"{fault}\n  the autotuner was running the configuration {running}",)
+            if len(candidates) > 1:
+                fault.args = (f"{fault}\n  the autotuner was running the configuration {running}",)
             raise
 
 

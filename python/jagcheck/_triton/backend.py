@@ -157,7 +157,7 @@ class Driver(DriverBase):  # type: ignore[misc]
         return getattr(sys.modules["torch"], self.get_current_target().backend)
 
     def get_device_capability(self, device: object = None) -> tuple[int, int]:
-        return divmod(self.get_current_target().arch, 10)
+        return divmod(GPUS[self.simulation.gpu].capability, 10)
 
     def get_device_properties(self, device: object = None) -> dict[str, int]:
         gpu = GPUS[self.simulation.gpu]
@@ -192,7 +192,7 @@ def _set_backends(all_of_them: dict[str, Any]) -> None:
 
 def _timed(compile_: Callable[..., Any], simulation: "Simulation") -> Callable[..., Any]:
     def timed(*args: Any, **kwargs: Any) -> Any:
-        started = time.perf_counter()
+        started, simulation.was_used = time.perf_counter(), True
         try:
             return compile_(*args, **kwargs)
         finally:

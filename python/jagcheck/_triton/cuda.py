@@ -16,7 +16,7 @@ from torch.overrides import TorchFunctionMode
 
 from .._traps.patching import Patches
 from .gpus import Gpu
-from .simulation import current
+from .simulation import pretended_gpu
 
 _GPU = torch.device("cuda", 0)
 
@@ -146,8 +146,7 @@ def _for_others(real: Callable[..., Any], stand_in: Callable[..., Any]) -> Calla
     @functools.wraps(real, updated=())
     def either(*args: Any, **kwargs: Any) -> Any:
         # A module that was imported meanwhile may have kept this function.
-        simulation = current()
-        is_pretended = simulation and simulation.is_cuda and not _is_asked_by_insider()
+        is_pretended = pretended_gpu() and not _is_asked_by_insider()
         return (stand_in if is_pretended else real)(*args, **kwargs)
 
     return either

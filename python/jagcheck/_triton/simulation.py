@@ -27,6 +27,8 @@ class Schedule(NamedTuple):
     """Which of its configurations each autotuner takes, counting round and round."""
     tuning: bool = False
     """Whether an autotuner first times that one and the next."""
+    hollow: bool = False
+    """Whether each launch is cut short, and PyTorch computes nothing on huge tensors."""
 
 
 class Launched(NamedTuple):
@@ -48,7 +50,8 @@ class Simulation:
 
     problem: KernelFault | CannotSimulate | None = None
     """The first that was raised, which the kernel's wrapper may have caught."""
-    launch_count: int = 0
+    was_used: bool = False
+    """Whether a kernel was compiled for it, or launched in it."""
     compile_seconds: float = 0
     configurations: dict[str, bool] = field(default_factory=dict)
     """Each that an autotuner could have taken, and whether it did."""
@@ -68,18 +71,22 @@ class Simulation:
 
                 backend.install(self, patches)
                 autotuning.install(self, patches)
+            if self.schedule and self.schedule.hollow:
+                from .hollow import SkippingHugeOps
+
+                patches.enter_context(SkippingHugeOps())
             yield
 
     def launch(
         self, kernel: SimulatedKernel, name: str, grid: Any, arguments: Arguments, warps: int
     ) -> None:
         __tracebackhide__ = True
-        self.launch_count += 1
+        self.was_used = True
         self.before_launch()
-        order = self.schedule.order if self.schedule else 2
-        resident = GPUS[self.gpu].resident_programs(warps)
+        order, _, _, is_hollow = self.schedule or Schedule(order=2)
+        schedule = order, GPUS[self.gpu].resident_programs(warps), is_hollow
         try:
-            ending = kernel.launch(grid, arguments.raw, order, resident, arguments.storage_at)
+            ending = kernel.launch(grid, arguments.raw, schedule, arguments.storage_at)
         except RuntimeError as error:
             self.fail(CannotSimulate(str(error)))
         if isinstance(ending, LaunchTrace):
@@ -98,6 +105,12 @@ class Simulation:
 
 def current() -> Simulation | None:
     return _simulations[-1] if _simulations else None
+
+
+def pretended_gpu() -> str | None:
+    """The one that PyTorch now says it has."""
+    simulation = current()
+    return simulation.gpu if simulation and simulation.is_cuda else None
 
 
 def version_obstacle() -> CannotSimulate | None:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 _PACKAGE = Path(__file__).parents[1]
 _OWN_FOLDERS = tuple(f"{_PACKAGE / name}{os.sep}" for name in ("_workers", "adapter", "testing"))
-_TRAPS = f"{_PACKAGE / '_traps'}{os.sep}"
-"""Its hooks are called by the kernel, so their frames can lie between the kernel's own."""
+_HOOKS = tuple(f"{_PACKAGE / name}{os.sep}" for name in ("_traps", "_triton"))
+"""These are called by the kernel, so their frames can lie between the kernel's own."""
 
 
 class Raised(NamedTuple):
@@ -25,7 +25,7 @@ class Raised(NamedTuple):
 
 def of_exception(error: Exception) -> Raised:
     trace = traceback.TracebackException.from_exception(error)
-    trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_TRAPS)]
+    trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_HOOKS)]
     place = trace.stack[-1]
     trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_OWN_FOLDERS)]
     text = " ".join(str(error).splitlines())
@@ -37,8 +37,8 @@ def of_crash(dump: str) -> str:
     """What `faulthandler` wrote, less the dozens of frames of the test runner."""
     # The address of a thread would make two reports of one crash differ.
     dump = re.sub(r"(?m)^(Current thread|Thread) 0x\w+", r"\1", dump)
-    own = "|".join(map(re.escape, _OWN_FOLDERS))
-    dump = re.sub(rf'(?m)^  File "{re.escape(_TRAPS)}.*\n', "", dump)
+    own, hooks = ("|".join(map(re.escape, it)) for it in (_OWN_FOLDERS, _HOOKS))
+    dump = re.sub(rf'(?m)^  File "({hooks}).*\n', "", dump)
     return re.sub(rf'(?m)^  File "({own}).*\n(  .*\n)*', "", dump)
 
 

@@ -13,7 +13,7 @@ from .. import _triton
 from .._native import GuardedBuffer, Traps
 from .._traps.patching import Patches
 from .._triton import interpreter
-from .._triton.problems import KernelFault, OnDevice
+from .._triton.problems import KernelFault, OnDevice, compile_failure
 from .._workers import stacks
 from ..adapter import Unsupported
 from ._frameworks import Framework, RawTensor
@@ -72,14 +72,14 @@ class Caller:
         # Aligned inputs would hide a short over-read from the guard pages, so only a kernel that is
         # known to use Triton gets them. Any that raises may have done so for want of them.
         was_blind = observer is None and _triton.is_loaded()
-        if (
-            self._may_simulate
-            and not is_aligned
-            and (was_blind or observer and outcome.kind == "refused")
-        ):
+        has_raised = outcome.kind == "refused"
+        may_use_triton = was_blind or (observer and (has_raised or observer.simulation.was_used))
+        if self._may_simulate and not is_aligned and may_use_triton:
             second = attempt(True)
-            self._uses_triton = bool(second.observer and second.observer.simulation.launch_count)
-            outcome, observer, results = second if self._uses_triton or was_blind else first
+            self._uses_triton = bool(second.observer and second.observer.simulation.was_used)
+            outcome, observer, results = (
+                second if self._uses_triton or (was_blind and has_raised) else first
+            )
         if observer and isinstance(observer.simulation.problem, OnDevice):
             # The wrapper moves its tensors to a real GPU.
             self._may_simulate = self._uses_triton = False
@@ -97,7 +97,8 @@ class Caller:
             def run(tensors: dict[int, Any]) -> list[Any]:
                 return Calls(self._kernel, self._framework, tensors).results(launch)
 
-            results.extend(self._framework.trapped(run, forms_of(launch), buffers, traps))
+            given = self._framework.trapped(run, forms_of(launch), buffers, traps)
+            results.extend([] if launch["is_hollow"] else given)
             return results
 
         if not (self._may_simulate and _triton.is_loaded()):
@@ -148,12 +149,20 @@ class Caller:
         except bdb.BdbQuit:
             raise
         except Exception as error:  # noqa: BLE001 - whatever it raises, the input was valid.
+            # Triton raises a plain RuntimeError, so only its text tells this one apart.
+            if interpreter.is_on() and "0 active drivers" in str(error):
+                return Outcome(
+                    "misuse", "TRITON_INTERPRET was set after Triton was imported; unset it"
+                )
             if interpreter.is_own_error(error):
                 advice = "Unset TRITON_INTERPRET, and the simulator runs the kernel"
                 return Outcome("no_verdict", f"Triton's interpreter failed: {error}\n{advice}.")
             if fault := self._framework.device_fault():
                 return Outcome("device_lost", f"it broke the device: {fault}")
-            return Outcome("refused", str(stacks.of_exception(error)))
+            raised = stacks.of_exception(error)
+            return Outcome(
+                "refused", str(raised._replace(summary=compile_failure(error) or raised.summary))
+            )
 
     def _to_raw(self, result: Any) -> RawTensor:
         if raw := self._framework.to_raw(result):

@@ -34,6 +34,8 @@ class Launch(TypedDict):
     """A copy of this call. If there is one, `other` comes first, in this call's own tensors."""
     schedule: dict[str, Any]
     """For any Triton kernel that it launches."""
+    is_hollow: bool
+    """Whether it only shows how those launches meet a limit, on zeros of any size."""
     question: str | dict[str, Any] | None
     """What the harness asks about those launches. Only the outermost call has this."""
 
@@ -53,6 +55,11 @@ def own_forms_of(launch: Launch) -> list[Form]:
 def forms_of(launch: Launch) -> list[Form]:
     launches = (launch, launch["other"], launch["contents"])
     return [form for it in launches if it for form in own_forms_of(it)]
+
+
+def schedule_of(launch: Launch) -> dict[str, Any]:
+    """As `simulate` takes it."""
+    return launch["schedule"] | ({"hollow": True} if launch["is_hollow"] else {})
 
 
 def input_forms_of(launch: Launch) -> list[tuple[str, Form]]:

@@ -11,20 +11,17 @@ from typing import Any
 import numpy as np
 
 from .._native import GuardedBuffer
-from .._triton import interpreter
+from .._triton import interpreter, simulation
 from . import _script_parts as parts
 from ._excerpt import FailingCalls, comment, excerpt_of
 from ._frameworks.base import stored_part
-from ._launch import Form, Launch, array_in, forms_of, numbers_of
+from ._launch import Form, Launch, array_in, forms_of, numbers_of, schedule_of
 from ._origins import Uncopyable
 from ._request import Recipe
-from ._simulated import simulation_of
 
 _POISONED = ("unwritten", "unrepeatable")
 _GUARDED = ("out_of_bounds", "crash")
 _FAR_STRIDE = 1 << 30
-_MANY_NUMBERS = 1000
-"""So many that are all alike are written as one, repeated."""
 
 
 def script_for(recipe: Recipe, reproducer: dict[str, Any], buffers: Sequence[GuardedBuffer]) -> str:
@@ -38,6 +35,7 @@ class _Script:
         self._framework = framework = recipe.framework
         self._recipe, self._reproducer, self._buffers = recipe, reproducer, buffers
         self._folder = Path(json.loads(recipe.request)["folder"])
+        self._gpu = simulation.pretended_gpu()
         self._parts = parts.BY_FRAMEWORK[framework.name]
         self._is_guarded = reproducer["symptom"] in _GUARDED and framework.has_layouts
         self._is_guarded &= not framework.is_on_device
@@ -88,11 +86,16 @@ class _Script:
         return "\n\n\n".join(it.strip("\n") for it in sections) + "\n"
 
     def _simulation(self) -> list[str]:
-        outer = simulation_of(self._reproducer["launches"][-1])
-        if not (self._reproducer["is_simulated"] or outer.is_cuda):
+        if not (self._reproducer["is_simulated"] or self._gpu):
             return []
-        schedule = self._reproducer["launches"][-1]["schedule"]
-        return [parts.SIMULATED.format(gpu=outer.gpu if outer.is_cuda else None, schedule=schedule)]
+        # A wrong cell that did not repeat is one of the second run.
+        is_second = self._reproducer["symptom"] == "unrepeatable" and self._reproducer["cell"]
+        return [parts.SIMULATED.format(self._simulate(is_second))]
+
+    def _simulate(self, is_second_run: bool) -> str:
+        second = self._reproducer["second_schedule"] if is_second_run else None
+        schedule = second or schedule_of(self._reproducer["launches"][-1])
+        return f"simulate({self._gpu!r}, schedule={schedule!r})"
 
     def _launches(self) -> list[Launch]:
         peer = (self._reproducer["cell"] or {}).get("peer")
@@ -101,6 +104,7 @@ class _Script:
     def _helpers(self) -> list[str]:
         forms = [form for launch in self._launches() for form in forms_of(launch)]
         is_far = any(_FAR_STRIDE in form["strides"][:1] for form in forms)
+        is_far |= self._launches()[0]["is_hollow"]
         is_before = self._reproducer["cause"] == "access_before_start"
         memory = (
             parts.guarded_memory(is_before, is_far) if self._is_guarded or is_far else parts.MEMORY
@@ -152,7 +156,8 @@ class _Script:
     def _verdict(self) -> list[str]:
         reproducer = self._reproducer
         *earlier, launch = reproducer["launches"]
-        lines = [self._call(it) for it in earlier]
+        lines = ["POISON[0] = 0"] if launch["is_hollow"] else []
+        lines += [self._call(it) for it in earlier]
         call, cell = self._call(launch), reproducer["cell"]
         if cell:
             return lines + self._judge_cell(call, cell)
@@ -164,6 +169,8 @@ class _Script:
                 return [*lines, f"results = {call}", *parts.SAME_FORMS.format(forms).splitlines()]
             case "unrepeatable":
                 runs = [f"first = {call}", f"second = {call}"]
+                if reproducer["is_simulated"]:
+                    runs[1] = f"with {self._simulate(True)}:\n{_indented(runs[1:])}"
                 return [*lines, *runs, *parts.SAME_BITS.splitlines()]
             case "timeout":
                 limit = f"faulthandler.dump_traceback_later({reproducer['timeout']}, exit=True)"
@@ -211,9 +218,11 @@ class _Script:
         return text
 
     def _tensor(self, form: Form) -> str:
+        if form.get("is_hollow"):
+            return f"tensor(None, {form['dtype']!r}, {form['shape']})"
         numbers, shape, strides = self._numbers(form), form["shape"], form["strides"]
         stored = numbers[stored_part(strides)]
-        text = f"tensor({_nested_lists(stored)}, {form['dtype']!r}, {shape}"
+        text = f"tensor({stored.tolist()}, {form['dtype']!r}, {shape}"
         is_plain = numbers.size == 0 or (form["offset"] == 0 and strides == _row_major(shape))
         return f"{text})" if is_plain else f"{text}, {strides}, {form['offset']})"
 
@@ -231,19 +240,6 @@ def _names_bound_in(text: str, is_deep: bool) -> set[str]:
         names |= {it.get_name() for it in table.get_symbols() if it.is_local()}
         tables += table.get_children() if is_deep else []
     return names
-
-
-def _nested_lists(numbers: Any) -> str:
-    if (
-        numbers.size < _MANY_NUMBERS
-        or numbers.tobytes() != numbers.flat[0].tobytes() * numbers.size
-    ):
-        return str(numbers.tolist())
-    return (
-        "[" * numbers.ndim
-        + str(numbers.flat[0].item())
-        + "".join(f"] * {it}" for it in numbers.shape[::-1])
-    )
 
 
 def _row_major(shape: list[int]) -> list[int]:

@@ -14,7 +14,7 @@ ON_DEVICE = [
 SIMULATED = """\
 from jagcheck.testing import simulate
 
-simulation = simulate({gpu!r}, schedule={schedule!r})
+simulation = {}
 simulation.__enter__()  # Before the kernel's imports, which may ask about the GPU.\
 """
 

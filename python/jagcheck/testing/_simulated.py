@@ -10,22 +10,21 @@ from .._triton.gpus import USUAL_GPU
 from .._triton.problems import KernelFault
 from .._triton.simulation import Launched, Schedule, Simulation
 from .._triton.sources import calling_site
-from ._launch import Form, Launch, input_forms_of
+from ._launch import Form, Launch, input_forms_of, schedule_of
 
 
-def simulation_of(launch: Launch, **hooks: Any) -> Simulation:
+def simulation_of(launch: Launch) -> Simulation:
     """It has the GPU of any `simulate` that encloses the check."""
-    outer, schedule = simulation.current(), Schedule(**launch["schedule"])
-    return Simulation(
-        *((outer.gpu, outer.is_cuda) if outer else (USUAL_GPU, False)), schedule, **hooks
-    )
+    gpu = simulation.pretended_gpu()
+    return Simulation(gpu or USUAL_GPU, bool(gpu), Schedule(**schedule_of(launch)))
 
 
 class Observer:
     def __init__(self, launch: Launch, buffers: Sequence[GuardedBuffer]) -> None:
         self._launch, self._buffers = launch, buffers
         self._question = launch["question"]
-        self.simulation = simulation_of(launch, after_launch=self._note)
+        self.simulation = simulation_of(launch)
+        self.simulation.after_launch = self._note
         self._launches: list[Launched] = []
         self._observation: dict[str, Any] = {"grids": {}, "products": {}}
 
@@ -33,7 +32,7 @@ class Observer:
         """With the fields of the harness's `Observation`."""
         simulation = self.simulation
         return self._observation | {
-            "is_simulated": simulation.launch_count > 0,
+            "is_simulated": simulation.was_used,
             "compile_seconds": simulation.compile_seconds,
             "configurations": simulation.configurations,
             "causes": self._causes(results) if not simulation.problem else [],
@@ -70,7 +69,7 @@ class Observer:
         if not isinstance(self._question, dict):
             return []
         taken = [name for name, is_taken in self.simulation.configurations.items() if is_taken]
-        causes = [f"the autotuner took the configuration {name}" for name in taken]
+        causes = [f"the autotuner took the configuration {'; '.join(taken)}"] if taken else []
         if not (self._question["cause"] and results):
             return causes
         result, index = self._question["cause"]

@@ -34,6 +34,11 @@ def require_quoted(block, output):
     assert [it for it in parts if it not in output] == [], output
 
 
+def apply(diff, name):
+    old, new = (line[1:] for line in diff.splitlines())
+    Path(name).write_text(Path(name).read_text().replace(old, new))
+
+
 def test_the_examples_pass():
     names = ["test_attention.py", "test_conv.py", "test_jax.py"]
     result = pytest_on(*(ROOT / "examples/python" / it for it in names))
@@ -41,21 +46,24 @@ def test_the_examples_pass():
 
 
 def test_the_tutorial_goes_as_its_page_says():
-    for name in ("buggy.py", "test_triton.py"):
+    for name in ("buggy.py", "test_triton.py", "racy.py", "test_race.py"):
         shutil.copy(TUTORIAL / name, name)
     reports, fixes = blocks("docs/tutorial.md", "text"), blocks("docs/tutorial.md", "diff")
     require_quoted(blocks("README.md", "console")[0], pytest_on("test_triton.py").stdout)
-    for report, fix in zip(reports[:2], fixes, strict=True):
+    for report, fix in zip(reports[:2], fixes[:2], strict=True):
         require_quoted(report, pytest_on("test_triton.py").stdout)
-        old, new = (line[1:] for line in fix.splitlines())
-        Path("buggy.py").write_text(Path("buggy.py").read_text().replace(old, new))
+        apply(fix, "buggy.py")
     fixed = (TUTORIAL / "fixed.py").read_text()
     assert Path("buggy.py").read_text().splitlines()[1:] == fixed.splitlines()[1:]
     assert "1 passed" in pytest_on("test_triton.py").stdout
 
+    require_quoted(reports[3], pytest_on("test_race.py").stdout)
+    apply(fixes[2], "racy.py")
+    require_quoted(reports[4], pytest_on("test_race.py", "-s").stdout)
+
 
 def test_the_pages_quote_the_examples():
     sources = "".join(it.read_text() for it in ROOT.glob("examples/*/*.py"))
-    quoted = [*blocks("docs/tutorial.md", "python")[:2], *blocks("README.md", "python")[:2]]
+    quoted = [*blocks("docs/tutorial.md", "python"), *blocks("README.md", "python")[:2]]
     lines = [line for block in quoted for line in block.splitlines()]
-    assert len(quoted) == 4 and [it for it in lines if it not in sources] == []
+    assert len(quoted) == 5 and [it for it in lines if it not in sources] == []

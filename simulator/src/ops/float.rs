@@ -63,9 +63,9 @@ pub fn decode(operation: &Operation, format: Format) -> Result<Option<Function>>
     }))
 }
 
-/// An exponential. Masked lanes are minus infinity, for which the library takes a slow path.
+/// An exponential. Masked lanes underflow in any format, for which the library takes a slow path.
 fn unless_masked<F: Lane + From<f32>>(exponent: F, power: impl Fn(F) -> F) -> F {
-    if exponent == f32::NEG_INFINITY.into() { F::default() } else { power(exponent) }
+    if exponent < (-1100.0).into() { F::default() } else { power(exponent) }
 }
 
 /// Whether its predicate holds where a is less than b, equal, greater, or unordered.

@@ -35,6 +35,8 @@ pub struct Launch<'l, 'a> {
     pub order: u64,
     /// How many programs the GPU holds at once. Those that wait for any more will hang.
     pub resident: usize,
+    /// Whether to stop after some milliseconds' worth of steps, as if every program had ended.
+    pub is_cut_short: bool,
 }
 
 /// The value of one parameter.
@@ -99,9 +101,12 @@ impl<'a> Launch<'_, 'a> {
                 error.with_line(&format!("in {} of {}", parameter.name, kernel.name))
             })?);
         }
-        Scheduler::new(grid.iter().product(), self.order, self.resident)
-            .run(&mut machine, &values)?;
-        Ok(machine.trace)
+        machine.is_cut_short = self.is_cut_short;
+        let scheduler = Scheduler::new(grid.iter().product(), self.order, self.resident);
+        match scheduler.run(&mut machine, &values) {
+            Err(Error::Interrupted) if self.is_cut_short => Ok(machine.trace),
+            outcome => outcome.map(|()| machine.trace),
+        }
     }
 
     fn checked_grid(&self) -> Result<[u32; 3]> {

@@ -23,7 +23,7 @@ use crate::tile::lanewise::{fold, map};
 /// A step is the work on one lane. An instruction takes about this many besides, and an access more.
 const STEPS_OF_AN_INSTRUCTION: u64 = 128;
 const STEPS_OF_AN_ACCESS: u64 = 1024;
-const STEPS_BETWEEN_INTERRUPTS: u64 = 1 << 27;
+const STEPS_BETWEEN_INTERRUPTS: u64 = 1 << 26;
 
 pub struct Machine<'m, 'a> {
     pub kernel: &'m Kernel,
@@ -34,6 +34,8 @@ pub struct Machine<'m, 'a> {
     elements: u64,
     steps: u64,
     next_interrupt: u64,
+    /// Whether the first chance of an interrupt is taken for one.
+    pub is_cut_short: bool,
     /// The steps when a program last ended, and the turns of open loops since.
     steps_at_progress: u64,
     open_turns: u64,
@@ -97,6 +99,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             elements,
             steps,
             next_interrupt,
+            is_cut_short: false,
             steps_at_progress,
             open_turns,
         }
@@ -137,7 +140,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             self.steps += STEPS_OF_AN_INSTRUCTION + u64::from(instruction.lanes);
             if self.steps > self.next_interrupt {
                 self.next_interrupt = self.steps + STEPS_BETWEEN_INTERRUPTS;
-                if self.host.is_interrupted() {
+                if self.is_cut_short || self.host.is_interrupted() {
                     return Err(Error::Interrupted);
                 }
             }

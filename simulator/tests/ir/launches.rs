@@ -27,7 +27,8 @@ fn launch(body: &str, programs: i64, order: u64, resident: usize) -> Result<[i32
     let mut words = [0_i32; 4];
     let storage = Cell::from_mut(bytemuck::cast_slice_mut(&mut words)).as_slice_of_cells();
     let arguments = &[Argument::Pointer(Pointer { storage, offset: 0, elements: 4 })];
-    Launch { kernel, grid: [programs, 1, 1], arguments, order, resident }.run(&mut Patient)?;
+    Launch { kernel, grid: [programs, 1, 1], arguments, order, resident, is_cut_short: false }
+        .run(&mut Patient)?;
     Ok(words)
 }
 

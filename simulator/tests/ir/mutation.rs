@@ -31,12 +31,8 @@ pub fn mutated(edits: &[u8]) -> String {
 
 /// Parses it and launches it as the sample is launched, for a moment.
 pub fn run(text: &str) -> Result<()> {
-    struct Impatient;
-    impl Host<'_> for Impatient {
-        fn is_interrupted(&mut self) -> bool {
-            true
-        }
-    }
+    struct Silent;
+    impl Host<'_> for Silent {}
     #[repr(align(16))]
     struct Aligned([u8; 4096]);
 
@@ -50,7 +46,7 @@ pub fn run(text: &str) -> Result<()> {
         })
     });
     let arguments = &[floats, counters, Argument::Integer(16), Argument::Float(0.5)];
-    Launch { kernel, grid: [2, 1, 1], arguments, order: 2, resident: 8 }
-        .run(&mut Impatient)
+    Launch { kernel, grid: [2, 1, 1], arguments, order: 2, resident: 8, is_cut_short: true }
+        .run(&mut Silent)
         .map(drop)
 }

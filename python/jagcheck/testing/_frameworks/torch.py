@@ -47,7 +47,7 @@ class Torch(Framework):
             self._device = torch.device("cpu" if name is None else name)
         except (RuntimeError, TypeError) as error:
             raise ValueError(f"PyTorch cannot use the device {device!r}: {error}") from error
-        if self._device.type == "cuda" and _simulated_gpu():
+        if self._device.type == "cuda" and simulation.pretended_gpu():
             self._device = torch.device("cpu")
         self.device = str(self._device)
         self.is_on_device = self._device.type != "cpu"
@@ -82,12 +82,12 @@ class Torch(Framework):
         return None
 
     def settings(self) -> dict[str, Any]:
-        gpu = _simulated_gpu()
+        gpu = simulation.pretended_gpu()
         return torch_settings.current() | ({"simulated_gpu": gpu} if gpu else {})
 
     def adopt(self, settings: dict[str, Any]) -> None:
         torch_settings.adopt(settings)
-        if "simulated_gpu" in settings and not _simulated_gpu():
+        if "simulated_gpu" in settings and not simulation.pretended_gpu():
             self._for_good.enter_context(simulate(settings["simulated_gpu"]))
 
     def close(self) -> None:
@@ -217,11 +217,6 @@ def _has_started(device: Any) -> bool:
     if module is None or not getattr(module, "is_initialized", module.is_available)():
         return False
     return bool((device.index or 0) < module.device_count())
-
-
-def _simulated_gpu() -> str | None:
-    outer = simulation.current()
-    return outer.gpu if outer and outer.is_cuda else None
 
 
 def _tensor_in(memory: CpuMemory, buffers: Sequence[GuardedBuffer], form: Form) -> Any:

@@ -38,6 +38,14 @@ _COMPOUND = {
 }
 """These hide steps that can cancel, and so are taken apart."""
 
+# PyTorch's own steps for it have a log1p. A kernel takes the logarithm of a rounded sum, as of any
+# other number of terms.
+_DECOMPOSITIONS = decomposition_table | {
+    torch.ops.aten.logaddexp.default: lambda *pair: torch.stack(
+        torch.broadcast_tensors(*pair)
+    ).logsumexp(0)
+}
+
 
 @contextmanager
 def shaking(shaker: Shaker, inputs: Sequence[torch.Tensor]) -> Iterator[None]:
@@ -55,6 +63,11 @@ class _Shaking(TorchDispatchMode):  # type: ignore[misc]
             {it.untyped_storage(): False for it in inputs if _is_float(it)}
         )
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # Otherwise the first step imports the compiler, which takes seconds.
+        return False
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name = kwargs or {}, func.overloadpacket.__name__
         if func.is_view:
@@ -66,7 +79,7 @@ class _Shaking(TorchDispatchMode):  # type: ignore[misc]
         # These take only the dtype and the shape of their argument.
         if not operands or name.endswith("_like") or name.startswith("new_"):
             return func(*args, **kwargs)
-        if name in _COMPOUND and func in decomposition_table:
+        if name in _COMPOUND and func in _DECOMPOSITIONS:
             return self._in_steps(func, args, kwargs)
         # Among those steps, an op that is made of others arrives whole.
         with self:
@@ -100,7 +113,7 @@ class _Shaking(TorchDispatchMode):  # type: ignore[misc]
 
     def _in_steps(self, func: Any, args: Any, kwargs: Any) -> Any:
         with self:
-            result = decomposition_table[func](*args, **kwargs)
+            result = _DECOMPOSITIONS[func](*args, **kwargs)
         # PyTorch's own kernel stores each result in the tensors' dtype, even if it is a total.
         for it in filter(_is_float, tree_leaves(result)):
             if self._is_carried.get(it.untyped_storage()):

@@ -1,6 +1,7 @@
 """What `check` does with the simulator, besides finding faults."""
 
 import json
+import resource
 from functools import partial
 
 import gpu_kernels
@@ -51,7 +52,9 @@ def test_a_pass_states_a_grid_that_grows_and_huge_confirms_it(require_shown):
     (limit,) = (
         it for it in check(gpu_kernels.look_back_scan, **SCAN, cases=60).untested if "CUDA" in it
     )
-    assert limit.startswith("about 65536 rows, for which CUDA would refuse axis 1 of the grid")
+    assert limit.startswith(
+        "about 65536 rows of 256 items, for which CUDA would refuse axis 1 of the grid"
+    )
     assert "at gpu_kernels.py:" in limit
     failure = failure_of(gpu_kernels.look_back_scan, **SCAN, cases=60, huge=True)
     assert failure.symptom == "refused_launch" and failure.saved.exists()
@@ -80,6 +83,54 @@ def test_a_pass_states_offsets_in_32_bits_that_grow():
         return [it for it in report.untested if "wrap in 32 bits" in it and "row_stride" in it]
 
     assert limits(None) == [] and "pointers = x + items" in limits("int32 offset")[0]
+
+
+@triton.jit
+def _copy_rows(x, offsets, out, d, INDEX: tl.constexpr):
+    row = tl.program_id(0)
+    for item in range(tl.load(offsets + row), tl.load(offsets + row + 1)):
+        places = item.to(INDEX) * d + tl.arange(0, 16)
+        tl.store(out + places, tl.load(x + places))
+
+
+def copy_rows_twice(x, offsets, index=tl.int32):
+    between, out = torch.zeros_like(x), torch.empty_like(x)
+    _copy_rows[(len(offsets) - 1,)](x * 1, offsets, between, 16, tl.int64)
+    _copy_rows[(len(offsets) - 1,)](between, offsets, out, 16, index)
+    return out
+
+
+def test_huge_confirms_such_offsets_in_a_kernel_that_takes_no_strides(require_shown):
+    op = Op({"x": Packed("n", 16)}, Packed("n", 16), lambda x: x)
+    keywords = {"framework": "torch", "contiguous": True, "huge": True, "cases": 5}
+    assert "wrap" not in str(check(partial(copy_rows_twice, index=tl.int64), op, **keywords))
+    assert "wrap" not in str(
+        check(copy_rows_twice, op, **keywords, rows=(1, 4096), lengths=(0, 4096))
+    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    failure = failure_of(copy_rows_twice, op, **keywords)
+    assert failure.symptom == "wrapped_offset" and "item.to(INDEX) * d" in failure.detail
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak < 1 << 20  # KiB
+    require_shown(failure)
+
+
+def test_a_sum_by_atomics_is_not_repeatable(require_shown):
+    failure = failure_of(gpu_kernels.locked_sum, **SUM, repeatable=True)
+    assert failure.symptom == "unrepeatable"
+    require_shown(failure)
+
+
+def test_a_log_sum_exp_of_two_may_take_the_logarithm_of_a_rounded_sum():
+    @triton.jit
+    def kernel(a, b, out):
+        item = tl.program_id(0)
+        first, second = tl.load(a + item), tl.load(b + item)
+        most = tl.maximum(first, second)
+        tl.store(out + item, most + tl.log(tl.exp(first - most) + tl.exp(second - most)))
+
+    pair = {"a": Packed("n", within=(-9, -8)), "b": Packed("n", within=(0, 0))}
+    op, narrow = Op(pair, Packed("n"), torch.logaddexp), {"dtypes": ["float32"], "contiguous": True}
+    check(lambda a, b, out: kernel[(len(a),)](a, b, out), op, framework="torch", cases=20, **narrow)
 
 
 def test_a_fault_that_the_wrapper_catches_is_still_found():

@@ -78,7 +78,7 @@ FAULTS = {
     ],
     kernels.copy_items: [
         ("items on axis 1", "refused_launch", "axis 1 of the grid of _copy_items", "65535"),
-        ("count of 1", "refused", "count.to(tl.int64)"),
+        ("count of 1", "refused", "Triton cannot compile it: AttributeError", "count.to(tl.int64)"),
     ],
     kernels.described_matmul: [
         ("tf32", "wrong_value", 'grade="tf32"', "to TF32, at gpu_kernels.py", "tl.dot(left, right"),

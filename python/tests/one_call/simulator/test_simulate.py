@@ -134,6 +134,16 @@ def test_storing_the_same_bits_twice_is_no_race():
     assert out.tolist() == [7] * 9
 
 
+def test_a_program_may_not_pick_from_a_table_that_it_has_just_stored():
+    @triton.jit
+    def kernel(table, out):
+        tl.store(table + tl.arange(0, 8), 1 + tl.arange(0, 8))
+        tl.store(out + tl.program_id(0), tl.load(table + tl.program_id(0)))
+
+    with simulate(), pytest.raises(AssertionError, match="a race within a program"):
+        kernel[(8,)](torch.zeros(8), torch.zeros(8))
+
+
 def test_two_names_for_one_storage_are_watched_as_one():
     x = torch.ones(33)
     with simulate(), pytest.raises(AssertionError, match="a race between programs"):

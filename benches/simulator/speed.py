@@ -1,17 +1,21 @@
-"""Times launches in the simulator, in Triton's interpreter and in ttsem, and prints the ratios.
-
-It needs jagcheck, torch, triton 3.8 and ttsem 0.1.0, which installs with --ignore-requires-python.
-"""
+"""Times the simulator, Triton's interpreter and ttsem, and prints the ratios. `run` installs them."""
 
 import json
 import math
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 LAUNCHES = str(Path(__file__).with_name("launches.py"))
+TUTORIAL = Path(__file__).parents[2] / "examples/tutorial"
+DEFAULT_CHECK = """
+import json, fixed, jagcheck.testing
+report = jagcheck.testing.check(fixed.softmax, "row_softmax", framework="torch", inner=[()], out=None)
+print(json.dumps({"name": "check", "cases": report.cases, "time": report.seconds}))
+"""
 
 
 def measure(*arguments: str, **variables: str) -> list[dict[str, Any]]:
@@ -22,7 +26,10 @@ def measure(*arguments: str, **variables: str) -> list[dict[str, Any]]:
 
 def main() -> None:
     simulator = measure(LAUNCHES, "--simulate")
-    peers = [measure(LAUNCHES, TRITON_INTERPRET="1"), measure("-m", "ttsem.sanitize", LAUNCHES)]
+    # ttsem runs a script without putting its folder on the path.
+    path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
+    ttsem = measure("-m", "ttsem.sanitize", LAUNCHES, PYTHONPATH=path)
+    peers = [measure(LAUNCHES, TRITON_INTERPRET="1"), ttsem]
     print("| One launch | Simulator, ms | Interpreter, times as long | ttsem, times as long |")
     print("|---|--:|--:|--:|")
     for own, *others in zip(simulator, *peers, strict=True):
@@ -30,6 +37,12 @@ def main() -> None:
             sys.exit(f"the results differ: {[own, *others]}")
         ratios = " | ".join(f"{it['time'] / own['time']:.0f}" for it in others)
         print(f"| {own['name']} | {1000 * own['time']:.2f} | {ratios} |")
+
+    check = partial(measure, "-c", DEFAULT_CHECK, PYTHONPATH=str(TUTORIAL))
+    check()  # It fills Triton's cache.
+    print("\nA default check of the tutorial's kernel:")
+    for name, (run,) in {"simulator": check(), "interpreter": check(TRITON_INTERPRET="1")}.items():
+        print(f"  {run['cases']:,} cases in {run['time']:.0f} s in the {name}")
 
 
 if __name__ == "__main__":
