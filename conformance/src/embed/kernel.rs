@@ -11,7 +11,7 @@ use crate::embed::coverage::Asked;
 use crate::embed::host::{Host, Reply};
 use crate::embed::launch::Packer;
 use crate::embed::simulation::{Observation, Question};
-use crate::engine::judge::FIRST_POISON;
+use crate::engine::judge::SECOND_POISON;
 use crate::memory::allocator::{Fence, GuardedAllocator};
 use crate::memory::panics::lock;
 use crate::model::capabilities::Capabilities;
@@ -69,8 +69,7 @@ impl BoundKernel {
         };
         launch["question"] = json!(order.question);
         // Bits that are said to repeat must do so in another order, as on a GPU.
-        if self.capabilities.repeatable && order.poison != FIRST_POISON && order.question.is_none()
-        {
+        if self.capabilities.repeatable && order.poison == SECOND_POISON {
             launch["schedule"] = json!(order.batch.schedule.reordered());
         }
         let launch = packer.seal(&launch);

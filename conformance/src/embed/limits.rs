@@ -10,6 +10,7 @@ use crate::embed::host::Reply;
 use crate::embed::sample::{Workload, sample};
 use crate::embed::simulation::{Observation, Question};
 use crate::embed::target::Embedded;
+use crate::memory::violation::item_bytes;
 use crate::model::finding::{Finding, Symptom};
 use crate::rowwise::batch::{Batch, Hollow};
 use crate::rowwise::launch_schedule::LaunchSchedule;
@@ -178,11 +179,14 @@ fn is_allowed(op: &RowOp, Hollow { rows, length }: Hollow) -> bool {
     allows(&scope.rows, "rows", rows) && allows(&scope.lengths, axis, length)
 }
 
+/// It has the narrowest dtype, since even untouched memory is limited.
 fn unit_batch(op: &RowOp) -> Option<Batch> {
+    let mut op = op.clone();
+    op.scope.dtypes.sort_by_key(|&dtype| item_bytes(dtype));
     let with = |size: usize| {
         let sizes = op.signature.sizes().into_iter().map(|name| (name.into(), size)).collect();
         sample(
-            op,
+            &op,
             &Workload { lengths: vec![1], sizes, inner: vec![size], ..Workload::default() },
             || 0.5,
         )

@@ -9,7 +9,7 @@ use jagcheck_types::DType;
 use crate::embed::host::{Host, Reply};
 use crate::embed::kernel::{BoundKernel, CallRequest, CallResponse};
 use crate::embed::simulation::{Observation, Observed, Question};
-use crate::engine::judge::FIRST_POISON;
+use crate::engine::judge::NAN_POISON;
 use crate::memory::slices::Memory;
 use crate::model::answer::Answer;
 use crate::model::capabilities::Capabilities;
@@ -72,7 +72,7 @@ impl<'a> Embedded<'a> {
     /// Makes a call that is not judged. `None` if that took its worker down.
     pub fn ask(&mut self, batch: &Batch, question: Question) -> Option<(Reply, Observation)> {
         // What a launch that is cut short leaves unwritten must be no wild index.
-        let poison = if batch.hollow.is_some() { 0 } else { FIRST_POISON };
+        let poison = if batch.hollow.is_some() { 0 } else { NAN_POISON };
         let (batch, question) = (Cow::Borrowed(batch), Some(question));
         let request = CallRequest { batch, is_guard_before: false, poison, question };
         self.call(&request).ok().map(|response| (response.reply, response.observation))

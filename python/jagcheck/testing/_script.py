@@ -22,6 +22,7 @@ from ._request import Recipe
 _POISONED = ("unwritten", "unrepeatable")
 _GUARDED = ("out_of_bounds", "crash")
 _FAR_STRIDE = 1 << 30
+_LONG_LIST = 1000
 
 
 def script_for(recipe: Recipe, reproducer: dict[str, Any], buffers: Sequence[GuardedBuffer]) -> str:
@@ -222,7 +223,7 @@ class _Script:
             return f"tensor(None, {form['dtype']!r}, {form['shape']})"
         numbers, shape, strides = self._numbers(form), form["shape"], form["strides"]
         stored = numbers[stored_part(strides)]
-        text = f"tensor({stored.tolist()}, {form['dtype']!r}, {shape}"
+        text = f"tensor({_listed(stored)}, {form['dtype']!r}, {shape}"
         is_plain = numbers.size == 0 or (form["offset"] == 0 and strides == _row_major(shape))
         return f"{text})" if is_plain else f"{text}, {strides}, {form['offset']})"
 
@@ -240,6 +241,14 @@ def _names_bound_in(text: str, is_deep: bool) -> set[str]:
         names |= {it.get_name() for it in table.get_symbols() if it.is_local()}
         tables += table.get_children() if is_deep else []
     return names
+
+
+def _listed(numbers: Any) -> str:
+    """The offsets of a hollow case would take megabytes."""
+    is_long = numbers.ndim == 1 and numbers.dtype.kind == "i" and len(numbers) > _LONG_LIST
+    if is_long and len(steps := np.unique(np.diff(numbers))) == 1:
+        return f"[{numbers[0]} + {steps[0]} * it for it in range({len(numbers)})]"
+    return str(numbers.tolist())
 
 
 def _row_major(shape: list[int]) -> list[int]:

@@ -24,6 +24,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import _triton
 from .. import _objects, _origins
 from .._origins import Uncopyable, wrapped_by
 from .._source import Definition, Source, attribute
@@ -222,6 +223,8 @@ class Excerpt(Source):
                 return f"{self._class(value)}[{value.name!r}]"
             case np.dtype() if value.kind in "biufc":
                 return f"{self._named(np)}.dtype({str(value)!r})"
+            case _ if constant := _triton.constant_named(value):
+                return attribute(self._named(sys.modules["triton.language"]), constant)
             case _ if type(value) in (np.random.Generator, np.random.RandomState):
                 # Their pickles hold only numbers.
                 return super()._object(value, label)

@@ -114,6 +114,27 @@ def test_huge_confirms_such_offsets_in_a_kernel_that_takes_no_strides(require_sh
     require_shown(failure)
 
 
+WIDTH, MODE = tl.constexpr(16), tl.constexpr("by halves")
+
+
+@triton.heuristics({"IS_EVEN": lambda arguments: arguments["count"] % 2 == 0})
+@triton.autotune([triton.Config({"BLOCK": block}) for block in (16, 8)], key=["count"])
+@triton.jit
+def _copy_blocks(x, out, count, IS_EVEN: tl.constexpr, BLOCK: tl.constexpr):
+    items = tl.program_id(0) * WIDTH + tl.arange(0, BLOCK)
+    if MODE == "by halves":
+        tl.store(out + items, tl.load(x + items, items < count), items < count)
+
+
+def test_a_script_has_a_copy_of_a_tuned_kernel_of_the_tests_own_file(require_shown):
+    def copy(x, out):
+        _copy_blocks[(triton.cdiv(len(x), 16),)](x.contiguous(), out, len(x))
+
+    failure = failure_of(copy, COPY, framework="torch")
+    assert failure.symptom == "unwritten" and "(BLOCK=8) of _copy_blocks" in failure.detail
+    require_shown(failure)
+
+
 def test_a_sum_by_atomics_is_not_repeatable(require_shown):
     failure = failure_of(gpu_kernels.locked_sum, **SUM, repeatable=True)
     assert failure.symptom == "unrepeatable"
