@@ -3,5 +3,7 @@
 mod accesses;
 mod analysis;
 mod builder;
+mod folds;
 pub mod instruction;
 mod lower;
+mod plain;

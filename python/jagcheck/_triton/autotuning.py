@@ -3,26 +3,24 @@
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.autotuner import Autotuner
 
 from .._traps.patching import Patches
 from .problems import KernelFault
-
-if TYPE_CHECKING:
-    from .simulation import Simulation
+from .simulation import Simulation
 
 _RUNS_OF_EACH = 2
 """A second run shows what the first has left behind."""
 
 
-def install(simulation: "Simulation", patches: Patches) -> None:
+def install(simulation: Simulation, patches: Patches) -> None:
     patches.wrap(Autotuner, "run", _scheduled, simulation)
 
 
-def _scheduled(run: Callable[..., Any], simulation: "Simulation") -> Callable[..., Any]:
+def _scheduled(run: Callable[..., Any], simulation: Simulation) -> Callable[..., Any]:
     def scheduled(tuner: Any, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
         if len(tuner.configs) == 1:
@@ -52,7 +50,7 @@ def _scheduled(run: Callable[..., Any], simulation: "Simulation") -> Callable[..
 
 @contextmanager
 def _taking_first(
-    candidates: list[tuple[str, Any]], survivors: int, tuner: Any, simulation: "Simulation"
+    candidates: list[tuple[str, Any]], survivors: int, tuner: Any, simulation: Simulation
 ) -> Iterator[None]:
     """Steers the tuner to the first candidate, and adds to a fault the one that it came in."""
     __tracebackhide__ = True

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import triton
 from triton._C.libtriton import ir
@@ -18,16 +18,14 @@ from .._native import SimulatedKernel, __version__
 from .._traps.patching import Patches
 from .arguments import Arguments
 from .gpus import GPUS
-from .problems import CannotSimulate
+from .problems import CannotSimulate, OnDevice
+from .simulation import Simulation
 from .sources import name_site
-
-if TYPE_CHECKING:
-    from .simulation import Simulation
 
 _WARP_SIZE = 32
 
 
-def install(simulation: "Simulation", patches: Patches) -> None:
+def install(simulation: Simulation, patches: Patches) -> None:
     config, driver = triton.runtime.driver, Driver(simulation, patches)
     driver.keep_compiling_here()
     patches.replace(config, "_active", driver)
@@ -82,20 +80,18 @@ class Launcher:
         __tracebackhide__ = True
         _, description, on_entry, on_exit, *values = rest
         simulation, metadata = _driver().simulation, self._metadata
-        # Inside `simulate`, a tensor would say that it is on the GPU.
-        with (
-            sys.modules["torch"]._C.DisableTorchFunction() if simulation.is_cuda else nullcontext()
-        ):
-            try:
+        try:
+            kernel = _parsed(text)
+            # Each question to a tensor would go through the mode that answers for CUDA.
+            with _without_modes() if simulation.is_cuda else nullcontext():
                 arguments = Arguments(self._types, values, GPUS[simulation.gpu].major >= 9)
-                kernel = _parsed(text)
-            except RuntimeError as error:
-                simulation.fail(
-                    error if isinstance(error, CannotSimulate) else CannotSimulate(str(error))
-                )
-            if on_entry:
-                on_entry(description)
-            simulation.launch(kernel, metadata.name, (x, y, z), arguments, metadata.num_warps)
+        except OnDevice as obstacle:
+            simulation.fail(obstacle)
+        except RuntimeError as error:
+            simulation.fail(CannotSimulate(str(error)))
+        if on_entry:
+            on_entry(description)
+        simulation.launch(kernel, metadata.name, (x, y, z), arguments, metadata.num_warps)
         if on_exit:
             on_exit(description)
 
@@ -115,7 +111,7 @@ class Device(int):
 class Driver(DriverBase):  # type: ignore[misc]
     launcher_cls = Launcher
 
-    def __init__(self, simulation: "Simulation", patches: Patches) -> None:
+    def __init__(self, simulation: Simulation, patches: Patches) -> None:
         self.simulation, self._patches, self._device = simulation, patches, Device()
         # Libraries take the target's name for that of a device in PyTorch.
         name = "cuda" if simulation.is_cuda else "cpu"
@@ -185,12 +181,16 @@ def _driver() -> Driver:
     return driver
 
 
+def _without_modes() -> Any:
+    return sys.modules["torch"]._C.DisableTorchFunction()
+
+
 def _set_backends(all_of_them: dict[str, Any]) -> None:
     backends.clear()
     backends.update(all_of_them)
 
 
-def _timed(compile_: Callable[..., Any], simulation: "Simulation") -> Callable[..., Any]:
+def _timed(compile_: Callable[..., Any], simulation: Simulation) -> Callable[..., Any]:
     def timed(*args: Any, **kwargs: Any) -> Any:
         started, simulation.was_used = time.perf_counter(), True
         try:

@@ -1,21 +1,17 @@
 """A stretch of time in which Triton's launches go to the simulator."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
 from .._native import LaunchTrace, SimulatedKernel
-from .._traps.patching import Patches
 from .arguments import Arguments
 from .gpus import GPUS
 from .problems import CannotSimulate, KernelFault
 from .sources import calling_site
 
-_OLDEST, _NEWEST = (3, 5), (3, 9)
-
-_simulations: list["Simulation"] = []
+under_way: list["Simulation"] = []
+"""The innermost is last."""
 
 
 class Schedule(NamedTuple):
@@ -57,26 +53,6 @@ class Simulation:
     """Each that an autotuner could have taken, and whether it did."""
     tuner_caches: dict[object, dict[Any, Any]] = field(default_factory=dict)
 
-    @contextmanager
-    def installed(self) -> Iterator[None]:
-        """Triton must have been imported. Afterwards it is as it was."""
-        with Patches() as patches:
-            _simulations.append(self)
-            patches.callback(_simulations.remove, self)
-            if obstacle := version_obstacle():
-                jit = getattr(sys.modules["triton"], "JITFunction", None)
-                patches.wrap(jit, "run", lambda _: lambda *_, **__: self.fail(obstacle))
-            else:
-                from . import autotuning, backend
-
-                backend.install(self, patches)
-                autotuning.install(self, patches)
-            if self.schedule and self.schedule.hollow:
-                from .hollow import SkippingHugeOps
-
-                patches.enter_context(SkippingHugeOps())
-            yield
-
     def launch(
         self, kernel: SimulatedKernel, name: str, grid: Any, arguments: Arguments, warps: int
     ) -> None:
@@ -103,22 +79,6 @@ class Simulation:
         raise problem from None
 
 
-def current() -> Simulation | None:
-    return _simulations[-1] if _simulations else None
-
-
 def pretended_gpu() -> str | None:
     """The one that PyTorch now says it has."""
-    simulation = current()
-    return simulation.gpu if simulation and simulation.is_cuda else None
-
-
-def version_obstacle() -> CannotSimulate | None:
-    version = str(getattr(sys.modules["triton"], "__version__", "of no version"))
-    major, minor = _OLDEST
-    if version.startswith(tuple(f"{major}.{it}." for it in range(minor, _NEWEST[1] + 1))):
-        return None
-    return CannotSimulate(
-        f"the simulator knows Triton {major}.{minor} to {major}.{_NEWEST[1]}, and this is {version}; "
-        "install one of those, or set TRITON_INTERPRET=1 to check in Triton's interpreter"
-    )
+    return under_way[-1].gpu if under_way and under_way[-1].is_cuda else None

@@ -5,119 +5,38 @@ import json
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .. import _triton
 from .._native import GuardedBuffer, Traps
 from .._traps.patching import Patches
 from .._triton import interpreter
-from .._triton.problems import KernelFault, OnDevice, compile_failure
+from .._triton.problems import compile_failure
 from .._workers import stacks
 from ..adapter import Unsupported
 from ._frameworks import Framework, RawTensor
 from ._launch import Launch, NoVerdict, UsageError, arguments_of, forms_of, listed, own_forms_of
+from ._outcome import Outcome
 from ._request import Kernel
-from ._simulated import Observer
-
-_TRITON_ALIGNMENT = 16
-"""Triton's descriptors require it, and its kernels often promise it."""
-
-
-class Outcome(NamedTuple):
-    """How the calls of one case ended."""
-
-    kind: Literal[
-        "results",
-        "refused",
-        "declined",
-        "fault",
-        "exit",
-        "device_lost",
-        "bfloat16",
-        "no_verdict",
-        "misuse",
-    ]
-    message: str = ""
-    """For a fault, the harness's `Finding` as JSON."""
-    results: Sequence[RawTensor] = ()
-    status: int = 0
-    """What the kernel passed to `exit`."""
-
-
-class _FirstLaunch(BaseException):
-    """The kernel has turned out to use Triton."""
-
-
-class _Attempt(NamedTuple):
-    outcome: Outcome
-    observer: Observer | None = None
-    results: Sequence[Any] = ()
+from ._triton_calls import TritonCalls
 
 
 class Caller:
     def __init__(self, kernel: Kernel, framework: Framework, is_arithmetic: bool) -> None:
         self._kernel, self._framework, self._is_arithmetic = kernel, framework, is_arithmetic
-        self._may_simulate = not framework.is_on_device and not interpreter.is_on()
-        self._uses_triton = False
+        self._triton = TritonCalls(framework.is_on_device)
 
     def call(
         self, launch_json: str, buffers: Sequence[GuardedBuffer], traps: Traps
     ) -> tuple[Outcome, str]:
         """With the outcome comes the harness's `Observation`, as JSON."""
-        attempt = partial(self._attempt, json.loads(launch_json), buffers, traps)
-        is_aligned = self._uses_triton or (interpreter.is_on() and interpreter.is_loaded())
-        outcome, observer, results = first = attempt(is_aligned)
-        # Aligned inputs would hide a short over-read from the guard pages, so only a kernel that is
-        # known to use Triton gets them. Any that raises may have done so for want of them.
-        was_blind = observer is None and _triton.is_loaded()
-        has_raised = outcome.kind == "refused"
-        may_use_triton = was_blind or (observer and (has_raised or observer.simulation.was_used))
-        if self._may_simulate and not is_aligned and may_use_triton:
-            second = attempt(True)
-            self._uses_triton = bool(second.observer and second.observer.simulation.was_used)
-            outcome, observer, results = (
-                second if self._uses_triton or (was_blind and has_raised) else first
-            )
-        if observer and isinstance(observer.simulation.problem, OnDevice):
-            # The wrapper moves its tensors to a real GPU.
-            self._may_simulate = self._uses_triton = False
-            outcome, observer, results = attempt(False)
-        return outcome, json.dumps(observer.observation(results) if observer else {})
+        launch = json.loads(launch_json)
+        run = partial(self._outcome, launch, buffers, traps)
+        outcome, observation = self._triton.call(run, launch, buffers)
+        return outcome, json.dumps(observation)
 
-    def _attempt(
-        self, launch: Launch, buffers: Sequence[GuardedBuffer], traps: Traps, is_aligned: bool
-    ) -> _Attempt:
-        for buffer in buffers if is_aligned else ():
-            buffer.align(_TRITON_ALIGNMENT)
-        results: list[Any] = []
-
-        def work() -> Sequence[Any]:
-            def run(tensors: dict[int, Any]) -> list[Any]:
-                return Calls(self._kernel, self._framework, tensors).results(launch)
-
-            given = self._framework.trapped(run, forms_of(launch), buffers, traps)
-            results.extend([] if launch["is_hollow"] else given)
-            return results
-
-        if not (self._may_simulate and _triton.is_loaded()):
-            return _Attempt(self._outcome(work))
-        observer = Observer(launch, buffers)
-        if not is_aligned:
-            observer.simulation.before_launch = _stop_at_first_launch
-        with observer.simulation.installed():
-            outcome = self._outcome(work)
-        # The wrapper may have caught it.
-        match observer.simulation.problem:
-            case KernelFault(symptom=symptom, cause=cause) as fault:
-                finding = {"symptom": symptom, "detail": str(fault), "cause": cause}
-                outcome = Outcome("fault", json.dumps(finding))
-            case RuntimeError() as obstacle:
-                outcome = Outcome("no_verdict", str(obstacle))
-        return _Attempt(outcome, observer, results)
-
-    def _outcome(self, work: Callable[[], Sequence[Any]]) -> Outcome:
+    def _outcome(self, launch: Launch, buffers: Sequence[GuardedBuffer], traps: Traps) -> Outcome:
         try:
             # The cases hold NaN and infinities on purpose.
             with (
@@ -126,11 +45,14 @@ class Caller:
                 Patches() as patches,
             ):
                 patches.wrap(os, "_exit", _exit_by_raising)
-                return Outcome("results", results=[self._to_raw(it) for it in work()])
-        except _FirstLaunch:
-            return Outcome(
-                "refused", "it launched a Triton kernel on one call, and not on the next"
-            )
+                tensors = self._framework.trapped(
+                    lambda tensors: Calls(self._kernel, self._framework, tensors).results(launch),
+                    forms_of(launch),
+                    buffers,
+                    traps,
+                )
+                results = [] if launch["is_hollow"] else [self._to_raw(it) for it in tensors]
+                return Outcome("results", results=results, tensors=tensors)
         except interpreter.Bfloat16Launch:
             return Outcome("bfloat16", "Triton's interpreter computes bfloat16 wrongly")
         except SystemExit as ending:
@@ -231,10 +153,6 @@ class Calls:
         if all(result is output for result, output in zip(results, outputs)):
             return results
         return [*outputs, *results[count:], *results[:count]]
-
-
-def _stop_at_first_launch() -> None:
-    raise _FirstLaunch
 
 
 def _exit_by_raising(real_exit: Callable[[int], None]) -> Callable[[int], None]:

@@ -24,10 +24,11 @@ from .._native import GuardedBuffer, Harness, Traps
 from .._workers import shards
 from .._workers.process import Channels, Process, Serve, fork, spawn
 from .._workers.worker import Worker, WorkerFailure
-from ._caller import Caller, Outcome
+from ._caller import Caller
 from ._frameworks import RawTensor, framework_named
 from ._op import Op
 from ._origins import Uncopyable
+from ._outcome import Outcome
 from ._reference import Reference
 from ._request import Kernel, Recipe, name_of, recipe_for
 from ._script import script_for

@@ -8,7 +8,8 @@ from typing import Any
 from .._traps.patching import Patches
 from .._triton import interpreter
 from .._triton.gpus import GPUS, USUAL_GPU
-from .._triton.simulation import Schedule, Simulation, version_obstacle
+from .._triton.installing import installed, version_obstacle
+from .._triton.simulation import Schedule, Simulation
 
 
 @contextmanager
@@ -37,7 +38,7 @@ def simulate(
     if obstacle := version_obstacle():
         raise obstacle
     steps = None if schedule is None else Schedule(**schedule)
-    with Simulation(gpu or USUAL_GPU, bool(gpu), steps).installed(), Patches() as patches:
+    with installed(Simulation(gpu or USUAL_GPU, bool(gpu), steps)), Patches() as patches:
         if gpu:
             from .._triton import cuda
 

@@ -1,4 +1,4 @@
-"""One call of a kernel in the simulator, and what the harness is to know of its launches."""
+"""What the harness is to know of the launches that one call makes in the simulator."""
 
 from collections.abc import Sequence
 from itertools import islice

@@ -32,7 +32,7 @@ enum TensorsOrText<'py> {
     Tensors(Vec<RawTensor<'py>>),
 }
 
-/// `jagcheck.testing._caller.Outcome`.
+/// `jagcheck.testing._outcome.Outcome`.
 #[derive(FromPyObject)]
 struct Outcome<'py> {
     kind: String,

@@ -7,14 +7,12 @@ use crate::ir::cursor::MOST_DEPTH;
 use crate::ir::location::{Frame, Location};
 use crate::ir::parser::parse;
 use crate::ir::tree::{Block, Module, Name, Operation, Variable};
-use crate::ir::types::{Element, Format, Type};
+use crate::ir::types::{Element, Type};
 use crate::kernel::builder::{Builder, Typed};
-use crate::kernel::instruction::{Fold, FoldKind, Kernel, Op, Print, Promise, Site};
-use crate::kernel::{accesses, analysis};
-use crate::ops;
+use crate::kernel::instruction::{Fold, Kernel, Op, Site};
+use crate::kernel::{accesses, analysis, folds, plain};
 use crate::ops::function::{Flow, Function};
 use crate::tile::lanewise::zip;
-use crate::tile::trees::Combiner;
 
 /// Inlining can multiply the size of a module.
 const MOST_VALUES: usize = 1 << 21;
@@ -134,94 +132,29 @@ impl<'m, 'a> Lowering<'m, 'a> {
             }
             results => results?,
         };
-        let hints = ["tt.divisibility", "tt.contiguity", "tt.constancy"];
-        if let ([result], true) =
-            (&mut results[..], hints.iter().any(|it| operation.attribute(it).is_some()))
+        if let [result] = &mut results[..]
+            && let Some(promise) = plain::promise(operation, &result.ty)
         {
-            // A list of equal numbers is printed as one.
-            let of_each_axis = |hint| {
-                let numbers = operation.integers(hint).unwrap_or_default();
-                numbers.into_iter().cycle().take(result.ty.shape.rank().max(1)).collect()
-            };
-            let [divisibility, contiguity, constancy] = hints.map(of_each_axis);
-            let promise = Promise { ty: result.ty.clone(), divisibility, contiguity, constancy };
             *result = self.code.define(Op::Promise(promise.into()), [&*result], &result.ty);
         }
         self.bind(&operation.results, results)
     }
 
     fn results(&mut self, operation: &'m Operation<'a>, operands: &[Typed]) -> Result<Vec<Typed>> {
-        if operation
-            .operands
-            .iter()
-            .chain(&operation.results)
-            .any(|it| it.ty.element == Element::Unknown)
-        {
-            return Err(Error::Unsupported(format!(
-                "the op {} on values of this type",
-                operation.name
-            )));
+        let (name, mut values) =
+            (operation.name, operation.operands.iter().chain(&operation.results));
+        match name {
+            _ if values.any(|value| value.ty.element == Element::Unknown) => {
+                Err(Error::Unsupported(format!("the op {name} on values of this type")))
+            }
+            "scf.if" => self.conditional(operation, operands),
+            "scf.for" => self.counted_loop(operation, operands),
+            "scf.while" => self.open_loop(operation, operands),
+            "tt.call" => self.call(operation, operands),
+            "tt.reduce" | "tt.scan" | "tt.map_elementwise" => self.fold(operation, operands),
+            _ if accesses::is_access(name) => accesses::lower(&mut self.code, operation, operands),
+            _ => plain::lower(&mut self.code, operation, operands),
         }
-        let op = match operation.name {
-            "scf.if" => return self.conditional(operation, operands),
-            "scf.for" => return self.counted_loop(operation, operands),
-            "scf.while" => return self.open_loop(operation, operands),
-            "tt.call" => return self.call(operation, operands),
-            "tt.reduce" | "tt.scan" | "tt.map_elementwise" => {
-                return self.fold(operation, operands);
-            }
-            name if accesses::is_access(name) => {
-                return accesses::lower(&mut self.code, operation, operands);
-            }
-            _ if ops::moves_nothing(operation) => {
-                return Ok(vec![Typed { ty: operation.result()?.clone(), ..operands[0] }]);
-            }
-            "tt.get_program_id" => Op::ProgramId(operation.integer("axis")? as usize % 3),
-            "tt.get_num_programs" => Op::ProgramCount(operation.integer("axis")? as usize % 3),
-            "tt.int_to_ptr" if operation.operand(0)?.shape == operation.result()?.shape => {
-                Op::ToPointer
-            }
-            "tt.assert" => Op::Assert(format!("the assertion {:?}", operation.text("message"))),
-            "llvm.intr.assume" => Op::Assert("an assumption".into()),
-            "tt.print" => Op::Print(Box::new(Print {
-                prefix: operation.text("prefix"),
-                types: operands.iter().map(|operand| operand.ty.clone()).collect(),
-                are_signed: operation.integers("isSigned")?.iter().map(|&it| it == 1).collect(),
-            })),
-            "gpu.barrier" | "ttg.barrier" | "ttg.local_barrier" => Op::Barrier,
-            // Launches never overlap here, so there is nothing to wait for.
-            "tt.grid_dependency_wait" | "tt.grid_dependency_launch_dependents" => {
-                return Ok(Vec::new());
-            }
-            "tt.elementwise_inline_asm" => return self.assembly(operation),
-            _ => {
-                let functions = ops::decode(operation)?.into_iter().zip(&operation.results);
-                return Ok(functions
-                    .map(|(function, it)| self.code.compute(function, operands, &it.ty))
-                    .collect());
-            }
-        };
-        if matches!(op, Op::ProgramId(_) | Op::ProgramCount(_) | Op::ToPointer) {
-            return Ok(vec![self.code.define(op, operands, operation.result()?)]);
-        }
-        operation.require(!matches!(op, Op::Assert(_)) || !operands.is_empty())?;
-        self.code.push(op, operands, &[]);
-        Ok(Vec::new())
-    }
-
-    /// Before 3.9, Triton writes the ops on the dependencies of a grid this way.
-    fn assembly(&mut self, operation: &Operation) -> Result<Vec<Typed>> {
-        let text = operation.text("asm_string");
-        if !text.starts_with("griddepcontrol.") {
-            let words: Vec<_> = text.split_whitespace().collect();
-            return Err(Error::Unsupported(format!(
-                "the inline assembly `{:.60}`",
-                words.join(" ")
-            )));
-        }
-        let dummy =
-            |it: &Variable| Typed { ty: it.ty.clone(), ..self.code.constant(0, it.ty.element) };
-        Ok(operation.results.iter().map(dummy).collect())
     }
 
     fn conditional(
@@ -303,32 +236,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
     }
 
     fn fold(&mut self, operation: &'m Operation<'a>, operands: &[Typed]) -> Result<Vec<Typed>> {
-        let (shape, body) = (operation.operand(0)?.shape.clone(), operation.region(0)?);
-        let axis = || shape.axis(operation.integer("axis")? as usize);
-        let (kind, arity, copies, result_bits) = match operation.name {
-            "tt.reduce" => (FoldKind::Reduce(axis()?), 2, 1, shape.bits() - axis()?.bits),
-            "tt.scan" => (
-                FoldKind::Scan { axis: axis()?, is_reversed: operation.flag("reverse") },
-                2,
-                1,
-                shape.bits(),
-            ),
-            _ => {
-                let pack = operation.integer("pack")? as usize;
-                operation.require(pack.is_power_of_two() && pack.ilog2() <= shape.bits())?;
-                (FoldKind::Map { pack_bits: pack.ilog2() }, pack, pack, shape.bits())
-            }
-        };
-        operation.require(operands.iter().all(|operand| operand.ty.shape == shape))?;
-        operation.require(
-            operation.results.iter().all(|result| result.ty.shape.bits() == result_bits),
-        )?;
-        operation.require(body[0].arguments.len() == arity * operands.len())?;
-        operation
-            .require(body[0].arguments.iter().all(|argument| argument.ty.shape.rank() == 0))?;
-        operation.require(
-            matches!(kind, FoldKind::Map { .. }) || operation.results.len() == operands.len(),
-        )?;
+        let (body, (kind, copies)) = (operation.region(0)?, folds::kind_of(operation)?);
         self.grow(copies * operation.results.len())?;
 
         let (arguments, results) =
@@ -339,17 +247,13 @@ impl<'m, 'a> Lowering<'m, 'a> {
             elements.map(|element| self.code.variable(&Type::scalar(element))).collect();
         let at = self.code.push(Op::Return, operands, &results);
         self.region(body, &arguments, &outputs)?;
-        let is_lanewise =
-            self.code.instructions[at + 1..].iter().all(|instruction| match &instruction.op {
-                Op::Compute(function) => function.flow.is_lanewise() && instruction.lanes == 1,
-                op => matches!(op, Op::Copy),
-            });
+        let (is_lanewise, combiner) =
+            (folds::is_lanewise(&self.code.instructions[at + 1..]), folds::combiner(body));
         let end = self.code.push(Op::Return, [], &[]) + 1;
         let [arguments, outputs] =
             [arguments, outputs].map(|all| all.iter().map(|it| it.register).collect());
-        self.code.instructions[at].op = Op::Fold(
-            Fold { kind, arguments, outputs, is_lanewise, combiner: combiner(body), end }.into(),
-        );
+        self.code.instructions[at].op =
+            Op::Fold(Fold { kind, arguments, outputs, is_lanewise, combiner, end }.into());
         Ok(results)
     }
 
@@ -394,18 +298,5 @@ impl<'m, 'a> Lowering<'m, 'a> {
             )));
         }
         Ok(())
-    }
-}
-
-fn combiner(body: &[Block]) -> Option<Combiner> {
-    let [Block { arguments, operations, .. }] = body else { return None };
-    let [only, last] = &operations[..] else { return None };
-    let are_same =
-        |a: &[Variable], b: &[Variable]| a.iter().map(|it| it.name).eq(b.iter().map(|it| it.name));
-    let is_plain = are_same(&only.operands, arguments) && are_same(&last.operands, &only.results);
-    match (only.name, only.result().ok()?.element) {
-        ("arith.addf", Element::Float(Format::F32)) if is_plain => Some(Combiner::Sum),
-        ("arith.maxnumf", Element::Float(Format::F32)) if is_plain => Some(Combiner::Maximum),
-        _ => None,
     }
 }

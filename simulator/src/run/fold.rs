@@ -6,7 +6,8 @@ use crate::error::Result;
 use crate::ir::types::Axis;
 use crate::kernel::instruction::{Fold, FoldKind, Instruction};
 use crate::observers::flaws::Value;
-use crate::run::machine::{Machine, Pause, Program};
+use crate::run::machine::Machine;
+use crate::run::program::{Pause, Program};
 
 type Values = SmallVec<[Value; 2]>;
 

@@ -10,6 +10,7 @@ use crate::observers::flaws::Value;
 use crate::observers::trace::Trace;
 use crate::ops::convert::to_format;
 use crate::ops::{descriptor, pointer};
+use crate::run::clock::Clock;
 use crate::run::host::Host;
 use crate::run::machine::Machine;
 use crate::run::scheduler::Scheduler;
@@ -93,7 +94,8 @@ impl<'a> Launch<'_, 'a> {
             )));
         }
         let elements = self.arguments.iter().flat_map(Argument::pointer).map(|it| it.elements);
-        let mut machine = Machine::new(kernel, grid, elements.fold(0, u64::saturating_add), host);
+        let clock = Clock::new(elements.fold(0, u64::saturating_add), self.is_cut_short);
+        let mut machine = Machine::new(kernel, grid, clock, host);
         let mut values = Vec::new();
         for (parameter, argument) in kernel.parameters.iter().zip(self.arguments) {
             let value = self.value(&mut machine, parameter, argument);
@@ -101,7 +103,6 @@ impl<'a> Launch<'_, 'a> {
                 error.with_line(&format!("in {} of {}", parameter.name, kernel.name))
             })?);
         }
-        machine.is_cut_short = self.is_cut_short;
         let scheduler = Scheduler::new(grid.iter().product(), self.order, self.resident);
         match scheduler.run(&mut machine, &values) {
             Err(Error::Interrupted) if self.is_cut_short => Ok(machine.trace),

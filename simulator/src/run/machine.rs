@@ -5,103 +5,40 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::error::{Error, Fault, Result};
-use crate::kernel::instruction::{Instruction, Kernel, Op, Site, Usage};
+use crate::kernel::instruction::{Instruction, Kernel, Op, Usage};
 use crate::memory::storage::{Memory, Storage, address_of};
-use crate::observers::flaws::{self, Flaw, Origin, Value};
-use crate::observers::order::Acquired;
+use crate::observers::flaws::{Flaw, Origin, Value};
 use crate::observers::promises::mark_broken_lanes;
 use crate::observers::trace::Trace;
-use crate::ops::dot::BELOW_TF32;
-use crate::ops::function::{Function, Hazard};
-use crate::ops::integer::{fits, signed};
 use crate::ops::pointer;
+use crate::run::clock::Clock;
+use crate::run::compute::compute;
 use crate::run::host::Host;
 use crate::run::print::lines_of;
+use crate::run::program::{Activity, Pause, Program};
 use crate::tile::lanes::Tile;
-use crate::tile::lanewise::{fold, map};
-
-/// A step is the work on one lane. An instruction takes about this many besides, and an access more.
-const STEPS_OF_AN_INSTRUCTION: u64 = 128;
-const STEPS_OF_AN_ACCESS: u64 = 1024;
-const STEPS_BETWEEN_INTERRUPTS: u64 = 1 << 26;
 
 pub struct Machine<'m, 'a> {
     pub kernel: &'m Kernel,
     pub memory: Memory<'a>,
     pub trace: Trace,
+    pub clock: Clock,
     host: &'m mut dyn Host<'a>,
-    /// Of all the tensors that it was given.
-    elements: u64,
-    steps: u64,
-    next_interrupt: u64,
-    /// Whether the first chance of an interrupt is taken for one.
-    pub is_cut_short: bool,
-    /// The steps when a program last ended, and the turns of open loops since.
-    steps_at_progress: u64,
-    open_turns: u64,
-}
-
-#[derive(Default)]
-pub struct Program {
-    pub number: u32,
-    pub next: usize,
-    pub registers: Vec<Value>,
-    pub barriers: u32,
-    pub acquired: Acquired,
-    /// Since the last turn of an open loop.
-    pub activity: Activity,
-}
-
-/// What a program has done to memory that others can write.
-#[derive(Default)]
-pub struct Activity {
-    pub has_loaded: bool,
-    pub has_stored: bool,
-    pub has_used_atomic: bool,
-}
-
-pub enum Pause {
-    End,
-    /// It goes round a loop that may wait for another program.
-    Wait,
-    Atomic,
-}
-
-impl Program {
-    pub fn new(number: u32) -> Self {
-        Self { number, ..Self::default() }
-    }
-
-    /// Before its first turn, it takes the registers of one that has ended, if there are any.
-    pub fn prepare(&mut self, spare: &mut Vec<Value>, count: usize, arguments: &[Value]) {
-        if self.registers.is_empty() {
-            self.registers = std::mem::take(spare);
-            self.registers.resize_with(count, Value::default);
-            self.registers[..arguments.len()].clone_from_slice(arguments);
-        }
-    }
 }
 
 impl<'m, 'a> Machine<'m, 'a> {
     pub fn new(
         kernel: &'m Arc<Kernel>,
         grid: [u32; 3],
-        elements: u64,
+        clock: Clock,
         host: &'m mut dyn Host<'a>,
     ) -> Self {
-        let (memory, steps, steps_at_progress, open_turns) = Default::default();
-        let (trace, next_interrupt) = (Trace::new(kernel.clone(), grid), STEPS_BETWEEN_INTERRUPTS);
         Self {
             kernel,
-            memory,
-            trace,
+            memory: Memory::default(),
+            trace: Trace::new(kernel.clone(), grid),
+            clock,
             host,
-            elements,
-            steps,
-            next_interrupt,
-            is_cut_short: false,
-            steps_at_progress,
-            open_turns,
         }
     }
 
@@ -129,20 +66,14 @@ impl<'m, 'a> Machine<'m, 'a> {
         Ok(pointer::new(index, address))
     }
 
-    pub fn note_progress(&mut self) {
-        (self.steps_at_progress, self.open_turns) = (self.steps, 0);
-    }
-
     pub fn resume(&mut self, program: &mut Program) -> Result<Pause> {
         loop {
             let instruction = &self.kernel.instructions[program.next];
             program.next += 1;
-            self.steps += STEPS_OF_AN_INSTRUCTION + u64::from(instruction.lanes);
-            if self.steps > self.next_interrupt {
-                self.next_interrupt = self.steps + STEPS_BETWEEN_INTERRUPTS;
-                if self.is_cut_short || self.host.is_interrupted() {
-                    return Err(Error::Interrupted);
-                }
+            if self.clock.tick(instruction)
+                && (self.clock.is_cut_short || self.host.is_interrupted())
+            {
+                return Err(Error::Interrupted);
             }
             let pause = match &instruction.op {
                 // An error in its body has its place already.
@@ -178,7 +109,9 @@ impl<'m, 'a> Machine<'m, 'a> {
         let Instruction { op, operands, results, site, .. } = instruction;
         let operand = |at: usize| &program.registers[operands[at]];
         let result = match op {
-            Op::Compute(function) => self.compute(function, instruction, &program.registers)?,
+            Op::Compute(function) => {
+                compute(function, instruction, &program.registers, &mut self.trace)?
+            }
             &Op::ProgramId(axis) => {
                 Tile::uniform(i64::from(self.trace.coordinates(program.number)[axis])).into()
             }
@@ -195,7 +128,6 @@ impl<'m, 'a> Machine<'m, 'a> {
                 mark_broken_lanes(promise, &mut value, *site).map(|()| value)?
             }
             Op::Access(access) => {
-                self.steps += STEPS_OF_AN_ACCESS;
                 program.registers[results[0]] = self.access(program, instruction, access)?;
                 return Ok(access.ordering.map(|_| Pause::Atomic));
             }
@@ -229,7 +161,7 @@ impl<'m, 'a> Machine<'m, 'a> {
                 }
             }
             &Op::Repeat { start, is_counted } => {
-                self.require_progress(is_counted)?;
+                self.clock.require_progress(is_counted)?;
                 program.next = start;
                 if !is_counted {
                     let Activity { has_loaded, has_stored, has_used_atomic } =
@@ -255,90 +187,5 @@ impl<'m, 'a> Machine<'m, 'a> {
             _ => unreachable!("the others have results"),
         }
         Ok(None)
-    }
-
-    fn compute(
-        &mut self,
-        function: &Function,
-        instruction: &Instruction,
-        registers: &[Value],
-    ) -> Result<Value> {
-        let operands = instruction.operands.iter().map(|&operand| &registers[operand]);
-        let tiles: SmallVec<[_; 4]> = operands.clone().map(|operand| &operand.tile).collect();
-        let mut result = Value::from((function.compute)(&tiles)?);
-        if function.hazard != Hazard::None {
-            self.watch(function.hazard, instruction, &tiles, &mut result)?;
-        }
-        if operands.clone().any(|operand| operand.flaws.is_some()) {
-            result.add_flaws(Some(flaws::inherited(function, &operands.collect::<Vec<_>>())?))?;
-        }
-        Ok(result)
-    }
-
-    fn watch(
-        &mut self,
-        hazard: Hazard,
-        instruction: &Instruction,
-        operands: &[&Tile],
-        result: &mut Value,
-    ) -> Result<()> {
-        let &Instruction { site, feeds_address, .. } = instruction;
-        match hazard {
-            Hazard::Overflow { bits, is_product } => {
-                if feeds_address && is_product && bits == 32 {
-                    self.note_product(site, &result.tile)?;
-                }
-                if !fits(&result.tile, bits)? {
-                    if feeds_address {
-                        result.mark(
-                            &map(&result.tile, |it| signed(it, bits) != it)?,
-                            Flaw::Wrapped,
-                            site,
-                        )?;
-                    }
-                    result.tile = map(&result.tile, |it| signed(it, bits))?;
-                }
-            }
-            Hazard::Tf32 if self.trace.lossy_dot.is_none() => {
-                let is_lossy =
-                    |any, it: f32| any | (it.is_finite() & (it.to_bits() & BELOW_TF32 != 0));
-                if fold(operands[0].values()?, false, is_lossy)
-                    || fold(operands[1].values()?, false, is_lossy)
-                {
-                    self.trace.lossy_dot = Some(site);
-                }
-            }
-            _ => {
-                if let Some((lanes, flaw)) = flaws::undefined_lanes(hazard, operands)? {
-                    result.mark(&lanes, flaw, site)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn note_product(&mut self, site: Site, product: &Tile) -> Result<()> {
-        let greatest = self.trace.products.entry(site).or_default();
-        *greatest = fold(product.values()?, *greatest, |most, it: i64| most.max(it.unsigned_abs()));
-        Ok(())
-    }
-
-    /// The bounds count from when a program last ended, and grow with the tensors. An open loop must
-    /// pass two, since a few of its turns can rightly hold much work, and many of them little.
-    fn require_progress(&mut self, is_counted: bool) -> Result<()> {
-        let steps = self.steps - self.steps_at_progress;
-        self.open_turns += u64::from(!is_counted);
-        let is_hung = match is_counted {
-            true => steps > self.elements.saturating_mul(1 << 16).saturating_add(1 << 36),
-            false => {
-                steps > 1 << 29
-                    && self.open_turns > self.elements.saturating_mul(16).saturating_add(4096)
-            }
-        };
-        if is_hung {
-            Err(Fault::Hang.with("a hang: a loop goes on and on, and no program ends"))
-        } else {
-            Ok(())
-        }
     }
 }

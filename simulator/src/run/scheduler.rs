@@ -9,7 +9,8 @@ use std::collections::VecDeque;
 
 use crate::error::Result;
 use crate::observers::flaws::Value;
-use crate::run::machine::{Machine, Pause, Program};
+use crate::run::machine::Machine;
+use crate::run::program::{Pause, Program};
 
 const RISING: u64 = 0;
 const FALLING: u64 = 1;
@@ -59,7 +60,7 @@ impl Scheduler {
             };
             match pause {
                 Pause::End => {
-                    machine.note_progress();
+                    machine.clock.note_progress();
                     (spare, waits) = (program.registers, 0);
                     continue;
                 }

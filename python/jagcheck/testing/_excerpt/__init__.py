@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from ..._native import GuardedBuffer
+from ..._triton.installing import installed
 from .._caller import Calls
 from .._frameworks import Framework
 from .._launch import Launch, arguments_of, forms_of
@@ -60,5 +61,5 @@ def _run(kernel: Callable[..., Any], framework: Framework, failure: FailingCalls
     for launch in failure.launches:
         # The fork has its own copy of the buffers, which the kernel may write to.
         tensors = {it["buffer"]: framework.tensor(failure.buffers, it) for it in forms_of(launch)}
-        with simulation_of(launch).installed() if failure.is_simulated else nullcontext():
+        with installed(simulation_of(launch)) if failure.is_simulated else nullcontext():
             Calls(kernel, framework, tensors).results(launch)

@@ -110,7 +110,7 @@ class Torch(Framework):
         return [what for what, is_gap in gaps.items() if is_gap]
 
     def timing_notes(self) -> list[str]:
-        if interpreter.is_on() or simulation.current():
+        if interpreter.is_on() or simulation.under_way:
             return ["Triton ran on the CPU, so its time says nothing of its time on a GPU."]
         return [] if self.is_on_device else [f"PyTorch had {torch.get_num_threads()} threads."]
 

@@ -202,6 +202,14 @@ def test_simulate_may_enclose_a_check(worker, monkeypatch, require_shown):
     require_shown(failure)
 
 
+def test_a_wrapper_that_moves_its_tensors_to_a_device_is_left_to_tritons_own_driver():
+    def on_a_device(x, out):
+        gpu_kernels.copy_items(x.to("meta"), out.to("meta"))
+
+    with pytest.raises(Nonconformance, match="active drivers|cannot be accessed"):
+        check(on_a_device, COPY, framework="torch", out=None)
+
+
 def test_a_kernel_may_import_triton_as_it_runs(run_pytest):
     result = run_pytest("""
         from jagcheck.testing import check
