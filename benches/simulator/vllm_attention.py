@@ -45,14 +45,14 @@ def _load() -> Any:
     root = Path(spec.origin).parent
     tree = ast.parse((root / "v1/kv_cache_interface.py").read_text("utf-8"))
     modes = next(it for it in tree.body if getattr(it, "name", None) == "KVQuantMode")
-    exec(ast.unparse(modes), interface := {"IntEnum": enum.IntEnum})  # noqa: S102
+    exec(ast.unparse(modes), interface := dict(vars(enum)))  # noqa: S102
     contents: dict[str, dict[str, Any]] = {
         "": {"envs": SimpleNamespace(VLLM_BATCH_INVARIANT=False)},
         ".envs": {},
         ".logger": {"init_logger": lambda name: None},
         ".platforms": {"current_platform": _Platform()},
         ".triton_utils": {"triton": triton, "tl": triton.language},
-        ".v1.kv_cache_interface": interface,
+        ".v1.kv_cache_interface": {"KVQuantMode": interface["KVQuantMode"]},
         ".v1.attention.ops": {"__path__": [str(root / "v1/attention/ops")]},
     }
     for name, attributes in contents.items():
