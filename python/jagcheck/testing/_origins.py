@@ -75,6 +75,8 @@ def _is_made_by_decorators(value: object, function: Any) -> bool:
 def is_installed(path: str) -> bool:
     folders = [sysconfig.get_path(it) for it in ("stdlib", "purelib", "platlib")]
     folders += [*site.getsitepackages(), site.getusersitepackages()]
+    # These are often built from source, and are then still no code of the user's.
+    folders += filter(None, map(place_of, ("triton", "torch", "jax", "numpy")))
     return path.startswith("<frozen ") or any(Path(path).is_relative_to(it) for it in folders)
 
 
