@@ -7,4 +7,5 @@ pub mod guards;
 pub mod panics;
 pub mod signals;
 pub mod slices;
+pub mod view;
 pub mod violation;

@@ -1,5 +1,6 @@
 //! What a run found: as data, as text, as JSON and JUnit, and as saved cases.
 
+mod abridge;
 pub mod builder;
 pub mod failure;
 mod html;

@@ -19,25 +19,34 @@
 //! # Ok::<(), jagcheck::HarnessError>(())
 //! ```
 
+pub(crate) mod acceptance;
 pub(crate) mod allowance;
 pub(crate) mod answers;
 pub(crate) mod batch;
 pub(crate) mod built_in;
 pub(crate) mod consistency;
+pub(crate) mod constraints;
 pub(crate) mod definition;
 pub(crate) mod describe;
+pub(crate) mod domain;
 pub(crate) mod draft;
 pub(crate) mod draw;
+pub(crate) mod draw_pools;
 pub(crate) mod form;
+pub(crate) mod formula;
 pub(crate) mod goal;
 pub(crate) mod input;
 pub(crate) mod judge;
 pub(crate) mod launch_schedule;
 pub(crate) mod noise;
 pub(crate) mod op;
+pub(crate) mod options;
+pub(crate) mod pages;
 pub(crate) mod per_row;
 pub(crate) mod planner;
+pub(crate) mod pool;
 pub(crate) mod ranges;
+pub(crate) mod role;
 pub(crate) mod row_reference;
 pub(crate) mod schedule;
 pub(crate) mod scope;
@@ -45,9 +54,12 @@ pub(crate) mod shake;
 pub(crate) mod signature;
 pub(crate) mod simpler;
 pub(crate) mod storage;
+pub(crate) mod stored;
 pub(crate) mod ties;
 
 pub use self::batch::Batch;
 pub use self::op::RowOp;
+pub use self::pages::Pages;
+pub use self::role::Role;
 pub use self::scope::Scope;
-pub use self::signature::Role;
+pub use self::storage::Storage;

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from jagcheck.testing import Op, Packed, check
+from jagcheck.testing import Op, Packed, Paged, check
 
 CASES = 3000
 SMALL: dict[str, Any] = {"rows": (1, 4), "lengths": (0, 8), "cases": CASES, "out": None}
@@ -60,6 +60,20 @@ def report(name: str, kernel: Callable[..., Any], op: str | Op, **keywords: Any)
     print(f"| {name} | {len(calls) / CASES:.1f} | {' | '.join(micros)} |")
 
 
+def report_storage(framework: str) -> None:
+    """The kernel's own indexing of its pool is counted too."""
+    op, keywords = Op({"x": ITEMS}, ITEMS, square), SMALL | {"framework": framework}
+    storage = {"x": Paged(size=[16])}
+    with redirect_stdout(io.StringIO()):
+        plain = check(square, op, **keywords)
+        paged = check(
+            lambda x, slots: square(x.reshape(-1, 4)[slots]), op, storage=storage, **keywords
+        )
+    print(
+        f"Pages add {1e6 * (paged.seconds - plain.seconds) / CASES:.0f} µs to a case in {framework}."
+    )
+
+
 def main() -> None:
     print("| Check | Calls in a case | The kernel alone, µs | The rest, µs | When isolated |")
     report("Sum, NumPy", numpy_sum, "row_reduce", inner=[(4,)])
@@ -67,6 +81,8 @@ def main() -> None:
     with_reference, bare = Op({"x": ITEMS}, ITEMS, square), Op({"x": ITEMS}, ITEMS)
     report("Own op with a reference, PyTorch", square, with_reference, framework="torch")
     report("Own op with none, PyTorch", square, bare, framework="torch")
+    report_storage("numpy")
+    report_storage("torch")
 
 
 if __name__ == "__main__":

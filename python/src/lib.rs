@@ -55,7 +55,7 @@ mod _native {
     #[pymodule_export]
     use crate::simulator::{LaunchTrace, SimulatedKernel};
     #[pymodule_export]
-    use crate::testing::{GuardedBuffer, Harness, Traps};
+    use crate::testing::{GuardedBuffer, Harness, Traps, widen};
     #[pymodule_export]
     use crate::to_dense::{pack, to_dense};
 

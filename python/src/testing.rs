@@ -7,4 +7,4 @@ mod terminal;
 mod traps;
 
 pub use self::harness::Harness;
-pub use self::traps::{GuardedBuffer, Traps};
+pub use self::traps::{GuardedBuffer, Traps, widen};

@@ -1,6 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use float8::{F8E4M3, F8E5M2};
 use half::{bf16, f16};
 use num_complex::Complex;
 
@@ -44,8 +45,7 @@ macro_rules! dtypes {
         }
 
         impl DType {
-            /// Every dtype.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
+            pub(crate) const WITH_FLOAT8: &[Self] = &[$(Self::$variant),*];
 
             pub(crate) fn name(self) -> &'static str {
                 match self {
@@ -89,6 +89,21 @@ dtypes! {
     Complex64 "complex64": Complex<f32>,
     Complex128 "complex128": Complex<f64>,
     String "string",
+    Float8E4M3Fn "float8_e4m3fn": F8E4M3,
+    Float8E5M2 "float8_e5m2": F8E5M2,
+}
+
+impl DType {
+    /// Every dtype but [`Self::FLOAT8`].
+    pub const ALL: &[Self] = Self::WITH_FLOAT8.split_at(Self::WITH_FLOAT8.len() - 2).0;
+
+    /// The floats of 8 bits. No built-in op computes in them, and no target gets them unasked.
+    pub const FLOAT8: &[Self] = &[Self::Float8E4M3Fn, Self::Float8E5M2];
+
+    /// Whether it is one of [`Self::FLOAT8`].
+    pub fn is_float8(self) -> bool {
+        Self::FLOAT8.contains(&self)
+    }
 }
 
 impl fmt::Display for DType {
@@ -112,7 +127,7 @@ macro_rules! with_element {
             UInt8 u8, UInt16 u16, UInt32 u32, UInt64 u64,
             Float16 $crate::f16, BFloat16 $crate::bf16, Float32 f32, Float64 f64,
             Complex64 $crate::Complex<f32>, Complex128 $crate::Complex<f64>,
-            String $crate::ByteString)
+            String $crate::ByteString, Float8E4M3Fn $crate::F8E4M3, Float8E5M2 $crate::F8E5M2)
     };
     (@arms $dtype:expr, $alias:ident, $body:expr; $($variant:ident $element:ty),*) => {
         match $dtype {

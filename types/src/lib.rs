@@ -32,6 +32,7 @@ pub use any_tensor::AnyTensor;
 pub use arithmetic::{AttentionOptions, Reduction};
 pub use dtype::{ByteString, DType, Element};
 pub use error::{Error, ErrorKind, PartitionFault, Result};
+pub use float8::{F8E4M3, F8E5M2};
 pub use frame::Framing;
 pub use half::{bf16, f16};
 pub use indices::{Index, IndexType, Indices};

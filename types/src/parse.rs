@@ -12,7 +12,7 @@ impl FromStr for DType {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let found = Self::ALL.iter().find(|dtype| dtype.name() == name);
+        let found = Self::WITH_FLOAT8.iter().find(|dtype| dtype.name() == name);
         found.copied().ok_or_else(|| Error::UnknownName { what: "dtype", name: name.into() })
     }
 }

@@ -1,25 +1,13 @@
 //! The last steps of a check, whether it ran whole or in parts: its scripts, hints and gaps.
 
 use std::path::Path;
-use std::time::Duration;
 
-use serde_json::{Value, json};
-
-use crate::embed::binding::Binding;
 use crate::embed::coverage::Gaps;
-use crate::embed::host::Payload;
 use crate::embed::kernel::BoundKernel;
-use crate::embed::launch::Packer;
-use crate::memory::allocator::{Fence, GuardedAllocator};
-use crate::model::caller::{Criterion, WrongCell};
-use crate::model::escape::{printable_lines, shell_word};
-use crate::model::layout::Layout;
-use crate::op::tensors::unravel;
+use crate::model::escape::shell_word;
 use crate::report::failure::{Failure, Script};
 use crate::report::save::{file_name, write_atomically};
 use crate::report::summary::{Report, Untested};
-use crate::rowwise::batch::Batch;
-use crate::rowwise::op::RowOp;
 
 /// `untested` is what the host knows to be left out.
 pub fn conclude(kernel: &BoundKernel, untested: &[String], report: &mut Report) {
@@ -69,62 +57,4 @@ fn written_script(failure: &mut Failure) -> Script {
     let path = saved.with_file_name(file_name(failure.case.call.op(), &text, "py"));
     write_atomically(&path, &text)
         .map_or_else(|it| Script::Lacking(it.to_string()), |()| Script::File(path))
-}
-
-/// `None` if memory runs out.
-pub fn reproducer(
-    BoundKernel { op, binding, capabilities, .. }: &BoundKernel,
-    failure: &Failure,
-    timeout: Option<Duration>,
-    is_simulated: bool,
-) -> Option<Payload> {
-    let mut allocator = GuardedAllocator::new(Fence::Canaries, 0);
-    let mut packer = Packer::new(&mut allocator);
-    let launches = failure.cases().map(|case| packer.launch(op, binding, case.call.args()?));
-    let launches = launches.collect::<Option<Vec<_>>>()?;
-    let batch: &Batch = failure.case.call.args()?;
-    let forms = op.signature.results().into_iter().map(|(_, role)| {
-        json!({"dtype": role.dtype_in(batch).to_string(), "shape": role.shape_in(batch)})
-    });
-    let cell = match &failure.cell {
-        Some(cell) => wrong_cell(&mut packer, (op, binding), cell)?,
-        None => Value::Null,
-    };
-    Some(packer.seal(&json!({
-        "title": failure.title(),
-        "symptom": failure.symptom,
-        "cause": failure.cause,
-        "detail": printable_lines(&failure.detail).trim_end(),
-        "is_simulated": is_simulated,
-        "second_schedule": capabilities.repeatable.then(|| batch.schedule.reordered()),
-        "launches": launches,
-        "forms": forms.collect::<Vec<_>>(),
-        "cell": cell,
-        "timeout": timeout.map(|it| it.as_secs_f64()),
-    })))
-}
-
-fn wrong_cell(
-    packer: &mut Packer,
-    (op, binding): (&RowOp, &Binding),
-    WrongCell { result, position, actual, criterion, .. }: &WrongCell,
-) -> Option<Value> {
-    let mut cell = json!({"result": result, "index": unravel(*position, actual.shape())});
-    match criterion {
-        Criterion::Range(range) => {
-            cell["range"] = packer.input("range", range, Layout::Contiguous)?
-        }
-        Criterion::Noise(excess) => cell["noise"] = json!(excess),
-        Criterion::Poison => {}
-        Criterion::Peer { input, position, allowance } => {
-            let batch: &Batch = input.downcast_ref()?;
-            let shape = op.signature.results()[*result].1.shape_in(batch);
-            cell["peer"] = json!({
-                "launch": packer.launch(op, binding, batch)?,
-                "index": unravel(*position, &shape),
-                "allowance": allowance.min(f64::MAX),
-            });
-        }
-    }
-    Some(cell)
 }

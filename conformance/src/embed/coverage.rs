@@ -12,7 +12,7 @@ use crate::op::generate::source::Values;
 use crate::report::part::{Attempts, Coverage};
 use crate::rowwise::batch::{Batch, Repeat};
 use crate::rowwise::draft::Place;
-use crate::rowwise::goal::{Goal, Probe};
+use crate::rowwise::goal::{Goal, PoolProbe, Probe};
 use crate::rowwise::judge::Oracle;
 use crate::rowwise::op::RowOp;
 
@@ -74,9 +74,10 @@ impl Gaps<'_> {
         if let [only] = scope.index_dtypes[..] {
             all.push(format!("indices other than {only}"));
         }
-        for option in op.signature.options {
-            let (name, default) = (option.name, (option.usual)());
+        for option in &op.signature.options {
+            let (name, default) = (option.name(), option.usual());
             match scope.options.get(name) {
+                Some(only) if only.as_ref() == option.listed() => {}
                 Some(Some(only)) => {
                     all.push(format!("{name} other than {}", Value::from(only.clone())))
                 }
@@ -100,9 +101,16 @@ impl Gaps<'_> {
         let untried = self.coverage.configurations.iter().filter(|(_, was_tried)| !**was_tried);
         all.extend(untried.map(|(name, _)| format!("the configuration {name}")));
         all.extend(without.iter().map(|class| format!("cases of the class {class}")));
+        let lacks_far_pages = scope
+            .pool_kinds(&op.signature)
+            .iter()
+            .any(|kind| !(scope.has_far_pages && kind.can_be_far()));
         let switches = [
             (!scope.is_strided, "strided tensors"),
-            (!scope.has_spare_rows, "spare rows"),
+            (scope.is_strided && scope.has_dense_last_axis, "a last stride other than 1"),
+            (!scope.has_spare_rows && op.signature.is_ragged(), "spare rows"),
+            (lacks_far_pages, "far pages"),
+            (!scope.storage.is_empty() && !scope.has_padding_rows(), "rows of padding"),
             (!scope.has_far_strides, "huge strides"),
             (op.signature.differentiated.is_empty(), "gradients"),
         ];
@@ -130,7 +138,7 @@ impl Gaps<'_> {
         match goal {
             Goal::Option(..)
             | Goal::Result(_)
-            | Goal::Probe(Probe::SpareRows | Probe::FarStrides) => true,
+            | Goal::Probe(Probe::SpareRows | Probe::FarStrides | Probe::Also { .. }) => true,
             Goal::DType(_) => self.asked.contains("dtypes"),
             Goal::IndexType(_) => self.asked.contains("index_dtypes"),
             Goal::Inner(_) => self.asked.contains("inner"),
@@ -162,9 +170,12 @@ impl Gaps<'_> {
         let sizes =
             reach.iter().filter(|(name, _)| ![ROWS, LENGTH, ITEMS].contains(&name.as_str()));
         let sizes: String = sizes.map(|(name, most)| format!(", {name} over {most}")).collect();
-        Some(format!(
-            "more than {rows} rows, a row longer than {length}, more than {items} items in all{sizes}"
-        ))
+        Some(match self.op.signature.is_ragged() {
+            true => format!(
+                "more than {rows} rows, a row longer than {length}, more than {items} items in all{sizes}"
+            ),
+            false => format!("more than {rows} rows{sizes}"),
+        })
     }
 
     /// The goals in words, with the sizes of each axis together.
@@ -205,6 +216,13 @@ impl Gaps<'_> {
             Goal::Probe(Probe::SpareRows) => "spare rows".into(),
             Goal::Probe(Probe::Repeat(Repeat::CalledTwice)) => "a second call".into(),
             Goal::Probe(Probe::Repeat(Repeat::ReusedTensors)) => "reused tensors".into(),
+            Goal::Probe(Probe::Also { .. }) => "the values in also".into(),
+            Goal::Probe(Probe::Pool(PoolProbe::Tight(_) | PoolProbe::Loose(_))) => {
+                "some page sizes and tables".into()
+            }
+            Goal::Probe(Probe::Pool(PoolProbe::SharedPages)) => "shared pages".into(),
+            Goal::Probe(Probe::Pool(PoolProbe::Padding)) => "rows of padding".into(),
+            Goal::Probe(Probe::Pool(PoolProbe::Far)) => "far pages".into(),
             Goal::Values(values, dtype, lengths) => {
                 let longest = lengths.iter().max().unwrap_or(&0);
                 match values {

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use jagcheck_types::DType;
 
 use crate::embed::budget::{Budget, OnCase};
-use crate::embed::conclusion::reproducer;
 use crate::embed::hints::Advisor;
 use crate::embed::kernel::BoundKernel;
 use crate::embed::limits::Limits;
+use crate::embed::reproducer::{index_of, reproducer};
 use crate::embed::settings::Settings;
 use crate::embed::simulation::Question;
 use crate::embed::target::{Embedded, Halt};
@@ -27,12 +27,10 @@ use crate::model::json::has_extension;
 use crate::model::shard::Shard;
 use crate::op::interface::Op;
 use crate::op::registry::{FIRST_CHECK_EXTENSION, saved_op};
-use crate::op::tensors::unravel;
 use crate::report::builder::ReportBuilder;
 use crate::report::failure::{Failure, Script};
 use crate::report::save::Outputs;
 use crate::report::summary::{Report, Untested, Verdict};
-use crate::rowwise::judge::Oracle;
 use crate::rowwise::op::RowOp;
 
 /// A run of the usual length says nothing until it ends.
@@ -98,7 +96,7 @@ impl Exploration<'_> {
         }
         let is_simulated = observed.borrow().is_simulated;
         if is_simulated {
-            report.failures.iter_mut().for_each(|failure| add_causes(failure, &mut target));
+            report.failures.iter_mut().for_each(|failure| add_causes(op, failure, &mut target));
             if report.verdict() == Verdict::Conformed && check.shard.is_first() {
                 report = self.with_limits(report, &mut target);
             }
@@ -199,9 +197,16 @@ impl Exploration<'_> {
         let is_first_case = self.settings.check.shard.is_first() && !has_passed_any(report);
         match failure.symptom {
             Symptom::BrokenLaw if op.definition().is_none() => Some(failure.detail.clone()),
-            Symptom::WrongForm if matches!(op.oracle, Oracle::None) && is_first_case => Some(
-                format!("On the first case, {}. Change returns, or the kernel.", failure.detail),
-            ),
+            Symptom::WrongForm
+                if op.definition().is_none()
+                    && op.oracle.reference().is_none()
+                    && is_first_case =>
+            {
+                Some(format!(
+                    "On the first case, {}. Change returns, or the kernel.",
+                    failure.detail
+                ))
+            }
             _ => None,
         }
     }
@@ -244,13 +249,12 @@ impl Exploration<'_> {
 }
 
 /// Adds what the simulator can tell of how it came about.
-fn add_causes(failure: &mut Failure, target: &mut Embedded) {
-    let cell = failure
-        .cell
-        .as_ref()
-        .map(|cell| (cell.result, unravel(cell.position, cell.actual.shape())));
+fn add_causes(op: &RowOp, failure: &mut Failure, target: &mut Embedded) {
     let batch = failure.case.call.args().filter(|_| !failure.symptom.is_breakdown());
-    let answer = batch.and_then(|batch| target.ask(batch, Question::Cause(cell)));
+    let answer = batch.and_then(|batch| {
+        let cell = failure.cell.as_ref().map(|cell| (cell.result, index_of(op.input(batch), cell)));
+        target.ask(batch, Question::Cause(cell))
+    });
     for cause in answer.into_iter().flat_map(|(_, observation)| observation.causes) {
         failure.detail += &format!("\n  {cause}");
     }

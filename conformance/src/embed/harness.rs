@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use crate::embed::binding::{Binding, Parameter};
 use crate::embed::conclusion;
+use crate::embed::description::Described;
 use crate::embed::exploration::explore;
 use crate::embed::host::{Host, Payload, Reply};
 use crate::embed::kernel::BoundKernel;
+use crate::embed::keywords::Keywords;
 use crate::embed::launch::Packer;
 use crate::embed::sample::sample;
 use crate::embed::scope::narrow;
-use crate::embed::settings::{self, Keywords, Settings};
+use crate::embed::settings::{self, Settings};
 use crate::engine::config::Check;
 use crate::memory::allocator::{Fence, GuardedAllocator};
 use crate::memory::signals;
@@ -24,6 +26,8 @@ use crate::report::save::Outputs;
 use crate::report::summary::{Report, Verdict};
 use crate::rowwise::judge::Oracle;
 use crate::rowwise::op::RowOp;
+use crate::rowwise::row_reference::Reference;
+use crate::rowwise::scope::Scope;
 
 /// A kernel, an op, and the terms on which the one is held to the other.
 pub struct Harness {
@@ -40,22 +44,23 @@ impl Harness {
     /// With what to change.
     pub fn new(request: &str, host: Arc<dyn Host>) -> Result<Self, String> {
         let request = &Keywords::parse(request)?;
-        let mut op = request.op()?;
-        let (binding, scope) = narrow(&mut op, request)?;
-        let oracle = match (op.definition, host.clone()) {
-            (Some(definition), _) => Oracle::Derived(definition),
-            (None, host) if op.has_reference => Oracle::Measured(Arc::new(move |row, rounding| {
-                host.reference(row, raw(&rounding).get())
-            })),
-            _ => Oracle::None,
-        };
+        let parameters: Vec<Parameter> = request.given("parameters")?;
+        let mut op = Described::new(request, &parameters)?;
+        let (binding, scope) = narrow(&mut op, parameters, request)?;
+        let mut capabilities = settings::capabilities(&op.name, request)?;
+        capabilities.dtypes.extend(scope.dtypes.iter().filter(|dtype| dtype.is_float8()));
+        let (oracle, scope) = (oracle(&op, &host), Scope { rules: capabilities.rules(), ..scope });
         let op = RowOp::of(&op.name, op.signature, oracle, scope)?;
-        let (settings, capabilities) =
-            (Settings::new(&op, request)?, settings::capabilities(&op, request)?);
+        let settings = Settings::new(&op, request)?;
         let (name, is_on_device) = (request.given("kernel")?, request.flag("is_on_device")?);
         let asked = request.asked();
         let kernel = BoundKernel { name, op, binding, capabilities, asked, is_on_device, host };
         Ok(Self { kernel, settings, untested: request.given("untested")? })
+    }
+
+    /// The names of the op's sizes.
+    pub fn sizes(&self) -> Vec<&str> {
+        self.kernel.op.signature.sizes()
     }
 
     /// The arguments whose gradients are judged, by position.
@@ -134,7 +139,8 @@ impl Harness {
         let batch = sample(op, &workload, || rng.f64());
         let other = names.map(|names| {
             let parameters = names.into_iter().map(|name| Parameter { name, has_default: false });
-            Binding::new(&op.signature, op.name(), &parameters.collect::<Vec<_>>())
+            let pools = op.scope.pool_kinds(&op.signature);
+            Binding::new((&op.signature, &pools), op.name(), &parameters.collect::<Vec<_>>())
         });
         let other = other.transpose()?;
         let mut allocator = GuardedAllocator::new(Fence::Canaries, 0);
@@ -143,6 +149,23 @@ impl Harness {
         let mut launch = launch.ok_or("there is no memory for the workload")?;
         launch["rows"] = batch.rows().into();
         Ok(packer.seal(&launch))
+    }
+}
+
+fn oracle(op: &Described, host: &Arc<dyn Host>) -> Oracle {
+    let reference = op.has_reference.then(|| -> Arc<Reference> {
+        let host = host.clone();
+        Arc::new(move |row, values, rounding| {
+            host.reference(row, raw(values).get(), raw(&rounding).get())
+        })
+    });
+    match (op.definition, reference, host.clone()) {
+        (Some(definition), ..) => Oracle::Derived(definition),
+        (_, reference, host) if op.has_accepts => Oracle::Accepting(
+            Arc::new(move |row, values| host.accepts(row, raw(values).get())),
+            reference,
+        ),
+        (_, reference, _) => reference.map_or(Oracle::None, Oracle::Measured),
     }
 }
 

@@ -22,6 +22,7 @@ use crate::rowwise::batch::{Batch, Repeat};
 use crate::rowwise::input::Input;
 use crate::rowwise::launch_schedule::LaunchSchedule;
 use crate::rowwise::op::RowOp;
+use crate::rowwise::pool::{AMPLE_COLUMNS, Arrangement};
 
 /// These include the traps, and the commonest edges.
 const TRIAL_CASES: u64 = 24;
@@ -36,8 +37,21 @@ const RETURNS: &str = "if its result is as you meant, change returns; a role tak
 /// Makes a batch one that the kernel would still get.
 type Compliance = fn(Input) -> Batch;
 
-const RESTRICTIONS: [(&str, Compliance); 7] = [
+const RESTRICTIONS: [(&str, Compliance); 12] = [
     ("if it takes only contiguous tensors, say contiguous=True", contiguous),
+    ("if only its last strides must be 1, say contiguous=\"last\"", with_dense_last_axis),
+    ("if its pools stay under 2^31 cells, say without=[\"far-pages\"]", |it| {
+        with_pools(it, |arrangement| arrangement.gap = 0)
+    }),
+    ("if its table is always far wider than a row needs, say without=[\"tight-table\"]", |it| {
+        with_pools(it, |arrangement| arrangement.spare_columns = AMPLE_COLUMNS)
+    }),
+    ("if pages before the window are never freed, say without=[\"freed-pages\"]", |it| {
+        with_pools(it, |arrangement| arrangement.frees_pages = false)
+    }),
+    ("if unused slots always hold numbers, say without=[\"nan-in-pool\"]", |it| {
+        with_pools(it, |arrangement| arrangement.has_nan = false)
+    }),
     ("if it takes no row longer than the width, say without=[\"cut\"]", uncut),
     ("if it takes no empty row, say so with lengths=(1, …)", |it| it.without_empty_rows()),
     ("if its next call may spoil this one's results, say without=[\"called-twice\"]", |it| {
@@ -120,6 +134,22 @@ fn complying(op: &RowOp, batch: &Batch, comply: Compliance) -> Batch {
 fn contiguous(Input { signature, batch }: Input) -> Batch {
     let mut batch = batch.clone();
     batch.layouts.retain(|name, _| signature.arguments.iter().all(|(own, _)| own != name));
+    batch
+}
+
+fn with_dense_last_axis(Input { signature, batch }: Input) -> Batch {
+    let mut dense = batch.clone();
+    for (name, _) in &signature.arguments {
+        if !batch.layout(name).has_dense_last_axis(batch.tensor(name).shape()) {
+            dense.layouts.remove(name);
+        }
+    }
+    dense
+}
+
+fn with_pools(Input { batch, .. }: Input, change: fn(&mut Arrangement)) -> Batch {
+    let mut batch = batch.clone();
+    batch.pools.iter_mut().for_each(|pool| change(&mut pool.arrangement));
     batch
 }
 

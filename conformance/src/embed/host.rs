@@ -10,6 +10,7 @@ use crate::embed::simulation::Observation;
 use crate::memory::allocator::GuardedAllocator;
 use crate::memory::buffer::Buffer;
 use crate::model::finding::Finding;
+use crate::rowwise::acceptance::Acceptance;
 
 /// JSON, in which each tensor has the number of its buffer.
 #[derive(Debug)]
@@ -52,16 +53,20 @@ pub trait Host: Send + Sync {
         allocator: Arc<Mutex<GuardedAllocator>>,
     ) -> (Reply, Observation);
 
-    /// Calls the reference for one row, with the rounding that some JSON describes. It gives `None` if
-    /// that asks for shaken steps, and it has none to shake.
+    /// Calls the reference for one row. The op's options and sizes are JSON, and so is the rounding. It
+    /// gives `None` if that asks for shaken steps, and it has none to shake.
     ///
     /// # Errors
     /// With what it did instead, as the end of a sentence.
     fn reference(
         &self,
         row: &[AnyTensor],
+        plain_values: &str,
         rounding: &str,
     ) -> Result<Option<Vec<AnyTensor>>, String>;
+
+    /// Calls the op's `accepts` on one row's arguments and results.
+    fn accepts(&self, row: &[AnyTensor], plain_values: &str) -> Acceptance;
 
     /// Starts a worker, in which [`Harness::serve`](crate::embed::Harness::serve) gets each request.
     ///

@@ -150,7 +150,9 @@ impl Limits {
             narrowest_first.filter(|it| op.scope.index_dtypes.contains(it)).find(|&it| fits(it))?;
         let schedule = LaunchSchedule { order: 1, ..LaunchSchedule::default() };
         let batch = Batch { hollow: Some(hollow), index_dtype, schedule, ..self.unit.clone()? };
-        (is_allowed(op, hollow) && hollow.rows <= MOST_ROWS).then_some(batch)
+        let sizes = |name: &str| Some(batch.sizes.get(name).copied().unwrap_or(hollow.length));
+        let is_valid = op.signature.constraints.iter().all(|constraint| constraint.holds(&sizes));
+        (is_valid && is_allowed(op, hollow) && hollow.rows <= MOST_ROWS).then_some(batch)
     }
 }
 
@@ -176,7 +178,9 @@ fn is_allowed(op: &RowOp, Hollow { rows, length }: Hollow) -> bool {
         Some(only) => only.contains(&size),
         None => range.as_ref().is_none_or(|range| range.contains(&size)),
     };
-    allows(&scope.rows, "rows", rows) && allows(&scope.lengths, axis, length)
+    let allows_length =
+        if op.signature.is_ragged() { allows(&scope.lengths, axis, length) } else { length == 1 };
+    allows(&scope.rows, "rows", rows) && allows_length
 }
 
 /// It has the narrowest dtype, since even untouched memory is limited.

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::op::tensors::tensor_of;
 use crate::rowwise::batch::Batch;
+use crate::rowwise::constraints::fitted;
 use crate::rowwise::op::RowOp;
 
 /// That of any size which a workload does not name.
@@ -45,7 +46,7 @@ pub fn sample(op: &RowOp, workload: &Workload, mut fraction: impl FnMut() -> f64
     let elements = |shape: &[usize]| shape.iter().product::<usize>();
     let distance = |it: &Vec<usize>| (elements(it).abs_diff(elements(&workload.inner)), it.len());
     let defaults: BTreeMap<_, _> =
-        signature.options.iter().map(|it| (it.name, (it.usual)())).collect();
+        signature.options.iter().map(|it| (it.name(), it.usual())).collect();
     let option = |(name, only): (&String, &Option<Vec<Value>>)| {
         let wanted = workload.options.get(name).unwrap_or(&defaults[&**name]);
         let other = only.as_ref().filter(|it| !it.contains(wanted)).map(|it| &it[0]);
@@ -61,8 +62,12 @@ pub fn sample(op: &RowOp, workload: &Workload, mut fraction: impl FnMut() -> f64
             .min_by_key(distance)
             .unwrap_or_default(),
         options: scope.options.iter().map(option).collect(),
+        pools: scope.pool_kinds(signature).into_iter().map(|kind| kind.plainest).collect(),
         ..Batch::blank()
     };
+    let domain = |name: &str, _| scope.domain_of(signature, name);
+    batch = fitted(&signature.constraints, batch.clone(), &signature.ragged_axes(), domain)
+        .unwrap_or(batch);
     for (name, role) in signature.inputs() {
         let [low, high] = match (&role.below, role.within) {
             (Some(below), _) => [0.0, below.size_in(&batch) as f64],
@@ -76,6 +81,7 @@ pub fn sample(op: &RowOp, workload: &Workload, mut fraction: impl FnMut() -> f64
         let numbers = (0..elements(&shape)).map(|_| low + (high - low) * fraction());
         batch.tensors.insert(name, tensor_of(dtype, &shape, numbers));
     }
+    batch = op.input(&batch).settled(batch.clone());
     // A kernel that names the scale expects a number.
     if let (Some(definition), Some(None)) = (op.definition(), scope.options.get("scale")) {
         batch.options.extend(definition.resolve_options(op.input(&batch)).remove_entry("scale"));

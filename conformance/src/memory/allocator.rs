@@ -12,9 +12,10 @@ use crate::memory::arena::{Arena, MAX_SPARE_CAPACITY};
 use crate::memory::buffer::{Backing, Buffer, GuardedBuffer, Stray, fill};
 use crate::memory::guards::PAGE_BYTES;
 use crate::memory::signals::Precedence;
+use crate::memory::view::View;
 use crate::memory::violation::{Breach, Label, Violation, item_bytes};
 use crate::model::finding::Finding;
-use crate::model::layout::{Layout, Strides};
+use crate::model::layout::Layout;
 
 /// An unmasked tile reaches many items past a tensor, and must not land in other memory.
 const WIDE_GUARD_BYTES: usize = 64 << 20;
@@ -61,19 +62,6 @@ pub enum Access<'a> {
     ReadWrite(&'a [u8]),
 }
 
-/// A tensor in a buffer.
-#[derive(Clone, Debug)]
-pub struct View {
-    /// Its memory.
-    pub buffer: Buffer,
-    /// Its element type.
-    pub dtype: DType,
-    /// The size of each axis.
-    pub shape: Vec<usize>,
-    /// Where its elements lie.
-    pub strides: Strides,
-}
-
 /// Allocates the buffers of one call, and finds out afterwards whether the kernel stayed inside them.
 #[derive(Debug)]
 pub struct GuardedAllocator {
@@ -83,6 +71,8 @@ pub struct GuardedAllocator {
     allocations: Vec<Allocation>,
     /// How many there have been.
     count: usize,
+    /// The bytes that the kernel has asked for.
+    requested: usize,
     /// What was found in buffers that the kernel has already dropped.
     found: Option<Violation>,
     /// With this many allocations, those that were dropped are inspected. It keeps the cost linear.
@@ -112,7 +102,8 @@ impl GuardedAllocator {
     /// For quick calls with hundreds of buffers. Its guards take little address space, and it leaves
     /// the signal handlers as they are, which saves four system calls.
     pub(crate) fn for_slices(fence: Fence, poison: u8) -> Self {
-        let (allocations, count, found, next_sweep, lacked_guards, precedence) = Default::default();
+        let (allocations, count, requested, found, next_sweep, lacked_guards, precedence) =
+            Default::default();
         let guard_bytes = PAGE_BYTES;
         Self {
             fence,
@@ -120,6 +111,7 @@ impl GuardedAllocator {
             guard_bytes,
             allocations,
             count,
+            requested,
             found,
             next_sweep,
             lacked_guards,
@@ -138,6 +130,50 @@ impl GuardedAllocator {
             Access::Read(tensor.as_bytes()?, layout),
         )?;
         Some(View { buffer, dtype, shape: shape.into(), strides: layout.strides(shape) })
+    }
+
+    /// As [`Self::input`], but contiguous, and after a `gap` of so many items. That takes address space
+    /// and no memory. The middle of it is [watched](Self::is_gap_touched).
+    pub(crate) fn input_after_gap(
+        &mut self,
+        name: &str,
+        tensor: &AnyTensor,
+        gap: usize,
+    ) -> Option<View> {
+        let (dtype, elements, mut shape) =
+            (tensor.dtype(), tensor.as_bytes()?, tensor.shape().to_vec());
+        let start = gap.checked_mul(elements.len().checked_div(*shape.first()?)?)?;
+        shape[0] += gap;
+        let run = start..start.checked_add(elements.len())?;
+        let buffer = self.buffer(run.end, FAR_ALIGNMENT, self.nan(dtype.is_float8()), true)?;
+        buffer.lock().bytes()[run.clone()].copy_from_slice(elements);
+        // A kernel may well read page 0 in place of one that is masked.
+        buffer.lock().watch(start / 4..start - start / 4);
+        buffer.set_runs(vec![run]);
+        let label = Label {
+            name: name.to_owned().into(),
+            item_bytes: item_bytes(dtype),
+            shape: Some(shape.clone()),
+        };
+        self.add(buffer.clone(), label, vec![(start, elements.into())], true);
+        Some(View { buffer, dtype, strides: Layout::Contiguous.strides(&shape), shape })
+    }
+
+    pub(crate) fn is_gap_touched(&self) -> bool {
+        self.buffers().any(|buffer| buffer.lock().is_watch_touched())
+    }
+
+    pub(crate) fn requested_bytes(&self) -> usize {
+        self.requested
+    }
+
+    /// Gives each input its first contents again, for a call that has to start anew.
+    pub fn restore_inputs(&mut self) {
+        for Allocation { buffer, original, .. } in &self.allocations {
+            for (start, run) in original {
+                buffer.lock().bytes()[*start..][..run.len()].copy_from_slice(run);
+            }
+        }
     }
 
     /// A contiguous tensor of poison, aligned as a framework's are. `None` if there is no room for it.
@@ -168,7 +204,7 @@ impl GuardedAllocator {
             (access, dtype),
             (Access::Read(..), DType::Int32 | DType::Int64 | DType::Bool)
         );
-        let canary = if is_index { [0; 2] } else { self.nan() };
+        let canary = if is_index { [0; 2] } else { self.nan(dtype.is_float8()) };
         // A far tensor would be too large to move later.
         let alignment =
             if is_far { FAR_ALIGNMENT } else { with_element!(dtype, T => align_of::<T>()) };
@@ -198,11 +234,12 @@ impl GuardedAllocator {
             self.next_sweep = if live < MAX_GUARDED { 0 } else { 2 * live };
         }
         let length = count.checked_mul(item_bytes)?;
+        self.requested = self.requested.saturating_add(length);
         // A mapping can be had where the kernel's own allocator would have refused.
         if length > MAX_POISONED_BYTES && !can_allocate(length) {
             return None;
         }
-        let buffer = self.buffer(length, alignment, self.nan(), false)?;
+        let buffer = self.buffer(length, alignment, self.nan(false), false)?;
         if !(is_zeroed && buffer.lock().is_on_heap()) {
             let byte = if is_zeroed { 0 } else { self.poison };
             buffer.lock().bytes()[..length.min(MAX_POISONED_BYTES)].fill(byte);
@@ -244,9 +281,14 @@ impl GuardedAllocator {
         self.allocations.iter().map(|allocation| &allocation.buffer)
     }
 
-    /// A NaN in every float dtype. It differs between buffers, so that a copy of one shows.
-    fn nan(&self) -> [u8; 2] {
-        [0xf1 + (self.allocations.len() % 14) as u8, 0xff]
+    /// NaN in FP8, or else in every other float dtype. It differs between buffers, so that a copy of one shows.
+    fn nan(&self, is_float8: bool) -> [u8; 2] {
+        let number = self.allocations.len();
+        match is_float8 {
+            // Only these two bytes are NaN in both kinds of FP8.
+            true => [1, 2].map(|bit| if number & bit == 0 { 0xff } else { 0x7f }),
+            false => [0xf1 + (number % 14) as u8, 0xff],
+        }
     }
 
     fn add(

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Mutex;
 
 use crate::memory::guards::{Guard, PAGE_BYTES, Touch, set_access};
@@ -47,6 +48,8 @@ pub struct Arena {
     capacity: usize,
     guard_bytes: usize,
     guards: Vec<Guard>,
+    /// Among its open pages.
+    watched: Option<Guard>,
 }
 
 // SAFETY: it owns its mapping, which is tied to no thread.
@@ -64,7 +67,9 @@ impl Arena {
 
     /// Keeps it for [`Self::reused`], if it is small.
     pub fn recycle(mut self) {
-        if self.capacity > MAX_SPARE_CAPACITY || self.guard_bytes > MAX_SPARE_GUARD_BYTES {
+        let is_large =
+            self.capacity > MAX_SPARE_CAPACITY || self.guard_bytes > MAX_SPARE_GUARD_BYTES;
+        if is_large || self.watched.is_some() {
             return;
         }
         self.take_touch();
@@ -90,7 +95,8 @@ impl Arena {
         if mapping == libc::MAP_FAILED {
             return None;
         }
-        let mut arena = Self { mapping: mapping.cast(), capacity, guard_bytes, guards: Vec::new() };
+        let (guards, watched) = Default::default();
+        let mut arena = Self { mapping: mapping.cast(), capacity, guard_bytes, guards, watched };
         let start = mapping.expose_provenance();
         for end in [start, start + guard_bytes + capacity] {
             // SAFETY: it is a closed end of the mapping, and `drop` ends the guards before that.
@@ -110,6 +116,29 @@ impl Arena {
         unsafe { std::slice::from_raw_parts_mut(self.mapping.add(self.guard_bytes), self.capacity) }
     }
 
+    /// Notes any touch of the whole pages among these addresses, for [`Self::is_watch_touched`].
+    pub fn watch(&mut self, addresses: Range<usize>) {
+        let open = self.mapping.addr() + self.guard_bytes;
+        let start = addresses.start.max(open).next_multiple_of(PAGE_BYTES);
+        let length =
+            addresses.end.min(open + self.capacity).saturating_sub(start) / PAGE_BYTES * PAGE_BYTES;
+        if length == 0 || self.watched.is_some() {
+            return;
+        }
+        // SAFETY: these are whole pages of the mapping, and none is borrowed. They are closed only once
+        // they have a guard, whose handler opens them for any access, so they stay as good as open.
+        unsafe {
+            self.watched = Guard::new(start, length);
+            if self.watched.is_some() {
+                set_access(start, length, libc::PROT_NONE);
+            }
+        }
+    }
+
+    pub fn is_watch_touched(&self) -> bool {
+        self.watched.as_ref().and_then(Guard::take_touch).is_some()
+    }
+
     /// A touch of the guard after it, or else of the one before. Closes both again.
     pub fn take_touch(&mut self) -> Option<Touch> {
         self.guards.iter().fold(None, |earlier, guard| guard.take_touch().or(earlier))
@@ -123,6 +152,7 @@ fn rounded_up(capacity: usize) -> Option<usize> {
 impl Drop for Arena {
     fn drop(&mut self) {
         self.guards.clear();
+        self.watched = None;
         // SAFETY: this is the whole mapping, and nothing borrows from it any more.
         unsafe { libc::munmap(self.mapping.cast(), self.capacity + 2 * self.guard_bytes) };
     }

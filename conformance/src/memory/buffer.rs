@@ -137,6 +137,18 @@ impl GuardedBuffer {
         &mut self.backing.bytes()[self.buffer.clone()]
     }
 
+    /// Notes any touch of these of its bytes, as far as they are whole pages.
+    pub fn watch(&mut self, bytes: Range<usize>) {
+        let start = self.addresses().start;
+        if let Backing::Guarded(arena) = &mut self.backing {
+            arena.watch(start + bytes.start..start + bytes.end);
+        }
+    }
+
+    pub fn is_watch_touched(&self) -> bool {
+        matches!(&self.backing, Backing::Guarded(arena) if arena.is_watch_touched())
+    }
+
     pub fn addresses(&self) -> Range<usize> {
         self.base + self.buffer.start..self.base + self.buffer.end
     }

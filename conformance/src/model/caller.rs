@@ -156,6 +156,10 @@ pub enum Criterion {
     Noise(Excess),
     /// It must not depend on what fresh memory holds.
     Poison,
+    /// It lies in a pool and belongs to no row, so it must stay as it was: this, twice.
+    Unchanged(AnyTensor),
+    /// It is the first of a row whose results were refused. Each of those has these positions and values.
+    Refused(Vec<(Range<usize>, Vec<f64>)>),
     /// It must be near a cell of the answer to another input.
     Peer { input: Arc<dyn Any + Send + Sync>, position: usize, allowance: f64 },
 }
@@ -163,6 +167,7 @@ pub enum Criterion {
 /// Some cells of a result, whose errors are larger than rounding explains.
 #[derive(Clone, Debug, Serialize)]
 pub struct Excess {
+    #[serde(skip)]
     pub positions: Vec<usize>,
     /// The real result of each.
     pub real: Vec<f64>,

@@ -61,6 +61,11 @@ impl Layout {
         }
     }
 
+    /// Whether the last stride is 1, in a shape that it suits.
+    pub fn has_dense_last_axis(self, shape: &[usize]) -> bool {
+        self.strides(shape).steps.last() == Some(&1)
+    }
+
     /// For a shape that it suits.
     pub fn strides(self, shape: &[usize]) -> Strides {
         let is_broadcast =

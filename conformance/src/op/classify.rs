@@ -12,7 +12,7 @@ use crate::model::classes::{Classes, cause_of};
 use crate::model::json;
 use crate::op::ragged::{Ragged, RowLayout};
 use crate::op::simplify::resolved;
-use crate::op::tensors::{self, BitLayout};
+use crate::op::tensors::{self, BitLayout, numbers_of, tensor_of};
 
 impl Classes {
     /// `refusal` is the reference's, which says why the input is invalid.
@@ -58,6 +58,14 @@ impl Classes {
     }
 
     pub(crate) fn special_values(&mut self, tensor: &AnyTensor) {
+        // float16 holds every such number, and lays out its bits as the other floats do.
+        if tensor.dtype().is_float8() {
+            return self.special_values(&tensor_of(
+                DType::Float16,
+                tensor.shape(),
+                numbers_of(tensor),
+            ));
+        }
         let format = BitLayout::of(tensor.dtype());
         let bytes = tensor.as_bytes().filter(|_| tensor.dtype() != DType::Bool);
         let sign = format.sign();

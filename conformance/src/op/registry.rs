@@ -135,9 +135,10 @@ impl Registry {
 const SHARED: &str = "
     cells>2^31 cut cut-left default:infinity default:integer-extreme default:integer>2^53
     default:nan default:negative-zero default:subnormal depth>32 dict dtype:bfloat16 dtype:bool
-    dtype:complex128 dtype:complex64 dtype:float16 dtype:float32 dtype:float64 dtype:int16
-    dtype:int32 dtype:int64 dtype:int8 dtype:string dtype:uint16 dtype:uint32 dtype:uint64
-    dtype:uint8 empty-container empty-outer-row empty-piece empty-row extended full-rank-default
+    dtype:complex128 dtype:complex64 dtype:float16 dtype:float32 dtype:float64
+    dtype:float8_e4m3fn dtype:float8_e5m2 dtype:int16 dtype:int32 dtype:int64 dtype:int8
+    dtype:string dtype:uint16 dtype:uint32 dtype:uint64 dtype:uint8
+    empty-container empty-outer-row empty-piece empty-row extended full-rank-default
     index:int32 index:int64 infinity inner-axes integer-extreme integer>2^53 invalid length>1024
     length>32 length>65535 list low-rank-default misaligned named-size nan negative-axis
     negative-zero no-leaves no-rows no-values only-rest other-row-count outer-axes pad-left

@@ -81,16 +81,32 @@ pub fn gather(
     })
 }
 
-/// As [`gather`], with the scalar `filler` where there is no position.
-pub fn gather_or(
+/// A tensor full of the scalar `filler`, but for some runs of `tensor`, each with where it is to start.
+pub fn scatter(
     tensor: &AnyTensor,
     shape: &[usize],
-    positions: &mut dyn Iterator<Item = Option<usize>>,
+    runs: &mut dyn Iterator<Item = (Range<usize>, usize)>,
     filler: &AnyTensor,
 ) -> AnyTensor {
     with_element!(tensor.dtype(), T => {
         let [data, filler] = [tensor, filler].map(|it| it.view::<T>().expect("one dtype").data());
-        shaped(shape, positions.map(|at| at.map_or(&filler[0], |at| &data[at])).cloned().collect())
+        let mut all = vec![T::clone(&filler[0]); shape.iter().product()];
+        runs.for_each(|(run, start)| all[start..][..run.len()].clone_from_slice(&data[run]));
+        shaped(shape, all)
+    })
+}
+
+/// `tensor`, with these runs of its elements as in `other`, which is alike in dtype and shape.
+pub fn patched(
+    tensor: &AnyTensor,
+    other: &AnyTensor,
+    runs: &mut dyn Iterator<Item = Range<usize>>,
+) -> AnyTensor {
+    with_element!(tensor.dtype(), T => {
+        let [data, other] = [tensor, other].map(|it| it.view::<T>().expect("one dtype").data());
+        let mut all = data.to_vec();
+        runs.for_each(|run| all[run.clone()].clone_from_slice(&other[run]));
+        shaped(tensor.shape(), all)
     })
 }
 

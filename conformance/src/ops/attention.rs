@@ -4,7 +4,9 @@ use std::iter::{repeat_n, zip};
 
 use jagcheck_reference::arithmetic::{self as reference, Bounded, Cell, Format, read_floats};
 use jagcheck_types::json::JsonElement;
-use jagcheck_types::{AnyTensor, AttentionOptions, DType, Grade, IndexType, Limits, Result, Rules};
+use jagcheck_types::{
+    AnyTensor, AttentionOptions, CausalAlignment, DType, Grade, IndexType, Limits, Result, Rules,
+};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
@@ -17,15 +19,17 @@ use crate::op::laws::{Law, require};
 use crate::op::simplify::smaller;
 use crate::op::tensors::{count, like, reshaped};
 use crate::rowwise::allowance::largest_finite;
-use crate::rowwise::batch::{AnyOption, Batch, OpOption, Options, lengths_of};
+use crate::rowwise::batch::{Batch, lengths_of};
 use crate::rowwise::definition::{Definition, RealRows, TypedInput, at_width};
 use crate::rowwise::describe::classify_numbers;
 use crate::rowwise::draft::Workload;
 use crate::rowwise::draw;
-use crate::rowwise::goal::Goal;
+use crate::rowwise::goal::{Goal, PoolProbe};
 use crate::rowwise::input::Input;
+use crate::rowwise::options::{AnyOption, OpOption, Options};
+use crate::rowwise::role::Role;
 use crate::rowwise::scope::{MOST_LENGTH, Scope};
-use crate::rowwise::signature::{Role, Signature};
+use crate::rowwise::signature::Signature;
 
 /// A kernel may hold a window in an int32, and add a position to it.
 const MAX_MODEST_WINDOW: usize = 1 << 20;
@@ -199,6 +203,17 @@ impl Definition for AttentionOp {
         [Scale(Some(scale_of(batch))).entry(), causal.entry(), window.entry()].into()
     }
 
+    fn first_needed(&self, input: Input, rules: Rules, argument: &str, row: usize) -> usize {
+        let [queries, keys] = ["nq", "nk"].map(|axis| input.lengths(axis)[row]);
+        let has_later_start = rules.causal_alignment != CausalAlignment::Start && argument != "q";
+        match input.batch.option() {
+            Window(Some(window)) if has_later_start && queries > 0 => {
+                keys.saturating_sub(queries).saturating_sub(window)
+            }
+            _ => 0,
+        }
+    }
+
     fn workload(&self, signature: &Signature) -> Workload {
         Workload {
             terms: Some(|size| size([0, 1]) * (size([0, 2]) + size([2, 2]) + EXP_TERMS as f64)),
@@ -234,7 +249,7 @@ impl Definition for AttentionOp {
         batch.sizes.insert(name.into(), scope.size_domain(name).nearest(size));
     }
 
-    fn draw_options(&self, source: &mut Source, input: Input) -> Options {
+    fn draw_options(&self, source: &mut Source, input: Input, goal: Option<&Goal>) -> Options {
         let usual = Scale(None).for_head_size(input.size_at(0, 2));
         let keys = input.lengths("nk").iter().copied().max().unwrap_or(0);
         let has_corners = source.capabilities().corner_cases;
@@ -242,7 +257,11 @@ impl Definition for AttentionOp {
             true => source.pick(&[0.0, -1.0]),
             false => source.pick(&[usual, usual, 1.0, 0.3, 0.125, 2.0]),
         };
+        let probe = goal.and_then(Goal::pool_probe);
         let window = match source.below(12) {
+            // Only a window leaves pages to free, and it would hide a fault in the first ones.
+            _ if matches!(probe, Some(PoolProbe::Loose(_))) => Some(source.within(1..=4)),
+            _ if probe.is_some() => None,
             // It would cut the long sum that the case is meant to have.
             _ if source.values == Values::Swamped || is_long_and_random(source, input) => None,
             4..7 if keys > 32 => Some(source.within(0..=keys)),

@@ -16,14 +16,16 @@ use crate::op::tensors::{from_lanes, highest_integer, is_signed, tensor_of};
 use crate::ops::built_in::{AskReference, built_in};
 use crate::ops::dense_to_ragged::DenseToRagged;
 use crate::ops::ragged_to_dense::arguments::RaggedToDense;
-use crate::rowwise::batch::{AnyOption, Batch, OpOption, Options};
+use crate::rowwise::batch::Batch;
 use crate::rowwise::definition::{Definition, TypedInput};
 use crate::rowwise::draft::Workload;
 use crate::rowwise::form;
 use crate::rowwise::goal::Goal;
 use crate::rowwise::input::Input;
+use crate::rowwise::options::{AnyOption, OpOption, Options};
+use crate::rowwise::role::Role;
 use crate::rowwise::scope::Scope;
-use crate::rowwise::signature::{Role, Signature};
+use crate::rowwise::signature::Signature;
 
 /// A number or a bool. One that is not finite is a string, since JSON has none.
 #[derive(Serialize, Deserialize)]
@@ -108,7 +110,12 @@ impl Definition for PadOp {
         }
     }
 
-    fn draw_options(&self, source: &mut Source, Input { batch, .. }: Input) -> Options {
+    fn draw_options(
+        &self,
+        source: &mut Source,
+        Input { batch, .. }: Input,
+        _: Option<&Goal>,
+    ) -> Options {
         let choices = match highest_integer(batch.dtype) {
             None if batch.dtype == DType::Bool => vec![json!(true), json!(false)],
             None => vec![json!(-1.5), json!(0.0), json!(7.0), json!("-inf")],

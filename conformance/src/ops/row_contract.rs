@@ -10,7 +10,8 @@ use crate::rowwise::batch::Batch;
 use crate::rowwise::definition::{Definition, RealRows, TypedInput, at_width, overlap};
 use crate::rowwise::describe::classify_numbers;
 use crate::rowwise::input::Input;
-use crate::rowwise::signature::{Role, Signature};
+use crate::rowwise::role::Role;
+use crate::rowwise::signature::Signature;
 
 /// The most that `m` is, where real rows are the first side of a product.
 const MOST_REAL_COLUMNS: usize = 3;

@@ -13,7 +13,8 @@ use crate::rowwise::definition::{Definition, TypedInput, at_width};
 use crate::rowwise::describe::classify_numbers;
 use crate::rowwise::draw::{Use, can_overflow, values_for};
 use crate::rowwise::input::Input;
-use crate::rowwise::signature::{Role, Signature};
+use crate::rowwise::role::Role;
+use crate::rowwise::signature::Signature;
 
 /// `row_cumsum`: the sum of each item and those before it in its row.
 #[derive(Clone, Debug)]

@@ -12,7 +12,8 @@ use crate::rowwise::batch::Batch;
 use crate::rowwise::definition::{Definition, RealRows, TypedInput, at_width, overlap};
 use crate::rowwise::describe::classify_numbers;
 use crate::rowwise::input::Input;
-use crate::rowwise::signature::{Role, Signature};
+use crate::rowwise::role::Role;
+use crate::rowwise::signature::Signature;
 
 /// `row_matmul`: each row times a matrix of its own, as in a mixture of experts.
 #[derive(Clone, Debug)]

@@ -7,12 +7,15 @@ use crate::model::classes::Classes;
 use crate::op::generate::source::Source;
 use crate::op::laws::{Law, require};
 use crate::op::tensors::{item_size, like};
-use crate::rowwise::batch::{AnyOption, OpOption, Options, lengths_of};
+use crate::rowwise::batch::lengths_of;
 use crate::rowwise::definition::{Definition, TypedInput, at_width};
 use crate::rowwise::describe::classify_numbers;
 use crate::rowwise::draw::{Use, can_overflow, values_for};
+use crate::rowwise::goal::Goal;
 use crate::rowwise::input::Input;
-use crate::rowwise::signature::{Role, Signature};
+use crate::rowwise::options::{AnyOption, OpOption, Options};
+use crate::rowwise::role::Role;
+use crate::rowwise::signature::Signature;
 
 /// `row_reduce`: one item for each row.
 #[derive(Clone, Debug)]
@@ -78,7 +81,7 @@ impl Definition for ReduceOp {
         dtype != DType::Bool
     }
 
-    fn draw_options(&self, source: &mut Source, input: Input) -> Options {
+    fn draw_options(&self, source: &mut Source, input: Input, _: Option<&Goal>) -> Options {
         let mut reductions = Reduction::ALL.to_vec();
         reductions.retain(|&it| it != Reduction::Mean || Format::of(input.batch.dtype).is_some());
         [source.pick(&reductions).entry()].into()

@@ -12,7 +12,8 @@ use crate::rowwise::definition::{Definition, TypedInput, at_width};
 use crate::rowwise::describe::classify_numbers;
 use crate::rowwise::draw::{Use, values_for};
 use crate::rowwise::input::Input;
-use crate::rowwise::signature::{Role, Signature};
+use crate::rowwise::role::Role;
+use crate::rowwise::signature::Signature;
 
 /// `row_softmax`: the softmax along each row.
 #[derive(Clone, Debug)]

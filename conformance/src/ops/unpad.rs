@@ -18,8 +18,9 @@ use crate::rowwise::draft::Workload;
 use crate::rowwise::form;
 use crate::rowwise::goal::Goal;
 use crate::rowwise::input::Input;
+use crate::rowwise::role::Role;
 use crate::rowwise::scope::Scope;
-use crate::rowwise::signature::{Role, Signature};
+use crate::rowwise::signature::Signature;
 
 pub struct UnpadOp;
 

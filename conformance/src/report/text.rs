@@ -12,6 +12,8 @@ use crate::model::case::{Case, Setup};
 use crate::model::escape::{printable, shell_word, string_literal};
 use crate::model::shown::Shown;
 use crate::op::compare::InputNames;
+use crate::op::tensors::elements;
+use crate::report::abridge::{LINE_CHARS, abridged, extent_of_differences, window};
 use crate::report::failure::{Failure, Repeats};
 use crate::report::summary::{Excused, Report, Tally, Verdict};
 
@@ -151,9 +153,6 @@ fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// Longer values are shown in part.
-const LINE_CHARS: usize = 160;
-
 /// How many lines are shown from the top, and from the end. The JSON report has more.
 const STDERR_LINES: [usize; 2] = [20, 8];
 const MESSAGE_LINES: [usize; 2] = [20, 20];
@@ -275,7 +274,7 @@ impl Failure {
 
     fn write_arguments(&self, f: &mut fmt::Formatter<'_>, case: &Case) -> fmt::Result {
         for (name, text) in case.call.0.describe() {
-            line(f, &name, &excerpt(&text.to_string(), 0))?;
+            line(f, &name, &excerpt(&abridged(&text), 0))?;
         }
         if case.setup == Setup::default() || self.identity.has_scripts {
             return Ok(());
@@ -300,7 +299,24 @@ impl Failure {
 
     fn write_answers(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (answers, are_results) = self.answers();
-        let [expected, actual] = answers.map(|answer| answer.as_ref().map(Shown::to_string));
+        let mut texts = answers.each_ref().map(|answer| answer.as_ref().map(Shown::to_string));
+        let is_long = texts.iter().flatten().any(|text| text.chars().count() > LINE_CHARS);
+        let mut extent = None;
+        match (&self.corrected, &self.actual) {
+            (Some(right), Some(Answer::Ok(Value::Tensor(actual))))
+                if is_long && right.shape() == actual.shape() =>
+            {
+                let first = zip(elements(right), elements(actual)).position(|(a, b)| a != b);
+                let position = self.cell.as_ref().map(|cell| cell.position).or(first);
+                texts = [right, actual].map(|tensor| Some(window(tensor, position?)));
+                extent = extent_of_differences([right, actual]);
+            }
+            _ if !are_results => {
+                texts = answers.each_ref().map(|answer| answer.as_ref().map(abridged))
+            }
+            _ => {}
+        }
+        let [expected, actual] = texts;
         let difference =
             expected.as_ref().zip(actual.as_ref()).filter(|(a, b)| are_results && a != b);
         let difference =
@@ -311,6 +327,7 @@ impl Failure {
             text.map_or(Ok(()), |text| line(f, label, &excerpt(&text, start)))?;
         }
         difference.map_or(Ok(()), |at| line(f, "", &format!("{:>1$}", "^", at - start + 1)))?;
+        extent.map_or(Ok(()), |extent| line(f, "wrong cells", &extent))?;
         match &self.actual {
             Some(Answer::Error { message, .. }) => {
                 write_log(f, "", message.split_once('\n').unwrap_or_default().1, MESSAGE_LINES)

@@ -8,7 +8,7 @@ use jagcheck_reference::arithmetic::Format;
 use jagcheck_types::{DType, Grade};
 
 use crate::rowwise::batch::Batch;
-use crate::rowwise::signature::Role;
+use crate::rowwise::role::Role;
 
 const UNITS: f64 = 4.0;
 const SPREADS: f64 = 8.0;
@@ -19,8 +19,9 @@ const REMAINDER_UNITS: f64 = 64.0;
 const MASK_SIZE: f64 = 8192.0;
 const MASK_RATIO: f64 = 32.0;
 
-/// The format whose units count for a dtype, if it is a float.
+/// The format whose units count for a dtype, if it is a float. A kernel only stores in FP8.
 pub fn unit_format(dtype: DType, grade: Grade) -> Option<Format> {
+    let dtype = if dtype.is_float8() { DType::Float32 } else { dtype };
     if dtype == DType::Float32 && grade >= Grade::Tf32 {
         Some(Format::TF32)
     } else {

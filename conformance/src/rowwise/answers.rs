@@ -5,7 +5,7 @@ use std::iter::zip;
 use std::ops::Range;
 
 use jagcheck_reference::arithmetic::{Bounded, Cell, Format, read_floats, write_floats};
-use jagcheck_types::{AnyTensor, Result};
+use jagcheck_types::{AnyTensor, DType, Result};
 
 use crate::model::answer::Value;
 use crate::model::caller::{AnyCaller, Criterion, Excess, Stop, Strictness, TrapSet, WrongCell};
@@ -16,11 +16,12 @@ use crate::op::tensors::{count, elements, gather, like, numbers_of, tensor_of, u
 use crate::rowwise::batch::Batch;
 use crate::rowwise::input::Input;
 use crate::rowwise::noise::excesses;
-use crate::rowwise::signature::Signature;
+use crate::rowwise::signature::{SOLE_RESULT, Signature};
+use crate::rowwise::stored::{SpareRows, StoredIn};
 
 /// What a kernel gave, in the right form.
 pub struct KernelResults {
-    /// The results and then the gradients, with any spare rows that they have.
+    /// The results, the new values and the gradients, with any spare rows that they have.
     pub stored: Vec<AnyTensor>,
     /// The same, without the spare rows.
     pub rows: Vec<AnyTensor>,
@@ -31,7 +32,7 @@ pub struct KernelResults {
 impl KernelResults {
     pub fn ask(
         caller: &mut dyn AnyCaller,
-        Input { signature, batch }: Input,
+        input @ Input { signature, batch }: Input,
         traps: TrapSet,
     ) -> Result<Self, Stop> {
         let mut stored: Vec<AnyTensor> = match caller.call(batch, traps)? {
@@ -41,21 +42,19 @@ impl KernelResults {
             }
         };
         let (roles, mut rows) = (signature.results(), Vec::new());
-        for (tensor, (name, role)) in zip(&stored, &roles) {
+        for (result, (tensor, (name, role))) in zip(&mut stored, &roles).enumerate() {
             let (shape, dtype) = (role.shape_in(batch), role.dtype_in(batch));
-            let tensor = batch.storage_of_result(role).undo(tensor, &shape);
-            if tensor.shape() != shape {
-                same(
-                    Symptom::WrongForm,
-                    &format!("the shape of {name}"),
-                    &shape[..],
-                    tensor.shape(),
-                )?;
-            } else if tensor.dtype() != dtype {
-                let detail = format!("the dtype of {name} is {}, not {dtype}", tensor.dtype());
-                return Err(Symptom::WrongForm.with(detail).into());
+            let Some(pool) = input.pool_of_result(result) else {
+                rows.push(SpareRows::of(role, batch).undo(tensor, &shape));
+                require_form(name, &rows[result], dtype, &shape)?;
+                continue;
+            };
+            require_form(name, tensor, dtype, &pool.pages.shape(pool.name))?;
+            if role.is_updated {
+                require_unused_unchanged(&pool, result, tensor)?;
             }
-            rows.push(tensor);
+            *tensor = pool.pages.rows_of(pool.name, tensor);
+            rows.push(tensor.clone());
         }
         let has_returned = signature.has_out && stored.len() > roles.len();
         let returned = if has_returned { stored.split_off(roles.len()) } else { Vec::new() };
@@ -98,6 +97,40 @@ impl KernelResults {
         }
         Ok(())
     }
+}
+
+fn require_form(
+    name: &str,
+    tensor: &AnyTensor,
+    dtype: DType,
+    shape: &[usize],
+) -> Result<(), Finding> {
+    if tensor.shape() != shape {
+        same(Symptom::WrongForm, &format!("the shape of {name}"), shape, tensor.shape())
+    } else if tensor.dtype() != dtype {
+        Err(Symptom::WrongForm
+            .with(format!("the dtype of {name} is {}, not {dtype}", tensor.dtype())))
+    } else {
+        Ok(())
+    }
+}
+
+fn require_unused_unchanged(pool: &StoredIn, result: usize, after: &AnyTensor) -> Result<(), Stop> {
+    let Some((position, right)) = pool.stray_change(after) else { return Ok(()) };
+    let place = match pool.row_before(position) {
+        Some(row) => format!("past the last item of row {row}"),
+        None => "which belongs to no row".into(),
+    };
+    let detail = format!(
+        "it wrote {} to {} at index {:?}, {place}",
+        number_text(after, position),
+        pool.name,
+        pool.index_of(position)
+    );
+    let criterion = Criterion::Unchanged(gather(&right, &[2], &mut [position; 2].into_iter()));
+    let corrected = Some(with_plain_nan(&right));
+    let cell = WrongCell { corrected, ..wrong_cell(result, after, position, criterion) };
+    Err(Stop::at(cell, Symptom::InputChanged.with(detail)))
 }
 
 pub fn wrong_cell(
@@ -185,10 +218,10 @@ fn require_within(
     Err(Stop::at(cell, about(signature, result, signature.symptom_in(result), &detail)))
 }
 
-/// A finding about one of the results, which it names if there are several.
+/// A finding about one of the results, which it names unless that goes without saying.
 pub fn about(signature: &Signature, result: usize, symptom: Symptom, detail: &str) -> Finding {
     match &signature.results()[..] {
-        [_] => symptom.with(detail),
+        [(name, _)] if name == SOLE_RESULT => symptom.with(detail),
         all => symptom.with(format!("in {}, {detail}", all[result].0)),
     }
 }

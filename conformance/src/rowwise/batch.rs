@@ -1,19 +1,21 @@
-//! The input of a row-wise op. It holds options as plain values, which the op reads as its own types.
+//! The input of a row-wise op.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::{Not, Range};
 use std::sync::{Arc, Mutex};
 
 use jagcheck_reference::arithmetic::Bounded;
 use jagcheck_types::{AnyTensor, DType, IndexType, Limits, Rules};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_with::{As, DisplayFromStr};
 
 use crate::model::layout::Layout;
+use crate::rowwise::formula::Formula;
 use crate::rowwise::launch_schedule::LaunchSchedule;
+use crate::rowwise::options::{OpOption, Options};
+use crate::rowwise::pool::Pool;
 
 /// The tensors of one call, and the rows that they have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,7 +34,7 @@ pub struct Batch {
     pub(crate) inner: Vec<usize>,
     /// One that is absent has its default.
     #[serde(default)]
-    pub(crate) options: BTreeMap<String, serde_json::Value>,
+    pub(crate) options: Options,
     /// The arguments, and any upstream gradients.
     pub(crate) tensors: BTreeMap<String, AnyTensor>,
     /// Of those that are not contiguous.
@@ -41,6 +43,13 @@ pub struct Batch {
     /// How many items each packed tensor runs on for, past its last row.
     #[serde(default)]
     pub(crate) spare_rows: usize,
+    /// The tensors that a kernel gets in pages or slots.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) pools: Vec<Pool>,
+    /// The rows that only fill the batch up. They have no place in a pool that skips them, and their
+    /// results are not judged.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) padding_rows: BTreeSet<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) repeat: Option<Repeat>,
     #[serde(default, skip_serializing_if = "LaunchSchedule::is_plain")]
@@ -146,6 +155,42 @@ impl Batch {
         offsets_of(lengths.unwrap_or_else(|| panic!("the op has no ragged axis {axis:?}")))
     }
 
+    /// The size of this name.
+    ///
+    /// # Panics
+    /// If the op has none.
+    pub fn size(&self, name: &str) -> usize {
+        *self.sizes.get(name).unwrap_or_else(|| panic!("the op has no size {name:?}"))
+    }
+
+    /// That of a size, or this row's length on a ragged axis.
+    pub(crate) fn size_in_row(&self, name: &str, row: usize) -> Option<usize> {
+        self.sizes.get(name).or_else(|| self.lengths.get(name)?.get(row)).copied()
+    }
+
+    pub(crate) fn lengths_on(&self, axis: &Formula) -> Cow<'_, [usize]> {
+        match axis.name() {
+            Some(name) => Cow::Borrowed(&self.lengths[name]),
+            None => {
+                (0..self.rows()).map(|row| axis.size(&|it| self.size_in_row(it, row))).collect()
+            }
+        }
+    }
+
+    pub(crate) fn option<T: OpOption>(&self) -> T {
+        let given = self.options.get(T::NAME).and_then(|value| T::deserialize(value).ok());
+        given.unwrap_or_else(T::usual)
+    }
+
+    /// Whether some pool has far pages.
+    pub(crate) fn is_far(&self) -> bool {
+        self.pools.iter().any(|pool| pool.arrangement.gap > 0)
+    }
+
+    pub(crate) fn pool_of(&self, name: &str) -> Option<&Pool> {
+        self.pools.iter().find(|pool| pool.tensors.contains_key(name))
+    }
+
     /// They need not be valid.
     pub(crate) fn set_offsets(&mut self, axis: &str, offsets: Vec<i64>) {
         self.flawed_offsets.remove(axis);
@@ -170,6 +215,8 @@ impl Batch {
             tensors: BTreeMap::new(),
             layouts: BTreeMap::new(),
             spare_rows: 0,
+            pools: Vec::new(),
+            padding_rows: BTreeSet::new(),
             repeat: None,
             hollow: None,
             schedule: LaunchSchedule::default(),
@@ -221,69 +268,4 @@ pub fn filled_rows(offsets: &[i64]) -> impl Iterator<Item = (usize, Range<usize>
 /// The length of each row. Offsets that fall give negative ones.
 pub fn lengths_of(offsets: &[i64]) -> impl Iterator<Item = i64> {
     offsets.windows(2).map(|pair| pair[1].saturating_sub(pair[0]))
-}
-
-pub type Options = BTreeMap<String, Value>;
-
-/// The type of one option.
-pub trait OpOption: Serialize + DeserializeOwned {
-    const NAME: &str;
-
-    /// What a kernel that does not name the option is held to.
-    fn usual() -> Self;
-
-    /// Values that every run must judge.
-    fn goals() -> Vec<Self> {
-        Vec::new()
-    }
-
-    /// Values that are each one step simpler, boldest step first.
-    fn simpler(&self) -> Vec<Self>;
-
-    /// Whether some input can be valid with it.
-    fn is_valid(&self) -> bool {
-        true
-    }
-
-    fn entry(self) -> (String, Value) {
-        (Self::NAME.into(), plain(self))
-    }
-}
-
-/// An [`OpOption`] without its type.
-#[derive(Debug)]
-pub struct AnyOption {
-    pub name: &'static str,
-    pub usual: fn() -> Value,
-    pub goals: fn() -> Vec<Value>,
-    pub simpler: fn(&Value) -> Vec<Value>,
-    /// It fails if the value is not of the option's type.
-    pub is_valid: fn(&Value) -> serde_json::Result<bool>,
-}
-
-impl AnyOption {
-    pub const fn of<T: OpOption>() -> Self {
-        Self {
-            name: T::NAME,
-            usual: || plain(T::usual()),
-            goals: || T::goals().into_iter().map(plain).collect(),
-            simpler: |value| T::deserialize(value).iter().flat_map(T::simpler).map(plain).collect(),
-            is_valid: |value| Ok(T::deserialize(value)?.is_valid()),
-        }
-    }
-
-    pub fn takes(&self, value: &Value) -> bool {
-        (self.is_valid)(value).unwrap_or(false)
-    }
-}
-
-impl Batch {
-    pub(crate) fn option<T: OpOption>(&self) -> T {
-        let given = self.options.get(T::NAME).and_then(|value| T::deserialize(value).ok());
-        given.unwrap_or_else(T::usual)
-    }
-}
-
-fn plain(option: impl Serialize) -> Value {
-    serde_json::to_value(option).expect("an option has no keys")
 }

@@ -89,7 +89,7 @@ impl BuiltInRowOp {
                 .signature
                 .options
                 .iter()
-                .map(|option| (option.name.into(), None))
+                .map(|option| (option.name().into(), None))
                 .collect(),
             ..Scope::default()
         }

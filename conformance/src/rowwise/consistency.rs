@@ -76,18 +76,20 @@ impl<'a> SelfComparison<'a> {
         (0..self.first.len()).map(|result| self.require_numbers(result)).collect()
     }
 
-    /// NaN agrees with itself, and so shows nothing. It is wrong unless it may be an empty row's.
+    /// NaN agrees with itself, and so shows nothing. It is wrong unless its row is empty, or padding.
     fn require_numbers(&self, result: usize) -> Result<Vec<Strictness>, Stop> {
         let Input { signature, batch } = self.input;
         let (role, own) = (signature.results()[result].1, &self.first[result]);
         let (numbers, parts) = (numbers_of(own), role.parts_in(batch));
-        let is_empty = |row: usize| match role.is_shared() {
-            true => batch.has_empty_row(),
-            false => batch.lengths.values().any(|lengths| lengths[row] == 0),
+        let may_be_nan = |row: usize| match role.is_shared() {
+            true => batch.has_empty_row() || !batch.padding_rows.is_empty(),
+            false => {
+                batch.lengths.values().any(|it| it[row] == 0) || batch.padding_rows.contains(&row)
+            }
         };
         let mut inputs = batch.tensors.values().flat_map(read_floats);
         let rows = 0..if role.is_shared() { parts.len().min(1) } else { parts.len() };
-        let mut cells = rows.filter(|&row| !is_empty(row)).flat_map(|row| parts[row].clone());
+        let mut cells = rows.filter(|&row| !may_be_nan(row)).flat_map(|row| parts[row].clone());
         let nan = cells.find(|&at| numbers[at].is_nan());
         if let Some(position) = nan.filter(|_| inputs.all(f64::is_finite)) {
             let criterion = Criterion::Range(tensor_of(own.dtype(), &[2], ANY_NUMBER));
@@ -116,22 +118,24 @@ impl<'a> SelfComparison<'a> {
         let (role, own) = (signature.results()[result].1, &self.first[result]);
         // The gradient of a shared argument comes of every row.
         let rows = match role.is_shared() {
-            true if variation.rows.len() < batch.rows() => &[],
+            true if variation.rows.len() < batch.rows() || !batch.padding_rows.is_empty() => &[],
             true => &variation.rows[..variation.rows.len().min(1)],
             false => &variation.rows[..],
         };
         let parts = [batch, &variation.batch].map(|it| role.parts_in(it));
         let bytes = [own, other].map(|it| elements(it).collect::<Vec<_>>());
         let numbers = [own, other].map(numbers_of);
-        for &[row, other_row] in rows {
+        for &[row, other_row] in rows.iter().filter(|[row, _]| !batch.padding_rows.contains(row)) {
             let pairs = zip(parts[0][row].clone(), parts[1][other_row].clone());
             let are_nan =
                 |&(a, b): &(usize, usize)| numbers[0][a].is_nan() && numbers[1][b].is_nan();
             let mut unequal: Vec<_> =
                 pairs.filter(|it| bytes[0][it.0] != bytes[1][it.1] && !are_nan(it)).collect();
             let mut allowance = 0.0;
+            // Two runs may round to neighbours in FP8.
+            let float8 = Format::of(own.dtype()).filter(|_| own.dtype().is_float8());
             if let Some(format) =
-                unit_format(own.dtype(), self.grade).filter(|_| !unequal.is_empty())
+                float8.or(unit_format(own.dtype(), self.grade)).filter(|_| !unequal.is_empty())
             {
                 let own_row = &numbers[0][parts[0][row].clone()];
                 let items =
@@ -228,6 +232,8 @@ fn variations(input: Input) -> Vec<Variation> {
     let in_place = |step, first| (first..count).step_by(step).map(|row| [row, row]).collect();
     let plain = if batch.repeat.is_some() {
         "when there is no other call"
+    } else if batch.pools.iter().any(|pool| pool.arrangement != Default::default()) {
+        "when every input is contiguous, and each pool is in order and has no NaN"
     } else if batch.layouts.is_empty() {
         "with no spare rows"
     } else {
@@ -267,7 +273,8 @@ fn variations(input: Input) -> Vec<Variation> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rowwise::signature::{Role, Signature};
+    use crate::rowwise::role::Role;
+    use crate::rowwise::signature::Signature;
 
     #[test]
     fn each_variation_keeps_the_rows_that_it_compares_and_changes_something_else() {

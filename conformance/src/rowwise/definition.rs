@@ -12,10 +12,11 @@ use crate::op::generate::source::Source;
 use crate::op::laws::{LAW_LIMITS, Law, all_lists};
 use crate::op::ragged::Ragged;
 use crate::op::tensors::{from_lanes, highest_integer, is_signed, read_integers, reshaped, take};
-use crate::rowwise::batch::{Batch, Options};
+use crate::rowwise::batch::Batch;
 use crate::rowwise::draft::Workload;
 use crate::rowwise::goal::Goal;
 use crate::rowwise::input::Input;
+use crate::rowwise::options::Options;
 use crate::rowwise::scope::{MOST_LENGTH, Scope};
 use crate::rowwise::signature::Signature;
 
@@ -48,14 +49,18 @@ pub trait Definition: Send + Sync {
     fn fit_sizes(&self, _: &mut Source, _: &Scope, _: Option<&Goal>, _: &mut Batch) {}
 
     /// A value for each option, for a batch that has its sizes and its dtype.
-    fn draw_options(&self, _: &mut Source, _: Input) -> Options {
+    fn draw_options(&self, _: &mut Source, _: Input, _: Option<&Goal>) -> Options {
         Options::new()
     }
 
     /// The value that each option stands for, whether or not the batch gives one.
     fn resolve_options(&self, Input { signature, batch }: Input) -> Options {
-        let usual = signature.options.iter().map(|option| (option.name.into(), (option.usual)()));
-        usual.chain(batch.options.clone()).collect()
+        signature.options_in(batch)
+    }
+
+    /// The first item that any result depends on, in this argument and this row.
+    fn first_needed(&self, _: Input, _: Rules, _argument: &str, _row: usize) -> usize {
+        0
     }
 
     /// Gives a valid batch a flaw that only this op can have, if there is any.
@@ -83,15 +88,15 @@ pub trait Definition: Send + Sync {
                 }));
             }
         }
-        for option in signature.options {
+        for option in &signature.options {
             let with = |batch: &Batch, value| {
                 let mut batch = batch.clone();
-                batch.options.insert(option.name.into(), value);
+                batch.options.insert(option.name().into(), value);
                 batch
             };
             let each = all
                 .iter()
-                .flat_map(|batch| (option.goals)().into_iter().map(move |it| with(batch, it)));
+                .flat_map(|batch| option.goals().into_iter().map(move |it| with(batch, it)));
             all = each.collect();
         }
         all

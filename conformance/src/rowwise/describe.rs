@@ -1,22 +1,30 @@
 //! A batch in words: its input classes, and its lines in a report.
 
+use std::iter::{repeat, zip};
+
 use jagcheck_reference::arithmetic::{Format, read_floats};
 use jagcheck_types::AnyTensor;
 
 use crate::model::classes::Classes;
 use crate::model::shown::Shown;
 use crate::op::ragged::RowLayout;
-use crate::rowwise::batch::Repeat;
+use crate::rowwise::batch::{Batch, Repeat};
 use crate::rowwise::definition::Definition;
 use crate::rowwise::input::Input;
+use crate::rowwise::pages::Pages;
+use crate::rowwise::pool::{Arrangement, Pool};
+use crate::rowwise::role::dtype_of;
+use crate::rowwise::stored::StoredIn;
 
 /// Those that only row-wise ops have.
 pub const CLASSES: &[&str] = &[
     "broadcast",
     "called-twice",
     "causal",
+    "far-pages",
     "far-strides",
     "fractions",
+    "freed-pages",
     "grouped-heads",
     "inner>32",
     "inner>1024",
@@ -26,8 +34,10 @@ pub const CLASSES: &[&str] = &[
     "last-row-empty",
     "more-keys",
     "more-queries",
+    "nan-in-pool",
     "negative-infinity",
     "no-key",
+    "padding-rows",
     "reduction:max",
     "reduction:mean",
     "reduction:min",
@@ -35,11 +45,14 @@ pub const CLASSES: &[&str] = &[
     "reused-tensors",
     "scaled",
     "several-rows",
+    "shared-pages",
+    "shuffled-pages",
     "sliced",
     "spare-rows",
     "stepped",
     "strided",
     "strided-upstream",
+    "tight-table",
     "timing-loop",
     "transposed",
     "two-inner-axes",
@@ -64,6 +77,10 @@ pub fn classify(input @ Input { signature, batch }: Input, classes: &mut Classes
         }
     }
     classes.add_if(batch.spare_rows > 0, "spare-rows");
+    classes.add_if(!batch.padding_rows.is_empty(), "padding-rows");
+    for (is_in, class) in batch.pools.iter().flat_map(Pool::classes) {
+        classes.add_if(is_in, class);
+    }
     classes.add_if(batch.schedule.tuning, "timing-loop");
     batch.repeat.into_iter().for_each(|repeat| classes.add(repeat.class()));
     if !input.has_shapes() {
@@ -116,13 +133,16 @@ pub fn lines(
         if let Some(layout) = batch.layouts.get(&name) {
             form += &format!(" and strides {:?}", layout.strides(tensor.shape()).steps);
         }
+        if let Some(pool) = StoredIn::of(batch, &name) {
+            form += &format!(", in a pool of shape {:?}", pool.whole_shape());
+        }
         let lists = match role.ragged_axis() {
-            Some(axis) => Shown::rows(&RowLayout(vec![batch.lengths[axis].clone()]), tensor),
+            Some(axis) => Shown::rows(&RowLayout(vec![batch.lengths_on(axis).into()]), tensor),
             None => Shown::value(tensor.clone()),
         };
         lines.extend([(name, lists), (String::new(), Shown::text(form))]);
     }
-    for &axis in &axes {
+    for &axis in axes.iter().filter(|_| signature.is_ragged()) {
         let mut named = definition.iter().flat_map(|definition| definition.offsets());
         let label = match named.find(|(_, own)| *own == axis) {
             _ if axes.len() == 1 => "offsets".into(),
@@ -137,6 +157,7 @@ pub fn lines(
     lines
         .extend(signature.unseen_sizes().map(|name| (name.into(), Shown::text(batch.sizes[name]))));
     lines.extend(batch.options.iter().map(|(name, value)| (name.clone(), Shown::text(value))));
+    lines.extend(batch.pools.iter().flat_map(|pool| pool_lines(batch, pool)));
     if batch.spare_rows > 0 {
         let count = format!("{}, past the last offset", batch.spare_rows);
         lines.push(("spare rows".into(), Shown::text(count)));
@@ -156,4 +177,32 @@ pub fn lines(
     });
     lines.extend(other_call.map(|(label, text)| (label.into(), Shown::text(text))));
     lines
+}
+
+/// The indices are shown only if the plainest would not do.
+fn pool_lines(batch: &Batch, pool: &Pool) -> Vec<(String, Shown)> {
+    let (pages, arrangement) = (Pages::new(batch, pool), pool.arrangement);
+    let Arrangement { order, spare_columns, has_nan, shares_pages, frees_pages, gap, .. } =
+        arrangement;
+    let names = pool.tensors.keys().cloned().collect::<Vec<_>>().join(" and ");
+    let is_plain = order == 0 && gap == 0 && !shares_pages;
+    let (label, indices) = match &pool.axis {
+        Some(_) => ("pages", format!("{:?}", pages.lists())),
+        None => ("slots", format!("{:?}", pages.slots())),
+    };
+    let indices = if is_plain { "in order".into() } else { indices };
+    let padding = Vec::from_iter(&batch.padding_rows);
+    let remarks = [
+        Some(format!("of {names}: {} {indices}", dtype_of(batch.index_dtype))),
+        (spare_columns > 0).then(|| format!("the table is {spare_columns} wider than it need be")),
+        frees_pages.then(|| "those before the window are freed".into()),
+        has_nan.then(|| "whatever is unused holds NaN".into()),
+        pool.skip
+            .filter(|_| !padding.is_empty())
+            .map(|skip| format!("rows {padding:?} are padding, with the slot {skip}")),
+    ];
+    let labels = [label].into_iter().chain(repeat(""));
+    zip(labels, remarks.into_iter().flatten())
+        .map(|(label, text)| (label.into(), Shown::text(text)))
+        .collect()
 }

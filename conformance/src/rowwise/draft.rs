@@ -1,10 +1,15 @@
 //! The sizes of a case before its rows are drawn, and an estimate of the work that it takes.
 
 use std::collections::BTreeMap;
+use std::iter::zip;
 
 use crate::rowwise::batch::Batch;
-use crate::rowwise::scope::{Domain, Scope};
-use crate::rowwise::signature::{Axis, Role, Signature};
+use crate::rowwise::constraints::{Unknown, solve};
+use crate::rowwise::domain::Domain;
+use crate::rowwise::formula::Formula;
+use crate::rowwise::role::{Axis, Role};
+use crate::rowwise::scope::Scope;
+use crate::rowwise::signature::Signature;
 
 /// Work is counted in the terms that a reference would add up.
 const ELEMENT_WORK: f64 = 4.0;
@@ -43,7 +48,11 @@ impl Workload {
             let mut last = roles().filter_map(|role| role.named_sizes().last());
             last.any(|it| it == *name)
         };
-        let packed = roles().filter(|role| role.ragged_axis().is_some());
+        let has_items = |role: &&Role| match signature.is_ragged() {
+            true => role.ragged_axis().is_some(),
+            false => !role.is_shared(),
+        };
+        let packed = roles().filter(has_items);
         let heads = packed.flat_map(Role::named_sizes).filter(|name| !is_last(name));
         let heads = heads.map(Into::into).collect();
         Self { terms: None, length_power: 1, gradient_factor: 3.0, heads, most_heads: 129 }
@@ -61,6 +70,13 @@ pub enum Place {
     Inner(usize),
 }
 
+impl Place {
+    /// What a constraint calls it.
+    pub fn name(&self) -> Option<&str> {
+        if let Self::Longest(name) | Self::Size(name) = self { Some(name) } else { None }
+    }
+}
+
 #[derive(Clone)]
 pub struct Dimension {
     pub place: Place,
@@ -70,20 +86,24 @@ pub struct Dimension {
     pub is_fixed: bool,
 }
 
+/// Its longest row and its sizes meet the op's constraints.
 #[derive(Clone)]
 pub struct Draft<'a> {
     signature: &'a Signature,
+    /// The position and the largest page size of each argument that is in a pool.
+    pages: Vec<(usize, usize)>,
     pub workload: &'a Workload,
     pub dimensions: Vec<Dimension>,
 }
 
 impl<'a> Draft<'a> {
     /// Every size as near 2 as it can be, the least at which one axis can be taken for another.
+    /// `None` if no sizes meet the constraints.
     pub fn least(
         (signature, scope): (&'a Signature, &Scope),
         workload: &'a Workload,
         inner: &[Option<usize>],
-    ) -> Self {
+    ) -> Option<Self> {
         let any = Domain::Range(1..=usize::MAX);
         let mut places = vec![(Place::Rows, scope.rows_domain()), (Place::Typical, any)];
         let axes = signature.ragged_axes().into_iter();
@@ -96,7 +116,32 @@ impl<'a> Draft<'a> {
             let size = domain.nearest(2);
             Dimension { place, domain, size, is_fixed: false }
         };
-        Self { signature, workload, dimensions: places.into_iter().map(least).collect() }
+        let (dimensions, kinds) =
+            (places.into_iter().map(least).collect(), scope.pool_kinds(signature));
+        let pages = signature.arguments.iter().enumerate().filter_map(|(position, (name, _))| {
+            let kind = kinds.iter().find(|kind| kind.plainest.tensors.contains_key(name))?;
+            Some((position, kind.largest_page()))
+        });
+        Self { signature, pages: pages.collect(), workload, dimensions }.fitted(None)
+    }
+
+    /// With its sizes moved until the constraints hold. A fixed one stays, and the one at `kept` moves least.
+    fn fitted(mut self, kept: Option<usize>) -> Option<Self> {
+        if self.signature.constraints.is_empty() {
+            return Some(self);
+        }
+        let mut order: Vec<_> = (0..self.dimensions.len()).collect();
+        order.retain(|&at| self.dimensions[at].place.name().is_some());
+        order.sort_by_key(|&at| (!self.dimensions[at].is_fixed, Some(at) != kept));
+        let unknown = |&at: &usize| {
+            let Dimension { place, domain, size, is_fixed } = &self.dimensions[at];
+            let domain = if *is_fixed { Domain::only(*size) } else { domain.clone() };
+            Unknown { name: place.name().unwrap_or_default(), wanted: *size, domain }
+        };
+        let sizes =
+            solve(&self.signature.constraints, &order.iter().map(unknown).collect::<Vec<_>>())?;
+        zip(order, sizes).for_each(|(at, size)| self.dimensions[at].size = size);
+        Some(self)
     }
 
     pub fn get(&self, place: &Place) -> &Dimension {
@@ -112,18 +157,37 @@ impl<'a> Draft<'a> {
     pub fn with(mut self, place: &Place, size: usize) -> Option<Self> {
         let dimension = self.dimensions.iter_mut().find(|it| it.place == *place)?;
         (dimension.size, dimension.is_fixed) = (size, true);
-        dimension.domain.contains(size).then_some(self)
+        dimension.domain.contains(size).then_some(self)?.fitted(None)
     }
 
-    /// Gives a dimension this size, unless it is fixed, cannot have it, or the work would pass `most_work`.
+    /// The least size from this one on, and under twice it, that the constraints allow in a place.
+    pub fn next_size(mut self, place: &Place, size: usize) -> Option<usize> {
+        let at = self.dimensions.iter().position(|it| it.place == *place)?;
+        let dimension = &mut self.dimensions[at];
+        (dimension.size, dimension.domain) = (size, dimension.domain.within(size..=2 * size - 1));
+        Some(self.fitted(Some(at))?.dimensions[at].size)
+    }
+
+    /// Gives a dimension this size, or the nearest that the constraints allow. It stays as it is if it
+    /// is fixed, cannot have the size, or the work would grow past `most_work`.
     pub fn try_size(&mut self, at: usize, size: usize, most_work: f64) {
-        if self.dimensions[at].is_fixed {
+        if self.dimensions[at].is_fixed || !self.dimensions[at].domain.contains(size) {
             return;
         }
-        let before = std::mem::replace(&mut self.dimensions[at].size, size);
-        let is_cheap = size <= before || self.work() <= most_work;
-        if !(is_cheap && self.dimensions[at].domain.contains(size)) {
-            self.dimensions[at].size = before;
+        let before = self.dimensions[at].size;
+        if self.signature.constraints.is_empty() {
+            self.dimensions[at].size = size;
+            if size > before && self.work() > most_work {
+                self.dimensions[at].size = before;
+            }
+            return;
+        }
+        let mut other = self.clone();
+        other.dimensions[at].size = size;
+        if let Some(other) =
+            other.fitted(Some(at)).filter(|it| it.work() <= most_work.max(self.work()))
+        {
+            *self = other;
         }
     }
 
@@ -161,9 +225,9 @@ impl<'a> Draft<'a> {
     /// With as few heads as it can have, unless they are aimed at.
     pub fn with_fewest_heads(mut self) -> Self {
         for at in 0..self.dimensions.len() {
-            let Dimension { place, domain, is_fixed, .. } = &self.dimensions[at];
-            if self.counts_heads(place) && !is_fixed {
-                self.dimensions[at].size = domain.nearest(1);
+            let Dimension { place, domain, .. } = &self.dimensions[at];
+            if self.counts_heads(place) {
+                self.try_size(at, domain.nearest(1), 0.0);
             }
         }
         self
@@ -176,44 +240,53 @@ impl<'a> Draft<'a> {
     fn work_and_elements(&self) -> (f64, f64) {
         let Self { signature, workload, .. } = self;
         let rows = self.get(&Place::Rows).size;
-        let (mut totals, mut sizes) = (BTreeMap::new(), BTreeMap::new());
+        // Each length is that of the longest row, and then that of the others.
+        let (mut lengths, mut sizes) = (BTreeMap::new(), BTreeMap::new());
         let (mut longest, mut longest_pairs, mut typical_pairs, mut inner) = (0, 1.0, 1.0, 1.0);
         for dimension @ Dimension { place, size, .. } in &self.dimensions {
             match place {
                 Place::Longest(axis) => {
                     let typical = self.typical_length(dimension);
-                    totals.insert(
-                        &**axis,
-                        *size as f64 + rows.saturating_sub(1) as f64 * typical as f64,
-                    );
+                    lengths.insert(&**axis, [*size, typical]);
                     longest = longest.max(*size);
                     longest_pairs *= (*size as f64).powi(workload.length_power);
                     typical_pairs *= (typical as f64).powi(workload.length_power);
                 }
-                Place::Size(name) => _ = sizes.insert(&**name, *size as f64),
+                Place::Size(name) => _ = sizes.insert(&**name, *size),
                 Place::Inner(_) => inner *= *size as f64,
                 Place::Rows | Place::Typical => {}
             }
         }
+        let in_row = |formula: &Formula, row: usize| {
+            formula.size(&|name| sizes.get(name).copied().or_else(|| Some(lengths.get(name)?[row])))
+                as f64
+        };
         let size = |axis: &Axis| match axis {
-            Axis::Ragged(name) => totals[&**name],
+            Axis::Ragged(formula) => {
+                in_row(formula, 0) + rows.saturating_sub(1) as f64 * in_row(formula, 1)
+            }
             Axis::Rows => rows as f64,
-            Axis::Size(name) => sizes[&**name],
-            Axis::Fixed(size) => *size as f64,
+            Axis::Size(formula) => in_row(formula, 0),
             Axis::Longest => longest as f64,
             Axis::Inner => inner,
         };
+        let cells = |axes: &[Axis]| axes.iter().map(size).product::<f64>();
         let roles = signature.arguments.iter().map(|it| &it.1).chain(&signature.returns);
-        let elements: f64 = roles.map(|it| it.axes.iter().map(size).product::<f64>()).sum();
+        // Each row may leave most of a page unused.
+        let unused = |&(position, page): &(usize, usize)| {
+            ((rows + 1) * page) as f64 * cells(&signature.arguments[position].1.axes[1..])
+        };
+        let elements: f64 =
+            roles.map(|it| cells(&it.axes)).chain(self.pages.iter().map(unused)).sum();
         let pairs = longest_pairs + rows.saturating_sub(1) as f64 * typical_pairs;
         let terms = match workload.terms {
             Some(terms) => terms(&|[at, axis]| size(&signature.arguments[at].1.axes[axis])),
-            None => inner * sizes.values().product::<f64>(),
+            None => inner * sizes.values().map(|&size| size as f64).product::<f64>(),
         };
         let factor =
             if signature.differentiated.is_empty() { 1.0 } else { workload.gradient_factor };
         let heads = workload.heads.iter().filter_map(|name| sizes.get(&**name));
-        let programs = rows as f64 * heads.copied().fold(1.0, f64::max);
+        let programs = rows as f64 * heads.copied().fold(1, usize::max) as f64;
         (factor * (pairs * terms + ELEMENT_WORK * elements) + ROW_WORK * programs, elements)
     }
 

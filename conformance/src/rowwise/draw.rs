@@ -7,14 +7,15 @@ use crate::model::layout::Layout;
 use crate::op::generate::numbers::Numbers;
 use crate::op::generate::source::{Source, Values};
 use crate::op::tensors::{
-    from_lanes, highest_integer, is_signed, item_size, read_integers, tensor_of,
+    from_lanes, highest_integer, is_signed, item_size, like, numbers_of, read_integers, tensor_of,
 };
 use crate::rowwise::batch::{Batch, lengths_of};
 use crate::rowwise::goal::{Goal, Probe};
 use crate::rowwise::launch_schedule::LaunchSchedule;
+use crate::rowwise::role::Role;
 use crate::rowwise::scope::Scope;
-use crate::rowwise::signature::{Role, Signature};
-use crate::rowwise::storage::broadcast;
+use crate::rowwise::signature::Signature;
+use crate::rowwise::stored::broadcast;
 
 /// Enough for e to a score to leave float32, while the square of twice it still fits float16.
 const SCORE_REACH: f64 = 120.0;
@@ -31,15 +32,16 @@ pub fn values(source: &mut Source, role: &Role, batch: &Batch, has_scores: bool)
             1 => bulk.usize(..=last.min(2)),
             _ => bulk.usize(..=last),
         };
-        return tensor_of(dtype, &shape, (0..count).map(index).map(|it| it as f64));
+        let indices = tensor_of(dtype, &shape, (0..count).map(index).map(|it| it as f64));
+        return role.with_valid_indices(batch, &indices);
     }
     let Some(format) = Format::of(dtype) else {
         let [low, high] = integer_range(dtype, role.within);
         return tensor_of(dtype, &shape, (0..count).map(|_| bulk.i64(low..=high.max(low)) as f64));
     };
     let (style, width) = (source.below(8), shape.iter().skip(1).product());
-    let lengths = role.ragged_axis().filter(|_| has_scores).map(|axis| &batch.lengths[axis]);
-    let mut numbers = match (source.values, style, lengths) {
+    let lengths = role.ragged_axis().filter(|_| has_scores).map(|axis| batch.lengths_on(axis));
+    let mut numbers = match (source.values, style, lengths.as_deref()) {
         (Values::Swamped, _, Some(lengths)) => source.swamped(lengths, width, SCORE_REACH),
         // Whatever weighs the items should weigh them alike.
         (Values::Swamped, _, None) => Numbers::new(&[count], 1, || 0.125),
@@ -69,6 +71,41 @@ pub fn values(source: &mut Source, role: &Role, batch: &Batch, has_scores: bool)
         number + format.gap_at(number) * (f64::from(number < low) - f64::from(number > high))
     };
     tensor_of(dtype, &shape, numbers.elements().map(inside))
+}
+
+/// Puts the [further values](Role::also) of each role among its usual ones, in some cases.
+pub fn further_values(
+    source: &mut Source,
+    signature: &Signature,
+    goal: Option<&Goal>,
+    batch: &mut Batch,
+) {
+    let arguments: Vec<_> =
+        signature.arguments.iter().filter(|(_, role)| !role.also.is_empty()).collect();
+    let (fills_rows, one_in) = match goal {
+        Some(Goal::Probe(Probe::Also { fills_rows })) => (*fills_rows, 2),
+        None if !arguments.is_empty() && !batch.is_random && source.one_in(2) => {
+            (source.one_in(4), source.pick(&[2, 2, 8]))
+        }
+        _ => return,
+    };
+    let mut bulk = source.bulk();
+    for (name, role) in arguments {
+        let tensor = batch.tensor(name);
+        let (mut numbers, also) = (numbers_of(tensor), role.also_in(tensor.dtype()));
+        // The first row is filled in every tensor, so that their further values meet.
+        let parts = match fills_rows && !role.is_shared() {
+            true => role.parts_in(batch),
+            false => (0..numbers.len()).map(|at| at..at + 1).collect(),
+        };
+        for (at, part) in parts.into_iter().enumerate() {
+            if bulk.usize(..one_in) == 0 || (fills_rows && at == 0) {
+                numbers[part].fill(also[bulk.usize(..also.len())]);
+            }
+        }
+        batch.tensors.insert(name.clone(), like(tensor, numbers));
+    }
+    batch.is_random = false;
 }
 
 /// It has ordinary numbers, if the plan has asked for strange arguments.
@@ -177,15 +214,16 @@ pub fn conditions(
         batch.schedule = LaunchSchedule::of_turn(source.turn.unwrap_or_default());
     }
     let is_strided = source.one_in(2);
-    for (position, (name, role)) in signature.inputs().into_iter().enumerate() {
+    for (position, (name, _)) in signature.inputs().into_iter().enumerate() {
         let (tensor, is_upstream) = (batch.tensor(&name), position >= signature.arguments.len());
         let layout = match probe {
             Some(probe) => probe.layout(position).filter(|it| it.suits(tensor.shape())),
             None if !is_strided || source.one_in(4) => None,
             None => any_layout(source, tensor.shape(), is_upstream, scope),
         };
-        let may_vary = scope.may_stride(signature, position) && role.below.is_none();
-        if let Some(layout) = layout.filter(|_| may_vary) {
+        if let Some(layout) =
+            layout.filter(|&it| scope.allows_layout(signature, position, it, tensor.shape()))
+        {
             batch.tensors.insert(name.clone(), broadcast(layout, tensor));
             batch.is_random &= !matches!(layout, Layout::Broadcast(_));
             batch.layouts.insert(name, layout);
@@ -194,9 +232,9 @@ pub fn conditions(
     if scope.has_spare_rows && probe.map_or(source.one_in(2), |it| it == Probe::SpareRows) {
         batch.spare_rows = source.pick(&[1, 2, 5, 70]);
     }
-    // A repeat doubles the time, and tensors with far strides are too large to have twice.
-    let may_repeat =
-        !scope.repeats.is_empty() && !batch.layouts.values().any(|&it| it == Layout::Far);
+    // A repeat doubles the time, and tensors with far strides or pages are too large to have twice.
+    let is_far = batch.is_far() || batch.layouts.values().any(|&it| it == Layout::Far);
+    let may_repeat = !scope.repeats.is_empty() && !is_far;
     batch.repeat = match probe {
         Some(Probe::Repeat(repeat)) => Some(repeat),
         None if may_repeat && !is_aimed && source.one_in(8) => Some(source.pick(&scope.repeats)),

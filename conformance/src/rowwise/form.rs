@@ -11,7 +11,7 @@ use crate::model::json::{Object, parse_deep, raw};
 use crate::rowwise::batch::Batch;
 use crate::rowwise::definition::Definition;
 use crate::rowwise::input::Input;
-use crate::rowwise::signature::is_real;
+use crate::rowwise::role::is_real;
 
 const UPSTREAM: &str = "grad_out";
 
@@ -33,6 +33,12 @@ pub fn write(definition: &dyn Definition, input @ Input { batch, .. }: Input) ->
     }
     if batch.spare_rows > 0 {
         add("spare_rows", raw(&batch.spare_rows));
+    }
+    if !batch.pools.is_empty() {
+        add("pools", raw(&batch.pools));
+    }
+    if !batch.padding_rows.is_empty() {
+        add("padding_rows", raw(&batch.padding_rows));
     }
     if let Some(repeat) = batch.repeat {
         add("repeat", raw(&repeat));
@@ -66,8 +72,8 @@ pub fn read(definition: &dyn Definition, args: &str) -> Result<Batch> {
         return Err(Error::custom("the lengths add up to more than an offset can be"));
     }
     for (name, value) in &batch.options {
-        let option = signature.options.iter().find(|option| option.name == name);
-        (option.ok_or_else(|| unknown(name))?.is_valid)(value)?;
+        let option = signature.options.iter().find(|option| option.name() == name);
+        option.ok_or_else(|| unknown(name))?.is_valid(value)?;
     }
     let batch = signature.measure(batch);
     Ok(Batch { options: definition.resolve_options(Input { signature, batch: &batch }), ..batch })
@@ -79,6 +85,8 @@ pub fn read_plain(definition: &dyn Definition, args: &str) -> Result<(Batch, Vec
     let conditions = [
         (!std::mem::take(&mut batch.layouts).is_empty(), "strides"),
         (std::mem::take(&mut batch.spare_rows) > 0, "spare rows"),
+        (!std::mem::take(&mut batch.pools).is_empty(), "pools"),
+        (!std::mem::take(&mut batch.padding_rows).is_empty(), "padding"),
         (batch.repeat.take().is_some(), "a second call"),
         (!std::mem::take(&mut batch.schedule).is_plain(), "a schedule"),
         (batch.hollow.take().is_some(), "hollow rows"),
@@ -113,14 +121,16 @@ fn by_name(definition: &dyn Definition, fields: &mut Fields) -> Result<Batch> {
     for name in signature.unseen_sizes() {
         batch.sizes.insert(name.into(), fields.required(name)?);
     }
-    for option in signature.options {
+    for option in &signature.options {
         let value =
-            fields.optional(option.name)?.or(Some((option.usual)()).filter(|it| it.is_null()));
-        batch.options.insert(option.name.into(), value.ok_or_else(|| missing(option.name))?);
+            fields.optional(option.name())?.or(Some(option.usual()).filter(|it| it.is_null()));
+        batch.options.insert(option.name().into(), value.ok_or_else(|| missing(option.name()))?);
     }
     batch.tensors.extend(fields.optional(UPSTREAM)?.map(|tensor| (UPSTREAM.into(), tensor)));
     batch.layouts = fields.optional("layouts")?.unwrap_or_default();
     batch.spare_rows = fields.optional("spare_rows")?.unwrap_or_default();
+    batch.pools = fields.optional("pools")?.unwrap_or_default();
+    batch.padding_rows = fields.optional("padding_rows")?.unwrap_or_default();
     batch.repeat = fields.optional("repeat")?;
     batch.schedule = fields.optional("schedule")?.unwrap_or_default();
     batch.hollow = fields.optional("hollow")?;

@@ -1,15 +1,19 @@
 //! The things that a run sets out to judge, each in at least one case.
 
+use std::iter::zip;
+
 use jagcheck_reference::arithmetic::read_floats;
 use jagcheck_types::{DType, IndexType, f16};
 use serde_json::Value;
 
 use crate::model::layout::Layout;
 use crate::op::generate::source::Values;
+use crate::op::tensors::numbers_of;
 use crate::rowwise::batch::{Batch, Repeat};
 use crate::rowwise::draft::Place;
 use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::Signature;
+use crate::rowwise::storage::PoolKind;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Goal {
@@ -38,6 +42,10 @@ impl Goal {
 
     pub fn probe(&self) -> Option<Probe> {
         if let Self::Probe(probe) = self { Some(*probe) } else { None }
+    }
+
+    pub fn pool_probe(&self) -> Option<PoolProbe> {
+        if let Self::Probe(Probe::Pool(probe)) = self { Some(*probe) } else { None }
     }
 
     pub fn is_about_sizes(&self) -> bool {
@@ -112,6 +120,64 @@ pub enum Probe {
     FarStrides,
     SpareRows,
     Repeat(Repeat),
+    /// The [further values](crate::rowwise::Role::also) of each role: scattered, or filling some rows.
+    Also {
+        fills_rows: bool,
+    },
+    Pool(PoolProbe),
+}
+
+/// A number is the place of a page size in its list.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PoolProbe {
+    /// The last row ends with a page, and with the table.
+    Tight(usize),
+    /// There are spare pages and columns, and rows that are far longer than a window.
+    Loose(usize),
+    SharedPages,
+    Padding,
+    Far,
+}
+
+impl PoolProbe {
+    fn all((signature, scope): (&Signature, &Scope)) -> Vec<Self> {
+        let (kinds, has_rows) = (scope.pool_kinds(signature), scope.rows_domain().nearest(3) > 1);
+        let sizes = 0..kinds.iter().map(|kind| kind.page_sizes.len()).max().unwrap_or(0);
+        let others = [
+            (Self::Padding, has_rows && scope.has_padding_rows()),
+            (Self::Far, scope.has_far_pages && kinds.iter().any(PoolKind::can_be_far)),
+            (Self::SharedPages, has_rows && kinds.iter().any(PoolKind::can_share)),
+        ];
+        let others = others.into_iter().filter_map(|(probe, has_room)| has_room.then_some(probe));
+        sizes.flat_map(|at| [Self::Tight(at), Self::Loose(at)]).chain(others).collect()
+    }
+
+    pub fn page_size(self, kind: &PoolKind) -> usize {
+        let (Self::Tight(at) | Self::Loose(at)) = self else { return kind.page_sizes[0] };
+        kind.page_sizes[at % kind.page_sizes.len()]
+    }
+
+    /// The rows' lengths on an axis that is in pages.
+    pub fn lengths(self, page: usize) -> [usize; 3] {
+        match self {
+            Self::Tight(_) => [page + 1, 3, 4 * page],
+            Self::Loose(_) => [2 * page + 3, 5 * page - 1, page / 2 + 2],
+            Self::SharedPages => [2 * page + 1, 3 * page, page + 2],
+            Self::Padding | Self::Far => [3, page + 2, 2],
+        }
+    }
+
+    fn is_in(self, kinds: &[PoolKind], batch: &Batch) -> bool {
+        let mut pools = zip(kinds, &batch.pools);
+        match self {
+            Self::Tight(_) | Self::Loose(_) => {
+                pools.all(|(kind, pool)| pool.page_size == self.page_size(kind))
+            }
+            Self::SharedPages => pools.any(|(_, pool)| pool.arrangement.shares_pages),
+            Self::Padding => !batch.padding_rows.is_empty(),
+            Self::Far => batch.is_far(),
+        }
+    }
 }
 
 impl Probe {
@@ -122,6 +188,10 @@ impl Probe {
         let mut all = Vec::from_iter(has_empty_rows.then_some(Self::EmptyRows));
         if scope.rows_domain().nearest(3) > 1 {
             all.extend([Self::Nan(1), Self::Nan(0)]);
+        }
+        all.extend(PoolProbe::all((signature, scope)).into_iter().map(Self::Pool));
+        if signature.arguments.iter().any(|(_, role)| !role.also.is_empty()) {
+            all.extend([false, true].map(|fills_rows| Self::Also { fills_rows }));
         }
         let has_upstream = !signature.differentiated.is_empty();
         if scope.is_strided || (has_upstream && scope.has_strided_upstream) {
@@ -157,14 +227,20 @@ impl Probe {
         match self {
             Self::EmptyRows => batch.has_empty_row(),
             Self::Nan(_) => batch.rows() > 1,
-            Self::Layouts(_) => signature.inputs().iter().zip(0..).all(|((name, role), at)| {
-                let may_vary = scope.may_stride(signature, at) && role.below.is_none();
-                let suits = |layout: &Layout| may_vary && layout.suits(batch.tensor(name).shape());
-                self.layout(at).filter(suits).unwrap_or_default() == batch.layout(name)
+            Self::Layouts(_) => signature.inputs().iter().zip(0..).all(|((name, _), at)| {
+                let shape = batch.tensor(name).shape();
+                let is_allowed =
+                    |&it: &Layout| it.suits(shape) && scope.allows_layout(signature, at, it, shape);
+                self.layout(at).filter(is_allowed).unwrap_or_default() == batch.layout(name)
             }),
             Self::FarStrides => batch.layouts.values().any(|&it| it == Layout::Far),
             Self::SpareRows => batch.spare_rows > 0,
             Self::Repeat(repeat) => batch.repeat == Some(repeat),
+            Self::Also { .. } => signature.arguments.iter().any(|(name, role)| {
+                let tensor = batch.tensor(name);
+                numbers_of(tensor).into_iter().any(role.is_also(tensor.dtype()))
+            }),
+            Self::Pool(probe) => probe.is_in(&scope.pool_kinds(signature), batch),
         }
     }
 }

@@ -1,17 +1,21 @@
 //! A batch under its signature: whether the two agree, and variations in which they still do.
 
+use std::iter::repeat_n;
 use std::ops::Range;
 
 use jagcheck_reference::arithmetic::{Format, read_floats};
 use jagcheck_types::{AnyTensor, DType};
 
 use crate::op::simplify::without_axis;
-use crate::op::tensors::{
-    count, from_lanes, gather, like, numbers_of, only, read_integers, reshaped, take, tensor_of,
-};
-use crate::rowwise::batch::Batch;
-use crate::rowwise::signature::{Axis, Role, Signature};
-use crate::rowwise::storage::can_hold;
+use crate::op::tensors::{count, gather, like, numbers_of, only, reshaped, take, tensor_of};
+use crate::rowwise::batch::{Batch, offsets_of};
+use crate::rowwise::constraints;
+use crate::rowwise::domain::Domain;
+use crate::rowwise::pool::Arrangement;
+use crate::rowwise::role::{Axis, Role};
+use crate::rowwise::signature::Signature;
+use crate::rowwise::storage::has_room_to_be_far;
+use crate::rowwise::stored::{StoredIn, can_hold};
 
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
@@ -65,67 +69,93 @@ impl<'a> Input<'a> {
             && inputs.iter().all(has_shape)
     }
 
-    /// Whether each tensor has the shape, the dtype and the values of its role, and fits its layout.
+    /// Whether the constraints hold, and each tensor has the shape, the dtype and the values of its
+    /// role, and fits its layout.
     pub fn is_well_formed(self) -> bool {
-        let batch = self.batch;
+        let Self { signature, batch } = self;
         let fits_role = |(name, role): &(String, Role)| {
             let tensor = batch.tensor(name);
-            let of_indices =
-                role.below.as_ref().map(|axis| [0.0, axis.size_in(batch) as f64 - 1.0]);
-            let is_within = |[low, high]: [f64; 2]| {
-                numbers_of(tensor).iter().all(|it| it.is_nan() || (low..=high).contains(it))
-            };
             tensor.dtype() == role.dtype_in(batch)
                 && batch.layouts.get(name).is_none_or(|&layout| can_hold(layout, tensor))
-                && of_indices.or(role.within).is_none_or(is_within)
+                && role.allows_values(batch, tensor)
         };
-        self.has_shapes() && self.signature.inputs().iter().all(fits_role)
+        self.has_shapes()
+            && constraints::hold_in(&signature.constraints, batch)
+            && batch.padding_rows.last().is_none_or(|&row| row < batch.rows())
+            && signature.inputs().iter().all(fits_role)
+    }
+
+    /// The pool that one of the results and gradients is in, if it is in one.
+    pub fn pool_of_result(self, result: usize) -> Option<StoredIn<'a>> {
+        StoredIn::of(self.batch, self.signature.argument_of(result)?)
     }
 
     /// These rows, in this order.
     pub fn rows(self, rows: &[usize]) -> Batch {
         let mut batch = self.tensors(|role, tensor| {
-            let run = |&row: &usize| row..row + 1;
-            let runs: Vec<_> = match role.ragged_axis().map(|axis| self.batch.offsets(axis)) {
-                Some(at) => {
-                    rows.iter().map(|&row| at[row] as usize..at[row + 1] as usize).collect()
-                }
-                None => rows.iter().map(run).collect(),
-            };
-            (!role.is_shared()).then(|| take(tensor, 0, &runs))
+            let offsets = offsets_of(&role.lengths_in(self.batch));
+            let run = |&row: &usize| offsets[row] as usize..offsets[row + 1] as usize;
+            (!role.is_shared()).then(|| take(tensor, 0, &rows.iter().map(run).collect::<Vec<_>>()))
         });
         for lengths in batch.lengths.values_mut() {
             *lengths = rows.iter().map(|&row| lengths[row]).collect();
         }
-        self.settled(batch)
+        let is_padding = |&at: &usize| self.batch.padding_rows.contains(&rows[at]);
+        self.settled(Batch { padding_rows: (0..rows.len()).filter(is_padding).collect(), ..batch })
     }
 
     /// Of each row on these ragged axes, the items that `kept` gives for its number and length.
     pub fn items(self, axes: &[&str], kept: impl Fn(usize, usize) -> Range<usize>) -> Batch {
-        let mut batch = self.tensors(|role, tensor| {
-            let axis = role.ragged_axis().filter(|it| axes.contains(it))?;
-            let rows = self.batch.offsets(axis).into_iter().zip(&self.batch.lengths[axis]);
-            let runs = rows.enumerate().map(|(row, (start, &length))| {
-                let kept = kept(row, length);
-                start as usize + kept.start..start as usize + kept.end
-            });
-            Some(take(tensor, 0, &runs.collect::<Vec<_>>()))
-        });
-        for (_, lengths) in batch.lengths.iter_mut().filter(|it| axes.contains(&&**it.0)) {
+        let mut outline = self.batch.clone();
+        for (_, lengths) in outline.lengths.iter_mut().filter(|it| axes.contains(&&**it.0)) {
             lengths.iter_mut().enumerate().for_each(|(row, it)| *it = kept(row, *it).len());
         }
-        self.settled(batch)
+        self.cut(outline, |axis, row| match axes.contains(&axis) {
+            true => kept(row, self.batch.lengths[axis][row]).start,
+            false => 0,
+        })
     }
 
     /// These indices of every axis of this name.
     pub fn size(self, name: &str, kept: Range<usize>) -> Batch {
-        let named = Axis::Size(name.into());
-        let mut batch = self.tensors(|role, tensor| {
-            let axes = (0..role.axes.len()).filter(|&at| role.axes[at] == named);
-            Some(axes.fold(tensor.clone(), |it, axis| take(&it, axis, std::slice::from_ref(&kept))))
+        let mut outline = self.batch.clone();
+        outline.sizes.insert(name.into(), kept.len());
+        self.cut(outline, |axis, _| if axis == name { kept.start } else { 0 })
+    }
+
+    /// As [`Self::resized`], with any size lowered further that the constraints need lower. If that
+    /// is not enough, the batch stays as it is.
+    fn cut(self, outline: Batch, start: impl Fn(&str, usize) -> usize) -> Batch {
+        let axes = self.signature.ragged_axes();
+        let no_greater = |name: &str, size: usize| {
+            Domain::Range(if axes.contains(&name) { 0 } else { size.min(1) }..=size)
+        };
+        let fitted = constraints::fitted(&self.signature.constraints, outline, &axes, no_greater);
+        fitted.map_or_else(|| self.batch.clone(), |outline| self.resized(outline, start))
+    }
+
+    /// With the sizes and the lengths of `outline`. Along an axis of one name, in one row, a tensor
+    /// keeps the indices from `start` on. Where it has too few, it repeats its very first.
+    fn resized(self, outline: Batch, start: impl Fn(&str, usize) -> usize) -> Batch {
+        let resize = |tensor: AnyTensor, (at, axis): (usize, &Axis)| {
+            let [old, new] = [self.batch, &outline].map(|batch| match axis {
+                Axis::Ragged(formula) => batch.lengths_on(formula).into_owned(),
+                _ => vec![axis.size_in(batch)],
+            });
+            let Some(formula) = axis.formula().filter(|_| old != new) else { return tensor };
+            let mut runs = Vec::new();
+            for (row, offset) in offsets_of(&old).into_iter().take(old.len()).enumerate() {
+                let skipped = formula.name().map_or(0, |name| start(name, row));
+                let (first, kept) = (offset as usize + skipped, new[row].min(old[row] - skipped));
+                runs.push(first..first + kept);
+                runs.extend(repeat_n(0..1, new[row] - kept));
+            }
+            take(&tensor, at, &runs)
+        };
+        let Batch { tensors, .. } = self.tensors(|role, tensor| {
+            Some(role.axes.iter().enumerate().fold(tensor.clone(), resize))
         });
-        batch.sizes.insert(name.into(), kept.len());
-        self.settled(batch)
+        self.settled(Batch { tensors, ..outline.clone() })
     }
 
     /// These indices of one axis of `…`, or with `None`, the batch without that axis.
@@ -156,9 +186,11 @@ impl<'a> Input<'a> {
         self.settled(batch)
     }
 
-    /// With every tensor contiguous, no spare rows, and no other call.
+    /// With every tensor contiguous, every pool in order, no spare rows, and no other call.
     pub fn plain(self) -> Batch {
-        Batch { layouts: Default::default(), spare_rows: 0, repeat: None, ..self.batch.clone() }
+        let mut batch = self.batch.clone();
+        batch.pools.iter_mut().for_each(|pool| pool.arrangement = Arrangement::default());
+        Batch { layouts: Default::default(), spare_rows: 0, repeat: None, ..batch }
     }
 
     /// Other contents for the same tensors: the rows, and all elements, in the opposite order.
@@ -167,19 +199,15 @@ impl<'a> Input<'a> {
             |tensor: &AnyTensor| gather(tensor, tensor.shape(), &mut (0..count(tensor)).rev());
         let mut batch = self.tensors(|_, tensor| Some(backwards(tensor)));
         batch.lengths.values_mut().for_each(|lengths| lengths.reverse());
-        Batch { repeat: None, ..batch }
+        let padding_rows = batch.padding_rows.iter().map(|row| batch.rows() - 1 - row).collect();
+        Batch { repeat: None, padding_rows, ..batch }
     }
 
     /// With a copy of the first item in each empty row.
     pub fn without_empty_rows(self) -> Batch {
-        let mut batch = self.tensors(|role, tensor| {
-            let offsets = self.batch.offsets(role.ragged_axis()?);
-            let rows = offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize);
-            let runs: Vec<_> = rows.map(|row| if row.is_empty() { 0..1 } else { row }).collect();
-            Some(take(tensor, 0, &runs))
-        });
-        batch.lengths.values_mut().flatten().for_each(|length| *length = (*length).max(1));
-        self.settled(batch)
+        let mut outline = self.batch.clone();
+        outline.lengths.values_mut().flatten().for_each(|length| *length = (*length).max(1));
+        self.resized(outline, |_, _| 0)
     }
 
     /// With this many axes in `…`. A new one has a size of 1.
@@ -210,18 +238,19 @@ impl<'a> Input<'a> {
         batch
     }
 
-    /// Fixes what follows from other sizes or values: widths, indices and layouts.
+    /// Fixes what follows from other sizes or values: widths, indices, layouts and gaps.
     pub fn settled(self, batch: Batch) -> Batch {
         let mut batch = Input { batch: &batch, ..self }.tensors(|role, tensor| {
             if let Some(axis) = role.axes.iter().position(|it| *it == Axis::Longest) {
                 return Some(only(tensor, axis, 0..batch.longest()));
             }
-            let below = role.below.as_ref()?.size_in(&batch).max(1) as u64;
-            let mut indices = read_integers(tensor)?.into_iter().map(|it| it as u64 % below);
-            Some(from_lanes(role.dtype_in(&batch), tensor.shape(), &mut || {
-                indices.next().unwrap_or(0)
-            }))
+            role.below.as_ref().map(|_| role.with_valid_indices(&batch, tensor))
         });
+        for at in 0..batch.pools.len() {
+            if !has_room_to_be_far(&batch.pools[at], &batch) {
+                batch.pools[at].arrangement.gap = 0;
+            }
+        }
         let Batch { layouts, tensors, .. } = &mut batch;
         layouts.retain(|name, layout| can_hold(*layout, &tensors[name]));
         batch

@@ -9,11 +9,13 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use jagcheck_reference::arithmetic::Format;
-use jagcheck_types::AnyTensor;
+use jagcheck_types::{AnyTensor, Grade};
 
 use crate::model::caller::{AnyCaller, CellCounts, Stop, Strictness, TrapSet, WrongCell};
 use crate::model::finding::Symptom;
 use crate::op::tensors::{elements, like, numbers_of};
+use crate::rowwise::acceptance::{Acceptor, require_accepted};
+use crate::rowwise::allowance::unit_format;
 use crate::rowwise::answers::{self, KernelResults, about, follows_poison, unwritten};
 use crate::rowwise::batch::Batch;
 use crate::rowwise::consistency::SelfComparison;
@@ -31,6 +33,8 @@ pub enum Oracle {
     Derived(&'static dyn Definition),
     /// A reference for one row, and how far it moves when it is shaken.
     Measured(Arc<Reference>),
+    /// A function that judges one row's results. Floats are also held to any reference.
+    Accepting(Arc<Acceptor>, Option<Arc<Reference>>),
     /// Nothing but the kernel's own answers to other inputs.
     None,
 }
@@ -38,6 +42,13 @@ pub enum Oracle {
 impl Oracle {
     pub fn definition(&self) -> Option<&'static dyn Definition> {
         if let Self::Derived(definition) = self { Some(*definition) } else { None }
+    }
+
+    pub fn reference(&self) -> Option<&Reference> {
+        match self {
+            Self::Measured(reference) | Self::Accepting(_, Some(reference)) => Some(&**reference),
+            _ => None,
+        }
     }
 }
 
@@ -53,18 +64,28 @@ pub fn judge(
 ) -> Result<(), Stop> {
     let rules = caller.capabilities().rules();
     // A reference that is at fault should say so before the kernel is blamed.
-    let mut rows = match oracle {
-        Oracle::Measured(reference) => Some(RowAnswers::new(&**reference, input, rules.grade)?),
-        _ => None,
-    };
+    let mut rows =
+        oracle.reference().map(|it| RowAnswers::new(it, input, rules.grade)).transpose()?;
     let mut verify = |results: &KernelResults, caller: &mut dyn AnyCaller| -> CellVerdicts {
-        let cells = match (oracle, &mut rows) {
-            (Oracle::Derived(definition), _) => {
-                Ranges::of(*definition, input, caller.limits()).judge(rules, &results.rows)
+        let actual = &results.rows;
+        let mut cells = match oracle {
+            Oracle::Derived(definition) => {
+                Ranges::of(*definition, input, caller.limits()).judge(rules, actual)?
             }
-            (_, Some(rows)) => rows.judge(&results.rows),
-            _ => SelfComparison::new(input, rules.grade, caller, &results.rows).judge(takes),
-        }?;
+            Oracle::Measured(_) => vec![Vec::new(); actual.len()],
+            Oracle::Accepting(accepts, _) => require_accepted(&**accepts, input, actual)?,
+            Oracle::None => SelfComparison::new(input, rules.grade, caller, actual).judge(takes)?,
+        };
+        for (result, (_, role)) in signature.results().into_iter().enumerate() {
+            let is_open = matches!(oracle, Oracle::Accepting(..))
+                && Format::of(actual[result].dtype()).is_none();
+            if let Some(rows) = rows.as_mut().filter(|_| !is_open) {
+                cells[result] = rows.judge(result, &actual[result])?;
+            }
+            role.padding_in(batch)
+                .into_iter()
+                .for_each(|part| cells[result][part].fill(Strictness::Unjudged));
+        }
         results.require_out_returned(signature)?;
         results.require_zero_spare_gradients(signature)?;
         Ok(cells)
@@ -134,7 +155,7 @@ fn is_systematic(
 ) -> Option<bool> {
     let (rules, plain, mut rng) = (caller.capabilities().rules(), input.plain(), Rng::with_seed(0));
     let moved = Input { batch: &plain, ..input }.tensors(|role, tensor| {
-        let format = Format::of(tensor.dtype())?;
+        let format = unit_format(tensor.dtype(), Grade::Strict)?;
         Some(like(tensor, shaken(tensor, role, format, || either_way(&mut rng, 1.0))))
     });
     let input = Input { batch: &moved, ..input };
@@ -144,11 +165,10 @@ fn is_systematic(
             let ranges = Ranges::of(*definition, input, caller.limits());
             ranges.of_result(rules, cell.result, &actual).ok()?.nearest().clone()
         }
-        Oracle::Measured(reference) => RowAnswers::new(&**reference, input, rules.grade)
+        _ => RowAnswers::new(oracle.reference()?, input, rules.grade)
             .ok()?
             .nearest()
             .swap_remove(cell.result),
-        Oracle::None => return None,
     };
     let errors =
         |own, right| zip(numbers_of(own), numbers_of(right)).map(|(own, right)| own - right);

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use jagcheck_reference::arithmetic::Format;
-use jagcheck_types::{AnyTensor, Error, Limits, Result};
+use jagcheck_types::{AnyTensor, Error, IndexType, Limits, Result};
 use serde_json::value::RawValue;
 
 use crate::model::answer::Value;
@@ -17,26 +17,30 @@ use crate::model::shown::Shown;
 use crate::op::entry::{Entry, Form, TypedView};
 use crate::op::generate::source::{Source, Values};
 use crate::op::interface::{Caller, Op};
-use crate::rowwise::batch::{AnyOption, Batch};
+use crate::rowwise::batch::Batch;
 use crate::rowwise::definition::Definition;
 use crate::rowwise::describe;
-use crate::rowwise::draft::Workload;
+use crate::rowwise::draft::{Draft, Workload};
 use crate::rowwise::draw;
+use crate::rowwise::draw_pools;
 use crate::rowwise::form;
-use crate::rowwise::goal::{Goal, Probe};
+use crate::rowwise::formula::Constraint;
+use crate::rowwise::goal::{Goal, PoolProbe, Probe};
 use crate::rowwise::input::Input;
 use crate::rowwise::judge::{Oracle, judge};
+use crate::rowwise::options::{AnyOption, Options};
 use crate::rowwise::per_row::RowAnswers;
 use crate::rowwise::planner::Planner;
 use crate::rowwise::ranges::Ranges;
+use crate::rowwise::role::Role;
 use crate::rowwise::schedule::Slot;
 use crate::rowwise::scope::Scope;
 use crate::rowwise::shake::Rounding;
-use crate::rowwise::signature::{Role, Signature};
+use crate::rowwise::signature::Signature;
 use crate::rowwise::simpler;
 
 /// An op whose rows are independent. Its input is a [`Batch`], and its answer has a tensor for
-/// each role that it returns.
+/// each role that it returns, and then the new value of each argument that it [updates](Role::updated).
 ///
 /// [The module](crate::rowwise) has an example.
 #[derive(Clone)]
@@ -59,7 +63,7 @@ impl RowOp {
         returns: impl IntoIterator<Item = Role>,
     ) -> Result<Self, HarnessError> {
         let arguments = arguments.into_iter().map(|(name, role)| (name.into(), role)).collect();
-        let signature = Signature::new(arguments, returns.into_iter().collect());
+        let signature = Signature::unchecked(arguments, returns.into_iter().collect()).checked();
         signature
             .and_then(|it| Self::of(name, it, Oracle::None, Scope::default()))
             .map_err(HarnessError::Malformed)
@@ -72,11 +76,31 @@ impl RowOp {
         self,
         reference: impl Fn(&[AnyTensor]) -> Result<Vec<AnyTensor>> + Send + Sync + 'static,
     ) -> Self {
-        let reference = move |row: &[AnyTensor], rounding: Rounding| {
+        let reference = move |row: &[AnyTensor], _: &Options, rounding: Rounding| {
             let results = rounding.steps.is_none().then(|| reference(row));
             results.transpose().map_err(|it| format!("failed: {it}"))
         };
         Self { oracle: Oracle::Measured(Arc::new(reference)), ..self }
+    }
+
+    /// Requires the results to be the reference's, rounded once.
+    pub fn exact(mut self) -> Self {
+        self.signature.is_exact = true;
+        self
+    }
+
+    /// Draws only sizes and lengths for which these hold in each row, such as `"2*r <= d"`.
+    ///
+    /// # Errors
+    /// If one cannot be read, or no sizes meet them all.
+    pub fn with_constraints(mut self, constraints: &[&str]) -> Result<Self, HarnessError> {
+        for text in constraints {
+            self.signature
+                .constraints
+                .extend(Constraint::parse(text).map_err(HarnessError::Malformed)?);
+        }
+        let signature = self.signature.checked().map_err(HarnessError::Malformed)?;
+        Self::of(&self.name, signature, self.oracle, self.scope).map_err(HarnessError::Malformed)
     }
 
     /// Says which inputs it draws.
@@ -91,10 +115,12 @@ impl RowOp {
         name: &str,
         signature: Signature,
         oracle: Oracle,
-        scope: Scope,
+        mut scope: Scope,
     ) -> Result<Self, String> {
         scope.validate(&signature)?;
-        let planner = Planner::new(&signature, &scope, workload(&oracle, &signature))?.into();
+        let workload = workload(&oracle, &signature);
+        drop_unreachable_sizes(&signature, &mut scope, &workload);
+        let planner = Planner::new(&signature, &scope, workload)?.into();
         Ok(Self { name: name.into(), signature, oracle, scope, planner })
     }
 
@@ -119,11 +145,18 @@ impl RowOp {
     pub(crate) fn takes(&self, batch: &Batch) -> bool {
         let input = self.input(batch);
         let has_valid_value =
-            |option: &AnyOption| batch.options.get(option.name).is_none_or(|it| option.takes(it));
+            |option: &AnyOption| batch.options.get(option.name()).is_none_or(|it| option.takes(it));
         input.is_well_formed()
             && self.scope.contains(input)
             && self.signature.options.iter().all(has_valid_value)
             && self.definition().is_none_or(|definition| definition.typed(input).is_valid())
+    }
+
+    /// The first item that any result depends on, in this argument and this row.
+    pub(crate) fn first_needed(&self, batch: &Batch, argument: &str, row: usize) -> usize {
+        let (input, rules) = (self.input(batch), self.scope.rules);
+        self.definition()
+            .map_or(0, |definition| definition.first_needed(input, rules, argument, row))
     }
 
     /// What the case that `source` is about to draw is aimed at, if anything.
@@ -134,19 +167,24 @@ impl RowOp {
     /// Draws the options and the tensors of a batch that has its sizes and its dtypes.
     pub(crate) fn fill(&self, source: &mut Source, goal: Option<&Goal>, mut batch: Batch) -> Batch {
         let Self { signature, scope, .. } = self;
-        let mut tensors = Vec::new();
-        if let Some(definition) = self.definition() {
-            let mut drawn = definition.draw_options(source, self.input(&batch));
-            for (name, only) in &scope.options {
-                let value = match (goal, only) {
-                    (Some(Goal::Option(aimed, value)), _) if aimed == name => value.clone(),
-                    (_, Some(values)) => source.pick(values),
-                    (_, None) => drawn.remove(name).expect("the op has each option of its scope"),
-                };
-                batch.options.insert(name.clone(), value);
-            }
-            tensors = source.apart(|source| definition.draw_tensors(source, self.input(&batch)));
+        let definition = self.definition();
+        let drawn = definition.map(|it| it.draw_options(source, self.input(&batch), goal));
+        for (name, only) in &scope.options {
+            let value = match (goal, only, &drawn) {
+                (Some(Goal::Option(aimed, value)), ..) if aimed == name => value.clone(),
+                (_, None, Some(drawn)) => drawn[name].clone(),
+                (_, listed, _) => {
+                    source.pick(listed.as_ref().expect("an own op lists its options"))
+                }
+            };
+            batch.options.insert(name.clone(), value);
         }
+        let mut tensors = match definition {
+            Some(definition) => {
+                source.apart(|source| definition.draw_tensors(source, self.input(&batch)))
+            }
+            None => Vec::new(),
+        };
         let inputs = signature.inputs();
         let mut packed: Vec<_> = (0..signature.arguments.len()).collect();
         packed.retain(|&at| inputs[at].1.ragged_axis().is_some() && inputs[at].1.can_be_float());
@@ -179,6 +217,11 @@ impl RowOp {
         };
         let index_dtype = match goal {
             Some(Goal::IndexType(aimed)) if index_dtypes.contains(aimed) => *aimed,
+            Some(Goal::Probe(Probe::Pool(PoolProbe::Far)))
+                if index_dtypes.contains(&IndexType::Int32) =>
+            {
+                IndexType::Int32
+            }
             _ => source.pick(&index_dtypes),
         };
         let mut batch = Batch { dtype, index_dtype, ..self.planner.draw(source, goal) };
@@ -186,6 +229,18 @@ impl RowOp {
             definition.fit_sizes(source, &self.scope, goal, &mut batch);
         }
         batch
+    }
+}
+
+/// Takes out of `only` what the constraints rule out, so that a report does not count it as tested.
+fn drop_unreachable_sizes(signature: &Signature, scope: &mut Scope, workload: &Workload) {
+    let Some(least) = Draft::least((signature, scope), workload, scope.widest_inner()) else {
+        return;
+    };
+    for place in least.dimensions.iter().map(|dimension| &dimension.place) {
+        if let Some(sizes) = place.name().and_then(|name| scope.only.get_mut(name)) {
+            sizes.retain(|&size| least.clone().with(place, size).is_some());
+        }
     }
 }
 
@@ -203,7 +258,7 @@ pub(crate) fn profile(oracle: &Oracle, signature: &Signature) -> Profile {
     Profile {
         long_sizes: Planner::long_places(signature, &workload(oracle, signature)).len(),
         classes: describe::CLASSES,
-        plain_classes: &["dtype:float32", "last-row-empty", "reduction:sum"],
+        plain_classes: &["dtype:float32", "last-row-empty", "reduction:sum", "tight-table"],
         ..Profile::default()
     }
 }
@@ -236,11 +291,17 @@ impl Op for RowOp {
         }
         let mut batch =
             self.fill(source, goal, Batch { is_random: is_random && is_narrow, ..outline });
+        draw::further_values(source, &self.signature, goal, &mut batch);
+        let first_needed =
+            |batch: &Batch, argument: &str, row| self.first_needed(batch, argument, row);
+        draw_pools::pools(source, (&self.signature, &self.scope), goal, &first_needed, &mut batch);
         let nan_parity = match (&self.oracle, goal) {
             // With no reference, NaN comes in the variations of each case.
             (Oracle::None, _) => None,
             (_, Some(Goal::Probe(Probe::Nan(parity)))) => Some(*parity),
-            (Oracle::Measured(_), None) => source.one_in(4).then(|| source.below(2)),
+            (Oracle::Measured(_) | Oracle::Accepting(..), None) => {
+                source.one_in(4).then(|| source.below(2))
+            }
             _ => None,
         };
         if let Some(parity) = nan_parity.filter(|_| batch.rows() > 1) {
@@ -259,18 +320,15 @@ impl Op for RowOp {
                 requirement: "within the op's scope",
             });
         }
-        match &self.oracle {
-            Oracle::Derived(definition) => {
-                let ranges = Ranges::of(*definition, self.input(batch), limits);
-                Ok(vec![ranges.under(Default::default())?.nearest().clone()])
-            }
-            Oracle::Measured(reference) => {
-                RowAnswers::new(&**reference, self.input(batch), Default::default())
-                    .map(|rows| rows.nearest())
-                    .map_err(|finding| Error::NoAnswer { reason: finding.detail })
-            }
-            Oracle::None => Err(Error::NoAnswer { reason: "the op has no reference".into() }),
+        if let Some(definition) = self.definition() {
+            let ranges = Ranges::of(definition, self.input(batch), limits);
+            return Ok(vec![ranges.under(Default::default())?.nearest().clone()]);
         }
+        let no_answer = |reason| Error::NoAnswer { reason };
+        let reference =
+            self.oracle.reference().ok_or(no_answer("the op has no reference".into()))?;
+        let rows = RowAnswers::new(reference, self.input(batch), Default::default());
+        rows.map(|rows| rows.nearest()).map_err(|finding| no_answer(finding.detail))
     }
 
     fn is_known_valid(&self, batch: &Batch) -> bool {
@@ -321,15 +379,15 @@ impl Form for RowOp {
         let mut batch = self.signature.measure(form::read(definition, args)?);
         // The file has every option, but the scope may know one by a value that stands for it.
         let resolved = batch.options.clone();
-        for option in self.signature.options {
-            let candidates = match self.scope.options.get(option.name) {
+        for option in &self.signature.options {
+            let candidates = match self.scope.options.get(option.name()) {
                 None => vec![None],
                 Some(listed) => listed.iter().flatten().cloned().map(Some).collect(),
             };
             for candidate in candidates {
                 let mut other = batch.clone();
-                other.options.remove(option.name);
-                other.options.extend(candidate.map(|value| (option.name.into(), value)));
+                other.options.remove(option.name());
+                other.options.extend(candidate.map(|value| (option.name().into(), value)));
                 if definition.resolve_options(self.input(&other)) == resolved {
                     batch = other;
                     break;

@@ -13,7 +13,7 @@ use crate::model::caller::{Stop, Strictness, Wrong};
 use crate::model::finding::{Cause, Finding};
 use crate::op::tensors::{count, from_lanes, numbers_of, zeros};
 use crate::rowwise::allowance::{
-    RowScale, allowances, has_narrow_sums, least_variance, sum_of_rows, terms_in, unit_format,
+    RowScale, allowances, has_narrow_sums, least_variance, sum_of_rows, terms_in,
 };
 use crate::rowwise::answers::{require_right, strictness, suspects};
 use crate::rowwise::input::Input;
@@ -24,14 +24,14 @@ use crate::rowwise::ties::is_tied;
 const TIE_ROWS: usize = 4;
 
 const TIE: &str = ". This comes of a tie: the reference's own answer there jumps if its inputs move \
-                   by a rounding error. Make the two break ties alike";
+                   by a rounding error. Make the two break ties alike, or judge it by accepts";
 
 /// The reference's answer for each row of a batch.
 #[derive(Clone)]
 pub struct RowAnswers<'a> {
     input: Input<'a>,
     reference: RowReference<'a>,
-    /// `None` for a row with an input that is not finite.
+    /// `None` for a row that is not judged.
     rows: Vec<Option<Row>>,
 }
 
@@ -51,18 +51,18 @@ impl<'a> RowAnswers<'a> {
             .collect()
     }
 
-    /// Gives how each cell of each result was judged.
-    pub fn judge(&mut self, actual: &[AnyTensor]) -> Result<Vec<Vec<Strictness>>, Stop> {
-        let mut all = Vec::new();
-        for (result, actual) in actual.iter().enumerate() {
-            let (ranges, is_right) = self.measured_ranges(result, actual)?;
-            if !is_right {
-                require_right(self.input, result, &ranges, actual)
-                    .map_err(|stop| stop.amended(|wrong| self.explain(wrong, actual)))?;
-            }
-            all.push(self.strictness(result, &ranges));
+    /// Gives how each cell of this result was judged.
+    pub fn judge(&mut self, result: usize, actual: &AnyTensor) -> Result<Vec<Strictness>, Stop> {
+        let (ranges, is_right) = self.measured_ranges(result, actual)?;
+        if !is_right {
+            require_right(self.input, result, &ranges, actual)
+                .map_err(|stop| stop.amended(|wrong| self.explain(wrong, actual)))?;
         }
-        Ok(all)
+        Ok(self.strictness(result, &ranges))
+    }
+
+    fn is_exact(&self, result: usize) -> bool {
+        self.input.signature.is_exact && result < self.input.signature.returns.len()
     }
 
     /// The cells of each row.
@@ -80,7 +80,8 @@ impl<'a> RowAnswers<'a> {
         loop {
             let ranges = self.ranges(result, actual);
             let suspects = suspects(self.input.batch, &ranges, actual);
-            if suspects.is_empty() || Format::of(actual.dtype()).is_none() {
+            if suspects.is_empty() || Format::of(actual.dtype()).is_none() || self.is_exact(result)
+            {
                 return Ok((ranges, suspects.is_empty()));
             }
             let parts = self.parts(result);
@@ -151,7 +152,7 @@ impl<'a> RowAnswers<'a> {
     fn ranges(&self, result: usize, actual: &AnyTensor) -> Bounded {
         let (dtype, shape, grade) = (actual.dtype(), actual.shape(), self.reference.grade);
         let rows = zip(&self.rows, self.parts(result));
-        let Some(format) = unit_format(dtype, grade) else {
+        let Some(format) = self.reference.format_of(result) else {
             let own = whole_numbers(actual);
             let mut all = rows.flat_map(|(row, part)| match row {
                 Some(row) => whole_numbers(&row.results[result]),
@@ -172,9 +173,44 @@ impl<'a> RowAnswers<'a> {
 
     /// The value, the bound and the variance of each cell of one row of one result.
     fn cells(&self, row: &Row, result: usize, format: Format) -> Vec<[f64; 3]> {
-        let (Input { signature, batch }, moves) = (self.input, row.moves.furthest(result));
-        let (real, is_narrow) =
-            (numbers_of(&row.results[result]), has_narrow_sums(batch, self.reference.grade));
+        let (real, mut moves) = (numbers_of(&row.results[result]), row.moves.furthest(result));
+        let dtype = self.reference.results[result].1.dtype_in(self.input.batch);
+        let float8 = Format::of(dtype).filter(|_| dtype.is_float8());
+        // A reference that rounds to FP8 itself jumps by a step at a tie, and so may the kernel.
+        let rounded = float8.filter(|it| real.iter().all(|&number| it.round(number) == number));
+        let step = |at: usize| {
+            rounded.filter(|_| real[at].is_finite()).map_or(0.0, |it| it.gap_at(real[at]))
+        };
+        moves
+            .iter_mut()
+            .enumerate()
+            .filter(|(at, it)| **it <= step(*at))
+            .for_each(|it| *it.1 = 0.0);
+
+        let mut cells = match self.is_exact(result) {
+            true => real.iter().map(|&value| [value, 0.0, 0.0]).collect(),
+            false => self.measured_cells(row, result, (&real, &moves), format),
+        };
+        for (at, [value, bound, _]) in cells.iter_mut().enumerate() {
+            // Past its largest, FP8 saturates on a GPU, and is NaN in PyTorch.
+            if float8.is_some_and(|it| value.is_finite() && it.round(*value).is_infinite()) {
+                *bound = f64::INFINITY;
+            } else if !moves.is_empty() {
+                *bound += step(at);
+            }
+        }
+        cells
+    }
+
+    fn measured_cells(
+        &self,
+        row: &Row,
+        result: usize,
+        (real, moves): (&[f64], &[f64]),
+        format: Format,
+    ) -> Vec<[f64; 3]> {
+        let Input { signature, batch } = self.input;
+        let is_narrow = has_narrow_sums(batch, self.reference.grade);
         let least = RowScale {
             format,
             largest: self.reference.least_scale(row, result),
@@ -182,7 +218,7 @@ impl<'a> RowAnswers<'a> {
             has_hidden_narrow_sums: is_narrow && row.moves.is_opaque(),
         };
         let random = Format::of(batch.dtype).filter(|_| batch.is_random);
-        let floor = random.map(|format| least_variance(&real, format, least.largest));
+        let floor = random.map(|format| least_variance(real, format, least.largest));
         let cell = |(at, bound): (usize, f64)| {
             let variance = |floor| floor + least.variance(real[at], row.moves.variance(result, at));
             let may_overflow = is_narrow && moves.get(at).is_some_and(|it| it.is_infinite());
@@ -192,7 +228,7 @@ impl<'a> RowAnswers<'a> {
                 floor.map_or(0.0, variance),
             ]
         };
-        allowances(&real, &moves, least).into_iter().enumerate().map(cell).collect()
+        allowances(real, moves, least).into_iter().enumerate().map(cell).collect()
     }
 }
 

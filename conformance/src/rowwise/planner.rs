@@ -3,16 +3,20 @@
 //! Every size starts at 2, the least at which one axis can be taken for another. A case that is
 //! aimed, by the schedule or at one long size, has those sizes fixed. Each other size is then drawn
 //! short. Last, a few are made long, to the edge of a block or past one, as far as a budget of work
-//! allows. Most budgets are small, so that a few cases can be large on every axis.
+//! allows. Most budgets are small, so that a few cases can be large on every axis. After each
+//! step, the other sizes move as far as the op's constraints need.
 
 use crate::model::capabilities::Cost;
 use crate::op::generate::source::{LongSize, Source};
 use crate::rowwise::batch::Batch;
+use crate::rowwise::constraints;
+use crate::rowwise::domain::Domain;
 use crate::rowwise::draft::{Dimension, Draft, Place, Workload};
 use crate::rowwise::goal::{Goal, Probe};
 use crate::rowwise::schedule::{BLOCKS, CASE_WORK, JOINT_WORK, SMALL_TURNS, Schedule, draft_for};
-use crate::rowwise::scope::{Domain, Scope};
+use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::Signature;
+use crate::rowwise::storage::PoolKind;
 
 /// Rows stay at or under this unless they are aimed at, since an interpreter pays for each.
 const USUAL_MOST_ROWS: usize = 129;
@@ -23,12 +27,14 @@ pub struct Planner {
     scope: Scope,
     workload: Workload,
     long_places: Vec<Place>,
+    pool_kinds: Vec<PoolKind>,
     pub schedule: Schedule,
 }
 
 impl Planner {
     pub fn new(signature: &Signature, scope: &Scope, workload: Workload) -> Result<Self, String> {
         let least = Draft::least((signature, scope), &workload, scope.widest_inner());
+        let least = least.ok_or_else(|| unmet(signature))?;
         if !least.can_be_drawn() {
             return Err(
                 "even the smallest case is too large to check; lower the least sizes".into()
@@ -41,13 +47,16 @@ impl Planner {
             scope: scope.clone(),
             workload,
             long_places,
+            pool_kinds: scope.pool_kinds(signature),
             schedule,
         })
     }
 
     /// The sizes that can be a case's [long one](LongSize), in the order of their numbers.
     pub fn long_places(signature: &Signature, workload: &Workload) -> Vec<Place> {
-        let least = Draft::least((signature, &Scope::default()), workload, &[None]);
+        let signature = Signature { constraints: Vec::new(), ..signature.clone() };
+        let least = Draft::least((&signature, &Scope::default()), workload, &[None]);
+        let least = least.expect("there is no constraint");
         let places = least.dimensions.iter().map(|dimension| dimension.place.clone());
         places.filter(|place| *place != Place::Typical && !least.counts_heads(place)).collect()
     }
@@ -84,12 +93,30 @@ impl Planner {
         draw_short_sizes(source, &mut draft, most_work);
         if goal.is_none() && !source.is_small() && !is_early {
             self.enlarge(source, &mut draft, budget);
+            self.span_pages(source, &mut draft);
             empty_an_axis(source, &mut draft);
         }
-        match goal {
+        let batch = match goal {
             Some(Goal::Total(..)) if !source.is_small() => draft.outline(),
             _ => with_random_rows(source, &draft),
+        };
+        self.with_valid_rows(batch, &draft)
+    }
+
+    /// Each row can meet the constraints, since the draft's longest does.
+    fn with_valid_rows(&self, batch: Batch, draft: &Draft) -> Batch {
+        if self.signature.constraints.is_empty() {
+            return batch;
         }
+        let mut axes = self.signature.ragged_axes();
+        let longest = |axis: &str| draft.get(&Place::Longest(axis.into()));
+        axes.sort_by_key(|axis| !longest(axis).is_fixed);
+        let domain = |name: &str, size| match axes.contains(&name) {
+            true => longest(name).domain.within(0..=longest(name).size),
+            false => Domain::only(size),
+        };
+        let fitted = constraints::fitted(&self.signature.constraints, batch, &axes, domain);
+        fitted.unwrap_or_else(|| repeating_the_longest(draft))
     }
 
     /// A size that the scope lacks, or that costs too much, gives way to the edge of a block.
@@ -108,17 +135,23 @@ impl Planner {
 
     fn least(&self, inner: &[Option<usize>]) -> Draft<'_> {
         Draft::least((&self.signature, &self.scope), &self.workload, inner)
+            .expect("the constraints were met when the op was planned")
     }
 
     /// Neighbouring sizes differ, and heads come in groups.
     fn probe(&self, probe: Probe) -> Batch {
         let mut batch = Batch::blank();
         let rows = self.scope.rows_domain().nearest(probe.lengths(true).len());
-        let dimensions = self.least(self.scope.widest_inner()).dimensions;
-        for (at, Dimension { place, domain, .. }) in dimensions.into_iter().enumerate() {
+        let least = self.least(self.scope.widest_inner());
+        for (at, Dimension { place, domain, .. }) in least.dimensions.iter().cloned().enumerate() {
             match place {
                 Place::Longest(axis) => {
-                    let lengths = probe.lengths(batch.lengths.is_empty()).iter().cycle().take(rows);
+                    let kind = self.pool_kinds.iter().find(|kind| kind.lies_along(&axis));
+                    let lengths = match (probe, kind) {
+                        (Probe::Pool(probe), Some(kind)) => &probe.lengths(probe.page_size(kind)),
+                        _ => probe.lengths(batch.lengths.is_empty()),
+                    };
+                    let lengths = lengths.iter().cycle().take(rows);
                     batch.lengths.insert(axis, lengths.map(|&it| domain.nearest(it)).collect());
                 }
                 Place::Size(name) => {
@@ -130,7 +163,31 @@ impl Planner {
                 Place::Rows | Place::Typical => {}
             }
         }
-        batch
+        let axes = self.signature.ragged_axes();
+        let domain = |name: &str, _| self.scope.domain_of(&self.signature, name);
+        let fitted = constraints::fitted(&self.signature.constraints, batch, &axes, domain);
+        fitted.unwrap_or_else(|| repeating_the_longest(&least))
+    }
+
+    /// A short row fits in one page, where no order of the pages can matter.
+    fn span_pages(&self, source: &mut Source, draft: &mut Draft) {
+        for kind in self.pool_kinds.iter().filter(|kind| kind.plainest.axis.is_some()) {
+            let page = source.pick(&kind.page_sizes);
+            let length =
+                (page * source.within(1..=5) + source.pick(&[0, 1, 2, page / 2 + 1])).max(2) - 1;
+            let is_spanned = |place: &Place| match place {
+                Place::Longest(axis) => kind.lies_along(axis),
+                _ => *place == Place::Typical,
+            };
+            if source.one_in(2) {
+                continue;
+            }
+            for at in 0..draft.dimensions.len() {
+                if is_spanned(&draft.dimensions[at].place) && draft.dimensions[at].size < length {
+                    draft.try_size(at, length, JOINT_WORK);
+                }
+            }
+        }
     }
 
     /// Makes some sizes long.
@@ -158,6 +215,24 @@ impl Planner {
             draft.try_size(at, size, most_work);
         }
     }
+}
+
+fn unmet(signature: &Signature) -> String {
+    let constraints: Vec<_> = signature.constraints.iter().map(ToString::to_string).collect();
+    format!(
+        "no sizes were found for which {}. Loosen that, or list sizes that meet it in only. Without a \
+         list, a size is from 1 to 1025 and a length from 0 to 4097",
+        constraints.join(" and ")
+    )
+}
+
+/// The rows that are sure to meet the constraints.
+fn repeating_the_longest(draft: &Draft) -> Batch {
+    let mut batch = draft.outline();
+    for (axis, lengths) in &mut batch.lengths {
+        lengths.fill(draft.get(&Place::Longest(axis.clone())).size);
+    }
+    batch
 }
 
 /// The work that the long sizes of a case may bring it to.
@@ -237,7 +312,7 @@ mod tests {
     use super::*;
     use crate::model::capabilities::Capabilities;
     use crate::op::generate::source::{Aim, RANDOM_BYTES};
-    use crate::rowwise::signature::Role;
+    use crate::rowwise::role::Role;
 
     fn planner(scope: &Scope) -> Planner {
         let arguments = [("x", Role::packed(&["n", "k"])), ("w", Role::per_row(&["k", "m"]))];

@@ -14,6 +14,7 @@ use crate::memory::panics::lock;
 use crate::model::caller::{Stop, Strictness};
 use crate::model::capabilities::declarations;
 use crate::model::finding::Symptom;
+use crate::op::tensors::patched;
 use crate::rowwise::answers::{require_right, strictness, suspects, wrong_cells};
 use crate::rowwise::definition::{Definition, TypedInput};
 use crate::rowwise::input::Input;
@@ -66,7 +67,8 @@ impl<'a> Ranges<'a> {
         let broken =
             |error: Error| Symptom::BrokenLaw.with(format!("The reference failed: {error}"));
         let judge = |result: usize, ranges: &Bounded| {
-            require_right(self.input, result, ranges, &actual[result]).map_err(|stop| {
+            let own = self.with_right_padding(result, ranges, actual);
+            require_right(self.input, result, ranges, &own).map_err(|stop| {
                 stop.amended(|wrong| {
                     let Some(cell) = &mut wrong.cell else { return };
                     cell.would_pass_with = self.would_pass_with(rules, result, actual);
@@ -80,6 +82,21 @@ impl<'a> Ranges<'a> {
             cells.push(judge(result, &ranges)?);
         }
         Ok(cells)
+    }
+
+    /// One of `actual`, in whose rows of padding nothing is wrong.
+    fn with_right_padding(
+        &self,
+        result: usize,
+        ranges: &Bounded,
+        actual: &[AnyTensor],
+    ) -> AnyTensor {
+        let Input { signature, batch } = self.input;
+        if batch.padding_rows.is_empty() {
+            return actual[result].clone();
+        }
+        let parts = signature.results()[result].1.padding_in(batch);
+        patched(&actual[result], ranges.nearest(), &mut parts.into_iter())
     }
 
     /// Those of the result, or of a gradient, at this position in `actual`.
@@ -111,8 +128,10 @@ impl<'a> Ranges<'a> {
         result: usize,
         actual: &[AnyTensor],
     ) -> BTreeMap<&'static str, String> {
-        let allows =
-            |ranges: Arc<Bounded>| suspects(self.input.batch, &ranges, &actual[result]).is_empty();
+        let allows = |ranges: Arc<Bounded>| {
+            suspects(self.input.batch, &ranges, &self.with_right_padding(result, &ranges, actual))
+                .is_empty()
+        };
         let passes = |&other: &Rules| self.of_result(other, result, actual).is_ok_and(allows);
         let other = self.alternatives(rules).into_iter().skip(1).find(passes);
         let pairs = zip(declarations(rules), declarations(other.unwrap_or(rules)));

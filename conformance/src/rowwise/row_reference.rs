@@ -1,6 +1,7 @@
 //! Calling a user's reference on each row of a batch, exactly or shaken.
 
 use std::iter::zip;
+use std::ops::Range;
 
 use fastrand::Rng;
 use jagcheck_reference::arithmetic::{Format, read_floats};
@@ -11,14 +12,18 @@ use crate::op::tensors::{from_lanes, gather, numbers_of, read_integers, tensor_o
 use crate::rowwise::allowance::{largest, largest_finite, largest_unmasked, unit_format};
 use crate::rowwise::batch::Batch;
 use crate::rowwise::input::Input;
+use crate::rowwise::options::Options;
+use crate::rowwise::role::Role;
 use crate::rowwise::shake::{Moves, Rounding, Shake, Steps, either_way, shaken};
-use crate::rowwise::signature::{Role, Signature};
+use crate::rowwise::signature::Signature;
 
 /// From one row's arguments and upstream gradients to its results and gradients, or why not.
 ///
-/// Floats come as float64, and other numbers as int64. It gives `None` if it cannot round as asked.
-pub type Reference =
-    dyn Fn(&[AnyTensor], Rounding) -> Result<Option<Vec<AnyTensor>>, String> + Send + Sync;
+/// Floats come as float64, and other numbers as int64. With them come the op's [`plain_values`]. It
+/// gives `None` if it cannot round as asked.
+pub type Reference = dyn Fn(&[AnyTensor], &Options, Rounding) -> Result<Option<Vec<AnyTensor>>, String>
+    + Send
+    + Sync;
 
 #[derive(Clone)]
 pub struct RowReference<'a> {
@@ -27,6 +32,7 @@ pub struct RowReference<'a> {
     pub batch: &'a Batch,
     pub grade: Grade,
     inputs: Vec<(String, Role)>,
+    plain_values: Options,
     pub results: Vec<(String, &'a Role)>,
 }
 
@@ -41,7 +47,7 @@ pub struct Row {
 impl<'a> RowReference<'a> {
     pub fn new(
         reference: &'a Reference,
-        Input { signature, batch }: Input<'a>,
+        input @ Input { signature, batch }: Input<'a>,
         grade: Grade,
     ) -> Self {
         Self {
@@ -50,31 +56,34 @@ impl<'a> RowReference<'a> {
             batch,
             grade,
             inputs: signature.inputs(),
+            plain_values: plain_values(input),
             results: signature.results(),
         }
     }
 
-    /// Each row with its real results, or `None` if it has an input that is not finite.
+    /// Each row with its real results, or `None` if it is not judged.
     pub fn rows(&self) -> Result<Vec<Option<Row>>, Finding> {
-        let batch = self.batch;
-        let wide =
-            |(name, role): &(String, Role)| (widened(batch.tensor(name)), role.parts_in(batch));
-        let tensors: Vec<_> = self.inputs.iter().map(wide).collect();
-        let row = |number: usize| {
-            let inputs = zip(&self.inputs, &tensors).map(|((_, role), (tensor, parts))| {
-                if role.is_shared() {
-                    return tensor.clone();
-                }
-                gather(tensor, &role.row_shape_in(batch, number), &mut parts[number].clone())
-            });
-            let inputs: Vec<_> = inputs.collect();
-            if !inputs.iter().all(|it| largest(&read_floats(it)).is_finite()) {
-                return Ok(None);
-            }
+        let row = |(number, inputs): (usize, Option<Vec<AnyTensor>>)| {
+            let Some(inputs) = inputs else { return Ok(None) };
             let results = self.run(number, &inputs, Rounding::default())?;
             Ok(results.map(|results| Row { number, inputs, results, moves: Moves::default() }))
         };
-        (0..batch.rows()).map(row).collect()
+        inputs_by_row(self.batch, &self.inputs).enumerate().map(row).collect()
+    }
+
+    /// The format whose units count for a result, if it is a float. One in FP8 is rounded from the
+    /// narrowest that the kernel computes in.
+    pub fn format_of(&self, result: usize) -> Option<Format> {
+        match self.results[result].1.dtype_in(self.batch) {
+            dtype if dtype.is_float8() => self.narrowest_format(),
+            dtype => unit_format(dtype, self.grade),
+        }
+    }
+
+    fn narrowest_format(&self) -> Option<Format> {
+        let roles = self.results.iter().map(|it| it.1).chain(self.inputs.iter().map(|it| &it.1));
+        let formats = roles.filter_map(|role| unit_format(role.dtype_in(self.batch), self.grade));
+        formats.max_by(|a, b| a.epsilon.total_cmp(&b.epsilon))
     }
 
     /// `None` if it cannot round as asked.
@@ -96,9 +105,14 @@ impl<'a> RowReference<'a> {
                 given.map(|((name, _), it)| format!("{name} of shape {:?}", it.shape())).collect();
             Symptom::BrokenLaw.with(format!("Given {}, the reference {flaw}", given.join(" and ")))
         };
-        let Some(results) = (self.reference)(inputs, rounding).map_err(broken)? else {
+        let Some(results) =
+            (self.reference)(inputs, &self.plain_values, rounding).map_err(broken)?
+        else {
             return Ok(None);
         };
+        if results.len() != shapes.len() {
+            return Err(broken(self.miscount(results.len())));
+        }
         for (((name, role), shape), result) in zip(zip(&self.results, &shapes), &results) {
             if result.shape() != shape {
                 let axes: Vec<_> = role.axes.iter().map(ToString::to_string).collect();
@@ -117,11 +131,23 @@ impl<'a> RowReference<'a> {
                 )));
             }
         }
-        match [results.len(), shapes.len()] {
-            [given, due] if given != due => Err(broken(format!(
-                "gave {given} results, but returns has {due}. Change returns, or the reference."
-            ))),
-            _ => Ok(Some(results)),
+        Ok(Some(results))
+    }
+
+    fn miscount(&self, given: usize) -> String {
+        let given = given.saturating_sub(self.signature.differentiated.len());
+        let (returned, updated) =
+            (self.signature.returned().len(), Vec::from_iter(self.signature.updated()));
+        match updated.join(" and ") {
+            names if names.is_empty() => {
+                format!(
+                    "gave {given} results, but returns has {returned}. Change returns, or the reference."
+                )
+            }
+            names => format!(
+                "gave {given} results, but must give {}: the {returned} in returns, and then the new value of {names}.",
+                returned + updated.len()
+            ),
         }
     }
 
@@ -133,12 +159,10 @@ impl<'a> RowReference<'a> {
             Shake::Inputs => either_way(&mut rng, 1.0),
             Shake::Steps => rng.f64() - 0.5,
         });
-        let dtypes = self.results.iter().map(|(_, role)| role.dtype_in(self.batch));
-        let in_float32 = dtypes.clone().any(|dtype| dtype != DType::Float64);
-        let all = dtypes.chain(self.inputs.iter().map(|(_, role)| role.dtype_in(self.batch)));
-        let formats = all.filter_map(|dtype| unit_format(dtype, self.grade));
-        let narrowest = formats.max_by(|a, b| a.epsilon.total_cmp(&b.epsilon));
-        let steps = narrowest
+        let in_float32 =
+            self.results.iter().any(|(_, role)| role.dtype_in(self.batch) != DType::Float64);
+        let steps = self
+            .narrowest_format()
             .filter(|_| shake == Shake::Steps)
             .map(|format| Steps::new(format, self.grade, self.batch.is_random, seed));
 
@@ -173,6 +197,52 @@ impl<'a> RowReference<'a> {
         });
         let argument = size(&row.inputs[self.signature.differentiated[gradient]]);
         largest(&products.collect::<Vec<_>>()) / if argument > 0.0 { argument } else { 1.0 }
+    }
+}
+
+/// The op's options and sizes, by name.
+pub fn plain_values(Input { signature, batch }: Input) -> Options {
+    let sizes = batch.sizes.iter().map(|(name, &size)| (name.clone(), size.into()));
+    sizes.chain(signature.options_in(batch)).collect()
+}
+
+/// Each row's part of these inputs, widened. It is `None` for padding, and for a row with a number
+/// that is not finite, unless its role asks for that.
+pub fn inputs_by_row<'a>(
+    batch: &'a Batch,
+    inputs: &'a [(String, Role)],
+) -> impl Iterator<Item = Option<Vec<AnyTensor>>> {
+    let tensors: Vec<_> =
+        inputs.iter().map(|(name, role)| ByRow::new(role, batch, batch.tensor(name))).collect();
+    (0..batch.rows()).map(move |row| {
+        let parts: Vec<_> = tensors.iter().map(|tensor| tensor.row(row)).collect();
+        let is_ordinary = |((_, role), part): (&(String, Role), &AnyTensor)| {
+            let is_also = role.is_also(part.dtype());
+            read_floats(part).into_iter().all(|number| number.is_finite() || is_also(number))
+        };
+        let is_judged = !batch.padding_rows.contains(&row) && zip(inputs, &parts).all(is_ordinary);
+        is_judged.then_some(parts)
+    })
+}
+
+/// A tensor as a function of one row gets it.
+pub struct ByRow<'a> {
+    role: &'a Role,
+    batch: &'a Batch,
+    tensor: AnyTensor,
+    pub parts: Vec<Range<usize>>,
+}
+
+impl<'a> ByRow<'a> {
+    pub fn new(role: &'a Role, batch: &'a Batch, tensor: &AnyTensor) -> Self {
+        Self { role, batch, tensor: widened(tensor), parts: role.parts_in(batch) }
+    }
+
+    pub fn row(&self, row: usize) -> AnyTensor {
+        if self.role.is_shared() {
+            return self.tensor.clone();
+        }
+        gather(&self.tensor, &self.role.row_shape_in(self.batch, row), &mut self.parts[row].clone())
     }
 }
 

@@ -13,9 +13,10 @@ use jagcheck_types::DType;
 use crate::model::capabilities::Cost;
 use crate::op::generate::source::Values;
 use crate::rowwise::batch::Batch;
+use crate::rowwise::domain::Domain;
 use crate::rowwise::draft::{Dimension, Draft, Place};
 use crate::rowwise::goal::{Goal, Probe};
-use crate::rowwise::scope::{Domain, Scope};
+use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::Signature;
 
 /// The tile sizes that kernels use.
@@ -227,10 +228,10 @@ fn steps_to_the_most(dimension: &Dimension) -> Vec<usize> {
 /// All that a case chooses among, but its dtype and its sizes.
 fn choices((signature, scope): (&Signature, &Scope)) -> Vec<Goal> {
     let mut goals: Vec<_> = scope.index_dtypes.iter().map(|&it| Goal::IndexType(it)).collect();
-    for option in signature.options {
-        let Some(listed) = scope.options.get(option.name) else { continue };
-        let values = listed.clone().unwrap_or_else(option.goals);
-        goals.extend(values.into_iter().map(|value| Goal::Option(option.name.into(), value)));
+    for option in &signature.options {
+        let Some(listed) = scope.options.get(option.name()) else { continue };
+        let values = listed.clone().unwrap_or_else(|| option.goals());
+        goals.extend(values.into_iter().map(|value| Goal::Option(option.name().into(), value)));
     }
     let shapes = scope.inner.iter().filter(|_| signature.has_inner_axes());
     goals.extend(shapes.cloned().map(Goal::Inner));
@@ -341,6 +342,11 @@ impl Listing<'_> {
     fn add_across(&mut self, size: usize) {
         let mut places = self.places_for(size);
         places.retain(|place| !self.least.counts_heads(place));
+        // Where a constraint rules out one past a block, the next size that it allows is as good.
+        for place in places.iter().filter(|_| size % 2 == 1) {
+            let next = self.least.clone().next_size(place, size).filter(|&next| next > size);
+            next.into_iter().for_each(|next| self.add(Goal::Size(vec![place.clone()], next)));
+        }
         let mut left = places.clone();
         while let Some(first) = left.first().cloned() {
             let mut joined = vec![first];

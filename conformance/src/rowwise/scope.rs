@@ -1,14 +1,18 @@
 //! The inputs that a kernel of a row-wise op is to get.
 
 use std::collections::BTreeMap;
+use std::iter::zip;
 use std::ops::RangeInclusive;
 
-use jagcheck_types::{DType, IndexType};
+use jagcheck_types::{DType, IndexType, Rules};
 
 use crate::model::layout::Layout;
 use crate::rowwise::batch::Repeat;
+use crate::rowwise::domain::Domain;
 use crate::rowwise::input::Input;
-use crate::rowwise::signature::{Signature, is_real};
+use crate::rowwise::role::is_real;
+use crate::rowwise::signature::{EACH_ROW, Signature};
+use crate::rowwise::storage::{PoolKind, Storage};
 
 /// The most that each size is, unless the scope or its blocks say more.
 const MOST_ROWS: usize = 1025;
@@ -35,6 +39,8 @@ pub struct Scope {
     pub only: BTreeMap<String, Vec<usize>>,
     /// The kernel's tile sizes, whose edges are tried first.
     pub blocks: Vec<usize>,
+    /// The arguments that the kernel gets in a pool, by name.
+    pub storage: BTreeMap<String, Storage>,
 
     /// How large any other size can be; by default, from 1 to 1,025.
     pub(crate) sizes: Option<RangeInclusive<usize>>,
@@ -43,10 +49,15 @@ pub struct Scope {
     /// The options that are drawn, each with its only values if it has some.
     pub(crate) options: BTreeMap<String, Option<Vec<serde_json::Value>>>,
     pub(crate) is_strided: bool,
+    /// The last stride of each argument is 1 all the same.
+    pub(crate) has_dense_last_axis: bool,
     /// Upstream gradients come from the framework, whatever the kernel asks of its arguments.
     pub(crate) has_strided_upstream: bool,
     pub(crate) has_far_strides: bool,
+    pub(crate) has_far_pages: bool,
     pub(crate) has_spare_rows: bool,
+    /// The kernel's conventions, which decide the pages that it needs.
+    pub(crate) rules: Rules,
     pub(crate) repeats: Vec<Repeat>,
     /// Whether any Triton kernel would run in the simulator, which follows a schedule.
     pub(crate) has_schedules: bool,
@@ -65,39 +76,21 @@ impl Default for Scope {
             lengths: None,
             only: BTreeMap::new(),
             blocks: Vec::new(),
+            storage: BTreeMap::new(),
             sizes: None,
             inner: vec![vec![None], vec![], vec![None, None]],
             options: BTreeMap::new(),
             is_strided: false,
+            has_dense_last_axis: false,
             has_strided_upstream: false,
             has_far_strides: false,
+            has_far_pages: false,
             has_spare_rows: false,
+            rules: Rules::default(),
             repeats: Vec::new(),
             has_schedules: false,
             has_padded_width: false,
             few_sizes: None,
-        }
-    }
-}
-
-/// The values that one size can have. There is at least one.
-#[derive(Clone, Debug)]
-pub enum Domain {
-    Range(RangeInclusive<usize>),
-    List(Vec<usize>),
-}
-
-impl Domain {
-    pub fn contains(&self, size: usize) -> bool {
-        self.nearest(size) == size
-    }
-
-    pub fn nearest(&self, size: usize) -> usize {
-        match self {
-            Self::Range(range) => size.clamp(*range.start(), *range.end()),
-            Self::List(all) => {
-                all.iter().copied().min_by_key(|it| it.abs_diff(size)).unwrap_or(size)
-            }
         }
     }
 }
@@ -108,7 +101,10 @@ impl Scope {
     }
 
     pub(crate) fn length_domain(&self, axis: &str) -> Domain {
-        self.domain(axis, &self.lengths, 0, MOST_LENGTH)
+        match axis {
+            EACH_ROW => Domain::only(1),
+            _ => self.domain(axis, &self.lengths, 0, MOST_LENGTH),
+        }
     }
 
     pub(crate) fn size_domain(&self, name: &str) -> Domain {
@@ -119,6 +115,15 @@ impl Scope {
             }
             Some(few) if !self.only.contains_key(name) => Domain::List(few.clone()),
             _ => self.domain(name, &self.sizes, 1, MOST_SIZE),
+        }
+    }
+
+    /// That of a size or of a ragged axis.
+    pub(crate) fn domain_of(&self, signature: &Signature, name: &str) -> Domain {
+        if signature.ragged_axes().contains(&name) {
+            self.length_domain(name)
+        } else {
+            self.size_domain(name)
         }
     }
 
@@ -138,10 +143,33 @@ impl Scope {
             && pairs.all(|(&size, &actual)| self.inner_domain(size).contains(actual))
     }
 
-    /// Whether the input at this position need not be contiguous.
-    pub(crate) fn may_stride(&self, signature: &Signature, position: usize) -> bool {
-        let is_upstream = position >= signature.arguments.len();
-        if is_upstream { self.has_strided_upstream } else { self.is_strided }
+    /// Whether the input at this position may have a layout that suits its shape.
+    pub(crate) fn allows_layout(
+        &self,
+        signature: &Signature,
+        position: usize,
+        layout: Layout,
+        shape: &[usize],
+    ) -> bool {
+        let may_vary = match signature.arguments.get(position) {
+            None => self.has_strided_upstream,
+            Some((name, role)) => {
+                self.is_strided
+                    && role.below.is_none()
+                    && !self.storage.contains_key(name)
+                    && !(role.is_updated && matches!(layout, Layout::Broadcast(_)))
+                    && (!self.has_dense_last_axis || layout.has_dense_last_axis(shape))
+            }
+        };
+        may_vary && (self.has_far_strides || layout != Layout::Far)
+    }
+
+    pub(crate) fn pool_kinds(&self, signature: &Signature) -> Vec<PoolKind> {
+        PoolKind::all(signature, &self.storage)
+    }
+
+    pub(crate) fn has_padding_rows(&self) -> bool {
+        self.storage.values().any(|storage| storage.skip.is_some())
     }
 
     fn domain(
@@ -174,9 +202,17 @@ impl Scope {
                 return Err(format!("{name} must be the least, up to {LIMIT}, and then the most"));
             }
         }
-        let known = [signature.sizes(), signature.ragged_axes(), vec!["rows"]].concat();
+        let mut known = [signature.sizes(), signature.ragged_axes(), vec!["rows"]].concat();
+        known.retain(|&name| name != EACH_ROW);
         if let Some(name) = self.only.keys().find(|it| !known.contains(&&***it)) {
             return Err(format!("only has {name:?}, but the op's sizes are {known:?}"));
+        }
+        self.storage.iter().try_for_each(|(name, storage)| storage.check(signature, name))?;
+        for (name, role) in
+            signature.arguments.iter().filter(|it| it.1.dtype.is_none() && it.1.below.is_none())
+        {
+            let checked = self.dtypes.iter().try_for_each(|&dtype| role.check_also(dtype));
+            checked.map_err(|flaw| format!("the argument {name} {flaw}"))?;
         }
         let inner = self.inner.iter().flatten().flatten();
         let mut sizes = self.only.values().flatten().chain(&self.blocks).chain(inner);
@@ -198,9 +234,12 @@ impl Scope {
         };
         let has_layout = |(name, &layout): (&String, &Layout)| {
             let position = signature.arguments.iter().position(|(own, _)| own == name);
-            self.may_stride(signature, position.unwrap_or(usize::MAX))
-                && (self.has_far_strides || layout != Layout::Far)
+            let shape = batch.tensors.get(name).map(|tensor| tensor.shape());
+            shape.is_some_and(|it| {
+                self.allows_layout(signature, position.unwrap_or(usize::MAX), layout, it)
+            })
         };
+        let kinds = self.pool_kinds(signature);
         self.dtypes.contains(&batch.dtype)
             && self.index_dtypes.contains(&batch.index_dtype)
             && self.rows_domain().contains(batch.rows())
@@ -210,6 +249,11 @@ impl Scope {
             && self.options.keys().eq(batch.options.keys())
             && batch.options.iter().all(has_option)
             && batch.layouts.iter().all(has_layout)
+            && kinds.len() == batch.pools.len()
+            && zip(&kinds, &batch.pools)
+                .all(|(kind, pool)| kind.contains(pool, batch, self.has_far_pages))
+            && (batch.padding_rows.is_empty() || self.has_padding_rows())
+            && !(batch.repeat.is_some() && batch.is_far())
             && batch.repeat.is_none_or(|repeat| self.repeats.contains(&repeat))
             && batch.hollow.is_none()
             && batch.spare_rows <= if self.has_spare_rows { MOST_LENGTH } else { 0 }

@@ -6,7 +6,7 @@ use jagcheck_reference::arithmetic::{Format, read_floats};
 use jagcheck_types::{AnyTensor, Grade};
 use serde::Serialize;
 
-use crate::rowwise::signature::Role;
+use crate::rowwise::role::Role;
 
 pub const INPUT_RUNS: usize = 8;
 const STEP_RUNS: usize = 12;
@@ -152,6 +152,7 @@ pub fn distance(a: f64, b: f64) -> f64 {
 }
 
 /// The numbers of a float tensor, each moved by so many `gaps` of `format`, within its role.
+/// One that the role names as a further value has a meaning of its own, and stays.
 pub fn shaken(
     tensor: &AnyTensor,
     role: &Role,
@@ -161,7 +162,7 @@ pub fn shaken(
     let [low, high] = role.within.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
     let shake = |number: f64| {
         let moved = number + gaps() * format.gap_at(number);
-        if (low..=high).contains(&moved) { moved } else { number }
+        if (low..=high).contains(&moved) && !role.also.contains(&number) { moved } else { number }
     };
     read_floats(tensor).into_iter().map(shake).collect()
 }

@@ -1,22 +1,33 @@
-//! The tensors that go into a row-wise op and come out of it, and how each belongs to the rows.
-
-use std::fmt;
-use std::ops::Range;
-
-use jagcheck_reference::arithmetic::Format;
-use jagcheck_types::{DType, IndexType};
+//! The tensors that go into a row-wise op and come out of it, and what holds of their sizes.
 
 use crate::model::finding::Symptom;
-use crate::rowwise::batch::{AnyOption, Batch};
+use crate::rowwise::batch::Batch;
+use crate::rowwise::constraints::MAX_UNKNOWNS;
+use crate::rowwise::formula::{Constraint, Formula, is_name};
+use crate::rowwise::options::{AnyOption, Options};
+use crate::rowwise::role::{Axis, Role};
 
-/// Past this, a description is more likely a mistake.
-const MAX_AXES: usize = 8;
+/// An op with no ragged axis has this one, on which each row has one item. No user's name has a space.
+pub const EACH_ROW: &str = "each row";
 
-#[derive(Clone, Debug)]
+pub const SOLE_RESULT: &str = "the result";
+
+#[derive(Clone, Debug, Default)]
 pub struct Signature {
     pub arguments: Vec<(String, Role)>,
+    /// What the kernel returns, and then the new value of each argument that it updates.
     pub returns: Vec<Role>,
-    pub options: &'static [AnyOption],
+    /// Of what it returns, if those have names.
+    pub result_names: Vec<String>,
+    /// The arguments that it updates, by position, in the order of their new values.
+    pub updates: Vec<usize>,
+    pub options: Vec<AnyOption>,
+    /// The names that the kernel or an option gives one number.
+    pub plain_names: Vec<String>,
+    /// Each holds in each row.
+    pub constraints: Vec<Constraint>,
+    /// The results must be the reference's, rounded once.
+    pub is_exact: bool,
     /// The arguments whose gradients are judged, by position.
     pub differentiated: Vec<usize>,
     /// The kernel fills `out`. If it returns tensors as well, they come after all the others.
@@ -28,62 +39,129 @@ impl Signature {
     pub fn of<const N: usize>(
         arguments: [(&str, Role); N],
         result: Role,
-        options: &'static [AnyOption],
+        options: &[AnyOption],
     ) -> Self {
         let arguments = arguments.map(|(name, role)| (name.into(), role)).into();
-        Self {
-            arguments,
-            returns: vec![result],
-            options,
-            differentiated: Vec::new(),
-            has_out: false,
-        }
+        Self { options: options.into(), ..Self::unchecked(arguments, vec![result]) }
     }
 
-    /// Says what to change, unless the roles fit together.
-    pub fn new(arguments: Vec<(String, Role)>, returns: Vec<Role>) -> Result<Self, String> {
-        let signature =
-            Self { arguments, returns, options: &[], differentiated: Vec::new(), has_out: false };
-        let ragged = signature.ragged_axes();
-        if ragged.is_empty() {
-            return Err("an op needs a packed argument, to have rows".into());
-        } else if signature.returns.is_empty() {
-            return Err("returns is empty; give it the role of each result".into());
-        }
-        for (position, (name, role)) in signature.arguments.iter().enumerate() {
-            if !is_name(name) || signature.arguments[..position].iter().any(|it| it.0 == *name) {
-                return Err(format!("{name:?} is no name of its own for an argument"));
-            }
-            check_role(role, &ragged).map_err(|flaw| format!("the argument {name} {flaw}"))?;
-        }
-        let is_given = |axis: &Axis| signature.arguments.iter().any(|it| it.1.axes.contains(axis));
-        for role in &signature.returns {
-            check_role(role, &ragged).map_err(|flaw| format!("returns {flaw}"))?;
-            let is_named = |axis: &&Axis| matches!(axis, Axis::Ragged(_) | Axis::Size(_));
-            if role.is_shared() {
-                return Err(
-                    "returns has a shared role, but a result must belong to the rows: make \
-                            it packed, or one for each row"
-                        .into(),
-                );
-            } else if let Some(axis) = role.axes.iter().filter(is_named).find(|it| !is_given(it)) {
-                return Err(format!(
-                    "returns has the axis {axis}, which no argument has in that way; the ragged \
-                     axes are {ragged:?}, the other sizes are {:?}, and a fixed size is a number",
-                    signature.sizes_in(signature.arguments.iter().map(|it| &it.1))
-                ));
-            }
-        }
-        Ok(signature)
+    pub fn unchecked(arguments: Vec<(String, Role)>, returns: Vec<Role>) -> Self {
+        let updates: Vec<_> =
+            (0..arguments.len()).filter(|&at| arguments[at].1.is_updated).collect();
+        let returns = returns.into_iter().map(|role| Role { is_updated: false, ..role }).collect();
+        updates.into_iter().fold(Self { arguments, returns, ..Self::default() }, Self::updating)
     }
 
+    /// With the new value of the argument at this position as a further result.
+    pub fn updating(mut self, position: usize) -> Self {
+        self.arguments[position].1.is_updated = true;
+        self.returns.push(self.arguments[position].1.clone());
+        self.updates.push(position);
+        self
+    }
+
+    /// Adds the constraints that its roles imply, or says what to change.
+    pub fn checked(mut self) -> Result<Self, String> {
+        let ragged = self.ragged_axes();
+        if self.arguments.iter().all(|(_, role)| role.is_shared()) {
+            return Err("an op needs an argument that is packed, or one for each row".into());
+        } else if self.returns.is_empty() {
+            return Err(
+                "returns is empty, and nothing is updated; give the role of each result".into()
+            );
+        } else if ragged.len() + self.sizes().len() > MAX_UNKNOWNS {
+            return Err(format!("an op may have {MAX_UNKNOWNS} sizes at most"));
+        }
+        let options = self.options.iter().map(AnyOption::name);
+        let names: Vec<_> = self.arguments.iter().map(|(name, _)| &**name).chain(options).collect();
+        if let Some(at) =
+            (0..names.len()).find(|&at| !is_name(names[at]) || names[..at].contains(&names[at]))
+        {
+            return Err(format!("{:?} is no name of its own for an argument", names[at]));
+        }
+        for (name, role) in &self.arguments {
+            role.check(&ragged).map_err(|flaw| format!("the argument {name} {flaw}"))?;
+        }
+        for role in &self.returns {
+            role.check(&ragged).map_err(|flaw| format!("returns {flaw}"))?;
+        }
+        if self.returns.iter().any(Role::is_shared) {
+            return Err(
+                "returns has a shared role, but a result must belong to the rows: make it \
+                        packed, or one for each row"
+                    .into(),
+            );
+        }
+        self.check_names()?;
+        for constraint in self.roles().flat_map(implied_by).collect::<Vec<_>>() {
+            if !self.constraints.contains(&constraint) {
+                self.constraints.push(constraint);
+            }
+        }
+        Ok(self)
+    }
+
+    /// A size that no argument has, and that the kernel is not told, is most likely misspelled.
+    fn check_names(&self) -> Result<(), String> {
+        fn names_in(role: &Role) -> impl Iterator<Item = &str> {
+            role.axes.iter().chain(&role.below).filter_map(Axis::formula).flat_map(Formula::names)
+        }
+        let given = distinct(self.arguments.iter().flat_map(|(_, role)| names_in(role)));
+        let is_unknown =
+            |name: &&str| !given.contains(name) && !self.plain_names.iter().any(|it| it == name);
+        let of_results = self.returns.iter().flat_map(names_in).find(is_unknown);
+        let of_constraints = self.constraints.iter().flat_map(Constraint::names).find(is_unknown);
+        let subject = match (of_results, of_constraints) {
+            (Some(name), _) => format!("returns has the axis {name}"),
+            (_, Some(name)) => format!("a constraint has the size {name}"),
+            (None, None) => return Ok(()),
+        };
+        Err(format!(
+            "{subject}, which no argument has, and the kernel does not name; the arguments have \
+             {given:?}, and a fixed size is a number"
+        ))
+    }
+
+    fn roles(&self) -> impl Iterator<Item = &Role> {
+        self.arguments.iter().map(|(_, role)| role).chain(&self.returns)
+    }
+
+    /// Those whose lengths are drawn. In a first axis such as `n+m`, a name is one unless it is a size
+    /// elsewhere, or one of the `plain_names`.
     pub fn ragged_axes(&self) -> Vec<&str> {
-        let roles = self.arguments.iter().map(|it| &it.1).chain(&self.returns);
-        distinct(roles.filter_map(Role::ragged_axis))
+        let is_size = |name: &&str| {
+            self.inner_sizes()
+                .chain(self.plain_names.iter().map(String::as_str))
+                .any(|it| it == *name)
+        };
+        let mut names = Vec::new();
+        for formula in self.roles().filter_map(Role::ragged_axis) {
+            match formula.name() {
+                Some(name) => names.push(name),
+                None => names.extend(formula.names().into_iter().filter(|name| !is_size(name))),
+            }
+        }
+        if names.is_empty() { vec![EACH_ROW] } else { distinct(names.into_iter()) }
     }
 
+    pub fn is_ragged(&self) -> bool {
+        self.ragged_axes() != [EACH_ROW]
+    }
+
+    /// The names of its other sizes.
     pub fn sizes(&self) -> Vec<&str> {
-        self.sizes_in(self.arguments.iter().map(|it| &it.1).chain(&self.returns))
+        let of_first_axes =
+            self.roles().filter_map(Role::ragged_axis).filter(|it| it.name().is_none());
+        let others = of_first_axes
+            .flat_map(Formula::names)
+            .chain(self.constraints.iter().flat_map(Constraint::names));
+        distinct(self.inner_sizes().chain(others.filter(|it| !self.ragged_axes().contains(it))))
+    }
+
+    fn inner_sizes(&self) -> impl Iterator<Item = &str> {
+        self.roles()
+            .flat_map(|role| role.axes.iter().chain(&role.below))
+            .flat_map(Axis::named_sizes)
     }
 
     pub fn has_inner_axes(&self) -> bool {
@@ -106,7 +184,9 @@ impl Signature {
             batch.dtype = tensor.dtype();
             for (at, axis) in role.axes.iter().enumerate() {
                 match (axis, tensor.shape().get(at..).unwrap_or_default()) {
-                    (Axis::Size(name), [size, ..]) => _ = sizes.insert(name.clone(), *size),
+                    (Axis::Size(Formula::Name(name)), [size, ..]) => {
+                        sizes.insert(name.clone(), *size);
+                    }
                     (Axis::Inner, inner) => batch.inner = inner.into(),
                     _ => {}
                 }
@@ -119,25 +199,49 @@ impl Signature {
 
     /// The sizes that no argument has as an axis.
     pub fn unseen_sizes(&self) -> impl Iterator<Item = &str> {
-        let seen: Vec<_> = self.arguments.iter().flat_map(|(_, role)| role.named_sizes()).collect();
-        self.sizes().into_iter().filter(move |name| !seen.contains(name))
+        let is_seen = |name: &str| {
+            self.arguments.iter().any(|(_, role)| role.axes.contains(&Axis::size_named(name)))
+        };
+        self.sizes().into_iter().filter(move |name| !is_seen(name))
     }
 
-    /// Makes one axis stand for another, so that both have one size.
-    pub fn tie(&mut self, axis: &Axis, to: &Axis) {
-        for role in self.arguments.iter_mut().map(|it| &mut it.1).chain(&mut self.returns) {
-            let axes = role.axes.iter_mut().chain(&mut role.below);
-            axes.filter(|it| *it == axis).for_each(|it| *it = to.clone());
+    /// Makes one name stand for another, so that both have one size.
+    pub fn tie(&mut self, name: &str, to: &str) {
+        for role in self.arguments.iter_mut().map(|(_, role)| role).chain(&mut self.returns) {
+            for axis in role.axes.iter_mut().chain(&mut role.below) {
+                if let Axis::Ragged(formula) | Axis::Size(formula) = axis {
+                    formula.rename(name, to);
+                }
+            }
         }
+        let sides = self.constraints.iter_mut().flat_map(|constraint| &mut constraint.sides);
+        sides.for_each(|side| side.rename(name, to));
+    }
+
+    /// The value of each option, whether or not the batch gives one.
+    pub fn options_in(&self, batch: &Batch) -> Options {
+        let usual = self.options.iter().map(|option| (option.name().into(), option.usual()));
+        usual.chain(batch.options.clone()).collect()
+    }
+
+    /// The roles of what the kernel returns.
+    pub fn returned(&self) -> &[Role] {
+        &self.returns[..self.returns.len() - self.updates.len()]
+    }
+
+    /// The names of the arguments that it updates.
+    pub fn updated(&self) -> impl Iterator<Item = &str> {
+        self.updates.iter().map(|&at| &*self.arguments[at].0)
     }
 
     /// The gradient that comes back for each float result, with the number of that result.
     pub fn upstream(&self) -> impl Iterator<Item = (usize, String, Role)> {
-        let results = self.returns.iter().enumerate();
+        let results = self.returned().iter().enumerate();
         results.filter(|(_, role)| !self.differentiated.is_empty() && role.can_be_float()).map(
             |(at, role)| {
-                let suffix = if self.returns.len() > 1 { at.to_string() } else { String::new() };
-                (at, format!("grad_out{suffix}"), Role { within: None, ..role.clone() })
+                let suffix = if self.returned().len() > 1 { at.to_string() } else { String::new() };
+                let role = Role { within: None, also: Vec::new(), ..role.clone() };
+                (at, format!("grad_out{suffix}"), role)
             },
         )
     }
@@ -148,83 +252,41 @@ impl Signature {
         self.arguments.iter().cloned().chain(upstream).collect()
     }
 
-    /// What a report calls each result and then each gradient, with its role.
+    /// What a report calls each result, each new value and each gradient, with its role.
     pub fn results(&self) -> Vec<(String, &Role)> {
-        let name = |at| match self.returns.len() {
-            1 => "the result".into(),
-            _ => format!("result {at}"),
-        };
+        let returned = (0..self.returned().len()).map(|at| match self.result_names.get(at) {
+            Some(name) => name.clone(),
+            None if self.returned().len() == 1 => SOLE_RESULT.into(),
+            None => format!("result {at}"),
+        });
+        let names = returned.chain(self.updated().map(|name| format!("the new {name}")));
         let gradients = self.differentiated.iter().map(|&at| &self.arguments[at]);
         let gradients = gradients.map(|(name, role)| (format!("the gradient of {name}"), role));
-        self.returns
-            .iter()
-            .enumerate()
-            .map(|(at, role)| (name(at), role))
-            .chain(gradients)
-            .collect()
+        names.zip(&self.returns).chain(gradients).collect()
+    }
+
+    /// The argument of which one of them is the new value or the gradient.
+    pub fn argument_of(&self, result: usize) -> Option<&str> {
+        let gradients = self.differentiated.iter().map(|&at| &*self.arguments[at].0);
+        self.updated().chain(gradients).nth(result.checked_sub(self.returned().len())?)
     }
 
     /// What a wrong cell in one of them is called.
     pub fn symptom_in(&self, result: usize) -> Symptom {
         if result < self.returns.len() { Symptom::WrongValue } else { Symptom::WrongGradient }
     }
-
-    fn sizes_in<'a>(&self, roles: impl Iterator<Item = &'a Role>) -> Vec<&'a str> {
-        let axes = roles.flat_map(|role| role.axes.iter().chain(&role.below));
-        distinct(axes.filter_map(|it| if let Axis::Size(name) = it { Some(&**name) } else { None }))
-    }
 }
 
-/// Says what is wrong, as the end of a sentence.
-fn check_role(role: &Role, ragged: &[&str]) -> Result<(), String> {
-    for axis in role.axes.iter().chain(&role.below) {
-        match axis {
-            Axis::Ragged(name) if !is_name(name) => {
-                return Err("must have the name of its ragged axis first".into());
-            }
-            Axis::Size(name) if !is_name(name) => {
-                return Err(format!("has the axis {name:?}, which is neither a name nor a size"));
-            }
-            Axis::Size(name) if ragged.contains(&&**name) => {
-                return Err(format!(
-                    "uses {name} as a size, but that is a ragged axis, which can only be the first of a packed role"
-                ));
-            }
-            Axis::Ragged(name) | Axis::Size(name) if name == "rows" => {
-                return Err(
-                    "has an axis named rows; that axis is implied by a role for each row".into()
-                );
-            }
-            Axis::Fixed(0) => return Err("has a size of 0".into()),
-            _ => {}
-        }
-    }
-    match role {
-        _ if role.axes.len() > MAX_AXES => Err(format!("has more than {MAX_AXES} axes")),
-        Role { within: Some([low, high]), .. }
-            if low.partial_cmp(high).is_none_or(|it| it.is_gt()) =>
-        {
-            Err(format!("is within {low} and {high}, and no number is"))
-        }
-        Role { dtype: Some(dtype), .. } if !is_real(*dtype) => {
-            Err(format!("has the dtype {dtype}; it must be a float, an integer or bool"))
-        }
-        Role { below: Some(_), dtype: Some(dtype), .. }
-            if !matches!(dtype, DType::Int32 | DType::Int64) =>
-        {
-            Err(format!("has the dtype {dtype}, but indices are int32 or int64"))
-        }
-        _ => Ok(()),
-    }
-}
-
-pub fn is_real(dtype: DType) -> bool {
-    !matches!(dtype, DType::Complex64 | DType::Complex128 | DType::String)
-}
-
-fn is_name(text: &str) -> bool {
-    text.starts_with(|it: char| it.is_alphabetic() || it == '_')
-        && text.chars().all(|it| it.is_alphanumeric() || it == '_')
+/// A size that is made of others is as valid as any, and distinct indices must have room.
+fn implied_by(role: &Role) -> impl Iterator<Item = Constraint> {
+    let of_axes = role.axes.iter().chain(&role.below).filter_map(|axis| {
+        let formula = axis.formula().filter(|it| matches!(it, Formula::Operation(..)))?;
+        let least = usize::from(matches!(axis, Axis::Size(_)));
+        Some(Constraint::at_most(Formula::Number(least), formula.clone()))
+    });
+    let [last, below] = [role.axes.last(), role.below.as_ref()].map(|it| it?.formula().cloned());
+    let of_indices = last.zip(below).filter(|_| role.is_distinct);
+    of_axes.chain(of_indices.map(|(last, below)| Constraint::at_most(last, below)))
 }
 
 fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
@@ -232,170 +294,4 @@ fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
         all.extend((!all.contains(&name)).then_some(name));
         all
     })
-}
-
-/// The axes of an argument or a result, and the values that it can hold.
-///
-/// An axis is a name, or a fixed size in digits. Axes of one name have one size.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Role {
-    pub(crate) axes: Vec<Axis>,
-    /// For indices, the size that they lie under.
-    pub(crate) below: Option<Axis>,
-    pub(crate) within: Option<[f64; 2]>,
-    pub(crate) dtype: Option<DType>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Axis {
-    /// All rows, end to end. Only a first axis can be this, or the next.
-    Ragged(String),
-    Rows,
-    Size(String),
-    Fixed(usize),
-    /// The length of the longest row.
-    Longest,
-    /// Any number of last axes.
-    Inner,
-}
-
-impl Role {
-    /// All rows end to end along the first axis, which is the ragged one.
-    pub fn packed(axes: &[&str]) -> Self {
-        let mut role = Self::shared(axes);
-        match role.axes.first_mut() {
-            Some(first) => *first = Axis::Ragged(first.to_string()),
-            None => role.axes.push(Axis::Ragged(String::new())),
-        }
-        role
-    }
-
-    /// One entry with these axes for each row.
-    pub fn per_row(axes: &[&str]) -> Self {
-        let mut role = Self::shared(axes);
-        role.axes.insert(0, Axis::Rows);
-        role
-    }
-
-    /// One tensor for all the rows.
-    pub fn shared(axes: &[&str]) -> Self {
-        let axes = axes.iter().map(|it| Axis::named(it)).collect();
-        Self { axes, below: None, within: None, dtype: None }
-    }
-
-    /// Packed integers, with repeats, under the size `below`.
-    pub fn indices(axes: &[&str], below: &str) -> Self {
-        Self { below: Some(Axis::named(below)), ..Self::packed(axes) }
-    }
-
-    /// Keeps its values from `low` to `high`, either of which may be infinite.
-    pub fn within(self, low: f64, high: f64) -> Self {
-        Self { within: Some([low, high]), ..self }
-    }
-
-    /// Gives it a dtype of its own.
-    pub fn dtype(self, dtype: DType) -> Self {
-        Self { dtype: Some(dtype), ..self }
-    }
-
-    /// With any number of further axes.
-    pub(crate) fn with_inner(mut self) -> Self {
-        self.axes.push(Axis::Inner);
-        self
-    }
-
-    pub(crate) fn ragged_axis(&self) -> Option<&str> {
-        if let Some(Axis::Ragged(name)) = self.axes.first() { Some(name) } else { None }
-    }
-
-    pub(crate) fn named_sizes(&self) -> impl Iterator<Item = &str> {
-        self.axes
-            .iter()
-            .filter_map(|it| if let Axis::Size(name) = it { Some(&**name) } else { None })
-    }
-
-    pub(crate) fn is_shared(&self) -> bool {
-        !matches!(self.axes.first(), Some(Axis::Ragged(_) | Axis::Rows))
-    }
-
-    /// Whether it is a float whenever the op's own dtype is.
-    pub(crate) fn can_be_float(&self) -> bool {
-        self.below.is_none() && self.dtype.is_none_or(|it| Format::of(it).is_some())
-    }
-
-    pub(crate) fn dtype_in(&self, batch: &Batch) -> DType {
-        self.dtype.unwrap_or(match self.below {
-            Some(_) => dtype_of(batch.index_dtype),
-            None => batch.dtype,
-        })
-    }
-
-    pub(crate) fn shape_in(&self, batch: &Batch) -> Vec<usize> {
-        let sizes = |axis: &Axis| match axis {
-            Axis::Inner => batch.inner.clone(),
-            _ => vec![axis.size_in(batch)],
-        };
-        self.axes.iter().flat_map(sizes).collect()
-    }
-
-    /// The positions of each row's elements. Every row has all of a shared tensor.
-    pub(crate) fn parts_in(&self, batch: &Batch) -> Vec<Range<usize>> {
-        let shape = self.shape_in(batch);
-        if self.is_shared() {
-            return vec![0..shape.iter().product(); batch.rows()];
-        }
-        let (item, ones) = (shape[1..].iter().product::<usize>(), vec![1; batch.rows()]);
-        let lengths = self.ragged_axis().map_or(&ones, |axis| &batch.lengths[axis]);
-        let part =
-            |end: &mut usize, length| Some(std::mem::replace(end, *end + length * item)..*end);
-        lengths.iter().scan(0, part).collect()
-    }
-
-    /// The same, but none of a shared tensor, which is no row's own.
-    pub(crate) fn own_parts_in(&self, batch: &Batch) -> Vec<Range<usize>> {
-        if self.is_shared() { Vec::new() } else { self.parts_in(batch) }
-    }
-
-    /// Its shape as the reference for one row sees it.
-    pub(crate) fn row_shape_in(&self, batch: &Batch, row: usize) -> Vec<usize> {
-        let sizes = |axis: &Axis| match axis {
-            Axis::Ragged(name) => Some(batch.lengths[name][row]),
-            Axis::Rows => None,
-            _ => Some(axis.size_in(batch)),
-        };
-        self.axes.iter().filter_map(sizes).collect()
-    }
-}
-
-impl Axis {
-    fn named(name: &str) -> Self {
-        name.parse().map_or_else(|_| Self::Size(name.into()), Self::Fixed)
-    }
-
-    pub fn size_in(&self, batch: &Batch) -> usize {
-        match self {
-            Self::Ragged(name) => batch.lengths[name].iter().sum(),
-            Self::Rows => batch.rows(),
-            Self::Size(name) => batch.sizes[name],
-            Self::Fixed(size) => *size,
-            Self::Longest => batch.longest(),
-            Self::Inner => batch.inner.iter().product(),
-        }
-    }
-}
-
-impl fmt::Display for Axis {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Ragged(name) | Self::Size(name) => name.fmt(f),
-            Self::Rows => f.write_str("rows"),
-            Self::Fixed(size) => size.fmt(f),
-            Self::Longest => f.write_str("the longest row"),
-            Self::Inner => f.write_str("…"),
-        }
-    }
-}
-
-pub fn dtype_of(index_type: IndexType) -> DType {
-    if index_type == IndexType::Int32 { DType::Int32 } else { DType::Int64 }
 }

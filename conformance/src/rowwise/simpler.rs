@@ -1,5 +1,6 @@
 //! The steps that make a batch simpler. Each may cost a slow call, so there are few.
 
+use std::iter::zip;
 use std::ops::Range;
 
 use jagcheck_types::{AnyTensor, IndexType};
@@ -7,19 +8,22 @@ use jagcheck_types::{AnyTensor, IndexType};
 use crate::op::simplify::smaller;
 use crate::op::tensors::{like, numbers_of};
 use crate::rowwise::batch::Batch;
+use crate::rowwise::domain::Domain;
 use crate::rowwise::input::Input;
-use crate::rowwise::scope::{Domain, Scope};
-use crate::rowwise::signature::is_real;
+use crate::rowwise::pool::Pool;
+use crate::rowwise::role::is_real;
+use crate::rowwise::scope::Scope;
 
 /// With more rows, only the longest and the last are shortened one by one.
 const FEW_ROWS: usize = 6;
-/// A tensor of more elements is made plainer only as a whole, or row by row.
+/// A tensor of more elements is made plainer only as a whole, row by row, or by halves.
 const FEW_ELEMENTS: usize = 12;
 
 /// For a batch whose shapes agree. The boldest step is first, and some may lie outside the scope.
 pub fn simpler(input: Input, scope: &Scope) -> Vec<Batch> {
     let steps = [
         conditions(input),
+        plainer_pools(input, scope),
         fewer_rows(input, scope),
         thinner(input, scope),
         shorter(input, scope),
@@ -60,6 +64,22 @@ fn conditions(input: Input) -> Vec<Batch> {
         steps.push(input.in_float32());
     }
     steps.push(input.settled(Batch { index_dtype: IndexType::Int64, ..batch.clone() }));
+    steps
+}
+
+fn plainer_pools(Input { signature, batch }: Input, scope: &Scope) -> Vec<Batch> {
+    let mut steps = vec![Batch { padding_rows: Default::default(), ..batch.clone() }];
+    for (at, (kind, pool)) in zip(scope.pool_kinds(signature), &batch.pools).enumerate() {
+        let sizes = kind.page_sizes.into_iter().take_while(|&size| size < pool.page_size);
+        let smaller = sizes.map(|page_size| Pool { page_size, ..pool.clone() });
+        let plainer =
+            pool.arrangement.simpler().map(|arrangement| Pool { arrangement, ..pool.clone() });
+        for pool in smaller.chain(plainer) {
+            let mut step = batch.clone();
+            step.pools[at] = pool;
+            steps.push(step);
+        }
+    }
     steps
 }
 
@@ -112,10 +132,12 @@ fn shorter(input: Input, scope: &Scope) -> Vec<Batch> {
 
 fn simpler_options(Input { signature, batch }: Input) -> Vec<Batch> {
     let mut steps = Vec::new();
-    for option in signature.options {
-        for simpler in batch.options.get(option.name).into_iter().flat_map(option.simpler) {
+    for option in &signature.options {
+        for simpler in
+            batch.options.get(option.name()).into_iter().flat_map(|it| option.simpler(it))
+        {
             let mut step = batch.clone();
-            step.options.insert(option.name.into(), simpler);
+            step.options.insert(option.name().into(), simpler);
             steps.push(step);
         }
     }
@@ -134,7 +156,8 @@ fn plainer(input: Input) -> Vec<Batch> {
             runs.extend(role.parts_in(input.batch));
         }
         runs.dedup();
-        for plainer in runs.into_iter().flat_map(|run| plainer_run(tensor, &numbers, run)) {
+        let by_runs = runs.into_iter().flat_map(|run| plainer_run(tensor, &numbers, run));
+        for plainer in by_runs.chain(with_more_ones(tensor, &numbers)) {
             let mut batch = Batch { is_random: false, ..input.batch.clone() };
             batch.tensors.insert(name.clone(), plainer);
             // Indices that wrap could undo the step.
@@ -143,6 +166,20 @@ fn plainer(input: Input) -> Vec<Batch> {
         }
     }
     steps
+}
+
+/// Halves the part of a large tensor that is not all ones, so that what matters in it stands out.
+fn with_more_ones(tensor: &AnyTensor, numbers: &[f64]) -> Vec<AnyTensor> {
+    let others: Vec<_> = (0..numbers.len()).filter(|&at| numbers[at] != 1.0).collect();
+    if numbers.len() <= FEW_ELEMENTS || others.len() < 2 {
+        return Vec::new();
+    }
+    let with_ones = |half: &[usize]| {
+        let mut plainer = numbers.to_vec();
+        half.iter().for_each(|&at| plainer[at] = 1.0);
+        (complexity(&plainer) < complexity(numbers)).then(|| like(tensor, plainer))
+    };
+    others.chunks(others.len().div_ceil(2)).filter_map(with_ones).collect()
 }
 
 /// Each is less complex than the tensor, so these steps end.

@@ -1,99 +1,152 @@
-//! How a tensor lies in memory. A batch holds only the rows that count, so storage is applied to an
-//! argument at the call, and undone on a result after it.
+//! Which arguments a kernel gets in a pool, and which of those share their indices.
 
-use jagcheck_reference::arithmetic::Format;
-use jagcheck_types::AnyTensor;
+use std::collections::BTreeMap;
 
-use crate::model::layout::Layout;
-use crate::op::tensors::{count, gather, gather_or, only, tensor_of};
 use crate::rowwise::batch::Batch;
-use crate::rowwise::signature::Role;
+use crate::rowwise::pool::{Arrangement, FAR_CELLS, Pool};
+use crate::rowwise::role::Role;
+use crate::rowwise::signature::Signature;
 
-/// What spare rows hold where NaN cannot be.
-const SPARE_INTEGER: f64 = 77.0;
+const MAX_PAGE_SIZE: usize = 1 << 16;
+/// No case that is drawn has more spare pages or columns.
+const MAX_SPARE: usize = 64;
 
-#[derive(Clone, Copy, Debug, Default)]
+/// How a kernel gets an argument: in a pool, with indices that say where each row lies.
+///
+/// [`Batch::pages`] gives both. Arguments with one ragged axis and equal storage share their indices.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Storage {
-    pub layout: Layout,
-    /// How many items it runs on for, past its last row.
-    pub spare_rows: usize,
-}
-
-impl Batch {
-    pub(crate) fn storage_of_argument(&self, name: &str, role: &Role) -> Storage {
-        Storage { layout: self.layout(name), ..self.storage_of_result(role) }
-    }
-
-    pub(crate) fn storage_of_result(&self, role: &Role) -> Storage {
-        let spare_rows = if role.ragged_axis().is_some() { self.spare_rows } else { 0 };
-        Storage { layout: Layout::Contiguous, spare_rows }
-    }
+    page_sizes: Option<Vec<usize>>,
+    pub(crate) skip: Option<i64>,
 }
 
 impl Storage {
-    /// The shape that a kernel sees.
-    pub fn shape(self, logical: &[usize]) -> Vec<usize> {
-        let mut shape = logical.to_vec();
-        shape.iter_mut().take(1).for_each(|items| *items += self.spare_rows);
-        shape
+    /// For a packed argument: a pool `[pages, page size, …]`, with one of these page sizes.
+    pub fn paged(page_sizes: &[usize]) -> Self {
+        let mut page_sizes = page_sizes.to_vec();
+        page_sizes.sort_unstable();
+        page_sizes.dedup();
+        Self { page_sizes: Some(page_sizes), skip: None }
     }
 
-    /// The tensor that a kernel sees, and the layout to give it. Its spare rows hold what would
-    /// spoil a result, but is still a value of its role.
-    pub fn apply(self, role: &Role, tensor: &AnyTensor) -> (AnyTensor, Layout) {
-        if self.spare_rows == 0 {
-            return (tensor.clone(), self.layout);
-        }
-        let junk = match (Format::of(tensor.dtype()), &role.below, role.within) {
-            (Some(_), ..) => f64::NAN,
-            (None, Some(_), _) => 0.0,
-            (None, None, Some([low, high])) => SPARE_INTEGER.clamp(low, high),
-            (None, None, None) => SPARE_INTEGER,
+    /// For an argument with an entry for each row: a pool `[slots, …]`.
+    pub fn pooled() -> Self {
+        Self { page_sizes: None, skip: None }
+    }
+
+    /// Makes some rows padding, whose slots are this index. They must change nothing in the pool.
+    pub fn skip(self, index: i32) -> Self {
+        Self { skip: Some(index.into()), ..self }
+    }
+
+    /// Says what to change, unless it suits the argument of this name.
+    pub(crate) fn check(&self, signature: &Signature, name: &str) -> Result<(), String> {
+        let Some((_, role)) = signature.arguments.iter().find(|(own, _)| own == name) else {
+            let names: Vec<_> = signature.arguments.iter().map(|(own, _)| own).collect();
+            return Err(format!("storage has {name:?}, but the op's arguments are {names:?}"));
         };
-        let (shape, own) = (self.shape(tensor.shape()), count(tensor));
-        let mut positions = (0..shape.iter().product()).map(|at| (at < own).then_some(at));
-        let longer =
-            gather_or(tensor, &shape, &mut positions, &tensor_of(tensor.dtype(), &[], [junk]));
-        let layout = if self.layout.suits(&shape) { self.layout } else { Layout::Contiguous };
-        (broadcast(layout, &longer), layout)
+        let is_size = |size: &usize| (1..=MAX_PAGE_SIZE).contains(size);
+        let flaw = match (&self.page_sizes, role.ragged_axis()) {
+            _ if role.is_shared() => "is shared by all rows, and so has no pages or slots; leave it out".into(),
+            (Some(_), None) => "has an entry for each row, and only a packed argument is paged; make it pooled".into(),
+            (None, Some(_)) => "is packed, and only an argument with an entry for each row is pooled; make it paged".into(),
+            (Some(sizes), _) if sizes.is_empty() || !sizes.iter().all(is_size) => {
+                format!("has the page sizes {sizes:?}; list some from 1 to {MAX_PAGE_SIZE}")
+            }
+            _ => return Ok(()),
+        };
+        Err(format!("in storage, {name} {flaw}"))
     }
+}
 
-    /// The rows that count, of a result that should have this `logical` shape. A kernel may also
-    /// leave the spare rows out by itself.
-    pub fn undo(self, stored: &AnyTensor, logical: &[usize]) -> AnyTensor {
-        if self.spare_rows > 0 && stored.shape().first() == self.shape(logical).first() {
-            only(stored, 0, 0..logical[0])
-        } else {
-            stored.clone()
+/// The pools that some arguments can be in together.
+#[derive(Clone, Debug)]
+pub struct PoolKind {
+    /// With the least page size.
+    pub plainest: Pool,
+    /// In rising order.
+    pub page_sizes: Vec<usize>,
+    pub is_updated: bool,
+    pub has_gradient: bool,
+}
+
+impl PoolKind {
+    pub fn all(signature: &Signature, storage: &BTreeMap<String, Storage>) -> Vec<Self> {
+        let mut all: Vec<Self> = Vec::new();
+        for (position, (name, role)) in signature.arguments.iter().enumerate() {
+            let Some(kind) = storage.get(name).map(|storage| Self::of(role, storage)) else {
+                continue;
+            };
+            let at = all.iter().position(|other| other.shares_indices_with(&kind));
+            let at = at.unwrap_or_else(|| {
+                all.push(kind);
+                all.len() - 1
+            });
+            all[at].plainest.tensors.insert(name.clone(), role.stale_number());
+            all[at].is_updated |= role.is_updated;
+            all[at].has_gradient |= signature.differentiated.contains(&position);
         }
+        all
+    }
+
+    fn of(role: &Role, storage: &Storage) -> Self {
+        let page_sizes = storage.page_sizes.clone().unwrap_or(vec![1]);
+        let plainest = Pool {
+            tensors: BTreeMap::new(),
+            axis: role.ragged_axis().cloned(),
+            page_size: page_sizes[0],
+            skip: storage.skip,
+            arrangement: Arrangement::default(),
+        };
+        Self { plainest, page_sizes, is_updated: false, has_gradient: false }
+    }
+
+    fn shares_indices_with(&self, other: &Self) -> bool {
+        let [own, others] =
+            [self, other].map(|it| (&it.plainest.axis, it.plainest.skip, &it.page_sizes));
+        own == others
+    }
+
+    /// That of one of its tensors, by which it can be found.
+    pub fn first_name(&self) -> &str {
+        self.plainest.tensors.keys().next().expect("a pool has a tensor")
+    }
+
+    pub fn largest_page(&self) -> usize {
+        self.page_sizes[self.page_sizes.len() - 1]
+    }
+
+    /// Whether the lengths on this ragged axis decide how many pages a row has.
+    pub fn lies_along(&self, axis: &str) -> bool {
+        self.plainest.axis.iter().any(|own| own.names().contains(&axis))
+    }
+
+    /// A page that is written, or that has a gradient, is one row's alone.
+    pub fn can_share(&self) -> bool {
+        self.plainest.axis.is_some() && !self.is_updated && !self.has_gradient
+    }
+
+    /// A gradient is as large as its pool.
+    pub fn can_be_far(&self) -> bool {
+        !self.has_gradient
+    }
+
+    pub fn contains(&self, pool: &Pool, batch: &Batch, has_far_pages: bool) -> bool {
+        let Arrangement { spare_pages, spare_columns, shares_pages, gap, .. } = pool.arrangement;
+        let may_be_far = || has_far_pages && self.can_be_far() && has_room_to_be_far(pool, batch);
+        let Pool { tensors, axis, skip, .. } = &self.plainest;
+        (tensors, axis, skip) == (&pool.tensors, &pool.axis, &pool.skip)
+            && self.page_sizes.contains(&pool.page_size)
+            && spare_pages.max(spare_columns) <= MAX_SPARE
+            && (!shares_pages || self.can_share())
+            && (gap == 0 || (gap == FAR_CELLS && may_be_far()))
     }
 }
 
-/// Whether a tensor can lie in this layout, and is then not contiguous.
-pub fn can_hold(layout: Layout, tensor: &AnyTensor) -> bool {
-    layout.suits(tensor.shape()) && broadcast(layout, tensor) == *tensor
-}
-
-/// The tensor with its first slice all along each axis that the layout broadcasts.
-pub fn broadcast(layout: Layout, tensor: &AnyTensor) -> AnyTensor {
-    let Layout::Broadcast(axis) = layout else { return tensor.clone() };
-    let (shape, mut strides) = (tensor.shape(), Layout::Contiguous.strides(tensor.shape()));
-    let steps = strides.steps.iter_mut().enumerate();
-    steps.filter(|it| axis.is_none_or(|axis| axis == it.0)).for_each(|it| *it.1 = 0);
-    gather(tensor, shape, &mut strides.places(shape).into_iter())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::op::tensors::numbers_of;
-
-    #[test]
-    fn spare_rows_are_added_at_the_call_and_dropped_after_it() {
-        let (storage, rows) =
-            (Storage { layout: Layout::Stepped, spare_rows: 2 }, AnyTensor::from(vec![1_i32, 2]));
-        let (stored, layout) = storage.apply(&Role::packed(&["n"]).within(0.0, 9.0), &rows);
-        assert_eq!((numbers_of(&stored), layout), (vec![1.0, 2.0, 9.0, 9.0], Layout::Stepped));
-        assert_eq!([storage.undo(&stored, &[2]), storage.undo(&rows, &[2])], [rows.clone(), rows]);
-    }
+/// A kernel may well count slots and heads in 32 bits, since no real pool has 2^31 of those. Nor has a
+/// far one, if its last axis has two cells or more.
+pub fn has_room_to_be_far(pool: &Pool, batch: &Batch) -> bool {
+    let shapes = pool.tensors.keys().map(|name| &batch.tensor(name).shape()[1..]);
+    let widest = shapes.max_by_key(|item| (item.iter().product::<usize>(), item.last().copied()));
+    widest.is_some_and(|item| !item.contains(&0) && item.last() >= Some(&2))
 }

@@ -102,7 +102,8 @@ fn hello(library: &Library) -> Result<serde_json::Value, HarnessError> {
     let (dtypes, without) = (list("dtypes").map_err(flawed)?, list("without").map_err(flawed)?);
 
     let mut dtypes = dtypes.unwrap_or_else(|| DType::ALL.iter().map(DType::to_string).collect());
-    dtypes.retain(|dtype| dtype != "string");
+    // The C interface has no number for these.
+    dtypes.retain(|dtype| dtype != "string" && !dtype.parse().is_ok_and(DType::is_float8));
     let mut without = without.unwrap_or_default();
     if hello.get("valid_only").is_none_or(|it| it != true) {
         let has_attention = library.arithmetic.attention.is_some();

@@ -1,6 +1,6 @@
 //! Ops that are only described, with a reference for one row or with none.
 
-use jagcheck::rowwise::{Batch, Role, RowOp, Scope};
+use jagcheck::rowwise::{Batch, Role, RowOp, Scope, Storage};
 use jagcheck::{AnyTensor, Check, Failure, Kernel, Memory, Report, Symptom, Tensor};
 
 /// Each item less the one before it in its row.
@@ -86,11 +86,45 @@ fn a_sum_of_one_term_at_a_time_is_right() {
     run(&mut Kernel::new("mine", op.with_scope(scope).unwrap(), kernel)).assert_conformed();
 }
 
+/// A write of `k` to a cache in pages. `slot_of` gives where it puts an item that has this slot.
+fn report_on_write(slot_of: fn(i64, usize) -> Option<usize>) -> Report {
+    let items = Role::packed(&["n", "2*r"]);
+    let op = RowOp::new("write", [("k", items.clone()), ("cache", items.updated())], []).unwrap();
+    let mut scope = Scope::default();
+    scope.storage.insert("cache".into(), Storage::paged(&[4, 16]).skip(-1));
+    let op = op.with_reference(|row| Ok(vec![row[0].clone()])).exact();
+    let op = op.with_constraints(&["r % 3 == 0", "r <= 12"]).unwrap().with_scope(scope).unwrap();
+    let kernel = move |batch: &Batch, _: &Memory| {
+        let (pages, d) = (batch.pages("cache"), 2 * batch.size("r"));
+        assert_eq!(d % 6, 0);
+        let pool = pages.pool("cache");
+        let mut cache = pool.view::<f32>()?.data().to_vec();
+        for (key, slot) in batch.tensor("k").view::<f32>()?.data().chunks(d).zip(pages.slots()) {
+            if let Some(slot) = slot_of(slot, cache.len() / d) {
+                cache[slot * d..][..d].copy_from_slice(key);
+            }
+        }
+        Ok(vec![Tensor::new(pool.shape(), cache)?.into()])
+    };
+    run(&mut Kernel::new("mine", op, kernel))
+}
+
+#[test]
+fn a_write_to_pages_must_skip_padding() {
+    let report = report_on_write(|slot, _| slot.try_into().ok());
+    report.assert_conformed();
+    assert!(report.to_string().contains("\n100 cases in "), "{report}");
+
+    let report = report_on_write(|slot, count| Some(slot.rem_euclid(count as i64) as usize));
+    assert!(report.failures[0].classes.contains(&"padding-rows".into()), "{report}");
+    assert_eq!(shrunk(&report), (Symptom::InputChanged, vec![0, 1]));
+}
+
 #[test]
 fn roles_that_do_not_fit_are_refused() {
     let refusal = |argument, result| RowOp::new("op", [("x", argument)], [result]).unwrap_err();
     let flaws = [
-        (refusal(Role::shared(&["d"]), Role::per_row(&["d"])), "needs a packed argument"),
+        (refusal(Role::shared(&["d"]), Role::per_row(&["d"])), "needs an argument that is packed"),
         (refusal(Role::packed(&["n"]), Role::packed(&["n", "d"])), "returns has the axis d"),
         (refusal(Role::packed(&["n", "n"]), Role::packed(&["n"])), "that is a ragged axis"),
         (refusal(Role::packed(&["n"]).within(1.0, 0.0), Role::packed(&["n"])), "no number is"),

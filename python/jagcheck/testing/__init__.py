@@ -5,8 +5,8 @@
     def test_softmax():
         check(my_softmax, "row_softmax", framework="torch")  # my_softmax(values, offsets)
 
-`Op` describes an op of your own, and `bench` times a kernel once it conforms. `simulate` runs
-the Triton kernels of any code with no GPU, as `check` does.
+`Op` describes an op of your own, and `Paged` and `Pooled` a tensor that lies in a pool. `bench` times
+a kernel once it conforms. `simulate` runs the Triton kernels of any code with no GPU, as `check` does.
 """
 
 from ..adapter import Unsupported
@@ -15,6 +15,7 @@ from ._check import check
 from ._op import Indices, Op, Packed, PerRow, Shared
 from ._report import Failure, Nonconformance, Report
 from ._simulate import simulate
+from ._storage import Paged, Pooled
 
 __all__ = [
     "Failure",
@@ -22,7 +23,9 @@ __all__ = [
     "Nonconformance",
     "Op",
     "Packed",
+    "Paged",
     "PerRow",
+    "Pooled",
     "Report",
     "Shared",
     "Timings",

@@ -37,6 +37,9 @@ class Caller:
         return outcome, json.dumps(observation)
 
     def _outcome(self, launch: Launch, buffers: Sequence[GuardedBuffer], traps: Traps) -> Outcome:
+        if launch["updated"]:
+            # This may be a second attempt at the call.
+            traps.restore_inputs()
         try:
             # The cases hold NaN and infinities on purpose.
             with (
@@ -51,7 +54,10 @@ class Caller:
                     buffers,
                     traps,
                 )
-                results = [] if launch["is_hollow"] else [self._to_raw(it) for it in tensors]
+                # The harness reads the new values from its own memory.
+                count = len(launch["ranks"])
+                returned = tensors[:count] + tensors[count + len(launch["updated"]) :]
+                results = [] if launch["is_hollow"] else [self._to_raw(it) for it in returned]
                 return Outcome("results", results=results, tensors=tensors)
         except interpreter.Bfloat16Launch:
             return Outcome("bfloat16", "Triton's interpreter computes bfloat16 wrongly")
@@ -102,7 +108,7 @@ class Calls:
         self._kernel, self._framework, self._tensors = kernel, framework, tensors
 
     def results(self, launch: Launch) -> list[Any]:
-        """The results, the gradients, and last, what a kernel that fills `out` has also returned."""
+        """The results, new values and gradients. Last is what was returned beside filling `out`."""
         other, contents = launch["other"], launch["contents"]
         if other is None:
             return self._call(launch)
@@ -127,13 +133,14 @@ class Calls:
     def _call(self, launch: Launch, then: Callable[[], object] = lambda: None) -> list[Any]:
         """`then` is called between the forward pass and the backward one."""
         arguments = arguments_of(launch, lambda form: self._tensors[form["buffer"]])
-        names, count = launch["differentiated"], launch["results"]
+        names, count = launch["differentiated"], len(launch["ranks"])
+        updated = [arguments[name] for name in launch["updated"]]
         outputs = listed(arguments["out"]) if launch["outputs"] else []
 
         def forward(*inputs: Any) -> list[Any]:
             results = listed(self._kernel(**arguments | dict(zip(names, inputs))))
             then()
-            if outputs:
+            if outputs or not count:
                 # A launch may return anything, such as a handle or a status.
                 tensors = [it for it in results[:count] if getattr(it, "shape", ())]
                 return tensors if len(tensors) == count else outputs
@@ -142,7 +149,7 @@ class Calls:
                     f"the kernel returned {len(results)} results, and the op has "
                     f"{count}; change returns, or wrap the kernel to return just those"
                 )
-            return results
+            return list(map(_without_batch_axis, results, launch["ranks"]))
 
         if names:
             inputs = [arguments[name] for name in names]
@@ -151,8 +158,14 @@ class Calls:
         else:
             results = forward()
         if all(result is output for result, output in zip(results, outputs)):
-            return results
-        return [*outputs, *results[count:], *results[:count]]
+            return [*results[:count], *updated, *results[count:]]
+        return [*outputs, *updated, *results[count:], *results[:count]]
+
+
+def _without_batch_axis(result: Any, rank: int) -> Any:
+    """Unlike `result[0]`, this passes an upstream gradient on with its strides."""
+    shape: Any = () if getattr(result, "is_nested", False) else getattr(result, "shape", ())
+    return result.squeeze(0) if len(shape) == rank + 1 and shape[0] == 1 else result
 
 
 def _exit_by_raising(real_exit: Callable[[int], None]) -> Callable[[int], None]:

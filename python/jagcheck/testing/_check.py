@@ -4,13 +4,14 @@ import json
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from .. import _terminal
 from ._host import devices_of, open_host
 from ._op import Op
 from ._report import Nonconformance, Report, report_from, summary_of
 from ._request import Kernel
+from ._storage import Paged, Pooled
 
 _CONFORMED, _FAILED = 0, 1
 
@@ -28,7 +29,8 @@ def check(
     rows: tuple[int, int] | None = None,
     lengths: tuple[int, int] | None = None,
     blocks: Sequence[int] | None = None,
-    contiguous: bool = False,
+    storage: Mapping[str, Paged | Pooled] | None = None,
+    contiguous: bool | Literal["last"] = False,
     spare_rows: bool = False,
     huge: bool = False,
     without: Sequence[str] | None = None,
@@ -53,7 +55,7 @@ def check(
 
     The op is "row_reduce", "row_softmax", "row_cumsum", "row_matmul", "row_contract", "attention",
     "pad", "unpad" or an `Op`. The kernel is called by keyword, with only what it names: the op's
-    arguments; the rows as `offsets`, `lengths`, `row_ids` or `max_length`; and `out`.
+    arguments; the rows as `offsets`, `lengths`, `row_ids` or `max_length`; any size; and `out`.
 
     Args:
         framework: "numpy", "torch" or "jax".
@@ -64,7 +66,9 @@ def check(
         inner: The shapes that an item may have, as `[(), (80,)]`. None in a shape is any size.
         rows, lengths: The least and the most.
         blocks: The kernel's tile sizes, whose edges are tried first.
-        contiguous: The kernel takes no strided, transposed or broadcast tensor.
+        storage: The arguments that the kernel gets in a pool, as `{"k": Paged(size=[16])}`.
+        contiguous: The kernel takes no strided, transposed or broadcast tensor. With "last", it
+            only needs the last stride to be 1.
         spare_rows: Packed inputs may run on past the last offset, full of NaN.
         huge: Also try strides of 2^30, which show offsets that are held in 32 bits.
         without: Input classes to leave out, as a failure names them.

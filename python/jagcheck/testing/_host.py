@@ -24,11 +24,13 @@ from .._native import GuardedBuffer, Harness, Traps
 from .._workers import shards
 from .._workers.process import Channels, Process, Serve, fork, spawn
 from .._workers.worker import Worker, WorkerFailure
+from ._acceptor import Acceptor, Objection
 from ._caller import Caller
 from ._frameworks import RawTensor, framework_named
 from ._op import Op
 from ._origins import Uncopyable
 from ._outcome import Outcome
+from ._parameters import Names
 from ._reference import Reference
 from ._request import Kernel, Recipe, name_of, recipe_for
 from ._script import script_for
@@ -46,15 +48,17 @@ class Host:
     """The native module calls its methods. Anything that one raises ends the check."""
 
     def __init__(self, recipe: Recipe) -> None:
-        kernel, reference, framework, request = self.recipe = recipe
+        kernel, judges, framework, request = self.recipe = recipe
         op = json.loads(request)["op"]
         self._caller = Caller(kernel, framework, is_arithmetic=op not in ("pad", "unpad"))
-        if reference:
-            self._reference = Reference(reference, [name for name, _ in op["arguments"]], framework)
-        self.harness = Harness(request, self, _terminal.descriptor())
-        self._differentiated = self.harness.differentiated()
-        # The reference runs here, so the worker needs no copy of it.
-        self._worker = KernelWorker(self.harness.serve, recipe._replace(reference=None))
+        harness = Harness(request, self, _terminal.descriptor())
+        if "reference" in judges:
+            self._reference = Reference(judges["reference"], Names.of(op, harness), framework)
+        if "accepts" in judges:
+            self._acceptor = Acceptor(judges["accepts"], Names.of(op, harness), framework)
+        self.harness, self._differentiated = harness, harness.differentiated()
+        # The judges run here, so the worker needs no copy of them.
+        self._worker = KernelWorker(self.harness.serve, recipe._replace(judges={}))
         self._is_traced = _is_thread_traced()
         # Whether a shard still needs the case with this number.
         self.needs: Callable[[int], bool] = lambda number: True
@@ -88,8 +92,14 @@ class Host:
     ) -> tuple[Outcome, str]:
         return self._caller.call(launch, buffers, traps)
 
-    def reference(self, row: list[RawTensor], rounding: str) -> list[RawTensor] | str | None:
-        return self._reference.call(row, self._differentiated, **json.loads(rounding))
+    def reference(
+        self, row: list[RawTensor], values: str, rounding: str
+    ) -> list[RawTensor] | str | None:
+        plain = json.loads(values)
+        return self._reference.call(row, plain, self._differentiated, **json.loads(rounding))
+
+    def accepts(self, row: list[RawTensor], values: str) -> Objection | None:
+        return self._acceptor.call(row, json.loads(values))
 
     def is_debugged(self) -> bool:
         """Whether a call that has taken minutes may only be waiting in a debugger."""
@@ -168,18 +178,18 @@ class KernelWorker(Worker):
         return answer
 
     def _spawn(self, channels: Channels) -> Process:
-        kernel, reference, framework, request = self._recipe
+        kernel, judges, framework, request = self._recipe
         source, file = Source(), channels.folder / "kernel.py"
         try:
             kernel_name = source.name_for(kernel, "kernel")
-            reference_name = source.name_for(reference, "reference") if reference else None
+            judge_names = {role: source.name_for(judge, role) for role, judge in judges.items()}
             file.write_text(source.text(), "utf-8")
         except Uncopyable as reason:
             raise ChildProcessError(reason) from None
         setup = _SpawnSetup(
             source_file=str(file),
             kernel_name=kernel_name,
-            reference_name=reference_name,
+            judge_names=judge_names,
             framework_name=framework.name,
             device=(self._job or framework).device,
             settings=framework.settings(),
@@ -194,7 +204,7 @@ class _SpawnSetup(NamedTuple):
 
     source_file: str
     kernel_name: str
-    reference_name: str | None
+    judge_names: dict[str, str]
     framework_name: str
     device: str | None
     settings: dict[str, Any]
@@ -208,8 +218,8 @@ class _SpawnSetup(NamedTuple):
         defined = runpy.run_path(self.source_file)
         # The kernel's module may have made settings that the test then changed.
         framework.adopt(self.settings)
-        reference = defined[self.reference_name] if self.reference_name else None
-        host = Host(Recipe(defined[self.kernel_name], reference, framework, self.request))
+        judges = {role: defined[name] for role, name in self.judge_names.items()}
+        host = Host(Recipe(defined[self.kernel_name], judges, framework, self.request))
         return host.serve_job if self.is_job else host.harness.serve
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from .._native import GuardedBuffer
+from ._op import option_from
 
 
 class Form(TypedDict):
@@ -17,6 +18,8 @@ class Form(TypedDict):
     shape: list[int]
     strides: list[int]
     offset: int
+    gap: int
+    """Of an argument: how many pages at the start of its pool are never to be touched."""
 
 
 class Launch(TypedDict):
@@ -24,7 +27,10 @@ class Launch(TypedDict):
     numbers: dict[str, Any]
     outputs: list[Form]
     """What `out` is to hold, if the kernel names it."""
-    results: int
+    ranks: list[int]
+    """Of each result that it returns."""
+    updated: list[str]
+    """The arguments that it changes in place."""
     upstream: list[tuple[int, Form]]
     """The gradient that comes back for each of some results."""
     differentiated: list[str]
@@ -69,10 +75,8 @@ def input_forms_of(launch: Launch) -> list[tuple[str, Form]]:
 
 
 def numbers_of(launch: Launch) -> dict[str, Any]:
-    """The arguments that are no tensors. JSON holds a padding that is not finite as text."""
-    numbers = launch["numbers"]
-    is_text = isinstance(numbers.get("padding"), str)
-    return numbers | {"padding": float(numbers["padding"])} if is_text else numbers
+    """The arguments that are no tensors."""
+    return {name: option_from(form) for name, form in launch["numbers"].items()}
 
 
 def arguments_of(launch: Launch, tensor: Callable[[Form], Any]) -> dict[str, Any]:

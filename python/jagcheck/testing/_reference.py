@@ -1,7 +1,6 @@
 """Calls the reference of a user's op on one row."""
 
 import bdb
-import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,18 +11,18 @@ from .._workers import stacks
 from ._frameworks import Framework, RawTensor
 from ._frameworks.shaker import Shaker
 from ._launch import listed
+from ._parameters import Names, RowFunction
 
 
 class Reference:
-    def __init__(
-        self, function: Callable[..., Any], names: list[str], framework: Framework
-    ) -> None:
-        self._function, self._names, self._framework = function, names, framework
-        self._keywords = _keywords_of(function, names)
+    def __init__(self, function: Callable[..., Any], names: Names, framework: Framework) -> None:
+        self._function = RowFunction("the reference", function, names, results=0)
+        self._count, self._framework = len(names.arguments), framework
 
     def call(
         self,
         row: list[RawTensor],
+        values: dict[str, Any],
         differentiated: tuple[list[int], list[int]],
         in_float32: bool,
         steps: dict[str, Any] | None,
@@ -36,8 +35,8 @@ class Reference:
         shaker = Shaker(**steps) if steps else None
         try:
             with np.errstate(all="ignore"), self._framework.in_float64():
-                tensors = [self._tensor(it, in_float32) for it in row]
-                function = partial(self._results, *differentiated)
+                tensors = [self._framework.from_raw(it, in_float32) for it in row]
+                function = partial(self._results, values, *differentiated)
                 if shaker:
                     results = self._framework.with_shaken_steps(function, tensors, shaker)
                 else:
@@ -50,7 +49,7 @@ class Reference:
         except Exception as error:  # noqa: BLE001 - it is reported as the test's own fault.
             if in_float32:
                 # It may hold float64 constants, which some libraries will not mix with float32.
-                return self.call(row, differentiated, False, steps)
+                return self.call(row, values, differentiated, False, steps)
             if shaker:
                 return None
             summary, trace = stacks.of_exception(error)
@@ -62,65 +61,20 @@ class Reference:
             return None
         if None in raw:
             kind = type(results[raw.index(None)]).__name__
-            return f"returned a {kind}. It must return a tensor for each role in returns."
+            return (
+                f"returned a {kind}. It must return a tensor for each role in returns and updates."
+            )
         return [it for it in raw if it]
 
-    def _tensor(self, raw: RawTensor, in_float32: bool) -> Any:
-        dtype, shape, data = raw
-        own = "float32" if in_float32 and dtype == "float64" else dtype
-        return self._framework.from_array(np.frombuffer(data, dtype).reshape(shape).astype(own))
-
-    def _results(self, arguments: list[int], results: list[int], tensors: list[Any]) -> list[Any]:
+    def _results(
+        self, values: dict[str, Any], arguments: list[int], results: list[int], tensors: list[Any]
+    ) -> list[Any]:
         def forward(*inputs: Any) -> list[Any]:
             replaced = dict(zip(arguments, inputs))
-            given = {name: replaced.get(at, tensors[at]) for at, name in enumerate(self._names)}
-            if self._keywords is None:
-                return listed(self._function(*given.values()))
-            return listed(self._function(**{name: given[name] for name in self._keywords}))
+            given = [replaced.get(at, tensors[at]) for at in range(self._count)]
+            return listed(self._function(given, values))
 
         if not arguments:
             return forward()
-        upstream = list(zip(results, tensors[len(self._names) :]))
+        upstream = list(zip(results, tensors[self._count :]))
         return self._framework.with_gradients(forward, [tensors[at] for at in arguments], upstream)
-
-
-def _keywords_of(function: Callable[..., Any], names: list[str]) -> list[str] | None:
-    """The arguments that it takes by name, or None if it takes them all in order."""
-    try:
-        signature = inspect.signature(function)
-    except ValueError:
-        return None
-    parameters = signature.parameters
-    named = [name for name in names if name in parameters]
-    left_out = [name for name in names if name not in named]
-    others = [it for it in parameters.values() if it.name not in named]
-    if any(it.kind is it.VAR_KEYWORD for it in others) and _can_bind(
-        signature, **dict.fromkeys(names)
-    ):
-        return names
-    if not (left_out and others) and _can_bind(signature, **dict.fromkeys(named)):
-        return named
-    # Beside parameters that match by name, one with a default such as 1e-5 is a setting.
-    slots = [it for it in others if it.default is None or it.default is it.empty]
-    by_slot = dict(zip((it.name for it in slots), left_out))
-    order = [by_slot.get(name, name) for name in parameters][: len(names)]
-    is_clear = not named or (order == names and len(slots) == len(left_out))
-    if is_clear and _can_bind(signature, *names):
-        return None
-    if named and left_out:
-        raise TypeError(
-            f"the reference takes {signature}, and it is not clear where {', '.join(left_out)} "
-            "should go; give its parameters the names of the op's arguments"
-        )
-    raise TypeError(
-        f"the reference takes {signature}, but it gets one row of {', '.join(names)} and nothing "
-        "else; give any other parameter a default"
-    )
-
-
-def _can_bind(signature: inspect.Signature, /, *args: object, **kwargs: object) -> bool:
-    try:
-        signature.bind(*args, **kwargs)
-    except TypeError:
-        return False
-    return True

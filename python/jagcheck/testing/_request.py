@@ -6,13 +6,14 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._frameworks import Framework
-from ._op import Op, dtype_name
+from ._op import Op, as_list, dtype_name
+from ._storage import storage_forms
 
 Kernel = Callable[..., Any]
 
@@ -24,7 +25,8 @@ class Recipe(NamedTuple):
     """All that it takes to set a check up, here or in a new interpreter."""
 
     kernel: Kernel
-    reference: Callable[..., Any] | None
+    judges: dict[str, Callable[..., Any]]
+    """The op's `reference` and `accepts`, where it has them."""
     framework: Framework
     request: str
 
@@ -46,6 +48,7 @@ def recipe_for(
         "kernel": name_of(kernel),
         "parameters": _parameters(kernel),
         "op": op if isinstance(op, str) else op._form,
+        "storage": storage_forms(keywords.get("storage")),
         **dtypes,
         "default_seconds": DEFAULT_SECONDS,
         "usual_floats": framework.floats,
@@ -56,7 +59,10 @@ def recipe_for(
         "untested": framework.untested(),
     }
     text = json.dumps({name: _to_json(name, value) for name, value in request.items()})
-    return Recipe(kernel, None if isinstance(op, str) else op.reference, framework, text)
+    judges = {
+        name: it for name in ("reference", "accepts") if (it := getattr(op, name, None)) is not None
+    }
+    return Recipe(kernel, judges, framework, text)
 
 
 def name_of(kernel: Kernel) -> str:
@@ -87,11 +93,7 @@ def _parameters(kernel: Kernel) -> list[dict[str, object]]:
 
 
 def _dtype_names(keyword: str, dtypes: Any) -> list[str] | None:
-    if dtypes is None:
-        return None
-    if isinstance(dtypes, str | type) or not isinstance(dtypes, Iterable):
-        raise TypeError(f"{keyword} must be a list, as [{dtypes!r}]")
-    return [dtype_name(dtype) for dtype in dtypes]
+    return None if dtypes is None else [dtype_name(it) for it in as_list(keyword, dtypes)]
 
 
 def _to_json(keyword: str, value: Any) -> Any:

@@ -8,21 +8,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from .._native import GuardedBuffer
 from .._triton import interpreter, simulation
 from . import _script_parts as parts
 from ._excerpt import FailingCalls, comment, excerpt_of
-from ._frameworks.base import stored_part
-from ._launch import Form, Launch, array_in, forms_of, numbers_of, schedule_of
+from ._launch import Form, Launch, forms_of, numbers_of, schedule_of
+from ._literals import numbers_in, tensor_source
 from ._origins import Uncopyable
 from ._request import Recipe
 
 _POISONED = ("unwritten", "unrepeatable")
 _GUARDED = ("out_of_bounds", "crash")
 _FAR_STRIDE = 1 << 30
-_LONG_LIST = 1000
 
 
 def script_for(recipe: Recipe, reproducer: dict[str, Any], buffers: Sequence[GuardedBuffer]) -> str:
@@ -105,13 +102,15 @@ class _Script:
     def _helpers(self) -> list[str]:
         forms = [form for launch in self._launches() for form in forms_of(launch)]
         is_far = any(_FAR_STRIDE in form["strides"][:1] for form in forms)
-        is_far |= self._launches()[0]["is_hollow"]
+        has_gap = any(form.get("gap") for form in forms)
+        is_far |= has_gap or self._launches()[0]["is_hollow"]
         is_before = self._reproducer["cause"] == "access_before_start"
         memory = (
             parts.guarded_memory(is_before, is_far) if self._is_guarded or is_far else parts.MEMORY
         )
         helpers = [memory] if self._framework.has_layouts else []
         helpers += [self._parts.tensor] + ([self._parts.traps] if self._has_traps else [])
+        helpers += [parts.AFTER_A_GAP] if has_gap else []
         repeats = (it for it in self._launches() if it["other"])
         helpers += [
             parts.LISTED,
@@ -125,23 +124,29 @@ class _Script:
 
     def _run(self) -> str:
         launch, cell = self._reproducer["launches"][-1], self._reproducer["cell"]
-        count, names = launch["results"], launch["differentiated"]
+        count, names, updated = len(launch["ranks"]), launch["differentiated"], launch["updated"]
         has_repeat = any(it["other"] for it in self._launches())
         lines = [f"results = {self._kernel}(**arguments)", *(["then()"] if has_repeat else [])]
-        is_about_returned = bool(cell) and cell["result"] >= count + len(names)
+        is_about_returned = bool(cell) and cell["result"] >= count + len(updated) + len(names)
         if launch["outputs"] and names:
             lines += ["results = arguments['out'] if results is None else results"]
         elif launch["outputs"] and not is_about_returned:
             lines += ["results = arguments['out']"]
-        lines += ["return listed(results)"]
+        returned = ["listed(results)"] if count else []
+        if count and not launch["outputs"]:
+            returned = [f"list(map(unbatched, listed(results), {launch['ranks']}))"]
+        elif count and updated:
+            returned = [f"listed(results)[:{count}]"]
+        returned += [f"[arguments[name] for name in {updated}]"] if updated else []
+        lines += [f"return {' + '.join(returned)}"]
         if names:
             backward = self._parts.backward.replace("NAMES", repr(names))
             lines = [f"def forward(arguments):\n{_indented(lines)}", "", backward]
         if launch["outputs"] and (names or is_about_returned):
-            returned = f" + results[:{count}]" if is_about_returned else ""
-            gradients = f" + results[{count}:]" if names else ""
+            last = f" + results[:{count}]" if is_about_returned else ""
+            others = f" + results[{count}:]" if names or updated else ""
             lines = [f"def call():\n{_indented(lines)}", "", "results = call()"]
-            lines += [f"return listed(arguments['out']){gradients}{returned}"]
+            lines += [f"return listed(arguments['out']){others}{last}"]
         parameters = "arguments" + ", upstream" * bool(names) + ", then=lambda: None" * has_repeat
         decorator = "@trapped\n" if self._has_traps else ""
         return f"{decorator}def run({parameters}):\n{_indented(lines)}"
@@ -185,12 +190,16 @@ class _Script:
             return f"[{cell['result']}][{tuple(index)}].item()"
 
         if noise := cell.get("noise"):
-            lines = [f"cells = {call}[{cell['result']}].reshape(-1).tolist()"]
+            lines = [f"result = {call}[{cell['result']}]"]
             lines += [f"{name} = {value}" for name, value in noise.items()]
             return lines + parts.WITHIN_NOISE.splitlines()
+        if refused := cell.get("refused"):
+            values = [float(value) for result in refused for value in result["values"]]
+            lines = [f"results = {call}", f"indices = {[it['indices'] for it in refused]}"]
+            return [*lines, f"refused = {values}", *parts.NOT_REFUSED.splitlines()]
         lines = [f"cell = {call}{at(cell['index'])}"]
         if "range" in cell:
-            low, high = self._numbers(cell["range"]).tolist()
+            low, high = numbers_in(self._buffers, cell["range"]).tolist()
             if low != low:  # noqa: PLR0124 - it is NaN.
                 return [*lines, "assert cell != cell, f'the cell is {cell}, but must be NaN'"]
             complaint = f"f'the cell is {{cell}}, but must be from {low} to {high}'"
@@ -205,8 +214,15 @@ class _Script:
         return [*lines, "POISON[0] = 0x5A", f"other = {call}{at(cell['index'])}", parts.WRITTEN]
 
     def _judge_inputs(self, launch: Launch) -> list[str]:
-        given = f"given = [{self._arguments(launch)}]"
-        return [given, *self._parts.same_inputs.format(list(launch["tensors"])).splitlines()]
+        tensors = {name: form for name, form in launch["tensors"].items() if not form.get("gap")}
+        # With its own cells put back, all that is left of an update is a write between them.
+        undone = [
+            f"given[0][{name!r}][...] = {self._tensor(tensors[name])}\n"
+            for name in launch["updated"]
+            if name in tensors
+        ]
+        comparison = self._parts.same_inputs.format(list(tensors), "".join(undone))
+        return [f"given = [{self._arguments(launch)}]", *comparison.splitlines()]
 
     def _arguments(self, launch: Launch) -> str:
         items = [(name, self._tensor(form)) for name, form in launch["tensors"].items()]
@@ -219,19 +235,7 @@ class _Script:
         return text
 
     def _tensor(self, form: Form) -> str:
-        if form.get("is_hollow"):
-            return f"tensor(None, {form['dtype']!r}, {form['shape']})"
-        numbers, shape, strides = self._numbers(form), form["shape"], form["strides"]
-        stored = numbers[stored_part(strides)]
-        text = f"tensor({_listed(stored)}, {form['dtype']!r}, {shape}"
-        is_plain = numbers.size == 0 or (form["offset"] == 0 and strides == _row_major(shape))
-        return f"{text})" if is_plain else f"{text}, {strides}, {form['offset']})"
-
-    def _numbers(self, form: Form) -> Any:
-        if form["dtype"] != "bfloat16":
-            return array_in(self._buffers, form, form["dtype"])
-        high_bits = array_in(self._buffers, form, np.uint16).astype(np.uint32)
-        return np.asarray(high_bits << 16).view(np.float32)
+        return tensor_source(self._buffers, form)
 
 
 def _names_bound_in(text: str, is_deep: bool) -> set[str]:
@@ -241,18 +245,6 @@ def _names_bound_in(text: str, is_deep: bool) -> set[str]:
         names |= {it.get_name() for it in table.get_symbols() if it.is_local()}
         tables += table.get_children() if is_deep else []
     return names
-
-
-def _listed(numbers: Any) -> str:
-    """The offsets of a hollow case would take megabytes."""
-    is_long = numbers.ndim == 1 and numbers.dtype.kind == "i" and len(numbers) > _LONG_LIST
-    if is_long and len(steps := np.unique(np.diff(numbers))) == 1:
-        return f"[{numbers[0]} + {steps[0]} * it for it in range({len(numbers)})]"
-    return str(numbers.tolist())
-
-
-def _row_major(shape: list[int]) -> list[int]:
-    return [int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))]
 
 
 def _indented(lines: list[str]) -> str:

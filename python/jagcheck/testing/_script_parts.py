@@ -64,7 +64,21 @@ def _crash(reason):
 LISTED = """
 def listed(results):
     return list(results) if isinstance(results, (tuple, list)) else [results]
+
+
+def unbatched(result, rank):
+    has_axis = len(getattr(result, "shape", ())) == rank + 1 and len(result) == 1
+    return result.squeeze(0) if has_axis else result
 """
+
+AFTER_A_GAP = '''
+def after_a_gap(first, pages):
+    """A pool whose pages in use start at this number. Those before take no memory."""
+    dtype = str(pages.dtype).removeprefix("torch.")
+    pool = tensor(None, dtype, [first + len(pages), *pages.shape[1:]])
+    pool[first:] = pages
+    return pool
+'''
 
 TWICE = '''
 def run_twice(first, second):
@@ -107,9 +121,15 @@ assert has_returned[0], "it ended the process"\
 WRITTEN = "assert cell == other, f'the cell is {cell} or {other}, as fresh memory has it'"
 
 WITHIN_NOISE = """\
-errors = [(cells[at] - right) / unit for at, right, unit in zip(positions, real, noise)]
+cells = [result[tuple(index)].item() for index in indices]
+errors = [(cell - right) / unit for cell, right, unit in zip(cells, real, noise)]
 ratio = (sum(it * it for it in errors) / len(errors)) ** 0.5
 assert ratio <= limit, f"the errors are {ratio:.3g} times what rounding explains"\
+"""
+
+NOT_REFUSED = """\
+cells = [float(it[tuple(index)].item()) for it, own in zip(results, indices) for index in own]
+assert repr(cells) != repr(refused), f"it gave {cells}, which accepts has refused"\
 """
 
 SAME_FORMS = """\
@@ -150,7 +170,7 @@ def contents():
 
 before = contents()
 run(*given)
-changed = [name for name, after in contents().items() if after != before[name]]
+{}changed = [name for name, after in contents().items() if after != before[name]]
 assert not changed, f"it wrote to {{changed}}"\
 """
 
@@ -158,7 +178,7 @@ _NUMPY = Parts(
     imports={"sys": "sys", "np": "numpy"},
     tensor="""
 def tensor(data, dtype, shape, strides=None, offset=0):
-    if dtype == "bfloat16":
+    if dtype.startswith(("bfloat", "float8")):
         import ml_dtypes
     size = np.dtype(dtype).itemsize
     strides = strides or [int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))]
@@ -200,9 +220,9 @@ _TORCH = Parts(
     imports={"torch": "torch"},
     tensor="""
 def tensor(data, dtype, shape, strides=None, offset=0):
-    view = torch.empty(shape, dtype=getattr(torch, dtype), device=DEVICE)
-    if view.numel():
-        strides = strides or view.stride()
+    view = torch.empty(shape if 0 in shape else 0, dtype=getattr(torch, dtype), device=DEVICE)
+    if 0 not in shape:
+        strides = strides or torch.empty(shape, device="meta").stride()
         span = offset + 1 + sum((n - 1) * s for n, s in zip(shape, strides))
         alignment = 64 if data is None else INPUT_ALIGNMENT
         flat = torch.frombuffer(memory(span * view.element_size(), alignment), dtype=view.dtype)

@@ -55,7 +55,8 @@ class Observer:
             if _is_in_gap(offset // form["item_bytes"], form):
                 message = f"a stray access: it wrote between the elements of {name}\n  in {place}"
                 self.simulation.fail(KernelFault(message, "out_of_bounds", "write_to_gap"))
-            self._observation.setdefault("site", place)
+            if name not in self._launch["updated"]:
+                self._observation.setdefault("site", place)
 
     def _note_limits(self, launched: Launched) -> None:
         grids, products = self._observation["grids"], self._observation["products"]

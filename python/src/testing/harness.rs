@@ -33,6 +33,10 @@ impl Harness {
         Ok(Self { harness, host })
     }
 
+    fn sizes(&self) -> Vec<&str> {
+        self.harness.sizes()
+    }
+
     /// The positions of the arguments that have gradients, and of the results that get one.
     fn differentiated(&self) -> (Vec<usize>, Vec<usize>) {
         (self.harness.differentiated().into(), self.harness.differentiated_results())

@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use jagcheck::embed::{Cause, GuardedAllocator, Host, Observation, Payload, Reply, lock};
+use jagcheck::embed::{
+    Acceptance, Cause, GuardedAllocator, Host, Observation, Payload, Reply, lock,
+};
 use jagcheck::{AnyTensor, Finding, Symptom};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -39,6 +41,13 @@ struct Outcome<'py> {
     results: Vec<RawTensor<'py>>,
     message: String,
     status: i32,
+}
+
+/// `jagcheck.testing._acceptor.Objection`.
+#[derive(FromPyObject)]
+struct Objection {
+    is_refusal: bool,
+    words: String,
 }
 
 #[derive(FromPyObject)]
@@ -101,11 +110,12 @@ impl Host for PythonHost {
     fn reference(
         &self,
         row: &[AnyTensor],
+        plain_values: &str,
         rounding: &str,
     ) -> Result<Option<Vec<AnyTensor>>, String> {
         self.with(|host| {
             let row: Vec<_> = row.iter().map(|it| to_raw(host.py(), it)).collect();
-            Ok(match host.call_method1("reference", (row, rounding))?.extract()? {
+            Ok(match host.call_method1("reference", (row, plain_values, rounding))?.extract()? {
                 Some(TensorsOrText::Tensors(all)) => {
                     all_from_raw(&all).map(Some).map_err(|it| format!("gave {it}"))
                 }
@@ -113,6 +123,18 @@ impl Host for PythonHost {
                 None => Ok(None),
             })
         })?
+    }
+
+    fn accepts(&self, row: &[AnyTensor], plain_values: &str) -> Acceptance {
+        let objection = self.with(|host| {
+            let row: Vec<_> = row.iter().map(|it| to_raw(host.py(), it)).collect();
+            host.call_method1("accepts", (row, plain_values))?.extract()
+        });
+        match objection {
+            Ok(None) => Acceptance::Accepted,
+            Ok(Some(Objection { is_refusal: true, words })) => Acceptance::Refused(words),
+            Ok(Some(Objection { words, .. })) | Err(words) => Acceptance::Broken(words),
+        }
     }
 
     fn start_worker(&self) -> Result<(), String> {

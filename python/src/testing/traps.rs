@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use jagcheck::embed::{Buffer, Fence, GuardedAllocator, Layout, from_bytes, lock};
+use jagcheck::embed::{Buffer, Fence, GuardedAllocator, Layout, from_bytes, lock, numbers_of};
 use jagcheck::{AnyTensor, DType, Symptom};
 use pyo3::exceptions::{PyMemoryError, PyTypeError};
 use pyo3::prelude::*;
@@ -105,6 +105,11 @@ impl Traps {
         lock(&self.0).poison()
     }
 
+    /// Gives each input its first contents again.
+    fn restore_inputs(&self) {
+        lock(&self.0).restore_inputs();
+    }
+
     /// Calls `function`, during which each new NumPy array of this thread is allocated here.
     fn around_numpy<'py>(&self, function: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         numpy_memory::allocate_during(function, self.0.clone())
@@ -115,6 +120,12 @@ impl Traps {
         let finding = lock(&self.0).settle()?;
         (finding.symptom == Symptom::OutOfBounds).then_some(finding.detail)
     }
+}
+
+/// The elements of a tensor of numbers, in any dtype that NumPy may lack.
+#[pyfunction]
+pub fn widen(tensor: RawTensor) -> PyResult<Vec<f64>> {
+    Ok(numbers_of(&from_raw(&tensor).map_err(PyTypeError::new_err)?))
 }
 
 /// The error is a noun phrase, such as "a tensor of …", for the caller to put in a sentence.

@@ -1,3 +1,5 @@
+import itertools
+import json
 import signal
 import subprocess
 import sys
@@ -38,6 +40,19 @@ def default_seconds(monkeypatch):
             monkeypatch.setitem(_request.DEFAULT_SECONDS, name, seconds)
 
     return set_times
+
+
+@pytest.fixture
+def saved_lengths():
+    """The rows' lengths on each ragged axis, in a failure's saved case."""
+
+    def lengths(failure):
+        case = json.loads(failure.saved.read_text("utf-8").splitlines()[-1])["args"]
+        offsets = (it for name, it in case.items() if name.endswith("offsets"))
+        of_built_in = [[end - start for start, end in itertools.pairwise(it)] for it in offsets]
+        return of_built_in or list(case["lengths"].values())
+
+    return lengths
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 
 from jagcheck._native import Traps
 from jagcheck._workers import process
-from jagcheck.testing import Nonconformance, Op, Packed, Unsupported, bench, check
+from jagcheck.testing import Nonconformance, Op, Packed, Paged, Unsupported, bench, check
 from jagcheck.testing._frameworks import framework_named
 
 torch = pytest.importorskip("torch")
@@ -49,6 +49,18 @@ def test_a_kernel_launches_on_its_own_device(gpus):
     check(kernel, COPY, **ON_SECOND, cases=5)
     bench(kernel, COPY, **ON_SECOND, seconds=0.01, rows=(1, 8))
     assert gpus.current == 0 and not gpus.is_lost
+
+
+def test_a_pool_on_a_device_is_compared_and_has_no_far_pages(gpus):
+    def write(x, cache, slots, shift=0):
+        cache.view(-1)[slots] = x
+        cache.view(-1)[slots[-1:] + shift] = x[-1:]
+
+    op = Op({"x": Packed("n"), "cache": Packed("n")}, (), lambda x: x, updates=["cache"])
+    keywords = {"storage": {"cache": Paged(size=[4])}, "cases": 20, **ON_SECOND}
+    assert "far pages" in str(check(write, op, **keywords).untested)
+    with pytest.raises(Nonconformance, match="past the last item of row 0"):
+        check(lambda x, cache, slots: write(x, cache, slots, 1), op, rows=(1, 1), **keywords)
 
 
 def test_a_script_selects_the_device(gpus):

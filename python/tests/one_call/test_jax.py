@@ -45,6 +45,17 @@ def test_a_worker_is_a_new_interpreter():
     assert "FAILED own_op on shifted: wrong value" in output
 
 
+def test_a_pool_may_be_read_but_not_updated():
+    output = output_of("""
+from jagcheck.testing import Paged
+
+storage = {"x": Paged(size=[4])}
+check(lambda x, slots: square(x.reshape(-1)[slots]), SQUARE, framework="jax", storage=storage, cases=4)
+check(square, Op(SQUARE.arguments, (), updates=["x"]), framework="jax")
+""")
+    assert "ValueError: this framework's arrays cannot change" in output
+
+
 def test_float64_needs_its_setting():
     output = output_of("check(square, SQUARE, framework='jax', dtypes=[jnp.float64])")
     assert "ValueError: JAX has no float64 until jax_enable_x64 is set" in output

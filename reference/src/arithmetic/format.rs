@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use jagcheck_types::{AnyTensor, DType, Element, Tensor, bf16, f16};
+use jagcheck_types::{AnyTensor, DType, Element, F8E4M3, F8E5M2, Tensor, bf16, f16};
 use ndarray::{Array, Dimension, IntoDimension};
 
 /// A binary floating-point format.
@@ -29,9 +29,11 @@ impl Format {
         largest: f32::MAX as f64,
     };
 
-    /// The format of a dtype, if it is one of the four floats.
+    /// The format of a dtype, if it is a real float.
     pub fn of(dtype: DType) -> Option<Self> {
         let [epsilon, least_normal, largest] = match dtype {
+            DType::Float8E4M3Fn => [1.0 / 8.0, 1.0 / 64.0, 448.0],
+            DType::Float8E5M2 => [1.0 / 4.0, 1.0 / 16_384.0, 57_344.0],
             DType::Float16 => [f16::EPSILON, f16::MIN_POSITIVE, f16::MAX].map(f16::to_f64_const),
             DType::BFloat16 => [bf16::EPSILON, bf16::MIN_POSITIVE, bf16::MAX].map(f64::from),
             DType::Float32 => return Some(Self::FLOAT32),
@@ -93,14 +95,16 @@ impl Format {
 
 /// The elements of a tensor of floats. Any other tensor has none.
 pub fn read_floats(tensor: &AnyTensor) -> Vec<f64> {
-    fn widen<T: Element + Copy + Into<f64>>(tensor: &AnyTensor) -> Vec<f64> {
-        tensor.view::<T>().map_or(Vec::new(), |it| it.data().iter().map(|&x| x.into()).collect())
+    fn widen<T: Element + Copy>(tensor: &AnyTensor, widen: impl Fn(T) -> f64) -> Vec<f64> {
+        tensor.view::<T>().map_or(Vec::new(), |it| it.data().iter().map(|&x| widen(x)).collect())
     }
     match tensor.dtype() {
-        DType::Float16 => widen::<f16>(tensor),
-        DType::BFloat16 => widen::<bf16>(tensor),
-        DType::Float32 => widen::<f32>(tensor),
-        _ => widen::<f64>(tensor),
+        DType::Float8E4M3Fn => widen(tensor, |x: F8E4M3| x.to_f64()),
+        DType::Float8E5M2 => widen(tensor, |x: F8E5M2| x.to_f64()),
+        DType::Float16 => widen::<f16>(tensor, f64::from),
+        DType::BFloat16 => widen::<bf16>(tensor, f64::from),
+        DType::Float32 => widen::<f32>(tensor, f64::from),
+        _ => widen::<f64>(tensor, f64::from),
     }
 }
 
@@ -112,7 +116,7 @@ pub(super) fn float_array<D: Dimension>(
     Array::from_shape_vec(shape, read_floats(tensor)).expect("a tensor fits its shape")
 }
 
-/// The tensor of the floats nearest to `numbers`.
+/// The tensor of the floats nearest to `numbers`. `float8_e4m3fn` has no infinity, and saturates.
 ///
 /// # Panics
 /// If the dtype is no float, or the numbers do not fill the shape.
@@ -127,6 +131,11 @@ pub fn write_floats(
     let format = Format::of(dtype).expect("the dtype is a float");
     let rounded = numbers.map(|number| format.round(number));
     match dtype {
+        DType::Float8E4M3Fn => collect(shape, rounded.map(F8E4M3::from_f64)),
+        // It is the upper half of a float16. The library's own conversion would lose an infinity.
+        DType::Float8E5M2 => {
+            collect(shape, rounded.map(|it| F8E5M2::from_bits(f16::from_f64(it).to_be_bytes()[0])))
+        }
         DType::Float16 => collect(shape, rounded.map(f16::from_f64)),
         DType::BFloat16 => collect(shape, rounded.map(bf16::from_f64)),
         DType::Float32 => collect(shape, rounded.map(|number| number as f32)),
@@ -148,6 +157,21 @@ mod tests {
             assert_eq!(half.round(number.into()), f16::from_f32(number).to_f64(), "{number:e}");
             assert_eq!(brain.round(number.into()), bf16::from_f32(number).to_f64(), "{number:e}");
         }
+    }
+
+    #[test]
+    fn rounding_to_8_bits_agrees_with_the_library_and_keeps_each_of_their_numbers() {
+        let library: [fn(f64) -> f64; 2] =
+            [|it| F8E4M3::from_f64(it).to_f64(), |it| F8E5M2::from_f64(it).to_f64()];
+        for (&dtype, round) in DType::FLOAT8.iter().zip(library) {
+            let halves = (0..=u16::MAX).map(|bits| f16::from_bits(bits).to_f64());
+            let held: Vec<_> =
+                halves.filter(|it| it.abs() <= Format::of(dtype).unwrap().largest).collect();
+            let stored = read_floats(&write_floats(dtype, &[held.len()], held.iter().copied()));
+            assert_eq!(stored, Vec::from_iter(held.into_iter().map(round)));
+        }
+        let beyond = |dtype| read_floats(&write_floats(dtype, &[], [-1e9].into_iter()))[0];
+        assert_eq!([DType::Float8E4M3Fn, DType::Float8E5M2].map(beyond), [-448.0, -f64::INFINITY]);
     }
 
     #[test]

@@ -23,7 +23,7 @@ pub struct Precision {
 impl Precision {
     /// `None` for a dtype that is no float.
     pub fn of(dtype: DType, grade: Grade) -> Option<Self> {
-        let tensor = Format::of(dtype)?;
+        let tensor = Format::of(dtype).filter(|_| !dtype.is_float8())?;
         let is_half = tensor.is_narrow();
         let register = if is_half { Format::FLOAT32 } else { tensor };
         let cuts = grade >= Grade::Tf32 && dtype == DType::Float32;

@@ -1,3 +1,4 @@
+use float8::{F8E4M3, F8E5M2};
 use half::{bf16, f16};
 use num_complex::Complex;
 use serde::{Deserialize, Serialize, Serializer};
@@ -39,13 +40,13 @@ enum Float {
 }
 
 macro_rules! floats {
-    ($($float:ty: $bits:ty, $narrow:expr;)*) => {$(
+    ($($float:ty: $bits:ty, nan $nan:literal, $widen:expr, $narrow:expr;)*) => {$(
         impl JsonElement for $float {
             fn from_json(text: &str) -> Option<Self> {
                 match text {
-                    r#""nan""# => Some(Self::NAN),
-                    r#""inf""# => Some(Self::INFINITY),
-                    r#""-inf""# => Some(Self::NEG_INFINITY),
+                    r#""nan""# => Some(Self::from_bits($nan)),
+                    r#""inf""# => Some(f64::INFINITY).map($narrow),
+                    r#""-inf""# => Some(f64::NEG_INFINITY).map($narrow),
                     _ => match text.strip_prefix("\"0x").and_then(|rest| rest.strip_suffix('"')) {
                         Some(digits) => <$bits>::from_str_radix(digits, 16).ok().map(Self::from_bits),
                         None => text.parse::<f64>().ok().map($narrow),
@@ -54,11 +55,12 @@ macro_rules! floats {
             }
 
             fn to_json(&self) -> impl Serialize {
-                match f64::from(*self) {
+                let widen: fn(Self) -> f64 = $widen;
+                match widen(*self) {
                     number if number.is_finite() => Float::Number(number),
                     f64::INFINITY => Float::Word("inf"),
                     f64::NEG_INFINITY => Float::Word("-inf"),
-                    _ if self.to_bits() == Self::NAN.to_bits() => Float::Word("nan"),
+                    _ if self.to_bits() == $nan => Float::Word("nan"),
                     _ => Float::Bits(format!("{:#x}", self.to_bits())),
                 }
             }
@@ -67,10 +69,17 @@ macro_rules! floats {
 }
 
 floats! {
-    f16: u16, |wide| f16::from_f32(round_to_odd(wide));
-    bf16: u16, |wide| bf16::from_f32(round_to_odd(wide));
-    f32: u32, |wide| wide as f32;
-    f64: u64, |wide| wide;
+    F8E4M3: u8, nan 0x7f, |it| it.to_f64(), F8E4M3::from_f64;
+    F8E5M2: u8, nan 0x7e, |it| it.to_f64(), narrow_to_e5m2;
+    f16: u16, nan 0x7e00, f64::from, |wide| f16::from_f32(round_to_odd(wide));
+    bf16: u16, nan 0x7fc0, f64::from, |wide| bf16::from_f32(round_to_odd(wide));
+    f32: u32, nan 0x7fc0_0000, f64::from, |wide| wide as f32;
+    f64: u64, nan 0x7ff8_0000_0000_0000, f64::from, |wide| wide;
+}
+
+/// The library would make an infinity the largest finite number.
+fn narrow_to_e5m2(wide: f64) -> F8E5M2 {
+    F8E5M2::from_bits(F8E5M2::from_f64(wide).to_bits() + u8::from(wide.is_infinite()))
 }
 
 /// Narrows so that a second rounding, to 16 bits, gives what rounding once would have.
@@ -143,6 +152,14 @@ mod tests {
         for bits in 0..=u16::MAX {
             assert_eq!(round_trip(&f16::from_bits(bits)).to_bits(), bits);
             assert_eq!(round_trip(&bf16::from_bits(bits)).to_bits(), bits);
+        }
+    }
+
+    #[test]
+    fn every_8_bit_float_survives() {
+        for bits in 0..=u8::MAX {
+            assert_eq!(round_trip(&F8E4M3::from_bits(bits)).to_bits(), bits);
+            assert_eq!(round_trip(&F8E5M2::from_bits(bits)).to_bits(), bits);
         }
     }
 

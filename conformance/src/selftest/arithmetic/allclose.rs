@@ -81,7 +81,7 @@ fn draw(signature: &Signature, dtype: DType, number: usize, random: &mut Rng) ->
         options: signature
             .options
             .iter()
-            .map(|it| (it.name.into(), options[it.name].clone()))
+            .map(|it| (it.name().into(), options[it.name()].clone()))
             .collect(),
         ..Batch::blank()
     };

@@ -15,9 +15,10 @@ use crate::rowwise::draft::Workload;
 use crate::rowwise::judge::Oracle;
 use crate::rowwise::op::RowOp;
 use crate::rowwise::planner::Planner;
+use crate::rowwise::role::Role;
 use crate::rowwise::scope::Scope;
 use crate::rowwise::shake::Rounding;
-use crate::rowwise::signature::{Role, Signature};
+use crate::rowwise::signature::Signature;
 use crate::selftest::arithmetic::attention::Heads;
 use crate::selftest::arithmetic::kernels::{self, Matrix};
 use crate::selftest::arithmetic::machine::Machine;
@@ -49,7 +50,7 @@ pub static EXTRA: LazyLock<Vec<Arc<Entry>>> = LazyLock::new(|| {
     let own = OWN.map(|(name, arguments, kernel)| (name, signature_of(arguments), exactly(kernel)));
     let entry = |(name, mut signature, oracle): (_, Signature, _)| {
         signature.differentiated = (0..signature.arguments.len()).collect();
-        let options = signature.options.iter().map(|option| (option.name.into(), None)).collect();
+        let options = signature.options.iter().map(|option| (option.name().into(), None)).collect();
         let dtypes = vec![DType::Float32, DType::Float16, DType::BFloat16];
         let scope = Scope { dtypes, options, ..Scope::default() };
         let mut op = RowOp::of(name, signature, oracle, scope).expect("it has inputs");
@@ -72,12 +73,12 @@ fn signature_of(arguments: &[&str]) -> Signature {
     let items = Role::packed(&["n", "d"]);
     let role = |name| if name == "gain" { Role::shared(&["d"]) } else { items.clone() };
     let arguments = arguments.iter().map(|&name| (name.into(), role(name))).collect();
-    Signature::new(arguments, vec![items]).expect("the roles fit together")
+    Signature::unchecked(arguments, vec![items]).checked().expect("the roles fit together")
 }
 
 /// The same kernel in float64, on one row.
 fn exactly(kernel: OwnKernel) -> Oracle {
-    Oracle::Measured(Arc::new(move |row: &[AnyTensor], rounding: Rounding| {
+    Oracle::Measured(Arc::new(move |row: &[AnyTensor], _: &_, rounding: Rounding| {
         let offsets = [0, row[0].shape()[0] as i64];
         Ok(Some(run_own(&Machine::exact(rounding.steps), kernel, row, &offsets)))
     }))

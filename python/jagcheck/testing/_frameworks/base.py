@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
+import numpy as np
+
 from ..._native import GuardedBuffer, Traps
 from ..._traps.dynamo import Compilation, NotCompiled
 from ...adapter import Unsupported
@@ -113,9 +115,15 @@ class Framework(ABC):
         """Calls a reference, and has `shaker` take each of its steps that can be seen."""
         return []
 
+    def from_raw(self, raw: RawTensor, in_float32: bool = False) -> Any:
+        """An argument for a reference."""
+        dtype, shape, data = raw
+        own = "float32" if in_float32 and dtype == "float64" else dtype
+        return self.from_array(np.frombuffer(data, dtype).reshape(shape).astype(own))
+
     @abstractmethod
     def from_array(self, array: Any) -> Any:
-        """An argument for a reference."""
+        """The library's tensor for a NumPy array."""
 
     @abstractmethod
     def to_raw(self, result: Any) -> RawTensor | None:

@@ -60,10 +60,10 @@ class NumPy(Framework):
 
 
 def dtype_named(name: str) -> Any:
-    if name == "bfloat16":
+    if name.startswith(("bfloat", "float8")):
         import ml_dtypes
 
-        return ml_dtypes.bfloat16
+        return getattr(ml_dtypes, name)
     return np.dtype(name)
 
 

@@ -45,6 +45,8 @@ class Shaken(np.ndarray[Any, Any]):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         name = ufunc.__name__ + ("" if method in ("__call__", "outer") else f".{method}")
+        if name == "logaddexp" and method == "__call__" and not kwargs:
+            return _log_of_sum(*args)
         return self._step(name, partial(getattr(ufunc, method), **_plain(kwargs)), args)
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -75,6 +77,13 @@ class Shaken(np.ndarray[Any, Any]):
         else:
             self.shaker.step(kind, is_total, [np.asarray(plain[at]) for at in floats], compute)
         return self.of(result, self.shaker, is_total)
+
+
+def _log_of_sum(a: Any, b: Any) -> Any:
+    """`logaddexp` as a kernel takes it: the logarithm of a rounded sum, with no `log1p`."""
+    most = np.maximum(a, b)
+    shift = np.where(np.isinf(most), 0, most)
+    return shift + np.log(np.exp(a - shift) + np.exp(b - shift))
 
 
 def _is_float(value: Any) -> bool:

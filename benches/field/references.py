@@ -1,0 +1,82 @@
+"""What each kernel must give for one row, in plain PyTorch."""
+
+import torch
+
+
+def attention_after_a_prefix(q, k, v, old_k, old_v):
+    """With its log-sum-exp."""
+    k, v = (
+        torch.cat(it).repeat_interleave(q.shape[1] // k.shape[1], 1)
+        for it in [(old_k, k), (old_v, v)]
+    )
+    scores = torch.einsum("qhd,khd->qhk", q, k) * q.shape[-1] ** -0.5
+    is_later = torch.arange(len(k)) > torch.arange(len(old_k), len(k))[:, None, None]
+    scores = scores.masked_fill(is_later, -torch.inf)
+    return torch.einsum("qhk,khd->qhd", scores.softmax(-1), v), scores.logsumexp(-1)
+
+
+def merged(a, a_sums, b, b_sums):
+    a_sums, b_sums = (it.masked_fill(it.isinf(), -torch.inf) for it in (a_sums, b_sums))
+    sums = torch.logaddexp(a_sums, b_sums)
+    a_share, b_share = ((it - sums).exp().nan_to_num(0)[..., None] for it in (a_sums, b_sums))
+    return a * a_share + b * b_share, sums
+
+
+def convolution(x, w, bias, state):
+    """Causal, with SiLU. The state is [d, the last inputs], and its new value comes second."""
+    taps, inputs = w.shape[1], torch.cat([state.T, x])
+    first = state.shape[1] - taps + 1
+    total = sum(inputs[first + tap :][: len(x)] * w[:, tap] for tap in range(taps))
+    return torch.nn.functional.silu(total + bias), inputs[len(x) :].T
+
+
+def routed_product(x, x_scale, w, w_scale, experts, gates):
+    products = torch.einsum("nk,emk->nem", x * x_scale, w * w_scale)
+    return products[torch.arange(len(x))[:, None], experts] * (gates * (experts >= 0))[..., None]
+
+
+def quantized(x, group):
+    groups = x.unflatten(1, (-1, group))
+    scales = groups.abs().amax(-1).clamp(min=1e-10) / 448
+    return (groups / scales[..., None]).flatten(1), scales
+
+
+def require_aligned(experts, pairs, blocks, total, e, block):
+    """Each expert has whole blocks, which hold its pairs of a token and a route in any order."""
+    experts, start = experts.flatten(), 0
+    for expert in range(e):
+        own = torch.nonzero(experts == expert)[:, 0].tolist()
+        own += [len(experts)] * (-len(own) % block)
+        assert sorted(pairs[start:][: len(own)].tolist()) == own
+        assert (blocks[start // block :][: len(own) // block] == expert).all()
+        start += len(own)
+    assert total == start
+
+
+def gated_delta_rule(q, k, v, g, beta, state):
+    q, k = (it / (it.square().sum(-1, keepdim=True) + 1e-6).sqrt() for it in (q, k))
+    outputs = [v[:0]]
+    for query, key, value, decay, rate in zip(q, k[..., None], v, g.exp(), beta):
+        state = state * decay[:, None, None]
+        state = state + key * ((value - (state * key).sum(1)) * rate[:, None])[:, None]
+        outputs.append((state * query[..., None]).sum(1)[None])
+    return torch.cat(outputs) * q.shape[-1] ** -0.5, state
+
+
+def gated_linear_attention(q, k, v, g, state):
+    outputs = [v[:0]]
+    for query, key, value, decay in zip(q[..., None], k[..., None], v, g.exp()[..., None]):
+        state = state * decay + key * value[:, None]
+        outputs.append((state * query).sum(1)[None])
+    return torch.cat(outputs) * q.shape[-1] ** -0.5, state
+
+
+def rotated(x, cos, sin, interleaved):
+    r, cos, sin = cos.shape[1], cos[: len(x), None], sin[: len(x), None]
+    a, b = (
+        (x[..., 0 : 2 * r : 2], x[..., 1 : 2 * r : 2])
+        if interleaved
+        else (x[..., :r], x[..., r : 2 * r])
+    )
+    turned = torch.stack([a * cos - b * sin, a * sin + b * cos], -1 if interleaved else -2)
+    return torch.cat([turned.flatten(-2), x[..., 2 * r :]], -1)

@@ -1,0 +1,168 @@
+"""Kernels of vLLM. A fault that one has is excused by its classes, with the reason."""
+
+from functools import partial
+from math import inf
+
+import references
+import torch
+import triton.language as tl
+from vllm.model_executor.layers.fused_moe.deep_gemm_utils import ep_gather
+from vllm.model_executor.layers.fused_moe.fused_moe import invoke_fused_moe_triton_kernel
+from vllm.model_executor.layers.mamba.ops.causal_conv1d import causal_conv1d_fn
+from vllm.model_executor.layers.quantization.utils.fp8_utils import per_token_group_quant_fp8
+from vllm.v1.attention.ops.triton_merge_attn_states import merge_attn_states
+from vllm.v1.attention.ops.triton_prefill_attention import context_attention_fwd
+from vllm.v1.attention.ops.triton_reshape_and_cache_flash import triton_reshape_and_cache_flash
+from vllm.v1.attention.ops.triton_unified_attention import unified_attention
+
+import jagcheck.testing
+from jagcheck.testing import Indices, Op, Packed, Paged, PerRow, Pooled, Shared
+
+check = partial(jagcheck.testing.check, framework="torch", dtypes=["bfloat16"], out=None)
+FP8 = "float8_e4m3fn"
+HEADS = {"e": "d", "d": [64, 80, 128], "g": [1, 2], "h": [2, 4, 8]}
+
+
+def test_unified_attention():
+    def attend(
+        q, k, v, q_offsets, q_max_length, k_lengths, k_max_length, page_table, scale, window, out
+    ):
+        rows, sides = (
+            (q_offsets, q_max_length, k_lengths, k_max_length),
+            (-1 if window is None else window, 0),
+        )
+        unified_attention(q, k, v, out, *rows, scale, True, sides, page_table, 0, None, None, None)
+
+    pages = Paged(size=[16, 32])
+    storage, only = {"k": pages, "v": pages}, HEADS | {"causal": [True]}
+    # It loads its table with no mask, which is harmless since a server's is far wider.
+    without = ["more-queries", "tight-table"]
+    check(attend, "attention", storage=storage, only=only, without=without, contiguous="last")
+
+
+def test_context_attention_fwd():
+    def attend(q, k, v, offsets, lengths, max_length, causal, scale, out):
+        context_attention_fwd(q, k, v, out, offsets[:-1], lengths, max_length, causal, scale)
+
+    mask = {
+        "classes": ["large-values"],
+        "symptoms": ["wrong_value"],
+        "reason": "it masks with -1e8",
+    }
+    check(attend, "attention", only=HEADS, contiguous="last", expected_failures=[mask])
+
+
+def test_merge_attn_states():
+    def merge(a, a_sums, b, b_sums, out):
+        merge_attn_states(out[0], a, a_sums.T, b, b_sums.T, out[1].T)
+
+    part, sums = Packed("n", "h", "d"), Packed("n", "h", also=[-inf, inf], dtype="float32")
+    arguments = {"a": part, "a_sums": sums, "b": part, "b_sums": sums}
+    check(merge, Op(arguments, {"output": part, "sums": sums}, references.merged), contiguous=True)
+
+
+def test_triton_reshape_and_cache_flash():
+    def write(k, v, k_cache, v_cache, scales, slots):
+        triton_reshape_and_cache_flash(k, v, k_cache, v_cache, slots, "fp8", scales[0], scales[1])
+
+    new, cached = Packed("n", "h", "d"), Packed("n", "h", "d", dtype=FP8)
+    scales, pages = Shared(2, within=(0.1, 2), dtype="float32"), Paged(size=[16, 32], skip=-1)
+    arguments = {"k": new, "v": new, "k_cache": cached, "v_cache": cached, "scales": scales}
+    op = Op(
+        arguments,
+        (),
+        lambda k, v, scales: (k / scales[0], v / scales[1]),
+        updates=["k_cache", "v_cache"],
+    )
+    check(write, op, storage={"k_cache": pages, "v_cache": pages}, contiguous=True)
+
+
+def test_causal_conv1d_fn():
+    def convolve(x, w, bias, state, is_resumed, offsets, row_slots):
+        return causal_conv1d_fn(
+            x.T, w, bias, state.transpose(1, 2), offsets, row_slots, is_resumed
+        ).T
+
+    def reference(x, w, bias, state, is_resumed):
+        y, state = references.convolution(x, w, bias, state.T * is_resumed)
+        return y, state.T
+
+    items, weights = Packed("n", "d"), {"w": Shared("d", "taps"), "bias": Shared("d")}
+    arguments = {
+        "x": items,
+        **weights,
+        "state": PerRow("taps-1", "d"),
+        "is_resumed": PerRow(dtype="bool"),
+    }
+    op = Op(arguments, items, reference, updates=["state"], where=["taps <= 7", "n >= 1"])
+    check(convolve, op, storage={"state": Pooled(skip=0)}, contiguous=True)
+
+
+def test_fused_moe_kernel():
+    def multiply(x, x_scale, w, w_scale, experts, gates, n, t, out):
+        tiles = {"BLOCK_SIZE_M": 16, "BLOCK_SIZE_N": 64, "BLOCK_SIZE_K": 32, "GROUP_SIZE_M": 1}
+        routing = gates, None, experts.view(-1), torch.tensor([16 * n * t]), True, t
+        invoke_fused_moe_triton_kernel(
+            x,
+            w,
+            out,
+            x_scale,
+            w_scale,
+            *routing,
+            tiles,
+            tl.bfloat16,
+            True,
+            False,
+            False,
+            False,
+            True,
+        )
+
+    scale = {"within": (0.01, 2), "dtype": "float32"}
+    arguments = {"x": Packed("n", "k", dtype=FP8), "x_scale": Packed("n", 1, **scale)}
+    arguments |= {"w": Shared("e", "m", "k", dtype=FP8), "w_scale": Shared("e", "m", 1, **scale)}
+    arguments |= {
+        "experts": Indices("n", "t", below="e", distinct=True, skip=-1),
+        "gates": Packed("n", "t", **scale),
+    }
+    check(
+        multiply,
+        Op(arguments, Packed("n", "t", "m"), references.routed_product, where=["t <= 8"]),
+        contiguous=True,
+    )
+
+
+def test_ep_gather():
+    def gather(x, experts, gates, slots, d, out):
+        ep_gather(x.view(-1, d), experts, gates, slots.view(gates.shape), None, out)
+
+    def reference(x, experts, gates):
+        return (x.unflatten(0, gates.shape) * (gates * (experts >= 0))[..., None]).sum(1)
+
+    experts, gates = (
+        Indices("n", "t", below=64, distinct=True, skip=-1),
+        Packed("n", "t", dtype="float32"),
+    )
+    op = Op(
+        {"x": Packed("n*t", "d"), "experts": experts, "gates": gates}, Packed("n", "d"), reference
+    )
+    check(gather, op, storage={"x": Paged(size=[1])}, contiguous="last")
+
+
+def test_per_token_group_quant_fp8():
+    def quantize(x, group, by_column):
+        return per_token_group_quant_fp8(x, group, column_major_scales=by_column)
+
+    results = {
+        "steps": Packed("n", "d", dtype=FP8),
+        "scales": Packed("n", "d//group", dtype="float32"),
+    }
+    options = {"group": [32, 96, 128], "by_column": [False, True]}
+    op = Op(
+        {"x": Packed("n", "d")},
+        results,
+        references.quantized,
+        options=options,
+        where=["d % group == 0"],
+    )
+    check(quantize, op, contiguous="last")
