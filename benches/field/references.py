@@ -71,8 +71,8 @@ def gated_linear_attention(q, k, v, g, state):
     return torch.cat(outputs) * q.shape[-1] ** -0.5, state
 
 
-def rotated(x, cos, sin, interleaved):
-    r, cos, sin = cos.shape[1], cos[: len(x), None], sin[: len(x), None]
+def rotated(x, cos, sin, first, interleaved):
+    r, cos, sin = cos.shape[1], cos[first:][: len(x), None], sin[first:][: len(x), None]
     a, b = (
         (x[..., 0 : 2 * r : 2], x[..., 1 : 2 * r : 2])
         if interleaved

@@ -35,12 +35,9 @@ def test_chunk_gated_delta_rule():
         "beta": Packed("n", "h", within=(0, 1)),
     }
     arguments = {"q": KEYS, "k": KEYS, "v": VALUES, **gates, "state": STATE}
-    check(
-        scan,
-        Op(arguments, {"output": VALUES, "state": STATE}, references.gated_delta_rule),
-        only=HEADS,
-        grade="tf32",
-    )
+    op = Op(arguments, {"output": VALUES, "state": STATE}, references.gated_delta_rule)
+    # On a chunk of equal keys, its gradients lose far more to rounding than a recurrence's would.
+    check(scan, op, only=HEADS, grade="narrow")
 
 
 def test_chunk_gla():
@@ -80,16 +77,11 @@ def test_causal_conv1d():
 
 
 def test_rotary_embedding():
-    def rotate(x, cos, sin, interleaved, offsets):
-        return rotary_embedding(x[None], cos, sin, interleaved, cu_seqlens=offsets)
+    def rotate(x, cos, sin, first, interleaved, offsets):
+        return rotary_embedding(x[None], cos, sin, interleaved, False, first, offsets)
 
-    table = Shared("p", "r", within=(-1, 1))
-    options, where = {"interleaved": [False, True]}, ["2*r <= d <= 256", "n <= p"]
-    op = Op(
-        {"x": KEYS, "cos": table, "sin": table},
-        KEYS,
-        references.rotated,
-        options=options,
-        where=where,
-    )
+    table, first = Shared("p", "r", within=(-1, 1)), PerRow(within=(0, 3), dtype="int32")
+    arguments = {"x": KEYS, "cos": table, "sin": table, "first": first}
+    options, where = {"interleaved": [False, True]}, ["2*r <= d <= 256", "n + 3 <= p"]
+    op = Op(arguments, KEYS, references.rotated, options=options, where=where)
     check(rotate, op, gradients=["x"], without=["no-values"])

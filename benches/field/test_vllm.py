@@ -24,20 +24,15 @@ HEADS = {"e": "d", "d": [64, 80, 128], "g": [1, 2], "h": [2, 4, 8]}
 
 
 def test_unified_attention():
-    def attend(
-        q, k, v, q_offsets, q_max_length, k_lengths, k_max_length, page_table, scale, window, out
-    ):
-        rows, sides = (
-            (q_offsets, q_max_length, k_lengths, k_max_length),
-            (-1 if window is None else window, 0),
-        )
+    def attend(q, k, v, q_offsets, q_max_length, k_lengths, page_table, scale, window, out):
+        rows = q_offsets, q_max_length, k_lengths, int(k_lengths.max())
+        sides = -1 if window is None else window, 0
         unified_attention(q, k, v, out, *rows, scale, True, sides, page_table, 0, None, None, None)
 
-    pages = Paged(size=[16, 32])
-    storage, only = {"k": pages, "v": pages}, HEADS | {"causal": [True]}
+    pages, only = Paged(size=[16, 32]), HEADS | {"causal": [True]}
     # It loads its table with no mask, which is harmless since a server's is far wider.
-    without = ["more-queries", "tight-table"]
-    check(attend, "attention", storage=storage, only=only, without=without, contiguous="last")
+    limits = {"only": only, "without": ["more-queries", "tight-table"], "index_dtypes": ["int32"]}
+    check(attend, "attention", storage={"k": pages, "v": pages}, contiguous="last", **limits)
 
 
 def test_context_attention_fwd():

@@ -53,6 +53,7 @@ pub(crate) mod scope;
 pub(crate) mod shake;
 pub(crate) mod signature;
 pub(crate) mod simpler;
+pub(crate) mod solver;
 pub(crate) mod storage;
 pub(crate) mod stored;
 pub(crate) mod ties;

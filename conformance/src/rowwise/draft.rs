@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::iter::zip;
 
 use crate::rowwise::batch::Batch;
-use crate::rowwise::constraints::{Unknown, solve};
 use crate::rowwise::domain::Domain;
 use crate::rowwise::formula::Formula;
 use crate::rowwise::role::{Axis, Role};
 use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::Signature;
+use crate::rowwise::solver::{Unknown, solve};
 
 /// Work is counted in the terms that a reference would add up.
 const ELEMENT_WORK: f64 = 4.0;

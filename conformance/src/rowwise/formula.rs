@@ -15,7 +15,7 @@ use std::vec::IntoIter;
 /// It also bounds the depth of the parser's recursion.
 const MAX_CHARACTERS: usize = 200;
 /// Nothing larger is a size, and so no sum of sizes overflows.
-const MAX_VALUE: i128 = 1 << 40;
+const MAX_VALUE: i64 = 1 << 40;
 
 /// Of two that start alike, the longer comes first.
 const COMPARISONS: [&str; 6] = ["<=", ">=", "==", "!=", "<", ">"];
@@ -69,21 +69,23 @@ impl Formula {
 
     /// No value lies outside them, and they are the value itself if each name has only one. `None` if
     /// it can have no value.
-    fn bounds(&self, names: Bounds) -> Option<[i128; 2]> {
+    fn bounds(&self, names: Bounds) -> Option<[i64; 2]> {
+        let signed = |size: usize| size.try_into().unwrap_or(i64::MAX);
         let [low, high] = match self {
-            Self::Number(number) => [*number as i128; 2],
-            Self::Name(name) => names(name)?.map(|size| size as i128),
+            Self::Number(number) => [signed(*number); 2],
+            Self::Name(name) => names(name)?.map(signed),
             Self::Operation(operator, sides) => {
                 let ([a, b], [c, d]) = (sides[0].bounds(names)?, sides[1].bounds(names)?);
-                let ends = |all: [i128; 4]| Some([*all.iter().min()?, *all.iter().max()?]);
+                let at_corners = |operation: fn(i64, i64) -> i64| {
+                    let all = [(a, c), (a, d), (b, c), (b, d)].map(|(x, y)| operation(x, y));
+                    Some([*all.iter().min()?, *all.iter().max()?])
+                };
                 match *operator {
                     "+" => [a + c, b + d],
                     "-" => [a - d, b - c],
-                    "*" => ends([a * c, a * d, b * c, b * d])?,
+                    "*" => at_corners(i64::saturating_mul)?,
                     _ if d <= 0 => return None,
-                    "//" => {
-                        ends([(a, c), (a, d), (b, c), (b, d)].map(|(x, y)| x.div_euclid(y.max(1))))?
-                    }
+                    "//" => at_corners(|x, y| x.div_euclid(y.max(1)))?,
                     _ if (a, c) == (b, d) => [a.rem_euclid(c); 2],
                     _ => [0, d - 1],
                 }

@@ -2,10 +2,10 @@
 
 use crate::model::finding::Symptom;
 use crate::rowwise::batch::Batch;
-use crate::rowwise::constraints::MAX_UNKNOWNS;
 use crate::rowwise::formula::{Constraint, Formula, is_name};
 use crate::rowwise::options::{AnyOption, Options};
 use crate::rowwise::role::{Axis, Role};
+use crate::rowwise::solver::MAX_UNKNOWNS;
 
 /// An op with no ragged axis has this one, on which each row has one item. No user's name has a space.
 pub const EACH_ROW: &str = "each row";
