@@ -30,6 +30,16 @@ def convolution(x, w, bias, state):
     return torch.nn.functional.silu(total + bias), inputs[len(x) :].T
 
 
+def resumed_convolution(x, w, bias, state, is_resumed):
+    """The state is [the last inputs, d]."""
+    y, state = convolution(x, w, bias, state.T * is_resumed)
+    return y, state.T
+
+
+def gated_sum(x, experts, gates):
+    return (x.unflatten(0, gates.shape) * (gates * (experts >= 0))[..., None]).sum(1)
+
+
 def routed_product(x, x_scale, w, w_scale, experts, gates):
     products = torch.einsum("nk,emk->nem", x * x_scale, w * w_scale)
     return products[torch.arange(len(x))[:, None], experts] * (gates * (experts >= 0))[..., None]

@@ -7,7 +7,9 @@ import references
 import torch
 import triton.language as tl
 from vllm.model_executor.layers.fused_moe.deep_gemm_utils import ep_gather
-from vllm.model_executor.layers.fused_moe.fused_moe import invoke_fused_moe_triton_kernel
+from vllm.model_executor.layers.fused_moe.fused_moe import (
+    invoke_fused_moe_triton_kernel as fused_moe,
+)
 from vllm.model_executor.layers.mamba.ops.causal_conv1d import causal_conv1d_fn
 from vllm.model_executor.layers.quantization.utils.fp8_utils import per_token_group_quant_fp8
 from vllm.v1.attention.ops.triton_merge_attn_states import merge_attn_states
@@ -20,6 +22,11 @@ from jagcheck.testing import Indices, Op, Packed, Paged, PerRow, Pooled, Shared
 
 check = partial(jagcheck.testing.check, framework="torch", dtypes=["bfloat16"], out=None)
 FP8 = "float8_e4m3fn"
+SCALE = {"within": (0.01, 2), "dtype": "float32"}
+ROUTING = {
+    "experts": Indices("n", "t", below="e", distinct=True, skip=-1),
+    "gates": Packed("n", "t", **SCALE),
+}
 HEADS = {"e": "d", "d": [64, 80, 128], "g": [1, 2], "h": [2, 4, 8]}
 
 
@@ -39,11 +46,7 @@ def test_context_attention_fwd():
     def attend(q, k, v, offsets, lengths, max_length, causal, scale, out):
         context_attention_fwd(q, k, v, out, offsets[:-1], lengths, max_length, causal, scale)
 
-    mask = {
-        "classes": ["large-values"],
-        "symptoms": ["wrong_value"],
-        "reason": "it masks with -1e8",
-    }
+    mask = {"classes": ["large-values"], "symptoms": ["wrong_value"], "reason": "a mask of -1e8"}
     check(attend, "attention", only=HEADS, contiguous="last", expected_failures=[mask])
 
 
@@ -61,86 +64,43 @@ def test_triton_reshape_and_cache_flash():
         triton_reshape_and_cache_flash(k, v, k_cache, v_cache, slots, "fp8", scales[0], scales[1])
 
     new, cached = Packed("n", "h", "d"), Packed("n", "h", "d", dtype=FP8)
-    scales, pages = Shared(2, within=(0.1, 2), dtype="float32"), Paged(size=[16, 32], skip=-1)
-    arguments = {"k": new, "v": new, "k_cache": cached, "v_cache": cached, "scales": scales}
-    op = Op(
-        arguments,
-        (),
-        lambda k, v, scales: (k / scales[0], v / scales[1]),
-        updates=["k_cache", "v_cache"],
-    )
-    check(write, op, storage={"k_cache": pages, "v_cache": pages}, contiguous=True)
+    caches, pages = {"k_cache": cached, "v_cache": cached}, Paged(size=[16, 32], skip=-1)
+    arguments = {"k": new, "v": new, "scales": Shared(2, **SCALE), **caches}
+    op = Op(arguments, (), lambda k, v, scales: (k / scales[0], v / scales[1]), updates=[*caches])
+    check(write, op, storage=dict.fromkeys(caches, pages), contiguous=True)
 
 
 def test_causal_conv1d_fn():
     def convolve(x, w, bias, state, is_resumed, offsets, row_slots):
-        return causal_conv1d_fn(
-            x.T, w, bias, state.transpose(1, 2), offsets, row_slots, is_resumed
-        ).T
+        return causal_conv1d_fn(x.T, w, bias, state.mT, offsets, row_slots, is_resumed).T
 
-    def reference(x, w, bias, state, is_resumed):
-        y, state = references.convolution(x, w, bias, state.T * is_resumed)
-        return y, state.T
-
-    items, weights = Packed("n", "d"), {"w": Shared("d", "taps"), "bias": Shared("d")}
-    arguments = {
-        "x": items,
-        **weights,
-        "state": PerRow("taps-1", "d"),
-        "is_resumed": PerRow(dtype="bool"),
-    }
-    op = Op(arguments, items, reference, updates=["state"], where=["taps <= 7", "n >= 1"])
+    items, where = Packed("n", "d"), ["taps <= 7", "n >= 1"]
+    arguments = {"x": items, "w": Shared("d", "taps"), "bias": Shared("d")}
+    arguments |= {"state": PerRow("taps-1", "d"), "is_resumed": PerRow(dtype="bool")}
+    op = Op(arguments, items, references.resumed_convolution, updates=["state"], where=where)
     check(convolve, op, storage={"state": Pooled(skip=0)}, contiguous=True)
 
 
 def test_fused_moe_kernel():
     def multiply(x, x_scale, w, w_scale, experts, gates, n, t, out):
         tiles = {"BLOCK_SIZE_M": 16, "BLOCK_SIZE_N": 64, "BLOCK_SIZE_K": 32, "GROUP_SIZE_M": 1}
+        # With no sorted tokens, each pair of a token and an expert has a tile of its own.
         routing = gates, None, experts.view(-1), torch.tensor([16 * n * t]), True, t
-        invoke_fused_moe_triton_kernel(
-            x,
-            w,
-            out,
-            x_scale,
-            w_scale,
-            *routing,
-            tiles,
-            tl.bfloat16,
-            True,
-            False,
-            False,
-            False,
-            True,
-        )
+        in_fp8_by_channel = tl.bfloat16, True, False, False, False, True
+        fused_moe(x, w, out, x_scale, w_scale, *routing, tiles, *in_fp8_by_channel)
 
-    scale = {"within": (0.01, 2), "dtype": "float32"}
-    arguments = {"x": Packed("n", "k", dtype=FP8), "x_scale": Packed("n", 1, **scale)}
-    arguments |= {"w": Shared("e", "m", "k", dtype=FP8), "w_scale": Shared("e", "m", 1, **scale)}
-    arguments |= {
-        "experts": Indices("n", "t", below="e", distinct=True, skip=-1),
-        "gates": Packed("n", "t", **scale),
-    }
-    check(
-        multiply,
-        Op(arguments, Packed("n", "t", "m"), references.routed_product, where=["t <= 8"]),
-        contiguous=True,
-    )
+    arguments = {"x": Packed("n", "k", dtype=FP8), "x_scale": Packed("n", 1, **SCALE)}
+    arguments |= {"w": Shared("e", "m", "k", dtype=FP8), "w_scale": Shared("e", "m", 1, **SCALE)}
+    op = Op(arguments | ROUTING, Packed("n", "t", "m"), references.routed_product, where=["t <= 8"])
+    check(multiply, op, contiguous=True)
 
 
 def test_ep_gather():
     def gather(x, experts, gates, slots, d, out):
         ep_gather(x.view(-1, d), experts, gates, slots.view(gates.shape), None, out)
 
-    def reference(x, experts, gates):
-        return (x.unflatten(0, gates.shape) * (gates * (experts >= 0))[..., None]).sum(1)
-
-    experts, gates = (
-        Indices("n", "t", below=64, distinct=True, skip=-1),
-        Packed("n", "t", dtype="float32"),
-    )
-    op = Op(
-        {"x": Packed("n*t", "d"), "experts": experts, "gates": gates}, Packed("n", "d"), reference
-    )
+    arguments = {"x": Packed("n*t", "d"), **ROUTING}
+    op = Op(arguments, Packed("n", "d"), references.gated_sum, where=["t <= 8"])
     check(gather, op, storage={"x": Paged(size=[1])}, contiguous="last")
 
 
@@ -148,16 +108,7 @@ def test_per_token_group_quant_fp8():
     def quantize(x, group, by_column):
         return per_token_group_quant_fp8(x, group, column_major_scales=by_column)
 
-    results = {
-        "steps": Packed("n", "d", dtype=FP8),
-        "scales": Packed("n", "d//group", dtype="float32"),
-    }
-    options = {"group": [32, 96, 128], "by_column": [False, True]}
-    op = Op(
-        {"x": Packed("n", "d")},
-        results,
-        references.quantized,
-        options=options,
-        where=["d % group == 0"],
-    )
+    results = Packed("n", "d", dtype=FP8), Packed("n", "d//group", dtype="float32")
+    options, where = {"group": [32, 96, 128], "by_column": [False, True]}, ["d % group == 0"]
+    op = Op({"x": Packed("n", "d")}, results, references.quantized, options=options, where=where)
     check(quantize, op, contiguous="last")

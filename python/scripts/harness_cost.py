@@ -62,8 +62,8 @@ def report(name: str, kernel: Callable[..., Any], op: str | Op, **keywords: Any)
 
 def report_storage(framework: str) -> None:
     """The kernel's own indexing of its pool is counted too."""
-    op, keywords = Op({"x": ITEMS}, ITEMS, square), SMALL | {"framework": framework}
-    storage = {"x": Paged(size=[16])}
+    op, storage = Op({"x": ITEMS}, ITEMS, square), {"x": Paged(size=[16])}
+    keywords: dict[str, Any] = SMALL | {"framework": framework}
     with redirect_stdout(io.StringIO()):
         plain = check(square, op, **keywords)
         paged = check(

@@ -27,7 +27,6 @@ use crate::report::summary::{Report, Verdict};
 use crate::rowwise::judge::Oracle;
 use crate::rowwise::op::RowOp;
 use crate::rowwise::row_reference::Reference;
-use crate::rowwise::scope::Scope;
 
 /// A kernel, an op, and the terms on which the one is held to the other.
 pub struct Harness {
@@ -46,10 +45,10 @@ impl Harness {
         let request = &Keywords::parse(request)?;
         let parameters: Vec<Parameter> = request.given("parameters")?;
         let mut op = Described::new(request, &parameters)?;
-        let (binding, scope) = narrow(&mut op, parameters, request)?;
         let mut capabilities = settings::capabilities(&op.name, request)?;
+        let (binding, scope) = narrow(&mut op, parameters, &capabilities, request)?;
         capabilities.dtypes.extend(scope.dtypes.iter().filter(|dtype| dtype.is_float8()));
-        let (oracle, scope) = (oracle(&op, &host), Scope { rules: capabilities.rules(), ..scope });
+        let oracle = oracle(&op, &host);
         let op = RowOp::of(&op.name, op.signature, oracle, scope)?;
         let settings = Settings::new(&op, request)?;
         let (name, is_on_device) = (request.given("kernel")?, request.flag("is_on_device")?);

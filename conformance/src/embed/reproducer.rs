@@ -15,7 +15,6 @@ use crate::op::tensors::unravel;
 use crate::report::failure::Failure;
 use crate::rowwise::batch::Batch;
 use crate::rowwise::input::Input;
-use crate::rowwise::stored::StoredIn;
 
 /// `None` if memory runs out.
 pub fn reproducer(
@@ -56,7 +55,8 @@ pub fn reproducer(
 pub fn index_of(input: Input, cell: &WrongCell) -> Vec<usize> {
     match (input.pool_of_result(cell.result), &cell.criterion) {
         (Some(pool), Criterion::Unchanged(_)) => pool.index_of(cell.position),
-        _ => indices(input, cell.result, [cell.position]).remove(0),
+        (Some(pool), _) => pool.index_of(pool.position_of(cell.position)),
+        (None, _) => unravel(cell.position, cell.actual.shape()),
     }
 }
 
@@ -66,11 +66,11 @@ fn indices(
     result: usize,
     positions: impl IntoIterator<Item = usize>,
 ) -> Vec<Vec<usize>> {
-    let shape = input.signature.results()[result].1.shape_in(input.batch);
-    let pool = input.pool_of_result(result);
-    let in_pool = |pool: &StoredIn, position| pool.index_of(pool.position_of(position));
-    let index = |position| {
-        pool.as_ref().map_or_else(|| unravel(position, &shape), |it| in_pool(it, position))
+    let (shape, pool) =
+        (input.signature.results()[result].1.shape_in(input.batch), input.pool_of_result(result));
+    let index = |position| match &pool {
+        Some(pool) => pool.index_of(pool.position_of(position)),
+        None => unravel(position, &shape),
     };
     positions.into_iter().map(index).collect()
 }

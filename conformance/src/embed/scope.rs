@@ -10,7 +10,9 @@ use serde_json::Value;
 use crate::embed::binding::{Binding, PagesForm, Parameter, Supply, tells_keys_apart};
 use crate::embed::description::{Described, dtype_named};
 use crate::embed::keywords::Keywords;
+use crate::model::capabilities::Capabilities;
 use crate::rowwise::batch::Repeat;
+use crate::rowwise::formula::Constraint;
 use crate::rowwise::role::Axis;
 use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::Signature;
@@ -39,6 +41,7 @@ struct StorageForm {
 pub fn narrow(
     op: &mut Described,
     mut parameters: Vec<Parameter>,
+    capabilities: &Capabilities,
     request: &Keywords,
 ) -> Result<(Binding, Scope), String> {
     let mut only: Only =
@@ -49,11 +52,23 @@ pub fn narrow(
         parameters.iter_mut().filter(|it| it.name == *name).for_each(|it| it.has_default = false);
     }
     tie(op, &parameters, &mut only)?;
+    // Most kernels that serve say this, and drawing again until a case complies would lose the long ones.
+    if op.name == "attention"
+        && op.signature.ragged_axes().len() > 1
+        && !capabilities.takes_class("more-queries")
+    {
+        op.signature.constraints.extend(Constraint::parse("nq <= nk")?);
+    }
     let (binding, storage) = bind(op, &parameters, request)?;
     op.signature.differentiated = differentiated(op, &binding, request)?;
     op.signature.has_out = binding.0.iter().any(|(_, supply)| *supply == Supply::Out);
 
-    let mut scope = Scope { dtypes: dtypes(op, request)?, storage, ..Scope::default() };
+    let mut scope = Scope {
+        dtypes: dtypes(op, request)?,
+        storage,
+        rules: capabilities.rules(),
+        ..Scope::default()
+    };
     let wanted = "a list with int32, int64 or both";
     let index_dtypes = request.get("index_dtypes", wanted)?;
     scope.index_dtypes = index_dtypes.map_or_else(|| request.given("usual_integers"), Ok)?;

@@ -62,6 +62,42 @@ impl RowScale {
     }
 }
 
+/// One row of a result in FP8.
+#[derive(Clone, Copy)]
+pub struct Float8Row {
+    format: Format,
+    /// The reference has rounded it already, and so jumps by a step at a tie, as the kernel may.
+    is_rounded: bool,
+}
+
+impl Float8Row {
+    /// `None` for any other dtype.
+    pub fn of(dtype: DType, real: &[f64]) -> Option<Self> {
+        let format = Format::of(dtype).filter(|_| dtype.is_float8())?;
+        Some(Self { format, is_rounded: real.iter().all(|&it| format.round(it) == it) })
+    }
+
+    /// Such a jump says nothing of how far the other cells can move.
+    pub fn forget_steps(self, real: &[f64], moves: &mut [f64]) {
+        zip(real, moves)
+            .filter(|(real, moved)| **moved <= self.step(**real))
+            .for_each(|it| *it.1 = 0.0);
+    }
+
+    /// What to add to the bound of a cell with this real value.
+    pub fn slack(self, real: f64, is_measured: bool) -> f64 {
+        // Past its largest, FP8 saturates on a GPU, and is NaN in PyTorch.
+        if real.is_finite() && self.format.round(real).is_infinite() {
+            return f64::INFINITY;
+        }
+        if is_measured { self.step(real) } else { 0.0 }
+    }
+
+    fn step(self, real: f64) -> f64 {
+        if self.is_rounded && real.is_finite() { self.format.gap_at(real) } else { 0.0 }
+    }
+}
+
 pub fn has_narrow_sums(batch: &Batch, grade: Grade) -> bool {
     grade == Grade::Narrow && Format::of(batch.dtype).is_some_and(Format::is_narrow)
 }

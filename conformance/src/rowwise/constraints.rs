@@ -34,13 +34,13 @@ pub fn fitted(
     let lengths_in = |row: usize| axes.iter().map(|&axis| batch.lengths[axis][row]).collect();
     let with_row = |sizes: &[_], lengths: Vec<usize>| {
         let lengths = zip(axes, lengths).map(|(&axis, length)| unknown(axis, length));
-        solve(constraints, &sizes.iter().cloned().chain(lengths).collect::<Vec<_>>())
+        solve(constraints, &lengths.chain(sizes.iter().cloned()).collect::<Vec<_>>())
     };
     let mut sizes: Vec<_> = batch.sizes.iter().map(|(name, &size)| unknown(name, size)).collect();
     let longest =
         (0..batch.rows()).map(lengths_in).max_by_key(|it: &Vec<_>| it.iter().sum::<usize>());
     let (values, mut fitted) = (with_row(&sizes, longest?)?, batch.clone());
-    for (size, value) in zip(&mut sizes, values) {
+    for (size, &value) in zip(&mut sizes, &values[axes.len()..]) {
         size.domain = Domain::only(value);
         fitted.sizes.insert(size.name.into(), value);
     }
@@ -48,7 +48,7 @@ pub fn fitted(
     for row in 0..batch.rows() {
         let values =
             known.entry(lengths_in(row)).or_insert_with(|| with_row(&sizes, lengths_in(row)));
-        for (&axis, &length) in zip(axes, &values.as_ref()?[sizes.len()..]) {
+        for (&axis, &length) in zip(axes, values.as_ref()?) {
             fitted.lengths.get_mut(axis)?[row] = length;
         }
     }

@@ -184,8 +184,9 @@ impl<'a> Draft<'a> {
         }
         let mut other = self.clone();
         other.dimensions[at].size = size;
-        if let Some(other) =
-            other.fitted(Some(at)).filter(|it| it.work() <= most_work.max(self.work()))
+        // A size that grows takes others with it. One that falls must not undo those drawn before it.
+        let kept = (size > before).then_some(at);
+        if let Some(other) = other.fitted(kept).filter(|it| it.work() <= most_work.max(self.work()))
         {
             *self = other;
         }

@@ -8,7 +8,7 @@ use crate::rowwise::goal::{Goal, PoolProbe};
 use crate::rowwise::pool::{AMPLE_COLUMNS, Arrangement, FAR_CELLS, Pool};
 use crate::rowwise::scope::Scope;
 use crate::rowwise::signature::Signature;
-use crate::rowwise::storage::{PoolKind, has_room_to_be_far};
+use crate::rowwise::storage::{PoolKind, far_width};
 
 /// A far case costs three calls, and a wrapper that copies its pool declines it.
 const FAR_PERIOD: usize = 24;
@@ -39,7 +39,7 @@ pub fn pools(
                 pool.tensors.keys().all(|name| first_needed(batch, name, row) >= page_size)
             });
         let may_be_far =
-            scope.has_far_pages && kind.can_be_far() && has_room_to_be_far(&pool, batch);
+            scope.has_far_pages && kind.can_be_far() && far_width(&pool, batch).is_some();
         let is_far = may_be_far && has(source, PoolProbe::Far, "far-pages", FAR_PERIOD);
         let may_share = kind.can_share() && has(source, PoolProbe::SharedPages, "shared-pages", 4);
         pool.arrangement = Arrangement {

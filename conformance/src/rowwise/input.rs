@@ -14,7 +14,7 @@ use crate::rowwise::domain::Domain;
 use crate::rowwise::pool::Arrangement;
 use crate::rowwise::role::{Axis, Role};
 use crate::rowwise::signature::Signature;
-use crate::rowwise::storage::has_room_to_be_far;
+use crate::rowwise::storage::far_width;
 use crate::rowwise::stored::{StoredIn, can_hold};
 
 #[derive(Clone, Copy)]
@@ -247,7 +247,7 @@ impl<'a> Input<'a> {
             role.below.as_ref().map(|_| role.with_valid_indices(&batch, tensor))
         });
         for at in 0..batch.pools.len() {
-            if !has_room_to_be_far(&batch.pools[at], &batch) {
+            if far_width(&batch.pools[at], &batch).is_none() {
                 batch.pools[at].arrangement.gap = 0;
             }
         }

@@ -14,6 +14,7 @@ use crate::memory::violation::item_bytes;
 use crate::op::tensors::{scatter, tensor_of};
 use crate::rowwise::batch::{Batch, offsets_of};
 use crate::rowwise::pool::Pool;
+use crate::rowwise::storage::far_width;
 
 /// The pools and the indices of some arguments that have [`Storage`](crate::rowwise::Storage).
 ///
@@ -58,8 +59,8 @@ impl<'a> Pages<'a> {
             Some(axis) => batch.lengths_on(axis).into_owned(),
             None => vec![1; batch.rows()],
         };
-        let widest = pool.tensors.keys().map(|name| item_cells(batch.tensor(name))).max();
-        let first = pool.arrangement.gap.div_ceil((widest.unwrap_or(1) * pool.page_size).max(1));
+        let first =
+            pool.arrangement.gap.div_ceil(far_width(pool, batch).unwrap_or(1) * pool.page_size);
         // The page that the index of padding points into is no row's.
         let skipped = pool.skip.and_then(|skip| usize::try_from(skip).ok());
         let reserved = skipped.and_then(|slot| (slot / pool.page_size).checked_sub(first));

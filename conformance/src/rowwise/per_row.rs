@@ -13,7 +13,7 @@ use crate::model::caller::{Stop, Strictness, Wrong};
 use crate::model::finding::{Cause, Finding};
 use crate::op::tensors::{count, from_lanes, numbers_of, zeros};
 use crate::rowwise::allowance::{
-    RowScale, allowances, has_narrow_sums, least_variance, sum_of_rows, terms_in,
+    Float8Row, RowScale, allowances, has_narrow_sums, least_variance, sum_of_rows, terms_in,
 };
 use crate::rowwise::answers::{require_right, strictness, suspects};
 use crate::rowwise::input::Input;
@@ -174,30 +174,19 @@ impl<'a> RowAnswers<'a> {
     /// The value, the bound and the variance of each cell of one row of one result.
     fn cells(&self, row: &Row, result: usize, format: Format) -> Vec<[f64; 3]> {
         let (real, mut moves) = (numbers_of(&row.results[result]), row.moves.furthest(result));
-        let dtype = self.reference.results[result].1.dtype_in(self.input.batch);
-        let float8 = Format::of(dtype).filter(|_| dtype.is_float8());
-        // A reference that rounds to FP8 itself jumps by a step at a tie, and so may the kernel.
-        let rounded = float8.filter(|it| real.iter().all(|&number| it.round(number) == number));
-        let step = |at: usize| {
-            rounded.filter(|_| real[at].is_finite()).map_or(0.0, |it| it.gap_at(real[at]))
-        };
-        moves
-            .iter_mut()
-            .enumerate()
-            .filter(|(at, it)| **it <= step(*at))
-            .for_each(|it| *it.1 = 0.0);
-
+        let float8 =
+            Float8Row::of(self.reference.results[result].1.dtype_in(self.input.batch), &real);
+        if let Some(float8) = float8 {
+            float8.forget_steps(&real, &mut moves);
+        }
         let mut cells = match self.is_exact(result) {
             true => real.iter().map(|&value| [value, 0.0, 0.0]).collect(),
             false => self.measured_cells(row, result, (&real, &moves), format),
         };
-        for (at, [value, bound, _]) in cells.iter_mut().enumerate() {
-            // Past its largest, FP8 saturates on a GPU, and is NaN in PyTorch.
-            if float8.is_some_and(|it| value.is_finite() && it.round(*value).is_infinite()) {
-                *bound = f64::INFINITY;
-            } else if !moves.is_empty() {
-                *bound += step(at);
-            }
+        if let Some(float8) = float8 {
+            cells
+                .iter_mut()
+                .for_each(|[value, bound, _]| *bound += float8.slack(*value, !moves.is_empty()));
         }
         cells
     }

@@ -7,7 +7,7 @@ use serde_with::{As, DisplayFromStr};
 
 use crate::rowwise::formula::Formula;
 
-/// The cells before the first far page. A pool whose items are 2/3 as wide still passes 2^31.
+/// The cells before the first far page. An offset that wraps there lands among them, and not on a page.
 pub const FAR_CELLS: usize = 3 << 30;
 
 /// With so many columns to spare, a table has room for any tile that starts in a row.
@@ -45,7 +45,7 @@ pub struct Arrangement {
     pub shares_pages: bool,
     /// Whether the pages at the start of a row that no result needs are unused.
     pub frees_pages: bool,
-    /// How many cells of the widest tensor come before the first of these pages, and are never touched.
+    /// How many cells come before the first of these pages, and are never touched.
     pub gap: usize,
 }
 

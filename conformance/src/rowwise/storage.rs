@@ -133,7 +133,7 @@ impl PoolKind {
 
     pub fn contains(&self, pool: &Pool, batch: &Batch, has_far_pages: bool) -> bool {
         let Arrangement { spare_pages, spare_columns, shares_pages, gap, .. } = pool.arrangement;
-        let may_be_far = || has_far_pages && self.can_be_far() && has_room_to_be_far(pool, batch);
+        let may_be_far = || has_far_pages && self.can_be_far() && far_width(pool, batch).is_some();
         let Pool { tensors, axis, skip, .. } = &self.plainest;
         (tensors, axis, skip) == (&pool.tensors, &pool.axis, &pool.skip)
             && self.page_sizes.contains(&pool.page_size)
@@ -143,10 +143,16 @@ impl PoolKind {
     }
 }
 
-/// A kernel may well count slots and heads in 32 bits, since no real pool has 2^31 of those. Nor has a
-/// far one, if its last axis has two cells or more.
-pub fn has_room_to_be_far(pool: &Pool, batch: &Batch) -> bool {
-    let shapes = pool.tensors.keys().map(|name| &batch.tensor(name).shape()[1..]);
-    let widest = shapes.max_by_key(|item| (item.iter().product::<usize>(), item.last().copied()));
-    widest.is_some_and(|item| !item.contains(&0) && item.last() >= Some(&2))
+/// The cells in an item of the tensor by which a gap is measured. `None` if the pool cannot be far.
+///
+/// It is the narrowest that is about as wide as the widest, as keys are beside values. Scales stay far
+/// under 2^31 cells, as they do in a real pool. So do slots times heads, which a kernel may well count
+/// in 32 bits, since the last axis must have two cells or more.
+pub fn far_width(pool: &Pool, batch: &Batch) -> Option<usize> {
+    let items = || pool.tensors.keys().map(|name| &batch.tensor(name).shape()[1..]);
+    let cells = |item: &[usize]| item.iter().product::<usize>();
+    let widest = items().max_by_key(|item| (cells(item), item.len()))?;
+    let is_alike =
+        |item: &&[usize]| item.len() == widest.len() && 4 * cells(item) >= cells(widest).max(1);
+    items().filter(is_alike).filter(|item| item.last() >= Some(&2)).map(cells).min()
 }

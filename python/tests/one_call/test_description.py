@@ -76,6 +76,12 @@ def test_constraints_hold_in_every_case_and_while_shrinking_and_none_is_skipped(
     assert wrong.failure.symptom == "wrong_value" and "of shape [2, " in str(wrong)
 
 
+def test_a_size_that_bounds_the_rows_does_not_leave_them_empty():
+    op = Op({"x": ITEMS, "table": Shared("p")}, ITEMS, lambda x: x, where=["n + 3 <= p"])
+    report = check(lambda x, table: x.copy(), op, cases=200)
+    assert report.classes["no-values"] < 20 and "second call" not in str(report.untested)
+
+
 def test_a_listed_size_that_the_constraints_rule_out_is_not_counted_as_tested():
     op = Op({"x": ITEMS}, ITEMS, copy, where=["d % group == 0"], options={"group": [4, 8]})
     report = check(lambda x, group=3: x * (group in (4, 8)), op, only={"d": [8, 9, 12]}, cases=20)

@@ -137,6 +137,22 @@ def test_a_wrong_write_is_shrunk_to_one_item(kernel, symptom, words, require_sho
     assert failure_of(kernel, WRITE, **keywords).cases == 1
 
 
+def test_keys_that_are_narrower_than_their_values_are_far_too_but_scales_are_not():
+    sizes = []
+
+    def noting(k, v, scales, slots):
+        sizes.append((k.size, v.size, scales.size))
+        return gather(k, slots)
+
+    op = Op(
+        {"k": Packed("n", 64), "v": Packed("n", 192), "scales": Packed("n", 2)},
+        Packed("n", 64),
+        lambda k: k,
+    )
+    check(noting, op, storage=dict.fromkeys(op.arguments, PAGES), cases=20)
+    assert [size > 1 << 31 for size in max(sizes)] == [True, True, False]
+
+
 @pytest.mark.parametrize("way", ["copy", "mask"])
 def test_a_wrapper_that_works_on_a_whole_pool_gets_no_far_pages(way):
     def writing(k, cache, slots):
