@@ -71,6 +71,7 @@ def test_causal_conv1d():
     )
     lost = {
         "classes": ["empty-row"],
+        "symptoms": ["wrong_gradient"],
         "reason": "an empty row loses the gradient of slot 0 of its state",
     }
     check(convolve, op, grade="narrow", expected_failures=[lost])
