@@ -15,6 +15,12 @@ def attention_after_a_prefix(q, k, v, old_k, old_v):
     return torch.einsum("qhk,khd->qhd", scores.softmax(-1), v), scores.logsumexp(-1)
 
 
+def attention_of_one_query(q, k, v):
+    k, v = (it.repeat_interleave(len(q) // k.shape[1], 1) for it in (k, v))
+    scores = torch.einsum("hd,khd->hk", q, k) * q.shape[-1] ** -0.5
+    return torch.einsum("hk,khd->hd", scores.softmax(-1), v)
+
+
 def merged(a, a_sums, b, b_sums):
     a_sums, b_sums = (it.masked_fill(it.isinf(), -torch.inf) for it in (a_sums, b_sums))
     sums = torch.logaddexp(a_sums, b_sums)
@@ -38,6 +44,10 @@ def resumed_convolution(x, w, bias, state, is_resumed):
 
 def gated_sum(x, experts, gates):
     return (x.unflatten(0, gates.shape) * (gates * (experts >= 0))[..., None]).sum(1)
+
+
+def copied_to_experts(x, experts):
+    return x[:, None].expand(-1, experts.shape[1], -1), experts
 
 
 def routed_product(x, x_scale, w, w_scale, experts, gates):
@@ -64,13 +74,22 @@ def require_aligned(experts, pairs, blocks, total, e, block):
 
 
 def gated_delta_rule(q, k, v, g, beta, state):
+    """`g` has a gate for each head, or for each row of each head's state."""
     q, k = (it / (it.square().sum(-1, keepdim=True) + 1e-6).sqrt() for it in (q, k))
     outputs = [v[:0]]
     for query, key, value, decay, rate in zip(q, k[..., None], v, g.exp(), beta):
-        state = state * decay[:, None, None]
+        state = state * decay.view(len(state), -1, 1)
         state = state + key * ((value - (state * key).sum(1)) * rate[:, None])[:, None]
         outputs.append((state * query[..., None]).sum(1)[None])
     return torch.cat(outputs) * q.shape[-1] ** -0.5, state
+
+
+def state_space_scan(x, dt, a, b, c, state):
+    outputs = []
+    for item, step, key, query in zip(x[..., None], dt[..., None, None], b, c):
+        state = state * (step * a[:, None, None]).exp() + step * item * key
+        outputs.append((state * query).sum(-1))
+    return torch.stack(outputs), state
 
 
 def gated_linear_attention(q, k, v, g, state):

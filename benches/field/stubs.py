@@ -2,6 +2,7 @@
 
 import ast
 import enum
+import functools
 import sys
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
@@ -25,10 +26,14 @@ _REAL_MODULES = (
         "triton_utils.allocation",
     ),
     *("extend_attention", "decode_attention", "attention.score_mod", "kernels.moe_align"),
+    *("triton_decode_attention", "chunked_prefill_paged_decode", "causal_conv1d_triton"),
+    *("ssd_combined", "ssd_bmm", "ssd_chunk_scan", "ssd_chunk_state", "ssd_state_passing"),
+    *("mamba_ssm", "mamba2_attn", "fla.ops.fused_recurrent", "fla.ops.op"),
 )
 _ANSWERED_NO = (
     *("is_hip", "is_gfx95_supported", "is_gfx1250_supported", "is_deep_gemm_e8m0_used"),
-    *("enable_swap_ab", "resolve_moe_use_td"),
+    *("enable_swap_ab", "resolve_moe_use_td", "use_rocm_custom_paged_attention"),
+    "vllm_is_batch_invariant",
 )
 _HOPPER = (9, 0)
 
@@ -65,7 +70,6 @@ class _Stubs(MetaPathFinder, Loader):
             "tl": triton.language,
             "current_platform": _Gpu(),
             "current_arch": _Gpu,
-            "KVQuantMode": _enum_in("vllm.v1.kv_cache_interface", "KVQuantMode"),
             "VLLM_BATCH_INVARIANT": False,
             "FP8_DTYPE": torch.float8_e4m3fn,
             "NULL_BLOCK_ID": 0,
@@ -86,6 +90,8 @@ class _Stubs(MetaPathFinder, Loader):
         def attribute(name: str) -> Any:
             if name.startswith("__"):
                 raise AttributeError(name)
+            if name == "KVQuantMode":
+                return _enum_in("vllm.v1.kv_cache_interface", name)
             return self._values.get(name, MagicMock(name=name))
 
         vars(module)["__getattr__"] = attribute
@@ -106,6 +112,7 @@ def _file_of(module: str) -> Path:
     return Path(spec.origin).parent.joinpath(*path).with_suffix(".py")
 
 
+@functools.cache
 def _enum_in(module: str, name: str) -> Any:
     tree, scope = ast.parse(_file_of(module).read_text("utf-8")), dict(vars(enum))
     exec(ast.unparse(next(it for it in tree.body if getattr(it, "name", None) == name)), scope)  # noqa: S102
