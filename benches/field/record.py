@@ -1,7 +1,7 @@
 """Runs the check of each shipped bug on its buggy release and on its fixed one, and prints a table."""
 
 import argparse
-import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,7 +17,7 @@ from shipped.bug import ALL, Bug
 from jagcheck.testing import Nonconformance, simulate
 
 BUGS = {bug.name: bug for bug in ALL}
-PASSED, NO_VERDICT = "passed", "no verdict"
+PASSED, NO_VERDICT, LISTED = "passed", "no verdict", "passed, but listed"
 
 
 def main() -> None:
@@ -27,12 +27,12 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--require", action="store_true", help="fail on a miss or an alarm")
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.bugs) - set(BUGS):
         parser.error(f"no such bug: {', '.join(unknown)}")
     bugs, folder = [BUGS[name] for name in arguments.bugs or BUGS], arguments.folder.resolve()
     if arguments.here:
-        print(_verdict_here(bugs[0]))
+        print(_verdict_here(bugs[0], folder))
         return
     for package, version in {
         (it.package, version) for it in bugs for version in (it.buggy, it.fixed)
@@ -42,6 +42,8 @@ def main() -> None:
     def verdicts(bug: Bug) -> tuple[str, str]:
         started = time.perf_counter()
         buggy, fixed = (_verdict(bug, version, folder) for version in (bug.buggy, bug.fixed))
+        if buggy == PASSED and _limits(bug, bug.buggy, folder) - _limits(bug, bug.fixed, folder):
+            buggy = LISTED
         seconds = time.perf_counter() - started
         print(f"{bug.name:20} {bug.kind:11} {buggy:18} {fixed:18} {seconds:4.0f} s", flush=True)
         return buggy, fixed
@@ -49,7 +51,9 @@ def main() -> None:
     print(f"{'bug':20} {'kind':11} {'buggy release':18} fixed release")
     with ThreadPoolExecutor(arguments.jobs) as pool:
         pairs = list(pool.map(verdicts, bugs))
-    caught = sum(buggy not in (PASSED, NO_VERDICT) and fixed == PASSED for buggy, fixed in pairs)
+    caught = sum(
+        buggy not in (PASSED, NO_VERDICT, LISTED) and fixed == PASSED for buggy, fixed in pairs
+    )
     print(f"{caught} of {len(bugs)} fail on the buggy release and pass on the fixed one.")
     sys.exit(arguments.require and caught < len(bugs))
 
@@ -77,16 +81,27 @@ def _unpack(package: str, version: str, folder: Path) -> None:
         Path(scratch, "files").rename(target)
 
 
+def _log(bug: Bug, version: str, folder: Path) -> Path:
+    return folder / f"{bug.name}-{version}.log"
+
+
+def _limits(bug: Bug, version: str, folder: Path) -> set[str]:
+    """The text of each line at which a pass says that an offset would wrap."""
+    return set(
+        re.findall(r"would wrap in 32 bits at \S+ (.*)", _log(bug, version, folder).read_text())
+    )
+
+
 def _verdict(bug: Bug, version: str, folder: Path) -> str:
-    log, release = folder / f"{bug.name}-{version}.log", folder / f"{bug.package}-{version}"
-    command = [sys.executable, __file__, "--here", str(folder), bug.name]
+    log, release = _log(bug, version, folder), folder / f"{bug.package}-{version}"
+    command = [sys.executable, __file__, "--here", str(release), bug.name]
     with log.open("w") as output:
-        environment = os.environ | {"PYTHONPATH": str(release)}
-        status = subprocess.call(command, env=environment, stdout=output, stderr=output)
+        status = subprocess.call(command, stdout=output, stderr=output)
     return NO_VERDICT if status else log.read_text().splitlines()[-1]
 
 
-def _verdict_here(bug: Bug) -> str:
+def _verdict_here(bug: Bug, release: Path) -> str:
+    sys.path.insert(0, str(release))
     stubs.install()
     with simulate():
         try:

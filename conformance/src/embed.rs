@@ -8,6 +8,7 @@ mod conclusion;
 mod coverage;
 mod description;
 mod exploration;
+mod guidance;
 mod harness;
 mod hints;
 mod host;

@@ -5,6 +5,7 @@ pub mod builder;
 pub mod failure;
 mod html;
 pub mod junit;
+pub mod lines;
 pub mod merge;
 pub mod part;
 mod read;

@@ -50,6 +50,7 @@ pub(crate) mod role;
 pub(crate) mod row_reference;
 pub(crate) mod schedule;
 pub(crate) mod scope;
+pub(crate) mod search;
 pub(crate) mod shake;
 pub(crate) mod signature;
 pub(crate) mod simpler;

@@ -5,7 +5,7 @@ mod arguments;
 use std::sync::Arc;
 
 use jagcheck::Symptom;
-use jagcheck_simulator::{Error, Fault, Frame, Host, Kernel, Launch, Storage, Trace};
+use jagcheck_simulator::{Error, Fault, Frame, Host, Kernel, Launch, Point, Storage, Trace};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
@@ -40,22 +40,30 @@ impl SimulatedKernel {
         escaped.and(kernel.map(|kernel| Self(kernel.into())).map_err(to_exception))
     }
 
-    /// `schedule` has the order, how many programs are resident, and whether it is cut short.
+    /// `schedule` has the order, how many programs are resident, whether it is cut short, and whether
+    /// it measures margins.
     ///
     /// The storages must stay as they are until it returns, and so must those that `storage_at` gives.
     fn launch(
         &self,
         grid: [i64; 3],
         arguments: Vec<RawArgument>,
-        schedule: (u64, usize, bool),
+        schedule: (u64, usize, bool, bool),
         storage_at: Bound<PyAny>,
     ) -> PyResult<Ending> {
         let arguments: Vec<_> = arguments.into_iter().map(RawArgument::borrow).collect();
-        let (order, resident, is_cut_short) = schedule;
+        let (order, resident, is_cut_short, has_margins) = schedule;
         let mut host = PythonHost { storage_at, escaped: None };
-        let outcome =
-            Launch { kernel: &self.0, grid, arguments: &arguments, order, resident, is_cut_short }
-                .run(&mut host);
+        let outcome = Launch {
+            kernel: &self.0,
+            grid,
+            arguments: &arguments,
+            order,
+            resident,
+            is_cut_short,
+            has_margins,
+        }
+        .run(&mut host);
         match (host.escaped, outcome) {
             (Some(exception), _) => Err(exception),
             (_, Ok(trace)) => Ok(Ending::Trace(LaunchTrace(trace))),
@@ -83,6 +91,23 @@ impl LaunchTrace {
 
     fn products(&self) -> Vec<(&str, u64)> {
         self.0.products().collect()
+    }
+
+    /// A byte for each: 0 if it has no code, 1 if that did not run, and 2 if it did.
+    fn sites(&self) -> Vec<u8> {
+        self.0
+            .sites()
+            .into_iter()
+            .map(|site| site.map_or(0, |has_run| 1 + u8::from(has_run)))
+            .collect()
+    }
+
+    fn ways(&self) -> Vec<Point> {
+        self.0.ways()
+    }
+
+    fn margins(&self) -> Vec<(Point, i64)> {
+        self.0.margins()
     }
 }
 

@@ -10,7 +10,7 @@
 //! | `ops` | What each op computes, if it touches no memory |
 //! | `kernel` | The tree as one list of instructions |
 //! | `memory` | Storages, pointers, and accesses within bounds |
-//! | `observers` | Races, false promises, undefined values and offsets that wrap |
+//! | `observers` | Races, false promises, undefined values, offsets that wrap, and coverage |
 //! | `run` | One program, and the scheduler of a grid of them |
 
 #![deny(unsafe_code)]
@@ -28,6 +28,7 @@ pub use crate::error::{Error, Fault, Result};
 pub use crate::ir::location::Frame;
 pub use crate::kernel::instruction::Kernel;
 pub use crate::memory::storage::Storage;
+pub use crate::observers::coverage::Point;
 pub use crate::observers::trace::Trace;
 pub use crate::run::host::Host;
 pub use crate::run::launch::{Argument, Descriptor, Launch, Pointer};

@@ -1,5 +1,6 @@
 //! What watches a launch.
 
+pub mod coverage;
 pub mod flaws;
 pub mod order;
 pub mod promises;

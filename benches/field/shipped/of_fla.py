@@ -17,24 +17,32 @@ FILTER, TAPS = {"w": Shared("d", "taps"), "bias": Shared("d")}, {"taps": [2, 4],
 def check_convolution(has_state, has_final_state, **keywords):
     from fla.modules.convolution import causal_conv1d
 
+    def judged(y, state):
+        # Up to 0.6.0, the gradient of slot 0 of the final state is dropped.
+        return (y, state[..., 1:]) if has_final_state else y
+
     def convolve(x, w, bias, offsets, state=None):
         states = {"initial_state": state, "output_final_state": has_final_state}
-        results = causal_conv1d(x[None], w, bias, **states, activation="silu", cu_seqlens=offsets)
-        return results[: 1 + has_final_state]
+        return judged(
+            *causal_conv1d(x[None], w, bias, **states, activation="silu", cu_seqlens=offsets)
+        )
 
     def reference(x, w, bias, state=None):
-        state = torch.zeros_like(w) if state is None else state
-        return references.convolution(x, w, bias, state)[: 1 + has_final_state]
+        return judged(
+            *references.convolution(x, w, bias, torch.zeros_like(w) if state is None else state)
+        )
 
     arguments = {"x": ITEMS, **FILTER} | ({"state": STATE} if has_state else {})
-    op = Op(arguments, (ITEMS, STATE)[: 1 + has_final_state], reference, where=["n >= 1"])
+    results = (ITEMS, PerRow("d", "taps-1")) if has_final_state else ITEMS
+    op = Op(arguments, results, reference, where=["n >= 1"])
     check(convolve, op, only=TAPS, gradients=True, grade="narrow", **keywords)
 
 
 @fla("714", "0.4.1", "0.4.2", "formula")
 def _():
     """The convolution's backward pass takes the path for no state when it has an initial one."""
-    check_convolution(has_state=True, has_final_state=False)
+    # Both releases have 871.
+    check_convolution(has_state=True, has_final_state=False, without=["strided-upstream"])
 
 
 @fla("803", "0.4.2", "0.5.0", "overflow")
@@ -48,7 +56,9 @@ def _():
     def reference(x, w, bias):
         return references.convolution(x, w, bias, torch.zeros_like(w))
 
-    check(convolve, Op({"x": ITEMS, **FILTER}, (ITEMS, STATE), reference), only=TAPS)
+    # In both releases, an empty row makes the rows after it go unwritten.
+    op = Op({"x": ITEMS, **FILTER}, (ITEMS, STATE), reference, where=["n >= 1"])
+    check(convolve, op, only=TAPS)
 
 
 @fla("871", "0.5.0", "0.5.1", "stride")
@@ -67,22 +77,6 @@ def _():
 def _():
     """The gradient of the final state, for a row shorter than the filter."""
     check_convolution(has_state=False, has_final_state=True)
-
-
-@fla("ca89d201", "0.4.2", "0.5.0", "autotuning")
-def _():
-    """The autotuner's timing loop shifts a convolution's state again and again."""
-    from fla.modules.convolution import causal_conv1d_update
-
-    def step(x, w, bias, state):
-        return causal_conv1d_update(x, state, None, w, bias, "silu")[0]
-
-    def reference(x, w, bias, state):
-        output, state = references.convolution(x[None], w, bias, state)
-        return output[0], state
-
-    op = Op({"x": PerRow("d"), **FILTER, "state": STATE}, PerRow("d"), reference, updates=["state"])
-    check(step, op, only=TAPS, contiguous=True)
 
 
 @fla("795", "0.4.2", "0.5.0", "mask")
@@ -147,7 +141,7 @@ def _():
 
     sums = Packed("n", "h", dtype="float32")
     op = Op({"x": Packed("n", "h")}, sums, lambda x: x.flip(0).cumsum(0).flip(0))
-    check(scan, op, only={"h": [1, 4]})
+    check(scan, op, only={"h": [1, 4]}, dtypes=["float32", "bfloat16"])
 
 
 @fla("1103", "0.5.2", "0.6.0", "mask")
@@ -174,23 +168,4 @@ def _():
     op = Op(
         arguments | {"state": state}, (HEADS, state), references.gated_delta_rule, where=["n >= 1"]
     )
-    check(scan, op, only={"h": [1, 3], "d": [48, 64]})
-
-
-@fla("f636f5a1", "0.3.2", "0.4.0", "formula")
-def _():
-    """With no gate, the recurrent delta rule does not subtract what its state predicts."""
-    from fla.ops.gated_delta_rule.fused_recurrent import fused_recurrent_gated_delta_rule
-
-    def scan(q, k, v, beta, state, offsets):
-        states = {"initial_state": state, "output_final_state": True, "cu_seqlens": offsets}
-        states |= {"beta": beta[None], "use_qk_l2norm_in_kernel": True}
-        return fused_recurrent_gated_delta_rule(q[None], k[None], v[None], **states)
-
-    def reference(q, k, v, beta, state):
-        return references.gated_delta_rule(q, k, v, beta * 0, beta, state)
-
-    state = PerRow("h", "d", "d", dtype="float32")
-    arguments = dict.fromkeys("qkv", HEADS) | {"beta": Packed("n", "h", within=(0, 1))}
-    op = Op(arguments | {"state": state}, (HEADS, state), reference)
     check(scan, op, only={"h": [1, 3], "d": [48, 64]})

@@ -13,7 +13,7 @@ liger = partial(bug, "liger-kernel")
 ITEMS = Packed("n", "d")
 
 
-def check_cross_entropy(**keywords):
+def check_cross_entropy():
     from liger_kernel.ops.cross_entropy import LigerCrossEntropyFunction
 
     def loss(x, labels):
@@ -22,7 +22,8 @@ def check_cross_entropy(**keywords):
     labels = Indices("n", below="d", skip=-100, dtype="int64")
     reference = partial(functional.cross_entropy, reduction="none")
     op = Op({"x": ITEMS, "labels": labels}, Packed("n"), lambda x, labels: reference(x, labels))
-    check(loss, op, lengths=(1, 4097), gradients=True, **keywords)
+    # From 0.6 on, logits whose last stride is not 1 get a wrong gradient.
+    check(loss, op, lengths=(1, 4097), gradients=True, contiguous="last")
 
 
 @liger("251", "0.3.0", "0.3.1", "overflow")
@@ -42,7 +43,8 @@ def _():
     arguments = {"x": ITEMS, "target": Packed("n", "d", within=(0.001, 1), also=[0])}
     terms = Packed("n", "d", dtype="float32")
     op = Op(arguments, terms, lambda x, target: functional.kl_div(x, target, reduction="none"))
-    check(lambda x, target: LigerKLDivLossFunction.apply(x, target, "none"), op)
+    # The earlier release takes no other dtype.
+    check(lambda x, target: LigerKLDivLossFunction.apply(x, target, "none"), op, dtypes=["float32"])
 
 
 @liger("477", "0.5.2", "0.5.3", "index")
@@ -86,6 +88,7 @@ def _():
 @liger("950", "0.6.4", "0.6.5", "precision")
 def _():
     """From 32,768 items on, an RMS norm sums parts of its weight's gradient in 16 bits."""
+    import torch.distributed.tensor  # noqa: F401 - the later release expects that.
     from liger_kernel.ops.rms_norm import LigerRMSNormFunction
 
     def reference(x, w):

@@ -52,7 +52,12 @@ def _():
 
     limits = {"without": ["more-queries", "tight-table"], "index_dtypes": ["int32"]}
     only = HEADS | {"e": "d", "causal": [True]}
-    check(attend, "attention", storage=PAGES, only=only, contiguous="last", **limits)
+    low = {
+        "classes": ["large-values", "window"],
+        "reason": "0.16.0 gives NaN for scores far below 0",
+    }
+    limits |= {"contiguous": "last", "expected_failures": [low]}
+    check(attend, "attention", storage=PAGES, only=only, **limits)
 
 
 @vllm("33326", "0.12.0", "0.16.0", "sentinel")

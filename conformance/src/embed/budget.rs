@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use jagcheck_types::{DType, IndexType};
 
 use crate::embed::coverage::{GoalTally, MOST_ATTEMPTS};
+use crate::embed::guidance::Guidance;
 use crate::embed::simulation::Observed;
 use crate::engine::outcome::{Guide, Outcome, Step};
 use crate::model::capabilities::{Capabilities, Cost};
@@ -59,6 +60,9 @@ pub struct Budget<'a> {
     compile_time: Duration,
     /// How many cases have been run after the usual time, for the sake of a configuration.
     late_cases: usize,
+    guidance: Guidance<'a>,
+    /// When every goal was met, and the search had the run to itself.
+    search_started: Option<Instant>,
     started: Instant,
     /// The first case may be a compilation, which should not use up the usual time.
     warm_up: Option<Duration>,
@@ -80,6 +84,7 @@ impl<'a> Budget<'a> {
         on_case: OnCase<'a>,
         expected: &'a Cell<f64>,
         observed: &'a RefCell<Observed>,
+        search_seed: Option<u64>,
     ) -> Self {
         let aims = &op.planner.schedule.aims;
         Self {
@@ -91,6 +96,8 @@ impl<'a> Budget<'a> {
             compiled: HashSet::new(),
             compile_time: Duration::ZERO,
             late_cases: 0,
+            guidance: Guidance::new(&op.planner, observed, search_seed),
+            search_started: None,
             started: Instant::now(),
             warm_up: None,
             has_sought: false,
@@ -107,8 +114,12 @@ impl<'a> Budget<'a> {
         let is_due =
             |&aim: &usize| self.must_cover() && !self.op.planner.schedule.aims[aim].is_extra;
         let unfinished: Vec<_> = self.open_aims().filter(is_due).collect();
-        let configurations = self.observed.borrow().configurations.clone();
-        Coverage { configurations, ..self.tally.close(&unfinished) }
+        let Observed { configurations, lines, .. } = &*self.observed.borrow();
+        Coverage {
+            configurations: configurations.clone(),
+            lines: lines.clone(),
+            ..self.tally.close(&unfinished)
+        }
     }
 
     fn must_cover(&self) -> bool {
@@ -145,6 +156,19 @@ impl<'a> Budget<'a> {
             Allowance::UntilCovered { usual, .. } => {
                 self.warm_up.is_some_and(|it| elapsed >= it + usual)
             }
+        }
+    }
+
+    /// Once no goal is left to seek, a search that still has leads gets the usual time again.
+    fn affords_searching(&mut self) -> bool {
+        match self.allowance {
+            _ if self.share_of_time() >= 1.0 => false,
+            _ if !self.is_seeking() => true,
+            Allowance::UntilCovered { usual, .. } if self.open_aims().next().is_none() => {
+                let started = self.search_started.get_or_insert_with(Instant::now);
+                self.guidance.has_leads() && started.elapsed() < usual
+            }
+            _ => false,
         }
     }
 
@@ -193,6 +217,8 @@ impl Guide for &mut Budget<'_> {
         let share = share.max(self.share_of_time());
         if share >= 1.0 {
             return Step::Stop;
+        } else if self.guidance.takes(number) {
+            return Step::Skip;
         }
         self.aim = self.op.planner.schedule.slot(number, Cost::Slow).map(|slot| slot.aim);
         match (self.is_seeking(), self.aim) {
@@ -215,15 +241,30 @@ impl Guide for &mut Budget<'_> {
         if (self.on_case)(share, number) { Step::Run } else { Step::Stop }
     }
 
+    fn claim(&mut self, up_to: u64) -> Option<u64> {
+        let turn = self.affords_searching().then(|| self.guidance.claim(up_to))??;
+        (self.aim, self.case_started) = (None, Instant::now());
+        Some(turn)
+    }
+
     fn affords(&mut self, case: &Case) -> bool {
         let Some(batch) = case.call.args::<Batch>() else { return true };
         let extents = Extents::of(batch);
         self.expected.set(self.costs.surplus(&extents));
-        self.affords_case(self.aim, &extents) && self.affords_compiling(batch)
+        let (has_time, can_compile) =
+            (self.affords_case(self.aim, &extents), self.affords_compiling(batch));
+        match (has_time, can_compile) {
+            (true, true) => {}
+            (true, false) => self.guidance.postpone(),
+            (false, _) => self.guidance.close_case(None),
+        }
+        has_time && can_compile
     }
 
     fn record(&mut self, case: &Case, outcome: &Outcome) {
-        let Some(batch) = case.call.args::<Batch>().filter(|it| self.op.takes(it)) else { return };
+        let batch = case.call.args::<Batch>().filter(|it| self.op.takes(it));
+        self.guidance.close_case(batch);
+        let Some(batch) = batch else { return };
         // Seeking goes for what the kernel has declined, and would make that look common.
         if !self.is_seeking() || outcome.judged().is_some() {
             self.tally.weigh(outcome);

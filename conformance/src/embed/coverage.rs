@@ -100,6 +100,7 @@ impl Gaps<'_> {
         all.extend(self.names(self.unmet().filter(is_listed)));
         let untried = self.coverage.configurations.iter().filter(|(_, was_tried)| !**was_tried);
         all.extend(untried.map(|(name, _)| format!("the configuration {name}")));
+        all.extend(self.coverage.lines.unreached());
         all.extend(without.iter().map(|class| format!("cases of the class {class}")));
         let lacks_far_pages = scope
             .pool_kinds(&op.signature)

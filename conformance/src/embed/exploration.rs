@@ -64,7 +64,9 @@ impl Exploration<'_> {
         let check = Check { saved_cases: first.clone(), ..settings.check.clone() };
         let (expected, observed) = (Cell::new(0.0), RefCell::default());
         let mut target = Embedded::new(self.kernel, settings.isolation, &expected, &observed);
-        let mut budget = Budget::new(op, settings.allowance, self.on_case(), &expected, &observed);
+        let search_seed = check.shard.is_first().then_some(check.seed);
+        let mut budget =
+            Budget::new(op, settings.allowance, self.on_case(), &expected, &observed, search_seed);
         // A folder that cannot take a failure is no reason not to look for one.
         let report = Outputs { failures: None, ..check.outputs.clone() }.around(|| {
             let (targets, observer) =
@@ -115,12 +117,12 @@ impl Exploration<'_> {
         if host.is_halted() { Err(self.interrupted(report)) } else { Ok(report) }
     }
 
-    /// States the limits that a pass suggests. If huge cases are asked for, one past a limit fails.
+    /// States the limits that a pass suggests. A case past one fails, if its sizes are usual or huge ones are asked for.
     /// That is not shrunk, since it is about the least that fails.
     fn with_limits(self, report: Report, target: &mut Embedded) -> Report {
         let (BoundKernel { op, name, .. }, check) = (self.kernel, &self.settings.check);
         let mut limits = Limits::find(op, target);
-        let refused = self.settings.is_huge.then(|| limits.confirm(op, target)).flatten();
+        let refused = limits.confirm(op, target, self.settings.is_huge);
         let outputs = Outputs { failures: check.outputs.failures.clone(), ..Outputs::default() };
         let mut builder = ReportBuilder::new(report, outputs, Vec::new());
         builder.report.untested.push(Untested::new(name, limits.phrases()));

@@ -81,7 +81,8 @@ impl BoundKernel {
             let mut batch = Batch::clone(&order.batch);
             let gaps = batch.pools.iter_mut().map(|pool| &mut pool.arrangement.gap);
             gaps.for_each(|own| *own = gap.min(*own));
-            self.call_once(&CallRequest { batch: Cow::Owned(batch), question: None, ..*order }).1
+            let (batch, question) = (Cow::Owned(batch), Some(Question::Usage));
+            self.call_once(&CallRequest { batch, question, ..*order }).1
         });
         further.is_gap_touched || further.requested_bytes > near.requested_bytes + TRIAL_BYTES
     }

@@ -3,6 +3,7 @@
 //! The kernel is called on some rows and on twice as many, and then on a row and on one twice as long.
 //! What has grown from the one call to the other will meet its limit in the end, at a size that
 //! follows from the two. These calls are [hollow](Hollow), so one can also be made at that size.
+//! A grid that is refused within the usual sizes is a failure, like any other there.
 
 use jagcheck_types::IndexType;
 
@@ -48,17 +49,24 @@ pub struct Limits {
     /// The least batch of the op, which each call makes hollow.
     unit: Option<Batch>,
     all: Vec<Limit>,
+    /// One of the smaller calls that was refused already.
+    refused: Option<(Batch, Finding)>,
 }
 
 impl Limits {
     pub fn find(op: &RowOp, target: &mut Embedded) -> Self {
-        let mut limits = Self { unit: unit_batch(op), all: Vec::new() };
+        let mut limits = Self { unit: unit_batch(op), all: Vec::new(), refused: None };
         for (extent, size) in [(Extent::Rows, ROWS), (Extent::Length, LENGTH)] {
-            let mut observe = |size| match target
-                .ask(&limits.batch(op, extent.hollow(op, size))?, Question::Limits)?
-            {
-                (Reply::Results(_), observation) => Some(observation),
-                _ => None,
+            let mut observe = |size| {
+                let batch = limits.batch(op, extent.hollow(op, size))?;
+                match target.ask(&batch, Question::Limits)? {
+                    (Reply::Results(_), observation) => return Some(observation),
+                    (Reply::Failed(finding), _) if finding.symptom == Symptom::RefusedLaunch => {
+                        limits.refused = Some((batch, finding))
+                    }
+                    _ => {}
+                }
+                None
             };
             if let Some(large) = observe(2 * size)
                 && let Some(small) = observe(size)
@@ -85,12 +93,24 @@ impl Limits {
         self.all.iter().map(phrase).collect()
     }
 
-    /// Calls the kernel past each limit, and gives the first case that fails there. It forgets the
-    /// limit of a grid that turns out to be clamped.
-    pub fn confirm(&mut self, op: &RowOp, target: &mut Embedded) -> Option<(Batch, Finding)> {
+    /// Calls the kernel past each limit that is due, and gives the first case that fails there. It forgets
+    /// the limit of a grid that turns out to be clamped.
+    pub fn confirm(
+        &mut self,
+        op: &RowOp,
+        target: &mut Embedded,
+        is_huge: bool,
+    ) -> Option<(Batch, Finding)> {
+        if self.refused.is_some() {
+            return self.refused.take();
+        }
         for limit in std::mem::take(&mut self.all) {
+            let is_due = |size: &&Hollow| {
+                is_huge || (limit.symptom == Symptom::RefusedLaunch && is_usual(op, **size))
+            };
             let mut passes = 0;
-            for batch in limit.sizes.iter().filter_map(|&size| self.batch(op, size)) {
+            for batch in limit.sizes.iter().filter(is_due).filter_map(|&size| self.batch(op, size))
+            {
                 match target.ask(&batch, Question::Limits) {
                     Some((Reply::Failed(finding), _)) if finding.symptom == limit.symptom => {
                         return Some((batch, finding));
@@ -166,6 +186,12 @@ impl Extent {
             Self::Length => Hollow { rows: op.scope.rows_domain().nearest(1), length: size },
         }
     }
+}
+
+/// Whether the op's ordinary cases could have as many rows, and one as long.
+fn is_usual(op: &RowOp, Hollow { rows, length }: Hollow) -> bool {
+    let (scope, axis) = (&op.planner.scope, op.signature.ragged_axes()[0]);
+    scope.rows_domain().contains(rows) && scope.length_domain(axis).contains(length)
 }
 
 /// Only a bound that the user has given rules a size out.

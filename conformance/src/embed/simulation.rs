@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::report::lines::Lines;
+use crate::rowwise::search::Reach;
+
 /// Something to find out during a call, which is too costly for every call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -13,6 +16,10 @@ pub enum Question {
     Cause(Option<(usize, Vec<usize>)>),
     /// How near the kernels have come to the limits of a grid and of 32 bits.
     Limits,
+    /// Which ways the kernels have gone, and how near they have come to others.
+    Reach,
+    /// Only what the allocator sees.
+    Usage,
 }
 
 /// Of one call. It is empty unless that has launched a kernel in the simulator.
@@ -23,6 +30,13 @@ pub struct Observation {
     pub(crate) compile_seconds: f64,
     /// Each that its autotuners could have taken, and whether one did.
     pub(crate) configurations: BTreeMap<String, bool>,
+    /// Lines of its kernels, with their files and whether they were reached. A host need not tell of
+    /// one twice.
+    pub(crate) lines: Vec<(String, u32, bool)>,
+    /// The answer to [`Question::Reach`]: a number for each way that a branch, a mask or a loop went.
+    pub(crate) ways: Vec<u64>,
+    /// And a number for each comparison, with the differences between its sides that were nearest to 0.
+    pub(crate) margins: Vec<(u64, i64)>,
     /// Where it first changed an input.
     pub(crate) site: Option<String>,
     /// The answer to [`Question::Cause`], as lines.
@@ -40,6 +54,11 @@ pub struct Observed {
     pub compile_time: Duration,
     /// Each that has been met, and whether a call with it has given results.
     pub configurations: BTreeMap<String, bool>,
+    pub lines: Lines,
+    /// Whether the next call is to be asked for its reach.
+    pub wants_reach: bool,
+    /// That of the last call that was asked, if it gave results.
+    pub reach: Option<Reach>,
 }
 
 impl Observed {
@@ -49,6 +68,11 @@ impl Observed {
             Duration::try_from_secs_f64(observation.compile_seconds).unwrap_or_default();
         for (name, &was_taken) in &observation.configurations {
             *self.configurations.entry(name.clone()).or_default() |= was_taken && has_results;
+        }
+        observation.lines.iter().for_each(|(file, line, it)| self.lines.note(file, *line, *it));
+        if std::mem::take(&mut self.wants_reach) && has_results {
+            let taken = observation.configurations.iter().filter(|it| *it.1).map(|it| it.0);
+            self.reach = Some(Reach::new(&observation.ways, &observation.margins, taken));
         }
     }
 

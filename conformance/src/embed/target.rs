@@ -139,7 +139,8 @@ impl Target for Embedded<'_> {
             return Answer::Unsupported(ENDED.into());
         };
         let is_guard_before = memory.placement() == Placement::GuardBefore;
-        let (poison, question) = (memory.poison(), None);
+        let (poison, question) =
+            (memory.poison(), self.observed.borrow().wants_reach.then_some(Question::Reach));
         let request =
             CallRequest { batch: Cow::Borrowed(batch), is_guard_before, poison, question };
         let response = match self.call(&request) {

@@ -45,13 +45,24 @@ impl<'a> Job<'a> {
     pub fn work(&mut self, case_list: &CaseList, guide: &mut dyn Guide) {
         let Common { check, started, is_generated, .. } = self.common;
         let time = check.time.filter(|_| is_generated);
+        let mut last = None;
         loop {
             let time_used = time.map_or(0.0, |it| started.elapsed().div_duration_f64(it));
             if time_used >= 1.0 || (is_generated && self.must_stop()) {
                 return;
             }
             let ticket = self.common.queue.take();
-            let Some(item) = case_list.item(ticket.number) else { return };
+            let next = case_list.item(ticket.number);
+            last = next.or(last);
+            let up_to = next.map_or(check.cases_per_op().saturating_sub(1), |it| it.number);
+            while let Some((number, near)) = guide.claim(up_to).zip(last) {
+                let item = CaseRef { position: number, number, ..near };
+                self.take_case(case_list, item, Some(&ticket), guide);
+                if self.must_stop() {
+                    return;
+                }
+            }
+            let Some(item) = next else { return };
             match guide.step(time_used.max(case_list.share_before(item)), item.number) {
                 Step::Run if !is_generated || self.wants(item.op) => {
                     self.take_case(case_list, item, Some(&ticket), guide)

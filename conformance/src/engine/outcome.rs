@@ -71,6 +71,12 @@ pub trait Guide {
     /// Asked before the case of this number is drawn, with the share of the run that is done.
     fn step(&mut self, share: f64, number: u64) -> Step;
 
+    /// Asked before that, until it gives none. It gives the number of a case that this part of a run of
+    /// one op is to have now, whichever part it was dealt to.
+    fn claim(&mut self, _up_to: u64) -> Option<u64> {
+        None
+    }
+
     /// Asked once it has been drawn.
     fn affords(&mut self, _: &Case) -> bool {
         true

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{As, DisplayFromStr};
 
 use crate::model::shard::Shard;
+use crate::report::lines::Lines;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Part {
@@ -36,6 +37,9 @@ pub struct Coverage {
     /// Each configuration of an autotuner that was met, and whether it got a case.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub configurations: BTreeMap<String, bool>,
+    /// Those of the kernels that ran in the simulator.
+    #[serde(default, skip_serializing_if = "Lines::is_empty")]
+    pub lines: Lines,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -61,6 +65,7 @@ impl Coverage {
         for (name, was_tried) in other.configurations {
             *self.configurations.entry(name).or_default() |= was_tried;
         }
+        self.lines.add(&other.lines);
         other.reach.iter().for_each(|(name, &size)| self.note_size(name, size));
     }
 

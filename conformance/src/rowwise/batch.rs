@@ -226,6 +226,20 @@ impl Batch {
         }
     }
 
+    /// Its sizes, and what else decides which kernels are launched.
+    pub(crate) fn outline(&self) -> Self {
+        Self {
+            dtype: self.dtype,
+            index_dtype: self.index_dtype,
+            lengths: self.lengths.clone(),
+            sizes: self.sizes.clone(),
+            inner: self.inner.clone(),
+            options: self.options.clone(),
+            schedule: self.schedule,
+            ..Self::blank()
+        }
+    }
+
     pub(crate) fn has_empty_row(&self) -> bool {
         self.lengths.values().any(|lengths| lengths.contains(&0))
     }

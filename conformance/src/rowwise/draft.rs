@@ -75,6 +75,18 @@ impl Place {
     pub fn name(&self) -> Option<&str> {
         if let Self::Longest(name) | Self::Size(name) = self { Some(name) } else { None }
     }
+
+    /// It is 0 if the batch has none.
+    pub fn size_in(&self, batch: &Batch) -> usize {
+        match self {
+            Self::Rows => Some(batch.rows()),
+            Self::Typical => None,
+            Self::Longest(axis) => batch.lengths[axis].iter().copied().max(),
+            Self::Size(name) => batch.sizes.get(name).copied(),
+            Self::Inner(axis) => batch.inner.get(*axis).copied(),
+        }
+        .unwrap_or(0)
+    }
 }
 
 #[derive(Clone)]

@@ -7,6 +7,7 @@ use jagcheck_reference::arithmetic::Format;
 use jagcheck_types::{AnyTensor, Error, IndexType, Limits, Result};
 use serde_json::value::RawValue;
 
+use crate::memory::panics::lock;
 use crate::model::answer::Value;
 use crate::model::caller::Stop;
 use crate::model::capabilities::Capabilities;
@@ -33,7 +34,7 @@ use crate::rowwise::per_row::RowAnswers;
 use crate::rowwise::planner::Planner;
 use crate::rowwise::ranges::Ranges;
 use crate::rowwise::role::Role;
-use crate::rowwise::schedule::Slot;
+use crate::rowwise::schedule::{BLOCKS, Slot};
 use crate::rowwise::scope::Scope;
 use crate::rowwise::shake::Rounding;
 use crate::rowwise::signature::Signature;
@@ -115,12 +116,14 @@ impl RowOp {
         name: &str,
         signature: Signature,
         oracle: Oracle,
-        mut scope: Scope,
+        scope: Scope,
     ) -> Result<Self, String> {
+        let mut scope = scope.with_unusual_sizes(false);
         scope.validate(&signature)?;
         let workload = workload(&oracle, &signature);
         drop_unreachable_sizes(&signature, &mut scope, &workload);
         let planner = Planner::new(&signature, &scope, workload)?.into();
+        scope.has_unusual_sizes = scope.has_schedules;
         Ok(Self { name: name.into(), signature, oracle, scope, planner })
     }
 
@@ -177,7 +180,7 @@ impl RowOp {
                     source.pick(listed.as_ref().expect("an own op lists its options"))
                 }
             };
-            batch.options.insert(name.clone(), value);
+            batch.options.entry(name.clone()).or_insert(value);
         }
         let mut tensors = match definition {
             Some(definition) => {
@@ -226,8 +229,53 @@ impl RowOp {
         };
         let mut batch = Batch { dtype, index_dtype, ..self.planner.draw(source, goal) };
         if let Some(definition) = self.definition() {
-            definition.fit_sizes(source, &self.scope, goal, &mut batch);
+            definition.fit_sizes(source, &self.planner.scope, goal, &mut batch);
         }
+        batch
+    }
+
+    /// The case that a search has outlined.
+    fn vary(&self, source: &mut Source, mut outline: Batch) -> Batch {
+        let (goal, schedule) = (Goal::Size(Vec::new(), 0), outline.schedule);
+        let is_long = outline.longest() > BLOCKS[BLOCKS.len() - 1];
+        source.values =
+            if is_long && source.one_in(2) { Values::LastItemCounts } else { Values::Sound };
+        if let Some(definition) = self.definition() {
+            definition.fit_sizes(source, &self.scope, Some(&goal), &mut outline);
+        }
+        Batch { schedule, ..self.complete(source, Some(&goal), outline) }
+    }
+
+    /// Draws all that an outline lacks.
+    fn complete(&self, source: &mut Source, goal: Option<&Goal>, outline: Batch) -> Batch {
+        let is_narrow = Format::of(outline.dtype).is_some_and(Format::is_narrow);
+        let is_random = match source.values {
+            Values::Any => source.one_in(4),
+            Values::Sound => source.one_in(2),
+            planned => planned == Values::Random,
+        };
+        if is_random && is_narrow {
+            source.values = Values::Random;
+        }
+        let mut batch =
+            self.fill(source, goal, Batch { is_random: is_random && is_narrow, ..outline });
+        draw::further_values(source, &self.signature, goal, &mut batch);
+        let first_needed =
+            |batch: &Batch, argument: &str, row| self.first_needed(batch, argument, row);
+        draw_pools::pools(source, (&self.signature, &self.scope), goal, &first_needed, &mut batch);
+        let nan_parity = match (&self.oracle, goal) {
+            // With no reference, NaN comes in the variations of each case.
+            (Oracle::None, _) => None,
+            (_, Some(Goal::Probe(Probe::Nan(parity)))) => Some(*parity),
+            (Oracle::Measured(_) | Oracle::Accepting(..), None) => {
+                source.one_in(4).then(|| source.below(2))
+            }
+            _ => None,
+        };
+        if let Some(parity) = nan_parity.filter(|_| batch.rows() > 1) {
+            batch = self.input(&batch).nan_in(|row| row % 2 == parity);
+        }
+        draw::conditions(source, (&self.signature, &self.scope), goal, &mut batch);
         batch
     }
 }
@@ -276,39 +324,16 @@ impl Op for RowOp {
     }
 
     fn generate(&self, source: &mut Source) -> Batch {
+        if let Some(outline) =
+            source.turn.and_then(|it| lock(&self.planner.outlines).get(&it).cloned())
+        {
+            return self.vary(source, outline);
+        }
         let slot = self.slot(source);
         let goal = slot.map(|slot| &self.planner.schedule.aims[slot.aim].goal);
         source.values = slot.map(|slot| slot.values).unwrap_or_default();
         let outline = self.draw_outline(source, slot, goal);
-        let is_narrow = Format::of(outline.dtype).is_some_and(Format::is_narrow);
-        let is_random = match source.values {
-            Values::Any => source.one_in(4),
-            Values::Sound => source.one_in(2),
-            planned => planned == Values::Random,
-        };
-        if is_random && is_narrow {
-            source.values = Values::Random;
-        }
-        let mut batch =
-            self.fill(source, goal, Batch { is_random: is_random && is_narrow, ..outline });
-        draw::further_values(source, &self.signature, goal, &mut batch);
-        let first_needed =
-            |batch: &Batch, argument: &str, row| self.first_needed(batch, argument, row);
-        draw_pools::pools(source, (&self.signature, &self.scope), goal, &first_needed, &mut batch);
-        let nan_parity = match (&self.oracle, goal) {
-            // With no reference, NaN comes in the variations of each case.
-            (Oracle::None, _) => None,
-            (_, Some(Goal::Probe(Probe::Nan(parity)))) => Some(*parity),
-            (Oracle::Measured(_) | Oracle::Accepting(..), None) => {
-                source.one_in(4).then(|| source.below(2))
-            }
-            _ => None,
-        };
-        if let Some(parity) = nan_parity.filter(|_| batch.rows() > 1) {
-            batch = self.input(&batch).nan_in(|row| row % 2 == parity);
-        }
-        draw::conditions(source, (&self.signature, &self.scope), goal, &mut batch);
-        batch
+        self.complete(source, goal, outline)
     }
 
     /// A row that is not judged has NaN or 0.

@@ -6,6 +6,9 @@
 //! allows. Most budgets are small, so that a few cases can be large on every axis. After each
 //! step, the other sizes move as far as the op's constraints need.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
 use crate::model::capabilities::Cost;
 use crate::op::generate::source::{LongSize, Source};
 use crate::rowwise::batch::Batch;
@@ -24,11 +27,14 @@ const USUAL_MOST_ROWS: usize = 129;
 #[derive(Debug)]
 pub struct Planner {
     signature: Signature,
-    scope: Scope,
+    /// It has only the usual sizes.
+    pub scope: Scope,
     workload: Workload,
     long_places: Vec<Place>,
     pool_kinds: Vec<PoolKind>,
     pub schedule: Schedule,
+    /// The turns that a [search](crate::rowwise::search) has taken, and the outline of each.
+    pub outlines: Mutex<BTreeMap<u64, Batch>>,
 }
 
 impl Planner {
@@ -49,6 +55,7 @@ impl Planner {
             long_places,
             pool_kinds: scope.pool_kinds(signature),
             schedule,
+            outlines: Mutex::default(),
         })
     }
 
@@ -101,6 +108,50 @@ impl Planner {
             _ => with_random_rows(source, &draft),
         };
         self.with_valid_rows(batch, &draft)
+    }
+
+    /// Each size that can vary, and then the ragged axes together.
+    pub fn varied_places(&self) -> Vec<Vec<Place>> {
+        let least = self.least(self.scope.widest_inner());
+        let can_vary = |it: &&Dimension| it.domain.ends().is_some_and(|[least, most]| least < most);
+        let places = least.dimensions.iter().filter(can_vary).map(|it| vec![it.place.clone()]);
+        let mut all: Vec<_> = places.filter(|it| it[0] != Place::Typical).collect();
+        all.extend(Some(least.ragged_places()).filter(|it| it.len() > 1 || all.is_empty()));
+        all
+    }
+
+    pub fn least_outline(&self) -> Batch {
+        let least = self.least(self.scope.widest_inner());
+        self.with_valid_rows(least.outline(), &least)
+    }
+
+    /// The outline with this size in these places, or the next that it can have. It may be an unusual one.
+    pub fn resized(
+        &self,
+        outline: &Batch,
+        places: &[Place],
+        size: usize,
+        most_work: f64,
+    ) -> Option<Batch> {
+        let scope = self.scope.clone().with_unusual_sizes(true);
+        let mut draft =
+            Draft::least((&self.signature, &scope), &self.workload, scope.widest_inner())?;
+        for Dimension { place, domain, size, .. } in &mut draft.dimensions {
+            if *place != Place::Typical {
+                *size = domain.nearest(place.size_in(outline));
+            }
+        }
+        for place in places {
+            let size = match &draft.get(place).domain {
+                listed @ Domain::List(_) => listed.within(size..=usize::MAX).ends()?[0],
+                range => draft.clone().next_size(place, size).filter(|_| range.contains(size))?,
+            };
+            draft = draft.with(place, size)?;
+        }
+        let is_affordable = draft.work() <= most_work && draft.can_be_drawn();
+        let Batch { lengths, sizes, inner, .. } =
+            is_affordable.then(|| self.with_valid_rows(draft.outline(), &draft))?;
+        Some(Batch { lengths, sizes, inner, ..outline.clone() })
     }
 
     /// Each row can meet the constraints, since the draft's longest does.

@@ -164,7 +164,12 @@ impl<'a> RowReference<'a> {
         let steps = self
             .narrowest_format()
             .filter(|_| shake == Shake::Steps)
-            .map(|format| Steps::new(format, self.grade, self.batch.is_random, seed));
+            .map(|format| Steps::new(format, self.grade, self.batch.is_random, seed))
+            .map(|steps| {
+                steps.for_arguments(
+                    self.signature.arguments.iter().map(|it| it.1.dtype_in(self.batch)),
+                )
+            });
 
         let numbers = |all: &[AnyTensor]| all.iter().map(numbers_of).collect::<Vec<_>>();
         match self.run(row.number, &inputs, Rounding { in_float32, steps })? {

@@ -3,7 +3,7 @@
 //! A kernel may be slow, so the first round has the likeliest faults first: small cases, the
 //! kernel's own blocks, the traps, and then ever larger sizes, on several axes at once where that is
 //! cheap. After it, one case in a few is aimed, and the goals come round again and again, the
-//! costly ones more seldom. The other cases are random.
+//! costly ones more seldom. The other cases are random, but for those that a search takes.
 
 use std::iter::zip;
 
@@ -41,6 +41,9 @@ pub const SMALL_TURNS: usize = 3;
 /// After the first round, one case in so many is aimed, for a slow target and for a quick one.
 const SLOW_STRIDE: u64 = 8;
 const QUICK_STRIDE: u64 = 64;
+/// A search may take so many turns, one in so many.
+const SEARCH_TURNS: usize = 512;
+const SEARCH_STRIDE: u64 = 4;
 /// A quick target's costlier sizes are left to the engine's tables, which try them one at a time.
 const QUICK_CASE_WORK: f64 = (1 << 21) as f64;
 
@@ -148,6 +151,15 @@ impl Schedule {
         };
         let ScheduledGoal { outline, work, .. } = &self.aims[aim];
         (outline.is_some() && *work <= most_work).then(|| self.slot_of(aim, repetition))
+    }
+
+    /// The turns of a slow target that are open to a search, in order. None of them has an aim.
+    pub fn search_turns(&self) -> Vec<u64> {
+        let first = self.first_round.len() as u64;
+        let gaps =
+            (SMALL_TURNS as u64..first).filter(|&turn| self.first_round[turn as usize].is_none());
+        let later = (first + 1..).step_by(SEARCH_STRIDE as usize);
+        gaps.step_by(2).chain(later).take(SEARCH_TURNS).collect()
     }
 
     fn slot_of(&self, aim: usize, repetition: usize) -> Slot {

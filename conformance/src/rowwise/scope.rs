@@ -18,6 +18,8 @@ use crate::rowwise::storage::{PoolKind, Storage};
 const MOST_ROWS: usize = 1025;
 pub const MOST_LENGTH: usize = 4097;
 const MOST_SIZE: usize = 1025;
+/// Or unless a search finds that the kernel does something new beyond that.
+const MOST_UNUSUAL_SIZE: usize = (1 << 15) + 1;
 
 /// No size that a scope names may be above this.
 const LIMIT: usize = 1 << 24;
@@ -61,6 +63,7 @@ pub struct Scope {
     pub(crate) repeats: Vec<Repeat>,
     /// Whether any Triton kernel would run in the simulator, which follows a schedule.
     pub(crate) has_schedules: bool,
+    pub(crate) has_unusual_sizes: bool,
     /// The size named `width` is that of padded rows, and so can pass the longest.
     pub(crate) has_padded_width: bool,
     /// The only values of every other size, where each new one is a compilation.
@@ -89,6 +92,7 @@ impl Default for Scope {
             rules: Rules::default(),
             repeats: Vec::new(),
             has_schedules: false,
+            has_unusual_sizes: false,
             has_padded_width: false,
             few_sizes: None,
         }
@@ -96,6 +100,11 @@ impl Default for Scope {
 }
 
 impl Scope {
+    /// Whether a size that it does not bound can be larger than any that is drawn at random.
+    pub(crate) fn with_unusual_sizes(self, has_unusual_sizes: bool) -> Self {
+        Self { has_unusual_sizes, ..self }
+    }
+
     pub(crate) fn rows_domain(&self) -> Domain {
         self.domain("rows", &self.rows, 1, MOST_ROWS)
     }
@@ -179,6 +188,7 @@ impl Scope {
         least: usize,
         most: usize,
     ) -> Domain {
+        let most = if self.has_unusual_sizes { MOST_UNUSUAL_SIZE } else { most };
         let most = self.blocks.iter().map(|block| 2 * block + 1).fold(most, usize::max);
         let range = || Domain::Range(range.clone().unwrap_or(least..=most));
         self.only.get(name).cloned().map_or_else(range, Domain::List)

@@ -3,7 +3,7 @@
 use std::iter::zip;
 
 use jagcheck_reference::arithmetic::{Format, read_floats};
-use jagcheck_types::{AnyTensor, Grade};
+use jagcheck_types::{AnyTensor, DType, Grade};
 use serde::Serialize;
 
 use crate::rowwise::role::Role;
@@ -35,6 +35,8 @@ pub struct Steps {
     pub term: f64,
     /// A smaller term is shaken as if it had this size.
     least_normal: f64,
+    /// The same two for FP8, if a product of weights must take its factors in that.
+    float8: Option<[f64; 2]>,
     /// With narrow sums, a larger number overflows.
     largest: f64,
     /// The gap above 1 of running sums, if they are kept in the narrow format.
@@ -47,13 +49,30 @@ impl Steps {
     /// `format` is the narrowest of the inputs'.
     pub fn new(format: Format, grade: Grade, is_random: bool, seed: usize) -> Self {
         let register = format.epsilon.min(f32::EPSILON.into());
-        // A uniform shake by this much has the variance of a rounding.
-        let term = (3.0 * format.relative_variance()).sqrt().max(register);
+        let term = like_a_rounding(format).max(register);
         let accumulator = (grade >= Grade::Narrow && format.is_narrow() && format != Format::TF32)
             .then_some(format.epsilon);
         let Format { least_normal, largest, .. } = format;
-        Self { seed, register, term, least_normal, largest, accumulator, is_random }
+        Self { seed, register, term, least_normal, float8: None, largest, accumulator, is_random }
     }
+
+    /// With FP8 and no 16-bit float among its arguments, a kernel multiplies in FP8.
+    pub fn for_arguments(self, dtypes: impl Iterator<Item = DType>) -> Self {
+        let (float8, wider): (Vec<_>, Vec<_>) = dtypes.partition(|dtype| dtype.is_float8());
+        let has_narrow = wider.into_iter().filter_map(Format::of).any(Format::is_narrow);
+        let format = float8
+            .into_iter()
+            .filter_map(Format::of)
+            .max_by(|a, b| a.epsilon.total_cmp(&b.epsilon));
+        let float8 =
+            format.filter(|_| !has_narrow).map(|it| [like_a_rounding(it), it.least_normal]);
+        Self { float8, ..self }
+    }
+}
+
+/// A uniform shake by this much has the variance of a rounding.
+fn like_a_rounding(format: Format) -> f64 {
+    (3.0 * format.relative_variance()).sqrt()
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,6 +1,5 @@
 """The simulator as a back end of Triton: a compiler that stops at the first IR, and a driver."""
 
-import functools
 import sys
 import time
 from collections.abc import Callable
@@ -13,14 +12,15 @@ from triton.backends import Backend, backends
 from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 from triton.backends.nvidia.compiler import CUDABackend
+from triton.compiler.code_generator import CodeGenerator
 
-from .._native import SimulatedKernel, __version__
+from .._native import __version__
 from .._traps.patching import Patches
 from .arguments import Arguments
 from .gpus import GPUS
+from .kernel import Kernel, noting_statements
 from .problems import CannotSimulate, OnDevice
 from .simulation import Simulation
-from .sources import name_site
 
 _WARP_SIZE = 32
 
@@ -33,7 +33,7 @@ def install(simulation: Simulation, patches: Patches) -> None:
     # Triton requires that only one back end takes a target. torch.compile looks for these names.
     patches.callback(_set_backends, dict(backends))
     _set_backends({"nvidia": Backend(Compiler, Driver), "cpu": Backend(_CpuCompiler, Driver)})
-    patches.wrap(triton.JITFunction, "_do_compile", _timed, simulation)
+    patches.wrap(triton.JITFunction, "_do_compile", _watched, simulation)
     patches.wrap(triton.compiler.ASTSource, "hash", _with_file)
 
 
@@ -45,7 +45,7 @@ class Compiler(CUDABackend):  # type: ignore[misc]
         _driver().keep_compiling_here()
 
     def hash(self) -> str:
-        return f"jagcheck-{__version__}-{self.target.backend}-{self.target.arch}"
+        return f"jagcheck-{__version__}-simulator-{self.target.backend}-{self.target.arch}"
 
     @staticmethod
     def parse_attr(specialization: str) -> list[Any]:
@@ -75,13 +75,14 @@ class _CpuCompiler(Compiler):
 class Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
         self._types, self._metadata = list(source.signature.values()), metadata
+        self._kernel: Kernel | None = None
 
     def __call__(self, x: int, y: int, z: int, stream: int, text: bytes, *rest: Any) -> None:
         __tracebackhide__ = True
         _, description, on_entry, on_exit, *values = rest
         simulation, metadata = _driver().simulation, self._metadata
         try:
-            kernel = _parsed(text)
+            kernel = self._kernel = self._kernel or Kernel(text, metadata.statements)
             # Each question to a tensor would go through the mode that answers for CUDA.
             with _without_modes() if simulation.is_cuda else nullcontext():
                 arguments = Arguments(self._types, values, GPUS[simulation.gpu].major >= 9)
@@ -190,15 +191,19 @@ def _set_backends(all_of_them: dict[str, Any]) -> None:
     backends.update(all_of_them)
 
 
-def _timed(compile_: Callable[..., Any], simulation: Simulation) -> Callable[..., Any]:
-    def timed(*args: Any, **kwargs: Any) -> Any:
+def _watched(compile_: Callable[..., Any], simulation: Simulation) -> Callable[..., Any]:
+    def watched(*args: Any, **kwargs: Any) -> Any:
         started, simulation.was_used = time.perf_counter(), True
-        try:
-            return compile_(*args, **kwargs)
-        finally:
-            simulation.compile_seconds += time.perf_counter() - started
+        with Patches() as patches:
+            patches.callback(simulation.statements.clear)
+            visitor = CodeGenerator, "visit_compound_statement"
+            patches.wrap(*visitor, noting_statements, simulation.statements)
+            try:
+                return compile_(*args, **kwargs)
+            finally:
+                simulation.compile_seconds += time.perf_counter() - started
 
-    return timed
+    return watched
 
 
 def _with_file(hash_of: Callable[[Any], str]) -> Callable[[Any], str]:
@@ -209,12 +214,8 @@ def _with_file(hash_of: Callable[[Any], str]) -> Callable[[Any], str]:
 def _in_generic_form(module: Any, metadata: dict[str, Any]) -> bytes:
     # Wrappers divide by the shared memory that a kernel takes, which is not modelled.
     metadata.update(name=module.get_entry_func_name(), shared=1, cluster_dims=(1, 1, 1))
+    metadata["statements"] = [(*line, it) for line, it in _driver().simulation.statements.items()]
     # Triton has no call for that form, but MLIR prints an invalid module in it. This attribute makes
     # the module invalid, since its name has no dialect.
     module.set_attr("generic", ir.builder(module.context).get_int32_attr(0))
     return str(module).encode()
-
-
-@functools.lru_cache(maxsize=4096)
-def _parsed(text: bytes) -> SimulatedKernel:
-    return SimulatedKernel(text.decode(), name_site)

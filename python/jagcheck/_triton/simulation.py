@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
-from .._native import LaunchTrace, SimulatedKernel
+from .._native import LaunchTrace
 from .arguments import Arguments
 from .gpus import GPUS
+from .kernel import Kernel, Lines
 from .problems import CannotSimulate, KernelFault
 from .sources import calling_site
 
@@ -28,6 +29,7 @@ class Schedule(NamedTuple):
 
 
 class Launched(NamedTuple):
+    kernel: Kernel
     name: str
     grid: tuple[int, int, int]
     storages: list[Any]
@@ -43,30 +45,33 @@ class Simulation:
     """With none, programs are shuffled, and an autotuner times every configuration."""
     before_launch: Callable[[], None] = lambda: None
     after_launch: Callable[[Launched], None] = lambda launched: None
+    has_margins: bool = False
 
     problem: KernelFault | CannotSimulate | None = None
     """The first that was raised, which the kernel's wrapper may have caught."""
     was_used: bool = False
     """Whether a kernel was compiled for it, or launched in it."""
     compile_seconds: float = 0
+    statements: Lines = field(default_factory=dict)
+    """Those of the kernel that is being compiled, and whether the compiler has visited each."""
     configurations: dict[str, bool] = field(default_factory=dict)
     """Each that an autotuner could have taken, and whether it did."""
     tuner_caches: dict[object, dict[Any, Any]] = field(default_factory=dict)
 
     def launch(
-        self, kernel: SimulatedKernel, name: str, grid: Any, arguments: Arguments, warps: int
+        self, kernel: Kernel, name: str, grid: Any, arguments: Arguments, warps: int
     ) -> None:
         __tracebackhide__ = True
         self.was_used = True
         self.before_launch()
         order, _, _, is_hollow = self.schedule or Schedule(order=2)
-        schedule = order, GPUS[self.gpu].resident_programs(warps), is_hollow
+        schedule = order, GPUS[self.gpu].resident_programs(warps), is_hollow, self.has_margins
         try:
-            ending = kernel.launch(grid, arguments.raw, schedule, arguments.storage_at)
+            ending = kernel.native.launch(grid, arguments.raw, schedule, arguments.storage_at)
         except RuntimeError as error:
             self.fail(CannotSimulate(str(error)))
         if isinstance(ending, LaunchTrace):
-            self.after_launch(Launched(name, grid, arguments.storages, ending))
+            self.after_launch(Launched(kernel, name, grid, arguments.storages, ending))
             return
         symptom, message = ending
         if symptom == "refused_launch":

@@ -9,18 +9,24 @@ from pathlib import Path
 
 _LONGEST_TEXT = 100
 
+Line = tuple[str, int]
+"""A file, and a number from 1."""
 
-def name_site(frames: Iterable[tuple[str, int]]) -> str:
-    """The innermost line of a call stack that is not in Triton's library, nor in this one."""
+
+def own_line(frames: Iterable[Line]) -> Line | None:
+    """The innermost of a call stack that is not in Triton's library, nor in this one."""
     libraries = tuple(sys.modules[it].__path__[0] + os.sep for it in ("triton", "jagcheck"))
-    for file, line in frames:
-        if not file.startswith(libraries):
-            text = linecache.getline(file, line).strip()
-            text = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
-            return f"{Path(file).name}:{line}" + (f": {text}" if text else "")
-    return "an unknown line"
+    return next((line for line in frames if not line[0].startswith(libraries)), None)
+
+
+def name_line(line: Line | None) -> str:
+    if not line:
+        return "an unknown line"
+    text = linecache.getline(*line).strip()
+    text = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+    return f"{Path(line[0]).name}:{line[1]}" + (f": {text}" if text else "")
 
 
 def calling_site() -> str:
     stack = traceback.walk_stack(sys._getframe())
-    return name_site((frame.f_code.co_filename, line) for frame, line in stack)
+    return name_line(own_line((frame.f_code.co_filename, line) for frame, line in stack))

@@ -7,10 +7,14 @@ from typing import Any
 from .._native import GuardedBuffer
 from .._triton import simulation
 from .._triton.gpus import USUAL_GPU
+from .._triton.kernel import Kernel
 from .._triton.problems import KernelFault
 from .._triton.simulation import Launched, Schedule, Simulation
 from .._triton.sources import calling_site
 from ._launch import Form, Launch, input_forms_of, schedule_of
+
+Path = tuple[Kernel, bytes]
+"""A kernel, and which of its sites a launch has run."""
 
 
 def simulation_of(launch: Launch) -> Simulation:
@@ -25,8 +29,16 @@ class Observer:
         self._question = launch["question"]
         self.simulation = simulation_of(launch)
         self.simulation.after_launch = self._note
+        self.simulation.has_margins = self._question == "reach"
         self._launches: list[Launched] = []
-        self._observation: dict[str, Any] = {"grids": {}, "products": {}}
+        self._paths: set[Path] = set()
+        self._observation: dict[str, Any] = {"grids": {}, "products": {}, "ways": [], "margins": []}
+
+    def new_lines(self, known: set[Path]) -> list[tuple[str, int, bool]]:
+        """Those of the paths that are not yet `known`, with whether they were reached."""
+        new = self._paths - known
+        known |= new
+        return [(*line, it) for kernel, sites in new for line, it in kernel.lines(sites).items()]
 
     def observation(self, results: Sequence[Any]) -> dict[str, Any]:
         """With the fields of the harness's `Observation`."""
@@ -41,9 +53,14 @@ class Observer:
     def _note(self, launched: Launched) -> None:
         for address, place in launched.trace.first_changes():
             self._note_change(address, place)
-        if self._question == "limits":
+        if self._question in (None, "reach"):
+            self._paths.add((launched.kernel, launched.trace.sites()))
+        if self._question == "reach":
+            self._observation["ways"] += launched.trace.ways()
+            self._observation["margins"] += launched.trace.margins()
+        elif self._question == "limits":
             self._note_limits(launched)
-        elif self._question:
+        elif isinstance(self._question, dict):
             self._launches.append(launched)
 
     def _note_change(self, address: int, place: str) -> None:

@@ -16,7 +16,7 @@ from .._triton.installing import installed
 from .._triton.problems import KernelFault, OnDevice
 from ._launch import Launch
 from ._outcome import Outcome
-from ._simulated import Observer
+from ._simulated import Observer, Path
 
 _ALIGNMENT = 16
 
@@ -39,6 +39,7 @@ class TritonCalls:
     def __init__(self, is_on_device: bool) -> None:
         self._may_simulate = not is_on_device and not interpreter.is_on()
         self._uses_triton = False
+        self._paths: set[Path] = set()
 
     def call(
         self, run: Callable[[], Outcome], launch: Launch, buffers: Sequence[GuardedBuffer]
@@ -61,7 +62,10 @@ class TritonCalls:
             # The wrapper moves its tensors to a real GPU.
             self._may_simulate = False
             return run(), {}
-        return outcome, observer.observation(outcome.tensors) if observer else {}
+        if not observer:
+            return outcome, {}
+        lines = observer.new_lines(self._paths) if outcome.kind == "results" else []
+        return outcome, observer.observation(outcome.tensors) | {"lines": lines}
 
 
 def _attempt(

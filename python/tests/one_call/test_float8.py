@@ -1,10 +1,12 @@
 """FP8 as the inputs and the results of an op of one's own."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from jagcheck._native import widen
-from jagcheck.testing import Nonconformance, Op, Packed, Paged, check
+from jagcheck.testing import Nonconformance, Op, Packed, Paged, PerRow, check
 
 ml_dtypes = pytest.importorskip("ml_dtypes")
 
@@ -86,3 +88,24 @@ def test_it_is_refused_where_it_cannot_be():
         check(lambda values: values, "row_cumsum", dtypes=["float8_e5m2"])
     with pytest.raises(ValueError, match="-inf, which float8_e4m3fn cannot hold"):
         check(lambda x: x, Op({"x": Packed("n", also=[-np.inf], dtype=FLOAT8[0])}, Packed("n")))
+
+
+def test_attention_in_float8_may_round_its_weights_to_that():
+    def attention(q, k, v, rounded=lambda weights: weights):
+        scores = k @ q / 4
+        weights = np.exp(scores - scores.max())
+        return rounded(weights) @ v / weights.sum()
+
+    def kernel(q, k, v, offsets, factor=1):
+        def rounded(weights):
+            return factor * weights.astype(FLOAT8[0]).astype(np.float32)
+
+        keys, values = (np.split(it.astype(np.float32), offsets[1:-1]) for it in (k, v))
+        rows = [attention(*row, rounded) for row in zip(q.astype(np.float32), keys, values)]
+        return np.stack(rows).astype(np.float16)
+
+    keys = Packed("n", 16, dtype=FLOAT8[0])
+    arguments = {"q": PerRow(16, dtype=FLOAT8[0]), "k": keys, "v": keys}
+    op = Op(arguments, PerRow(16), attention, where=["n >= 1"])
+    assert check(kernel, op, dtypes=["float16"], cases=300).cases == 300
+    assert failure_of(partial(kernel, factor=1.25), op, dtypes=["float16"]).symptom == "wrong_value"

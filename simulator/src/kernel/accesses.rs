@@ -139,6 +139,7 @@ impl Lowering<'_, '_> {
     /// A loop around an atomic load.
     fn poll(&mut self, pointers: &Typed, expected: &Typed, has_timeout: bool) -> Result<Typed> {
         let tries = [self.code.constant(0, WORD)];
+        self.code.push(Op::EnterLoop, [], &[]);
         let (outer_block, start) = (self.code.enter_block(), self.code.here());
         let loaded = self.load(pointers, None, None, &expected.ty)?;
         let has_come = [self.code.variable(&Type { element: BOOL, ..expected.ty.clone() })];
@@ -160,7 +161,7 @@ impl Lowering<'_, '_> {
             &tries,
         );
         self.code.push(Op::Repeat { start, is_counted: false }, [], &[]);
-        self.code.aim(exit, self.code.here());
+        self.code.leave_loop(exit);
         self.code.return_to_block(outer_block);
         Ok(has_come[0].clone())
     }

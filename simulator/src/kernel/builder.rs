@@ -126,6 +126,12 @@ impl Builder {
         }
     }
 
+    /// Ends a loop, whose test is the jump at this place.
+    pub fn leave_loop(&mut self, exit: usize) {
+        self.aim(exit, self.here());
+        self.push(Op::LeaveLoop, [], &[]);
+    }
+
     /// Starts a block, and gives the one to go back to.
     pub fn enter_block(&mut self) -> u32 {
         self.block_count += 1;

@@ -72,6 +72,9 @@ pub enum Op {
     Copy,
     Jump(usize),
     JumpUnless(usize),
+    /// These two enclose a loop, so that its turns can be counted.
+    EnterLoop,
+    LeaveLoop,
     /// The jump back to the start of a loop. A counted loop is one that must end.
     Repeat {
         start: usize,

@@ -190,16 +190,17 @@ impl<'m, 'a> Lowering<'m, 'a> {
             sources.iter().map(|source| self.code.variable(&source.ty)).collect();
         self.code.copy(&sources, &variables)?;
         let (counter, carried) = variables.split_at(1);
+        self.code.push(Op::EnterLoop, [], &[]);
 
         let (outer_block, start) = (self.code.enter_block(), self.code.here());
-        let is_less = Function::new(|[a, b]| zip(a, b, |a: i64, b: i64| a < b));
+        let is_less = Function::new(|[a, b]| zip(a, b, |a: i64, b: i64| a < b)).comparing();
         let goes_on = self.code.compute(is_less, [&counter[0], end], &Type::scalar(BOOL));
         let exit = self.code.push(Op::JumpUnless(0), [&goes_on], &[]);
         self.region(operation.region(0)?, &variables, carried)?;
         let add = Function::new(|[a, b]| zip(a, b, i64::saturating_add)).flowing(Flow::Offset);
         self.code.push(Op::Compute(add), [&counter[0], step], counter);
         self.code.push(Op::Repeat { start, is_counted: true }, [], &[]);
-        self.code.aim(exit, self.code.here());
+        self.code.leave_loop(exit);
         self.code.return_to_block(outer_block);
         Ok(carried.into())
     }
@@ -214,12 +215,13 @@ impl<'m, 'a> Lowering<'m, 'a> {
             (self.variables(&operation.operands), self.variables(&operation.results));
         let tested = [vec![self.code.variable(&Type::scalar(BOOL))], results.clone()].concat();
         self.code.copy(operands, &carried)?;
+        self.code.push(Op::EnterLoop, [], &[]);
         let start = self.code.here();
         self.region(operation.region(0)?, &carried, &tested)?;
         let exit = self.code.push(Op::JumpUnless(0), &tested[..1], &[]);
         self.region(operation.region(1)?, &results, &carried)?;
         self.code.push(Op::Repeat { start, is_counted: false }, [], &[]);
-        self.code.aim(exit, self.code.here());
+        self.code.leave_loop(exit);
         Ok(results)
     }
 

@@ -16,6 +16,9 @@ use crate::observers::order::{Acquired, Node, Order};
 use crate::observers::shadow::{Note, Shadow};
 use crate::tile::lanewise::count_passing;
 
+/// A warp takes up to this many neighbouring lanes at a time, and its loads and stores keep their order.
+const LANES_OF_A_WARP: u32 = 256;
+
 /// One instruction of one program, at one time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Event {
@@ -26,6 +29,8 @@ pub struct Event {
     pub ordering: Option<Ordering>,
     /// How many barriers its program had passed.
     pub barriers: u32,
+    /// And how many reductions, scans and products, for which every lane must have loaded its operands.
+    pub exchanges: u32,
     pub time: Node,
 }
 
@@ -82,6 +87,8 @@ struct Verdict {
     after: u32,
     /// The program's own store, which a load may follow only in the same lane.
     unfenced_store: Option<EventId>,
+    /// The program's own load, which a change may follow only in the same warp.
+    unfenced_load: Option<EventId>,
 }
 
 impl Races {
@@ -108,7 +115,8 @@ impl Races {
     }
 
     pub fn visit<'v>(&'v mut self, event: Event, acquired: &'v mut Acquired) -> Visit<'v> {
-        let recent = [Verdict { before: u32::MAX, after: 0, unfenced_store: None }; 2];
+        let recent =
+            [Verdict { before: u32::MAX, after: 0, unfenced_store: None, unfenced_load: None }; 2];
         Visit { races: self, acquired, event, recent }
     }
 
@@ -134,7 +142,7 @@ impl Visit<'_> {
         let Some(shadow) = &mut shadows[storage] else { return Ok(()) };
         let (verdict, granule_bits) =
             (&mut self.recent[usize::from(is_change)], shadow.granule_bits());
-        let is_plain_change = is_change && self.event.ordering.is_none();
+        let notes_lane = (is_change || !self.event.is_write) && self.event.ordering.is_none();
         let lane = first_lane.wrapping_sub((start >> width_bits) as u32);
         let mut address = start;
         while address < end {
@@ -148,14 +156,30 @@ impl Visit<'_> {
                 return Err(Race { earlier: judge.event(store), address });
             }
             let count = count_passing(notes.len(), |at| notes[at] == old);
+            if let Some(load) = verdict.unfenced_load.filter(|_| old.lane != lane) {
+                let mut cells = (0..count).map(|at| address + (at << granule_bits));
+                let is_far = |cell: &usize| {
+                    are_in_two_warps(
+                        [old.lane, lane].map(|it| it.wrapping_add((cell >> width_bits) as u32)),
+                    )
+                };
+                if let Some(address) = cells.find(is_far) {
+                    return Err(Race { earlier: judge.event(load), address });
+                }
+            }
             notes[..count].fill(Note {
                 history: verdict.after,
-                lane: if is_plain_change { lane } else { old.lane },
+                lane: if notes_lane { lane } else { old.lane },
             });
             address += count << granule_bits;
         }
         Ok(())
     }
+}
+
+/// Of tiles of different sizes, nothing is known.
+fn are_in_two_warps([a, b]: [u32; 2]) -> bool {
+    a.leading_zeros() == b.leading_zeros() && a / LANES_OF_A_WARP != b / LANES_OF_A_WARP
 }
 
 impl Judge {
@@ -199,8 +223,17 @@ impl Judge {
             !event.is_write && (store.program, store.barriers) == (event.program, event.barriers)
         };
         let unfenced_store = store.filter(is_unfenced);
+        let unfenced_load = old.loads[0].filter(|&load| {
+            let moment = |it: Event| (it.program, it.barriers, it.exchanges);
+            is_change && event.ordering.is_none() && moment(self.event(load)) == moment(event)
+        });
         let new = self.after(old, event, is_change, acquired);
-        Ok(Verdict { before, after: self.histories.insert_full(new).0 as u32, unfenced_store })
+        Ok(Verdict {
+            before,
+            after: self.histories.insert_full(new).0 as u32,
+            unfenced_store,
+            unfenced_load,
+        })
     }
 
     fn after(

@@ -11,7 +11,7 @@ const MOST_SPARE_PAGES: usize = 8192;
 pub struct Note {
     /// The index of the cell's history.
     pub history: u32,
-    /// The lane that last changed it with a plain store, less the number of its element in memory.
+    /// The lane that last loaded or changed it, not atomically, less the number of its element in memory.
     /// So the cells of a contiguous store all get the same note.
     pub lane: u32,
 }

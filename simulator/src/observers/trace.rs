@@ -1,10 +1,11 @@
-//! What a launch without a fault leaves behind, to explain a wrong result or to suggest a limit.
+//! What a launch without a fault leaves behind, to explain a wrong result, suggest a limit or guide a search.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use crate::kernel::instruction::{Kernel, Site};
+use crate::observers::coverage::{Coverage, Point};
 use crate::observers::races::{Event, Races};
 
 /// The record of one launch. Its memory grows with the cells that were written.
@@ -17,12 +18,14 @@ pub struct Trace {
     pub(crate) lossy_dot: Option<Site>,
     /// The greatest magnitude of each 32-bit product that is a term of an address.
     pub(crate) products: BTreeMap<Site, u64>,
+    pub(crate) coverage: Coverage,
 }
 
 impl Trace {
-    pub(crate) fn new(kernel: Arc<Kernel>, grid: [u32; 3]) -> Self {
+    pub(crate) fn new(kernel: Arc<Kernel>, grid: [u32; 3], has_margins: bool) -> Self {
+        let coverage = Coverage::new(&kernel, has_margins);
         let (first_changes, lossy_dot, products) = Default::default();
-        Self { kernel, grid, races: Races::new(), first_changes, lossy_dot, products }
+        Self { kernel, grid, races: Races::new(), first_changes, lossy_dot, products, coverage }
     }
 
     /// The program and the line that last wrote to an address.
@@ -45,6 +48,23 @@ impl Trace {
     /// Each line with a 32-bit product that is a term of an address, and how large that became.
     pub fn products(&self) -> impl Iterator<Item = (&str, u64)> {
         self.products.iter().map(|(&site, &magnitude)| (self.site(site), magnitude))
+    }
+
+    /// For each site, in the order in which they were named, whether it ran. `None` if it has no code.
+    pub fn sites(&self) -> Vec<Option<bool>> {
+        self.coverage.sites(&self.kernel)
+    }
+
+    /// Each way that a branch has gone, each mask with all, some or no lanes on, and each loop with no,
+    /// one or several turns.
+    pub fn ways(&self) -> Vec<Point> {
+        self.coverage.ways(&self.kernel)
+    }
+
+    /// If the launch has measured them, the differences nearest to 0 between the sides of each
+    /// comparison of integers. That includes the test of a loop, a division, a minimum and a maximum.
+    pub fn margins(&self) -> Vec<(Point, i64)> {
+        self.coverage.margins(&self.kernel)
     }
 
     /// The place in the grid of the program with this number.

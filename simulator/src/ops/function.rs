@@ -9,6 +9,8 @@ pub struct Function {
     pub compute: Compute,
     pub flow: Flow,
     pub hazard: Hazard,
+    /// Whether something changes where its two integers pass each other.
+    pub is_comparison: bool,
 }
 
 /// Which lanes of the operands a lane of the result depends on.
@@ -62,7 +64,12 @@ impl Function {
     }
 
     pub fn variadic(compute: impl Fn(&[&Tile]) -> Result<Tile> + Send + Sync + 'static) -> Self {
-        Self { compute: Box::new(compute), flow: Flow::Lanewise, hazard: Hazard::None }
+        Self {
+            compute: Box::new(compute),
+            flow: Flow::Lanewise,
+            hazard: Hazard::None,
+            is_comparison: false,
+        }
     }
 
     pub fn flowing(self, flow: Flow) -> Self {
@@ -71,6 +78,10 @@ impl Function {
 
     pub fn risking(self, hazard: Hazard) -> Self {
         Self { hazard, ..self }
+    }
+
+    pub fn comparing(self) -> Self {
+        Self { is_comparison: true, ..self }
     }
 }
 

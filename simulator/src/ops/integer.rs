@@ -20,8 +20,8 @@ pub fn decode(operation: &Operation, bits: u32) -> Result<Option<Function>> {
         "addi" => overflowing(bits, false, i64::wrapping_add),
         "subi" => overflowing(bits, false, i64::wrapping_sub),
         "muli" => overflowing(bits, true, i64::wrapping_mul),
-        "maxsi" => binary(bits, i64::max),
-        "minsi" => binary(bits, i64::min),
+        "maxsi" => binary(bits, i64::max).comparing(),
+        "minsi" => binary(bits, i64::min).comparing(),
         // Extending the sign keeps the order of unsigned integers too.
         "maxui" => rare(bits, |a, b, _| (a as u64).max(b as u64) as i64),
         "minui" => rare(bits, |a, b, _| (a as u64).min(b as u64) as i64),
@@ -35,7 +35,7 @@ pub fn decode(operation: &Operation, bits: u32) -> Result<Option<Function>> {
             .risking(shift),
         "tt.mulhiui" => rare(bits, high_product),
         "math.absi" => Function::new(move |[a]| wrap(map(&*widen(a)?, i64::wrapping_abs)?, bits)),
-        "cmpi" => comparison(operation)?,
+        "cmpi" => comparison(operation)?.comparing(),
         _ => return Ok(None),
     }))
 }
@@ -107,7 +107,7 @@ fn rare(bits: u32, function: fn(i64, i64, u32) -> i64) -> Function {
 
 fn division(bits: u32, function: fn(i64, i64, u32) -> i64) -> Function {
     let total = move |a, b| if b == 0 { -1 } else { signed(function(a, b, bits), bits) };
-    binary(bits, total).risking(Hazard::Division)
+    binary(bits, total).risking(Hazard::Division).comparing()
 }
 
 fn comparison(operation: &Operation) -> Result<Function> {

@@ -78,6 +78,8 @@ impl Machine<'_, '_> {
         let (pointers, mask) = (operand(0).expand(varies), operand(1).expand(varies));
         let verb = if is_write { "wrote" } else { "read" };
         let runs = resolve::<WIDTH>(&self.memory, pointers.values()?, mask.values()?, verb)?;
+        let lanes_on = runs.iter().map(|run| run.count).sum();
+        self.trace.coverage.mark_mask(program.at(), lanes_on, 1 << varies.count_ones());
         let written = (2..instruction.operands.len()).filter(|_| is_write);
         let written = written
             .map(|at| encode(&operand(at).expand(varies), element))
@@ -85,7 +87,7 @@ impl Machine<'_, '_> {
         let words =
             |at: usize| written.get(at).map_or(&[][..], |bytes| bytes.as_chunks::<WIDTH>().0);
 
-        let Program { number, barriers, acquired, activity, .. } = program;
+        let Program { number, barriers, exchanges, acquired, activity, .. } = program;
         let time = self.trace.races.now();
         let event = Event {
             program: *number,
@@ -93,6 +95,7 @@ impl Machine<'_, '_> {
             is_write,
             ordering,
             barriers: *barriers,
+            exchanges: *exchanges,
             time,
         };
         let is_watched = runs.iter().any(|run| self.trace.races.is_watched(run.storage));
@@ -151,7 +154,7 @@ impl Machine<'_, '_> {
         let (now, before) = (verb(event), verb(earlier));
         let message = match earlier.program == event.program {
             true => format!(
-                "a race within a program: a lane {now} {cell}, which another lane had stored, with no barrier between"
+                "a race within a program: a lane {now} {cell}, which another lane had {before}, with no barrier between"
             ),
             false => format!(
                 "a race between programs: one {now} {cell}, which another had {before}, and no chain of atomics orders them"

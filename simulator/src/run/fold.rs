@@ -25,6 +25,7 @@ impl Machine<'_, '_> {
         instruction: &Instruction,
         fold: &Fold,
     ) -> Result<()> {
+        program.exchanges = program.exchanges.wrapping_add(1);
         let operands = instruction.operands.iter().map(|&it| program.registers[it].clone());
         let operands: Values = operands.collect();
         let mut body = Body { start: program.next, machine: self, program, fold };

@@ -38,6 +38,8 @@ pub struct Launch<'l, 'a> {
     pub resident: usize,
     /// Whether to stop after some milliseconds' worth of steps, as if every program had ended.
     pub is_cut_short: bool,
+    /// Whether to measure [the margins](Trace::margins), which takes time.
+    pub has_margins: bool,
 }
 
 /// The value of one parameter.
@@ -95,7 +97,8 @@ impl<'a> Launch<'_, 'a> {
         }
         let elements = self.arguments.iter().flat_map(Argument::pointer).map(|it| it.elements);
         let clock = Clock::new(elements.fold(0, u64::saturating_add), self.is_cut_short);
-        let mut machine = Machine::new(kernel, grid, clock, host);
+        let trace = Trace::new(kernel.clone(), grid, self.has_margins);
+        let mut machine = Machine::new(kernel, trace, clock, host);
         let mut values = Vec::new();
         for (parameter, argument) in kernel.parameters.iter().zip(self.arguments) {
             let value = self.value(&mut machine, parameter, argument);

@@ -1,15 +1,15 @@
 //! Running the instructions of one program.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 
 use crate::error::{Error, Fault, Result};
 use crate::kernel::instruction::{Instruction, Kernel, Op, Usage};
 use crate::memory::storage::{Memory, Storage, address_of};
+use crate::observers::coverage::Way;
 use crate::observers::flaws::{Flaw, Origin, Value};
 use crate::observers::promises::mark_broken_lanes;
 use crate::observers::trace::Trace;
+use crate::ops::function::Flow;
 use crate::ops::pointer;
 use crate::run::clock::Clock;
 use crate::run::compute::compute;
@@ -27,19 +27,8 @@ pub struct Machine<'m, 'a> {
 }
 
 impl<'m, 'a> Machine<'m, 'a> {
-    pub fn new(
-        kernel: &'m Arc<Kernel>,
-        grid: [u32; 3],
-        clock: Clock,
-        host: &'m mut dyn Host<'a>,
-    ) -> Self {
-        Self {
-            kernel,
-            memory: Memory::default(),
-            trace: Trace::new(kernel.clone(), grid),
-            clock,
-            host,
-        }
+    pub fn new(kernel: &'m Kernel, trace: Trace, clock: Clock, host: &'m mut dyn Host<'a>) -> Self {
+        Self { kernel, memory: Memory::default(), trace, clock, host }
     }
 
     pub fn add_storage(
@@ -69,6 +58,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     pub fn resume(&mut self, program: &mut Program) -> Result<Pause> {
         loop {
             let instruction = &self.kernel.instructions[program.next];
+            self.trace.coverage.mark(program.next, Way::Ran);
             program.next += 1;
             if self.clock.tick(instruction)
                 && (self.clock.is_cut_short || self.host.is_interrupted())
@@ -110,6 +100,15 @@ impl<'m, 'a> Machine<'m, 'a> {
         let operand = |at: usize| &program.registers[operands[at]];
         let result = match op {
             Op::Compute(function) => {
+                if function.is_comparison
+                    && let [left, right] = operands[..]
+                {
+                    let [left, right] = [left, right].map(|it| &program.registers[it].tile);
+                    self.trace.coverage.measure(program.at(), left, right);
+                }
+                if matches!(function.flow, Flow::Product { .. } | Flow::Gathered) {
+                    program.exchanges = program.exchanges.wrapping_add(1);
+                }
                 compute(function, instruction, &program.registers, &mut self.trace)?
             }
             &Op::ProgramId(axis) => {
@@ -156,12 +155,19 @@ impl<'m, 'a> Machine<'m, 'a> {
             &Op::JumpUnless(target) => {
                 let condition = &program.registers[operands[0]];
                 self.require_sound(condition.flaws.as_ref(), Flaw::Divisibility, "a branch")?;
-                if !condition.tile.first::<bool>()? {
+                let holds = condition.tile.first::<bool>()?;
+                self.trace.coverage.mark(program.at(), if holds { Way::True } else { Way::False });
+                if !holds {
                     program.next = target;
                 }
             }
+            Op::EnterLoop => program.turns.push(0),
+            Op::LeaveLoop => {
+                self.trace.coverage.mark_loop(program.at(), program.turns.pop().unwrap_or(0))
+            }
             &Op::Repeat { start, is_counted } => {
                 self.clock.require_progress(is_counted)?;
+                program.turns.last_mut().into_iter().for_each(|it| *it = it.saturating_add(1));
                 program.next = start;
                 if !is_counted {
                     let Activity { has_loaded, has_stored, has_used_atomic } =

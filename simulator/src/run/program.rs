@@ -1,5 +1,7 @@
 //! The state of one program, between its turns.
 
+use smallvec::SmallVec;
+
 use crate::observers::flaws::Value;
 use crate::observers::order::Acquired;
 
@@ -9,6 +11,9 @@ pub struct Program {
     pub next: usize,
     pub registers: Vec<Value>,
     pub barriers: u32,
+    pub exchanges: u32,
+    /// Those so far of each loop that it is in.
+    pub turns: SmallVec<[u8; 8]>,
     pub acquired: Acquired,
     /// Since the last turn of an open loop.
     pub activity: Activity,
@@ -32,6 +37,11 @@ pub enum Pause {
 impl Program {
     pub fn new(number: u32) -> Self {
         Self { number, ..Self::default() }
+    }
+
+    /// The place of the instruction that it is running.
+    pub fn at(&self) -> usize {
+        self.next - 1
     }
 
     /// Before its first turn, it takes the registers of one that has ended, if there are any.

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use jagcheck_simulator::{Argument, Error, Fault, Host, Kernel, Launch, Pointer, Result};
+use jagcheck_simulator::{Argument, Error, Fault, Host, Kernel, Launch, Pointer, Result, Trace};
 
 struct Patient;
 impl Host<'_> for Patient {}
@@ -23,13 +23,25 @@ pub fn module(body: &str) -> String {
 }
 
 fn launch(body: &str, programs: i64, order: u64, resident: usize) -> Result<[i32; 4]> {
+    traced(body, programs, order, resident).map(|(words, _)| words)
+}
+
+fn traced(body: &str, programs: i64, order: u64, resident: usize) -> Result<([i32; 4], Trace)> {
     let kernel = &Arc::new(Kernel::parse(&module(body), &mut |_| "its line".into())?);
     let mut words = [0_i32; 4];
     let storage = Cell::from_mut(bytemuck::cast_slice_mut(&mut words)).as_slice_of_cells();
     let arguments = &[Argument::Pointer(Pointer { storage, offset: 0, elements: 4 })];
-    Launch { kernel, grid: [programs, 1, 1], arguments, order, resident, is_cut_short: false }
-        .run(&mut Patient)?;
-    Ok(words)
+    let trace = Launch {
+        kernel,
+        grid: [programs, 1, 1],
+        arguments,
+        order,
+        resident,
+        is_cut_short: false,
+        has_margins: true,
+    }
+    .run(&mut Patient)?;
+    Ok((words, trace))
 }
 
 fn fault_of<T: std::fmt::Debug>(outcome: Result<T>) -> (Fault, String) {
@@ -94,4 +106,25 @@ fn a_grid_is_held_to_the_limits_of_cuda_and_then_to_ours() {
         .into_iter()
         .for_each(|it| assert_eq!(fault_of(launch("", it, 0, 1)).0, Fault::RefusedLaunch));
     assert!(matches!(launch("", 1 << 30, 0, 1), Err(Error::Unsupported(_))));
+}
+
+#[test]
+fn a_loop_has_a_way_for_no_turn_for_one_and_for_several() {
+    let body = r#"%zero = "arith.constant"() <{value = 0 : i32}> : () -> i32
+        "scf.for"(%zero, %id, %one) ({ ^bb0(%turn: i32): "scf.yield"() : () -> () }) : (i32, i32, i32) -> ()"#;
+    let ways = |programs| traced(body, programs, 0, 1).unwrap().1.ways().len();
+    // The first turn also takes the loop's test the other way.
+    assert_eq!([1, 2, 3, 9].map(ways), [2, 4, 5, 5]);
+}
+
+#[test]
+fn a_margin_is_the_nearest_that_a_comparison_has_come_from_each_side() {
+    let body = r#"%limit = "arith.constant"() <{value = 50 : i32}> : () -> i32
+        %square = "arith.muli"(%id, %id) : (i32, i32) -> i32
+        %is_less = "arith.cmpi"(%square, %limit) <{predicate = 2 : i64}> : (i32, i32) -> i1"#;
+    let margins = |programs| {
+        let all = traced(body, programs, 0, 1).unwrap().1.margins().into_iter();
+        Vec::from_iter(std::collections::BTreeSet::from_iter(all.map(|(_, margin)| margin)))
+    };
+    assert_eq!([margins(4), margins(20)], [vec![9 - 50], vec![49 - 50, 64 - 50]]);
 }

@@ -46,7 +46,15 @@ pub fn run(text: &str) -> Result<()> {
         })
     });
     let arguments = &[floats, counters, Argument::Integer(16), Argument::Float(0.5)];
-    Launch { kernel, grid: [2, 1, 1], arguments, order: 2, resident: 8, is_cut_short: true }
-        .run(&mut Silent)
-        .map(drop)
+    Launch {
+        kernel,
+        grid: [2, 1, 1],
+        arguments,
+        order: 2,
+        resident: 8,
+        is_cut_short: true,
+        has_margins: true,
+    }
+    .run(&mut Silent)
+    .map(drop)
 }

@@ -52,6 +52,7 @@ class Shaker:
     register: float
     term: float
     least_normal: float
+    float8: Sequence[float] | None
     largest: float
     accumulator: float | None
     is_random: bool
@@ -62,6 +63,7 @@ class Shaker:
         # The size of what was last added or subtracted, and of what was so before an exponential.
         self._addend: Array = 0.0
         self._offset: Array = 0.0
+        self._has_weights = False
 
     def step(
         self,
@@ -81,11 +83,11 @@ class Shaker:
         if sizes:
             self._addend = sizes[-1]
         elif kind is Kind.EXPONENTIAL:
-            self._offset = self._addend
+            self._offset, self._has_weights = self._addend, True
         sums = self._sums(operands, compute) if self.accumulator and kind in _SUMS else []
         factors = None
         if kind is Kind.MATRIX_PRODUCT:
-            factors = [self.as_term(np.array(it)) for it in operands]
+            factors = [self._as_factor(np.array(it)) for it in operands]
         results = compute(factors)
         for result, (ceiling, count) in zip(results, sums):
             self._as_narrow_sum(result, ceiling, count)
@@ -108,6 +110,14 @@ class Shaker:
         """A kernel may take a softmax from a rounded log-sum-exp, whose error does not cancel."""
         with suppress(ValueError):  # The shapes of another division need not fit.
             self._move(quotient, self.register * np.abs(quotient) * self._offset)
+
+    def _as_factor(self, array: Array) -> Array:
+        """Weights are rounded to FP8 to be multiplied in it, with the largest at about 1."""
+        if not (self.float8 and self._has_weights):
+            return self.as_term(array)
+        (share, least_normal), sizes = self.float8, np.abs(array)
+        floor = least_normal * sizes.max(initial=0, where=np.isfinite(sizes))
+        return self._move(array, share * np.maximum(sizes, floor) * (array != 0))
 
     def as_term(self, array: Array) -> Array:
         sizes = np.maximum(np.abs(array), self.least_normal) * (array != 0)

@@ -48,6 +48,22 @@ def test_a_configuration_with_no_case_is_named_and_a_default_run_leaves_none(def
     assert report.cases >= 30 and not any("configuration" in it for it in report.untested)
 
 
+@pytest.mark.parametrize("tile", [2, 3], ids=["in the calls that look for limits", "past them"])
+def test_a_grid_that_is_refused_within_the_usual_sizes_fails(tile):
+    @triton.jit
+    def kernel(x, out, n, TILE: tl.constexpr):
+        for step in tl.static_range(TILE):
+            at = tl.program_id(1) * TILE + step
+            tl.store(out + at, tl.load(x + at, at < n), at < n)
+
+    def copy(x, n, out):
+        kernel[(1, triton.cdiv(n, tile))](x, out, n, tile)
+
+    keywords = {"framework": "torch", "contiguous": True, "cases": 5}
+    assert failure_of(copy, COPY, **keywords).symptom == "refused_launch"
+    check(copy, COPY, **keywords, rows=(1, 100), lengths=(0, 512))
+
+
 def test_a_pass_states_a_grid_that_grows_and_huge_confirms_it(require_shown):
     (limit,) = (
         it for it in check(gpu_kernels.look_back_scan, **SCAN, cases=60).untested if "CUDA" in it

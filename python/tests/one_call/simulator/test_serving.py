@@ -27,7 +27,8 @@ FAULTS = {
         "paged_attention",
         "tl.load(table + keys // page_size, keys < end, 0)",
         "(tl.load(table) + keys // page_size)",
-        *("out_of_bounds", 17, ["shuffled-pages"]),
+        # The page after the first is another row's, or lies past the pool.
+        *("wrong_value or out_of_bounds", 17, ["shuffled-pages"]),
     ),
     "a table read past its width": (
         *("paged_attention", "page_size, keys < end, 0)", "page_size)"),
@@ -113,9 +114,8 @@ def test_a_default_check_finds_it_and_shrinks_it(fault, require_shown, saved_len
     with pytest.raises(Nonconformance) as caught:
         run_example(name, old, new)
     report = caught.value.report
-    assert report.failure.symptom == symptom and set(classes) <= set(report.failure.classes), str(
-        report
-    )
+    assert report.failure.symptom in symptom.split(" or "), str(report)
+    assert set(classes) <= set(report.failure.classes), str(report)
     assert max(map(sum, saved_lengths(report.failure))) <= most_items, str(report)
     if fault in SHOWN:
         require_shown(report.failure)

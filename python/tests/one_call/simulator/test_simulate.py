@@ -1,6 +1,7 @@
 """`simulate`, on code that knows nothing of jagcheck."""
 
 import sys
+from contextlib import nullcontext
 
 import gpu_kernels
 import pytest
@@ -142,6 +143,28 @@ def test_a_program_may_not_pick_from_a_table_that_it_has_just_stored():
 
     with simulate(), pytest.raises(AssertionError, match="a race within a program"):
         kernel[(8,)](torch.zeros(8), torch.zeros(8))
+
+
+@pytest.mark.parametrize(
+    ("size", "fence", "is_race"),
+    [(1024, "", True), (1024, "barrier", False), (1024, "sum", False), (256, "", False)],
+)
+def test_a_shift_in_place_is_a_race_if_it_spans_warps_and_nothing_lies_between(
+    size, fence, is_race
+):
+    @triton.jit
+    def kernel(x, SIZE: tl.constexpr, FENCE: tl.constexpr):
+        shifted = tl.load(x + 1 + tl.arange(0, SIZE))
+        if FENCE == "barrier":
+            tl.debug_barrier()
+        elif FENCE == "sum":
+            shifted += tl.sum(shifted)
+        tl.store(x + tl.arange(0, SIZE), shifted)
+
+    message = r"a lane stored x\[256\], which another lane had loaded"
+    with simulate(), pytest.raises(AssertionError, match=message) if is_race else nullcontext():
+        kernel[(1,)](x := torch.arange(size + 1.0), size, fence)
+    assert is_race or (x[:size].diff() == 1).all()
 
 
 def test_two_names_for_one_storage_are_watched_as_one():
