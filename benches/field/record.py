@@ -42,8 +42,9 @@ def main() -> None:
     def verdicts(bug: Bug) -> tuple[str, str]:
         started = time.perf_counter()
         buggy, fixed = (_verdict(bug, version, folder) for version in (bug.buggy, bug.fixed))
-        if buggy == PASSED and _limits(bug, bug.buggy, folder) - _limits(bug, bug.fixed, folder):
-            buggy = LISTED
+        if buggy == PASSED and bug.kind == "overflow":
+            limits = _limits(bug, bug.buggy, folder) - _limits(bug, bug.fixed, folder)
+            buggy = LISTED if limits else PASSED
         seconds = time.perf_counter() - started
         print(f"{bug.name:20} {bug.kind:11} {buggy:18} {fixed:18} {seconds:4.0f} s", flush=True)
         return buggy, fixed

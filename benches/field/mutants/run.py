@@ -17,7 +17,7 @@ import tomllib
 from jagcheck.testing import simulate
 
 from .changes import Mutant
-from .trial import CUT_SHORT, FOUND, LISTED, Trial
+from .trial import CUT_SHORT, FOUND, Trial
 
 HALVES = {
     "tuned on": (
@@ -32,10 +32,12 @@ HALVES = {
     ),
 }
 KERNELS = [kernel for kernels in HALVES.values() for kernel in kernels]
-MOST_MUTANTS = 90
+LISTED = "listed"
+"""It passes, but the pass names the line at which it would wrap."""
+MOST_MUTANTS = 93
 """Of one kernel."""
 SHORT_SHARE = 0.2
-"""Of its check's time, which is all that a mutant gets if it is labelled as equivalent."""
+"""Of its check's time, which is all that a mutant gets if it is labelled as equivalent, or listed."""
 
 
 def main() -> None:
@@ -74,21 +76,22 @@ def _run(folder: Path, is_short: bool, kernel: str) -> None:
             f"{kernel}: {trial.original.cases} cases in {trial.original.seconds:.0f} s", flush=True
         )
         for mutant in trial.mutants(MOST_MUTANTS):
-            is_cut = is_short or str(mutant) in equivalent
-            row = rows.get(str(mutant))
-            if row is None or (row["outcome"] == CUT_SHORT and not is_cut):
+            row = rows.get(str(mutant)) or _first_row(trial, mutant)
+            is_cut = is_short or str(mutant) in equivalent or row["is_listed"]
+            if row["outcome"] is None or (row["outcome"] == CUT_SHORT and not is_cut):
                 seconds = SHORT_SHARE * trial.original.seconds if is_cut else math.inf
+                started, outcome = time.perf_counter(), trial.outcome(mutant, seconds)
+                row |= {"outcome": outcome, "seconds": round(time.perf_counter() - started, 1)}
                 with (folder / f"{kernel}.jsonl").open("a") as file:
-                    print(json.dumps(_row(trial, mutant, seconds)), file=file)
+                    print(json.dumps(row), file=file)
 
 
-def _row(trial: Trial, mutant: Mutant, seconds: float) -> dict[str, Any]:
-    started = time.perf_counter()
+def _first_row(trial: Trial, mutant: Mutant) -> dict[str, Any]:
     return {
         "mutant": str(mutant),
-        "outcome": trial.outcome(mutant, seconds),
-        "seconds": round(time.perf_counter() - started, 1),
+        "outcome": None,
         "allclose": trial.is_noticed_by_allclose(mutant),
+        "is_listed": mutant.kind == "narrow-index" and trial.is_listed(mutant),
     }
 
 
@@ -100,7 +103,7 @@ def _rows(folder: Path, kernel: str) -> dict[str, dict[str, Any]]:
 
 def _equivalent(kernel: str) -> set[str]:
     labels = tomllib.loads(Path(__file__).with_name("equivalent.toml").read_text("utf-8"))
-    return {mutant for group in labels.get(kernel, []) for mutant in group["mutants"]}
+    return {mutant for group in labels["equivalent"] for mutant in group.get(kernel, [])}
 
 
 def _summarize(folder: Path, half: str, kernels: tuple[str, ...]) -> None:
@@ -109,6 +112,7 @@ def _summarize(folder: Path, half: str, kernels: tuple[str, ...]) -> None:
         equivalent = _equivalent(kernel)
         for mutant, row in _rows(folder, kernel).items():
             outcome, is_noticed = row["outcome"], row["allclose"]
+            outcome = LISTED if row["is_listed"] and outcome != FOUND else outcome
             if mutant in equivalent and outcome != FOUND and not is_noticed:
                 counts["equivalent"] += 1
                 continue

@@ -24,12 +24,13 @@ from jagcheck.testing._host import Host, open_host
 from . import baseline
 from .changes import Mutant, mutants_of, mutated
 
-OUTCOMES = "found", "listed", "survived", "no verdict", "cut short"
-FOUND, LISTED, SURVIVED, NO_VERDICT, CUT_SHORT = OUTCOMES
-"""A mutant is listed if it passes, but the pass names a limit that the kernel did not have."""
+OUTCOMES = "found", "survived", "no verdict", "cut short"
+FOUND, SURVIVED, NO_VERDICT, CUT_SHORT = OUTCOMES
 
 _FIRST_STATUS = 64
 _MOST_SECONDS = 300
+_FEW_CASES = 3
+"""Enough to get the limits that a pass states, which come of calls of their own."""
 
 _mutants_of = functools.cache(mutants_of)
 
@@ -72,6 +73,16 @@ class Trial(Patches):
             )
         return NO_VERDICT if status is None else OUTCOMES[status]
 
+    def is_listed(self, mutant: Mutant) -> bool:
+        """Whether a pass would say that an offset wraps at the mutant's line."""
+        file, line = mutant.place.split(":")[:2]
+
+        def is_listed() -> bool:
+            limits = self._check(None, cases=_FEW_CASES).untested
+            return any(f"wrap in 32 bits at {file}.py:{line}:" in it for it in limits)
+
+        return self._in_a_fork(mutant, is_listed) == 1
+
     def is_noticed_by_allclose(self, mutant: Mutant) -> bool:
         def is_noticed() -> bool:
             with self._host() as host:
@@ -82,9 +93,9 @@ class Trial(Patches):
     def _note_call(self, own_check: Any, *args: Any, **keywords: Any) -> None:
         self._args, self._keywords = args, own_check.keywords | keywords
 
-    def _check(self, out: Path | None) -> Report:
+    def _check(self, out: Path | None, **keywords: Any) -> Report:
         with open(os.devnull, "w") as null, contextlib.redirect_stdout(null):
-            return check(*self._args, **self._keywords | {"out": out})
+            return check(*self._args, **self._keywords | {"out": out}, **keywords)
 
     @contextlib.contextmanager
     def _host(self) -> Iterator[Host]:
@@ -104,13 +115,12 @@ class Trial(Patches):
 
         self.replace(Host, "call", unless_decided)
         try:
-            report = self._check(folder)
+            self._check(folder)
         except Nonconformance:
             return FOUND
         except RuntimeError:
             return NO_VERDICT
-        new = set(report.untested) - set(self.original.untested)
-        return LISTED if any("would wrap" in it for it in new) else SURVIVED
+        return SURVIVED
 
     def _in_a_fork(self, mutant: Mutant, run: Callable[[], int]) -> int | None:
         def child() -> None:

@@ -142,13 +142,20 @@ impl<'a> Search<'a> {
         }
         if self.reached.len() > known {
             self.kept.push(number);
-            let doubled = self.axes.iter().map(|places| 2 * size_in(batch, places) + 3).enumerate();
+            // A path that is new for a short row has most likely more that is new for one of several tiles.
+            let raised = self.axes.iter().map(|places| match 2 * size_in(batch, places) + 3 {
+                doubled if number > 0 && matches!(places[0], Place::Longest(_)) => {
+                    doubled.max(LEAPS[0])
+                }
+                doubled => doubled,
+            });
             let leaps = LEAPS.iter().filter(|_| number == 0);
             let leaps = leaps.flat_map(|&size| (0..self.axes.len()).map(move |axis| (axis, size)));
             // Every other case comes of the first one's variations, whatever they cost.
             let most_work = if number == 0 { CASE_WORK } else { JOINT_WORK };
             let variation = |(axis, size)| Variation { parent: number, axis, size, most_work };
-            self.queues[Priority::Usual as usize].extend(doubled.chain(leaps).map(variation));
+            self.queues[Priority::Usual as usize]
+                .extend(raised.enumerate().chain(leaps).map(variation));
         }
     }
 

@@ -64,6 +64,24 @@ def test_a_size_that_only_the_kernel_knows_is_found(fault, shape):
     assert shape in str(caught.value)
 
 
+def test_a_path_that_is_found_with_a_short_row_is_tried_with_a_long_one():
+    @triton.jit
+    def kernel(x, out, n, d):
+        cells = tl.program_id(0) * 64 * d + tl.arange(0, 4096)
+        mask = (cells < n * d) & (cells < (tl.program_id(0) + 1) * 64 * d)
+        items = tl.load(x + cells, mask)
+        if d == 45:
+            items += tl.program_id(0)
+        tl.store(out + cells, items, mask)
+
+    def tiled(x, n, d, out):
+        kernel[(triton.cdiv(n, 64),)](x, out, n, d)
+
+    op = Op(COPY.arguments, COPY.returns, COPY.reference, where=["d <= 64"])
+    with pytest.raises(Nonconformance, match=r"\[65, 45\]"):
+        check(tiled, op, **PLAIN, rows=(1, 1), cases=200)
+
+
 def test_a_bound_that_the_user_gives_holds_the_search_too():
     check(
         partial(copy, fault="past the usual lengths"), COPY, **PLAIN, lengths=(0, 9000), cases=300
