@@ -17,7 +17,7 @@ pub struct SimulatedKernel(Arc<Kernel>);
 
 #[derive(Debug)]
 #[pyclass(frozen, module = "jagcheck._native")]
-pub struct LaunchTrace(Trace);
+pub struct LaunchTrace(Box<Trace>);
 
 #[derive(IntoPyObject)]
 enum Ending {
@@ -66,7 +66,7 @@ impl SimulatedKernel {
         .run(&mut host);
         match (host.escaped, outcome) {
             (Some(exception), _) => Err(exception),
-            (_, Ok(trace)) => Ok(Ending::Trace(LaunchTrace(trace))),
+            (_, Ok(trace)) => Ok(Ending::Trace(LaunchTrace(trace.into()))),
             (_, Err(Error::Fault(fault, message))) => {
                 Ok(Ending::Fault(symptom_of(fault).to_string().replace(' ', "_"), message))
             }

@@ -2,7 +2,7 @@
 //!
 //! Rows lie end to end along the first axis, and `offsets` says where each starts and the last
 //! ends. For each cell, a function gives the real result and a bound on the error that correct
-//! arithmetic can have, in any order of summation. `docs/bounds.md` derives the bounds.
+//! arithmetic can have, in any order of summation. `docs/bounds.md` has the model.
 //!
 //! ```
 //! use jagcheck_reference::arithmetic::row_reduce;

@@ -95,7 +95,7 @@ class Trial(Patches):
 
     def _check(self, out: Path | None, **keywords: Any) -> Report:
         with open(os.devnull, "w") as null, contextlib.redirect_stdout(null):
-            return check(*self._args, **self._keywords | {"out": out}, **keywords)
+            return check(*self._args, **self._keywords | {"out": out} | keywords)
 
     @contextlib.contextmanager
     def _host(self) -> Iterator[Host]:

@@ -23,8 +23,8 @@ const MOST_OFFSET: u64 = i32::MAX as u64;
 /// The sizes of the smaller calls.
 const ROWS: usize = 256;
 const LENGTH: usize = 2048;
-/// Of each of many rows.
-const SHORT_LENGTH: usize = 256;
+/// Each of many rows has the first of these lengths that the constraints allow.
+const SHORT_LENGTHS: [usize; 2] = [256, 1];
 /// Every other size is as near the first of these as it can be, if that is valid.
 const OTHER_SIZES: [usize; 2] = [16, 1];
 /// The offsets of more would take too much memory.
@@ -32,7 +32,8 @@ const MOST_ROWS: usize = 1 << 24;
 
 #[derive(Clone, Copy)]
 enum Extent {
-    Rows,
+    /// Of this length.
+    Rows(usize),
     Length,
 }
 
@@ -56,7 +57,11 @@ pub struct Limits {
 impl Limits {
     pub fn find(op: &RowOp, target: &mut Embedded) -> Self {
         let mut limits = Self { unit: unit_batch(op), all: Vec::new(), refused: None };
-        for (extent, size) in [(Extent::Rows, ROWS), (Extent::Length, LENGTH)] {
+        let of_rows = SHORT_LENGTHS.map(Extent::Rows).into_iter();
+        let of_rows = of_rows.filter(|it| limits.batch(op, it.hollow(op, ROWS)).is_some()).take(1);
+        let extents: Vec<_> =
+            of_rows.map(|it| (it, ROWS)).chain([(Extent::Length, LENGTH)]).collect();
+        for (extent, size) in extents {
             let mut observe = |size| {
                 let batch = limits.batch(op, extent.hollow(op, size))?;
                 match target.ask(&batch, Question::Limits)? {
@@ -179,9 +184,9 @@ impl Limits {
 impl Extent {
     fn hollow(self, op: &RowOp, size: usize) -> Hollow {
         match self {
-            Self::Rows => {
+            Self::Rows(length) => {
                 let axis = op.signature.ragged_axes()[0];
-                Hollow { rows: size, length: op.scope.length_domain(axis).nearest(SHORT_LENGTH) }
+                Hollow { rows: size, length: op.scope.length_domain(axis).nearest(length) }
             }
             Self::Length => Hollow { rows: op.scope.rows_domain().nearest(1), length: size },
         }

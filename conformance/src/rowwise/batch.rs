@@ -86,6 +86,7 @@ impl fmt::Display for Hollow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.rows {
             1 => write!(f, "a row of {} items", self.length),
+            rows if self.length == 1 => write!(f, "{rows} rows of one item"),
             rows => write!(f, "{rows} rows of {} items", self.length),
         }
     }

@@ -117,6 +117,8 @@ impl Planner {
         let places = least.dimensions.iter().filter(can_vary).map(|it| vec![it.place.clone()]);
         let mut all: Vec<_> = places.filter(|it| it[0] != Place::Typical).collect();
         all.extend(Some(least.ragged_places()).filter(|it| it.len() > 1 || all.is_empty()));
+        // More rows seldom take a new path.
+        all.sort_by_key(|places| places.first() == Some(&Place::Rows));
         all
     }
 

@@ -18,8 +18,10 @@ use crate::rowwise::schedule::{CASE_WORK, JOINT_WORK};
 
 /// How often one margin is followed along one axis. A loop would lead on to each of its turns.
 const MOST_FOLLOWED: u8 = 4;
-/// Random cases have each size up to this.
+/// Random cases have each length up to this.
 const COMMON_SIZE: usize = 6;
+/// An axis that cannot be long is tried at each size up to this.
+const FEW_SIZES: usize = 8;
 /// The least case is also raised to these, since a count of tiles does not move in small steps.
 const LEAPS: [usize; 2] = [101, 603];
 
@@ -58,11 +60,10 @@ pub struct Variation {
     most_work: f64,
 }
 
-/// The earlier come first.
 #[derive(Clone, Copy)]
 enum Priority {
-    /// It may give a comparison an answer that this has never had.
-    Threshold,
+    /// To reach something new, as by giving a comparison an answer that this has never had.
+    Likely,
     Usual,
     /// It lies beside one of the others.
     Neighbour,
@@ -101,7 +102,7 @@ impl<'a> Search<'a> {
     /// The case for this turn without its tensors, and how it came about. With no options, they are to be
     /// drawn.
     pub fn next(&mut self, turn: u64) -> (Batch, Option<Variation>) {
-        while let Some(variation) = self.queues.iter_mut().find_map(VecDeque::pop_front) {
+        while let Some(variation) = self.pop() {
             if let Some(outline) = self.outline(variation) {
                 return (outline, Some(variation));
             }
@@ -127,6 +128,12 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// The first two queues take turns, since margins that only seem to move can give leads without end.
+    fn pop(&mut self) -> Option<Variation> {
+        let order = if self.cases.len().is_multiple_of(2) { [0, 1, 2] } else { [1, 0, 2] };
+        order.into_iter().find_map(|at| self.queues[at].pop_front())
+    }
+
     /// Puts one that was not run back, behind the others.
     pub fn postpone(&mut self, variation: Variation) {
         self.queues[Priority::Usual as usize].push_back(variation);
@@ -142,20 +149,31 @@ impl<'a> Search<'a> {
         }
         if self.reached.len() > known {
             self.kept.push(number);
-            // A path that is new for a short row has most likely more that is new for one of several tiles.
-            let raised = self.axes.iter().map(|places| match 2 * size_in(batch, places) + 3 {
-                doubled if number > 0 && matches!(places[0], Place::Longest(_)) => {
-                    doubled.max(LEAPS[0])
+            self.raise_each_size(number);
+        }
+    }
+
+    fn raise_each_size(&mut self, parent: usize) {
+        // Every other case comes of the first one's variations, whatever they cost.
+        let most_work = if parent == 0 { CASE_WORK } else { JOINT_WORK };
+        for axis in 0..self.axes.len() {
+            let size = size_in(&self.cases[parent].0, &self.axes[axis]);
+            let variation = |size| Variation { parent, axis, size, most_work };
+            let mut sizes = match self.axes[axis][0] {
+                // A path that is new for a short row most likely has more for one of several tiles.
+                Place::Longest(_) if parent > 0 && size < LEAPS[0] => {
+                    let long = Variation { most_work: CASE_WORK, ..variation(LEAPS[0]) };
+                    self.queues[Priority::Likely as usize].push_front(long);
+                    continue;
                 }
-                doubled => doubled,
-            });
-            let leaps = LEAPS.iter().filter(|_| number == 0);
-            let leaps = leaps.flat_map(|&size| (0..self.axes.len()).map(move |axis| (axis, size)));
-            // Every other case comes of the first one's variations, whatever they cost.
-            let most_work = if number == 0 { CASE_WORK } else { JOINT_WORK };
-            let variation = |(axis, size)| Variation { parent: number, axis, size, most_work };
-            self.queues[Priority::Usual as usize]
-                .extend(raised.enumerate().chain(leaps).map(variation));
+                // Each of a few sizes, such as a filter's widths, may have a path of its own.
+                Place::Size(_) if parent == 0 && self.outline(variation(LEAPS[0])).is_none() => {
+                    (size + 1..=FEW_SIZES.max(size + 1)).collect()
+                }
+                _ => vec![2 * size + 3],
+            };
+            sizes.extend(LEAPS.into_iter().filter(|_| parent == 0));
+            self.queues[Priority::Usual as usize].extend(sizes.into_iter().map(variation));
         }
     }
 
@@ -187,7 +205,7 @@ impl<'a> Search<'a> {
                 continue;
             }
             *followed += 1;
-            let first = if is_threshold { Priority::Threshold } else { Priority::Usual };
+            let first = if is_threshold { Priority::Likely } else { Priority::Usual };
             for (priority, step) in [(first, 1.0), (first, 0.0), (Priority::Neighbour, -1.0)] {
                 let size = (zero + step) as usize;
                 let variation = Variation { parent: pair[1], axis, size, most_work: CASE_WORK };

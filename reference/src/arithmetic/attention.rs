@@ -1,4 +1,24 @@
 //! Attention within each row.
+//!
+//! The symbols are those of `docs/bounds.md`.
+//!
+//! **A score** is a sum of d products, times the scale. Let M be the sum of the sizes of those terms. Four more
+//! roundings allow for the scale itself, for applying it to a factor, for each product, and for the score. Both
+//! factors may be cut. So the bound is
+//!
+//! > ((d + 4) · α + 4h + 2τ) · M.
+//!
+//! A term that is subnormal at any of those steps may be lost whole, and adds its size.
+//!
+//! **The weights** are the softmax of these scores, over the keys that the query sees. A kernel that splits the
+//! keys among blocks joins the parts by their log-sum-exp, a float near the highest score m. Rounding it twice
+//! adds 2 · min(ε · |m|, ln n) to the drift. The second limit holds because at worst the rounding loses all that
+//! the sum adds to m. A query is not judged if that drift could carry a value past twice the dtype's largest. Each
+//! weight may then be rounded to the tensors' dtype, and cut with τ.
+//!
+//! **The answer** y is the sum of each weight times its value vᵢ, bounded as any product is. That counts a shift
+//! as costing shiftᵢ · |vᵢ|. But shifts only move weight between keys, so they add up to 0, and Σ shiftᵢ · vᵢ
+//! equals Σ shiftᵢ · (vᵢ − y). The bound uses whichever of Σ shiftᵢ · |vᵢ| and Σ shiftᵢ · |vᵢ − y| is less.
 
 use std::ops::Range;
 

@@ -1,4 +1,40 @@
 //! The weights of a softmax, from scores that may themselves be off.
+//!
+//! The symbols are those of `docs/bounds.md`.
+//!
+//! Take n scores sᵢ, each with a bound bᵢ. In `row_softmax` those are 0. Let m be the real maximum, and Dᵢ the
+//! furthest that a kernel's score can lie below its own maximum: m − sᵢ, widened by the bounds.
+//!
+//! **An exponential.** An error in an exponent is a relative error of the result. So the logarithm of a kernel's
+//! exp(sᵢ − m) is off by at most
+//!
+//! > δᵢ = bᵢ + 3(ε + h) · Dᵢ + 4n · ε + h.
+//!
+//! - 3(ε + h) · Dᵢ is for three roundings of the exponent: the subtraction, the constant log₂e, and the product
+//!   of the two, since kernels call `exp2`.
+//! - 4n · ε is for `exp` itself, which may be 4 units off. An online softmax rescales at each new maximum, and so
+//!   reaches one exponential as a product of up to n.
+//! - h is for rounding the exponential as a term.
+//!
+//! The kernel's exponential therefore lies between eᵢ · exp(−δᵢ) and eᵢ · exp(δᵢ), where eᵢ is the real one. If
+//! it could be subnormal, it may also be flushed. If Dᵢ = 0, it is exactly 1. An error in the maximum itself
+//! cancels in the quotient.
+//!
+//! **The quotient.** Let wᵢ be the real weight. As shares of the real total, let exponential i be up to aᵢ too
+//! large or zᵢ too small, and let A and Z be the sums of those over the row. The weight is largest when its
+//! numerator is high and the total low, and smallest the other way round:
+//!
+//! > (wᵢ + aᵢ) / (1 − Z) − wᵢ = (aᵢ + wᵢ Z) / (1 − Z), and wᵢ − (wᵢ − zᵢ) / (1 + A) = (zᵢ + wᵢ A) / (1 + A).
+//!
+//! The larger of the two is the weight's *shift*. It is at most 1, since a weight lies between 0 and 1.
+//!
+//! **The total.** Each score costs one addition, and one rescaling each of the numerator and the denominator.
+//! Then come a reciprocal and a product, and the total and its reciprocal may be rounded as terms. These scale
+//! every weight of the row by a factor whose logarithm is at most
+//!
+//! > drift = (3n + 2) · α + 2h.
+//!
+//! So the bound on a weight is shift + (exp(drift) − 1) · (wᵢ + shift), plus the least normal number.
 
 use super::estimate::Estimate;
 use super::precision::Precision;

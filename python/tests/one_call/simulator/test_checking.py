@@ -77,6 +77,17 @@ def test_a_pass_states_a_grid_that_grows_and_huge_confirms_it(require_shown):
     require_shown(failure)
 
 
+def test_a_limit_is_stated_though_a_constraint_keeps_the_rows_short():
+    @triton.jit
+    def kernel(x, out):
+        tl.store(out + tl.program_id(1), tl.load(x + tl.program_id(1)))
+
+    op = Op({"x": Packed("n")}, Packed("n"), lambda x: x, where=["1 <= n <= 3"])
+    keywords = {"framework": "torch", "contiguous": True, "cases": 5}
+    report = check(lambda x, n, out: kernel[(1, n)](x, out), op, **keywords)
+    assert any(it.startswith("about 65536 rows of one item") for it in report.untested)
+
+
 def test_a_grid_that_is_bounded_or_clamped_has_no_limit():
     bounded = check(gpu_kernels.look_back_scan, **SCAN, cases=60, huge=True, rows=(1, 4096))
 

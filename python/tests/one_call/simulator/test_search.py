@@ -82,6 +82,21 @@ def test_a_path_that_is_found_with_a_short_row_is_tried_with_a_long_one():
         check(tiled, op, **PLAIN, rows=(1, 1), cases=200)
 
 
+@pytest.mark.parametrize("width", [5, 6])
+def test_each_of_a_few_widths_that_are_compiled_in_is_tried_with_a_long_row(width):
+    @triton.jit
+    def kernel(x, out, D: tl.constexpr, WRONG: tl.constexpr):
+        for column in tl.static_range(D):
+            cell = tl.program_id(0) * D + column
+            tl.store(out + cell, tl.load(x + cell), cell >= 0)
+        if D == WRONG:
+            tl.store(out, 77, tl.program_id(0) == 50)
+
+    op = Op(COPY.arguments, COPY.returns, COPY.reference, where=["d <= 7"])
+    with pytest.raises(Nonconformance, match=rf"\[51, {width}\]"):
+        check(lambda x, n, d, out: kernel[(n,)](x, out, d, width), op, **PLAIN, cases=150)
+
+
 def test_a_bound_that_the_user_gives_holds_the_search_too():
     check(
         partial(copy, fault="past the usual lengths"), COPY, **PLAIN, lengths=(0, 9000), cases=300
