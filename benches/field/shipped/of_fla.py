@@ -12,9 +12,11 @@ from .bug import bug, check
 fla = partial(bug, "fla-core")
 ITEMS, STATE, HEADS = Packed("n", "d"), PerRow("d", "taps"), Packed("n", "h", "d")
 FILTER, TAPS = {"w": Shared("d", "taps"), "bias": Shared("d")}, {"taps": [2, 4], "d": [8, 80]}
+# These releases cache chunks by the identity of the offsets, and so are wrong if those change in place.
+CACHED = ["reused-tensors"]
 
 
-def check_convolution(has_state, has_final_state, **keywords):
+def check_convolution(has_state, has_final_state, without=()):
     from fla.modules.convolution import causal_conv1d
 
     def judged(y, state):
@@ -35,7 +37,7 @@ def check_convolution(has_state, has_final_state, **keywords):
     arguments = {"x": ITEMS, **FILTER} | ({"state": STATE} if has_state else {})
     results = (ITEMS, PerRow("d", "taps-1")) if has_final_state else ITEMS
     op = Op(arguments, results, reference, where=["n >= 1"])
-    check(convolve, op, only=TAPS, gradients=True, grade="narrow", **keywords)
+    check(convolve, op, only=TAPS, gradients=True, grade="narrow", without=[*CACHED, *without])
 
 
 @fla("714", "0.4.1", "0.4.2", "formula")
@@ -58,7 +60,7 @@ def _():
 
     # In both releases, an empty row makes the rows after it go unwritten.
     op = Op({"x": ITEMS, **FILTER}, (ITEMS, STATE), reference, where=["n >= 1"])
-    check(convolve, op, only=TAPS)
+    check(convolve, op, only=TAPS, without=CACHED)
 
 
 @fla("871", "0.5.0", "0.5.1", "stride")
