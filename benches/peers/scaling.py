@@ -37,8 +37,8 @@ def calls() -> Iterator[tuple[str, Callable[..., object]]]:
     for name, values, offsets, weights in workloads.multiplying():
         if values.nbytes >= LEAST_BYTES:
             yield name, partial(jagcheck.row_matmul, values, offsets, weights)
-    for name, (q, k, v), offsets in workloads.attending():
-        yield name, partial(jagcheck.attention, q, k, v, offsets, offsets, causal=True)
+    for name, tensors, q_offsets, k_offsets in workloads.attending():
+        yield name, partial(jagcheck.attention, *tensors, q_offsets, k_offsets, causal=True)
 
 
 if __name__ == "__main__":

@@ -96,18 +96,22 @@ def reducing() -> Iterator[tuple[str, Array, Array]]:
 
 
 def multiplying() -> Iterator[tuple[str, Array, Array, Array]]:
-    for name, lengths, size in [
-        ("matmul for experts", uniform(0, 512)(16), 512),
-        ("matmul, short", uniform(1, 16)(2048), 64),
+    for name, lengths, depth, columns in [
+        ("matmul for experts", uniform(0, 512)(16), 512, 512),
+        ("matmul, short", uniform(1, 16)(2048), 64, 64),
+        ("matmul, few tokens", uniform(1, 4)(32), 1024, 512),
     ]:
-        weights = normal(len(lengths), size, size)
-        yield name, normal(lengths.sum(), size), offsets_of(lengths), weights
+        weights = normal(len(lengths), depth, columns)
+        yield name, normal(lengths.sum(), depth), offsets_of(lengths), weights
 
 
-def attending() -> Iterator[tuple[str, Array, Array]]:
-    """Each has q, k and v, stacked."""
-    for name, lengths, heads, size in [
-        ("attention, prompts", uniform(16, 512)(16), 8, 64),
-        ("attention, short", uniform(1, 32)(1024), 4, 32),
+def attending() -> Iterator[tuple[str, list[Array], Array, Array]]:
+    """Each has q, k and v, and the offsets of the queries and of the keys."""
+    prompts, short = uniform(16, 512)(16), uniform(1, 32)(1024)
+    for name, queries, keys, heads, key_heads, size in [
+        ("attention, prompts", prompts, prompts, 8, 8, 64),
+        ("attention, short", short, short, 4, 4, 32),
+        ("attention, decoding", uniform(1, 1)(16), uniform(128, 2048)(16), 32, 8, 128),
     ]:
-        yield name, normal(3, lengths.sum(), heads, size), offsets_of(lengths)
+        q, (k, v) = normal(queries.sum(), heads, size), normal(2, keys.sum(), key_heads, size)
+        yield name, [q, k, v], offsets_of(queries), offsets_of(keys)

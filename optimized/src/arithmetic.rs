@@ -2,7 +2,7 @@
 //!
 //! Each operation has a file that checks its arguments and walks its rows in blocks that stay in
 //! cache. It takes a block through a few `passes`, which are the only code that is compiled once
-//! for each instruction set, and which never see a 16-bit float: a `stage` widens those first.
+//! for each instruction set. They widen 16-bit floats in registers, so each is read from memory as it is.
 //!
 //! No order of summation depends on where the work was cut between threads.
 
@@ -18,5 +18,6 @@ mod number;
 mod passes;
 mod product;
 mod reduce;
+mod room;
 mod softmax;
 mod stage;

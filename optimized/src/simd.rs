@@ -20,11 +20,11 @@ mod vector;
 
 pub(crate) use self::dispatch::Supported;
 pub use self::dispatch::UnsupportedIsa;
-pub(crate) use self::floats::{Floats, LaneBytes, MAX_LANES};
+pub(crate) use self::floats::{Floats, LaneBytes, MAX_LANES, fill_from, padded};
 pub use self::isa::Isa;
 pub(crate) use self::prefetch::{
     Fetcher, LEAD_BYTES, LINE_BYTES, prefetch_all, prefetch_far_past, prefetch_past,
 };
-pub(crate) use self::scalar::{Scalar, from_bf16, to_bf16};
+pub(crate) use self::scalar::Scalar;
 pub(crate) use self::stream::Stream;
 pub(crate) use self::vector::{Kernel, Lanes, MAX_VECTOR_BYTES, Simd};

@@ -1,8 +1,10 @@
 //! Attention within each row.
 
-mod copier;
+mod decoder;
 mod head;
 mod panel;
+mod reader;
+mod row;
 mod sight;
 
 use std::ops::Range;
@@ -10,12 +12,13 @@ use std::ops::Range;
 use bytemuck::cast_slice_mut;
 use jagcheck_types::{AttentionOptions, Element, Error, Indices, Result, Tensor, TensorView};
 
-use self::head::{Head, Sharing, Workspace};
+use self::decoder::Decoder;
+use self::head::Workspace;
+use self::row::{Row, Sharing};
 use self::sight::Sight;
 use super::checks::{Cover, check_float, check_size, sizes_of};
 use super::job::{Cuts, Job, Offsets, Operand, PRODUCTS_PER_BYTE};
-use super::number::Float;
-use super::stage::{Stored, with_float};
+use super::number::{Float, Stored, with_float};
 use crate::kernels::Kernels;
 use crate::shape::Sizes;
 
@@ -23,8 +26,8 @@ impl Kernels {
     /// Attention of each row of `q` `[nq, h, d]` over the same row of `k` `[nk, g, d]` and `v`
     /// `[nk, g, e]`, giving `[nq, h, e]`.
     ///
-    /// Head `i` reads key head `i / (h / g)`. A query that sees no key gives 0. Scratch memory is one
-    /// head of one row's keys and values, for each thread.
+    /// Head `i` reads key head `i / (h / g)`. A query that sees no key gives 0. Scratch memory, for
+    /// each thread, grows with the keys of one row.
     ///
     /// # Errors
     /// If the dtype is not a float; if a rank or a size is not as above; if the offsets do not rise
@@ -134,6 +137,7 @@ impl<'a> Attention<'a> {
         let [q, k, v] = self.tensors.map(Operand::data::<T>);
         let Sharing { key_heads, group, key_size, value_size } = self.sharing;
         let mut workspace = Workspace::new(kernels, self.sharing, self.options.scale);
+        let mut decoder = Decoder::new(kernels, self.sharing, self.options.scale);
         for (row, queries) in self.q_offsets.rows_over(queries) {
             let (sight, first_key) = (self.sight(row, queries.start), self.k_offsets.start(row));
             let elements = self.elements_before(queries.len());
@@ -141,6 +145,21 @@ impl<'a> Attention<'a> {
             let (later_out, out) = (&*out, own);
             if sight.keys_of(0..queries.len()).is_empty() {
                 out.fill(T::zeroed());
+                continue;
+            }
+            let own = Row {
+                q: &q[queries.start * key_heads * group * key_size..],
+                k: &k[first_key * key_heads * key_size..],
+                v: &v[first_key * key_heads * value_size..],
+                out,
+                queries: queries.len(),
+                sight,
+            };
+            // The whole row decides, so that no sum depends on where the threads cut it.
+            let all = self.q_offsets.items(row);
+            let seen = self.sight(row, all.start).keys_of(0..all.len());
+            if decoder.suits(all.len(), seen.len()) {
+                decoder.attend(own, seen);
                 continue;
             }
             let later_keys = self.k_offsets.start(row + 1) * key_heads;
@@ -151,16 +170,7 @@ impl<'a> Attention<'a> {
                 later_out,
             ];
             workspace.look_ahead(later, queries.len(), self.pairs(row, queries.len()));
-            for head in 0..key_heads {
-                workspace.attend(Head {
-                    q: &q[(queries.start * key_heads + head) * group * key_size..],
-                    k: &k[(first_key * key_heads + head) * key_size..],
-                    v: &v[(first_key * key_heads + head) * value_size..],
-                    out: &mut out[head * group * value_size..],
-                    queries: queries.len(),
-                    sight,
-                });
-            }
+            workspace.attend(own);
         }
     }
 

@@ -10,11 +10,12 @@ use crate::partition::{LargestStep, first_fault};
 use crate::shape::Sizes;
 use crate::simd::Supported;
 
+pub fn is_float(dtype: DType) -> bool {
+    matches!(dtype, Float16 | BFloat16 | Float32 | Float64)
+}
+
 pub fn check_float(operation: &'static str, dtype: DType) -> Result<()> {
-    match dtype {
-        Float16 | BFloat16 | Float32 | Float64 => Ok(()),
-        _ => Err(Error::UnsupportedDType { operation, dtype }),
-    }
+    if is_float(dtype) { Ok(()) } else { Err(Error::UnsupportedDType { operation, dtype }) }
 }
 
 /// A float or an integer.

@@ -8,9 +8,9 @@ use jagcheck_types::{Element, Indices, Result, Tensor, TensorView};
 use super::checks::{Cover, check_float, check_size, sizes_of};
 use super::job::{Cuts, Job, Offsets, Operand, PRODUCTS_PER_BYTE, runs};
 use super::matrix::Matrix;
-use super::number::{Float, Number};
+use super::number::{Float, Number, Stored, with_float};
 use super::product::{Multiplier, Product, items_at_a_time};
-use super::stage::{Stage, Stored, with_float};
+use super::stage::Stage;
 use crate::kernels::Kernels;
 use crate::shape::Sizes;
 
@@ -92,7 +92,7 @@ impl<'a> Contract<'a> {
     ) {
         let Self { offsets, a_width, b_width: columns, .. } = *self;
         let (a, b) = (self.a.data::<T>(), self.b.data::<T>());
-        let [mut lefts, mut rights, mut writing] = [(); 3].map(|()| Stage::new(kernels.simd));
+        let [mut lefts, mut writing] = [(); 2].map(|()| Stage::new(kernels.simd));
         let mut multiplier = Multiplier::new(kernels);
         while !lines.is_empty() {
             let (items, first) = (offsets.items(lines.start / a_width), lines.start % a_width);
@@ -107,7 +107,8 @@ impl<'a> Contract<'a> {
                         left: Matrix::new(left, [run.len(), a_width])
                             .columns(first, count)
                             .transposed(),
-                        right: rights.read(&b[run.start * columns..run.end * columns]),
+                        all_rows: a_width,
+                        right: &b[run.start * columns..run.end * columns],
                         columns,
                         out,
                         adds: run.start > items.start,

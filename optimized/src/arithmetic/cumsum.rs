@@ -6,11 +6,13 @@ use bytemuck::cast_slice_mut;
 use jagcheck_types::{Element, Indices, Result, Tensor, TensorView};
 
 use super::blocks::Ragged;
-use super::checks::check_number;
+use super::checks::{check_number, is_float};
 use super::job::{Cuts, Job, Operand};
-use super::number::Number;
-use super::passes::scan::scan;
-use super::stage::{Room, Stage, Stored, with_number};
+use super::number::{Float, Number, Stored, with_float, with_integer};
+use super::passes::Rows;
+use super::passes::scan::{FlatScan, IntegerScan, WideScan};
+use super::room::Room;
+use super::stage::Stage;
 use crate::kernels::Kernels;
 use crate::shape::Sizes;
 
@@ -60,21 +62,48 @@ impl<'a> Cumsum<'a> {
         Ragged::new(kernels, values, offsets).map(Self)
     }
 
-    fn write_as<T: Stored>(&self, kernels: &Kernels, rows: Range<usize>, mut out: &mut [T]) {
-        let (values, width) = (self.0.values.data::<T>(), self.0.width);
-        let (mut reading, mut writing) = (Stage::new(kernels.simd), Stage::new(kernels.simd));
-        let mut carry = Room::default();
-        let is_reread = !T::IS_WIDE;
-        self.0.for_each_block::<T::Wide>(kernels, rows, is_reread, &mut |block| {
-            let carry = carry.filled(width, T::Wide::ZERO);
-            block.for_each_piece(|rows, piece| {
-                let out = out.split_off_mut(..piece.len()).expect("an element for each value");
-                writing.write(out, |sums| {
-                    scan(kernels.simd, rows, reading.read(&values[piece]), carry, sums);
-                    if !block.is_one_piece() {
-                        carry.copy_from_slice(&sums[sums.len() - width..]);
-                    }
+    /// Short rows leave most lanes spare, so the sums are rounded afterwards, in full vectors.
+    fn flat<T: Stored<Wide: Float>>(
+        &self,
+        kernels: &Kernels,
+        rows: Range<usize>,
+        mut out: &mut [T],
+    ) {
+        let (values, mut writing) = (self.0.values.data::<T>(), Stage::new(kernels.simd));
+        self.0.for_each_block::<T::Wide>(kernels, rows, !T::IS_WIDE, &mut |block| {
+            let mut carry = T::Wide::ZERO;
+            block.for_each_piece(|Rows { bounds, .. }, piece| {
+                let out = out.split_off_mut(..piece.len()).expect("one for each value");
+                writing.write(out, |out| {
+                    kernels.simd.run(FlatScan { bounds, values: &values[piece], carry, out });
+                    carry = out.last().copied().unwrap_or(carry);
                 });
+            });
+        });
+    }
+
+    fn wide<T: Stored<Wide: Float>>(
+        &self,
+        kernels: &Kernels,
+        rows: Range<usize>,
+        mut out: &mut [T],
+    ) {
+        let (values, mut totals) = (self.0.values.data::<T>(), Room::default());
+        self.0.for_each_block::<T>(kernels, rows, false, &mut |block| {
+            let out = out.split_off_mut(..block.elements().len()).expect("one for each value");
+            let (values, totals) = (&values[block.elements()], totals.take(self.0.width));
+            kernels.simd.run(WideScan { rows: block.rows, values, totals, out });
+        });
+    }
+
+    fn integers<N: Number>(&self, kernels: &Kernels, rows: Range<usize>, mut out: &mut [N]) {
+        let values = self.0.values.data::<N>();
+        self.0.for_each_block::<N>(kernels, rows, false, &mut |block| {
+            let out = out.split_off_mut(..block.elements().len()).expect("one for each value");
+            kernels.simd.run(IntegerScan {
+                rows: block.rows,
+                values: &values[block.elements()],
+                out,
             });
         });
     }
@@ -94,6 +123,13 @@ impl Job for Cumsum<'_> {
     }
 
     fn write(&self, kernels: &Kernels, rows: Range<usize>, out: &mut [u8]) {
-        with_number!(self.0.values.dtype, T => self.write_as::<T>(kernels, rows, cast_slice_mut(out)));
+        let dtype = self.0.values.dtype;
+        if !is_float(dtype) {
+            with_integer!(dtype, N => self.integers::<N>(kernels, rows, cast_slice_mut(out)));
+        } else if self.0.width == 1 {
+            with_float!(dtype, T => self.flat::<T>(kernels, rows, cast_slice_mut(out)));
+        } else {
+            with_float!(dtype, T => self.wide::<T>(kernels, rows, cast_slice_mut(out)));
+        }
     }
 }

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 use jagcheck_types::{Element, Indices, Result, Tensor, TensorView};
 
 use super::checks::{Cover, check_float, check_size, sizes_of};
 use super::job::{Cuts, Job, Offsets, Operand, PRODUCTS_PER_BYTE, runs};
 use super::matrix::Matrix;
-use super::number::Float;
+use super::number::{Float, Stored, with_float};
 use super::product::{Multiplier, Product, items_at_a_time};
-use super::stage::{Stage, Stored, with_float};
+use super::stage::Stage;
 use crate::kernels::Kernels;
 use crate::shape::Sizes;
 use crate::simd::LEAD_BYTES;
@@ -99,13 +99,12 @@ impl<'a> Matmul<'a> {
     ) {
         let Self { offsets, depth, columns, .. } = *self;
         let (values, weights) = (self.values.data::<T>(), self.weights.data::<T>());
-        let [mut lefts, mut rights, mut writing] = [(); 3].map(|()| Stage::new(kernels.simd));
+        let [mut lefts, mut writing] = [(); 2].map(|()| Stage::new(kernels.simd));
         let mut multiplier = Multiplier::new(kernels);
         let lead = LEAD_BYTES / size_of::<T>();
         for (row, items) in offsets.rows_over(items) {
             let (right, later) = weights[row * depth * columns..].split_at(depth * columns);
-            let upcoming = cast_slice(&later[..later.len().min(right.len().max(lead))]);
-            let right = rights.read(right);
+            let upcoming = &later[..later.len().min(right.len().max(lead))];
             for run in runs(items, items_at_a_time(kernels)) {
                 let left = lefts.read(&values[run.start * depth..run.end * depth]);
                 let left = Matrix::new(left, [run.len(), depth]);
@@ -113,6 +112,7 @@ impl<'a> Matmul<'a> {
                 writing.write(out, |out| {
                     multiplier.multiply(Product {
                         left,
+                        all_rows: offsets.items(row).len(),
                         right,
                         columns,
                         out,

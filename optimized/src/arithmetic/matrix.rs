@@ -53,7 +53,10 @@ impl<'a, F> Matrix<'a, F> {
     /// # Panics
     /// If there are not that many.
     #[inline(always)]
-    pub fn band<const ROWS: usize>(self, first: usize) -> impl Iterator<Item = [&'a F; ROWS]> {
+    pub fn band<const ROWS: usize>(
+        self,
+        first: usize,
+    ) -> impl Iterator<Item = [&'a F; ROWS]> + Clone {
         let Self { shape: [rows, columns], strides: [_, along], .. } = self;
         assert!(first <= rows && ROWS <= rows - first);
         // Hidden from the compiler, each row keeps a register. Else it is worked out in each step.

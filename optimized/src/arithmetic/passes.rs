@@ -1,7 +1,7 @@
 //! The inner loops. Each is compiled once for each instruction set and each type of number.
 
-pub mod convert;
 pub mod copy;
+pub mod dots;
 pub mod exp;
 pub mod exponentials;
 pub mod fold;

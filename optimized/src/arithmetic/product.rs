@@ -1,16 +1,19 @@
-//! Matrix products, one panel of the right matrix at a time.
+//! Matrix products, one block of the right matrix at a time.
 
 use super::job::runs;
 use super::matrix::{Matrix, holds};
-use super::number::Float;
+use super::number::{Float, Stored};
 use super::passes::copy::{CopyRows, Move};
-use super::passes::tile::{TILE_ROWS, TimesPanel, panel_width};
-use super::stage::Room;
+use super::passes::tile::{STREAMED_DEPTH, TILE_ROWS, TimesPanel, fetcher_steps, panel_width};
+use super::room::Room;
 use crate::kernels::Kernels;
 use crate::simd::{Fetcher, Supported};
 
 /// A panel of this many blocks leaves most of the second cache to the left matrix.
 const BLOCKS_IN_A_PANEL: usize = 8;
+
+/// So few rows on the left do not repay a copy of the right matrix.
+const FEW_ROWS: usize = 5 * TILE_ROWS;
 
 /// How many items of a long row to widen and multiply at a time.
 pub fn items_at_a_time(kernels: &Kernels) -> usize {
@@ -26,14 +29,16 @@ pub struct Multiplier<F> {
 }
 
 /// Writes `left` times `right` to `out`, or adds it. The rows of `right` and `out` lie end to end.
-pub struct Product<'a, F> {
-    pub left: Matrix<'a, F>,
-    pub right: &'a [F],
+pub struct Product<'a, T: Stored> {
+    pub left: Matrix<'a, T::Wide>,
+    /// The rows of the matrix that `left` was cut from. Only they may decide the order of a sum.
+    pub all_rows: usize,
+    pub right: &'a [T],
     pub columns: usize,
-    pub out: &'a mut [F],
+    pub out: &'a mut [T::Wide],
     pub adds: bool,
     /// What later products will read.
-    pub upcoming: &'a [u8],
+    pub upcoming: &'a [T],
 }
 
 impl<F: Float> Multiplier<F> {
@@ -42,42 +47,72 @@ impl<F: Float> Multiplier<F> {
         Self { simd, block_bytes, packed: Room::default(), fetcher: Fetcher::IDLE }
     }
 
-    pub fn multiply(&mut self, product: Product<F>) {
-        let Product { left, right, columns, out, adds, upcoming } = product;
+    /// Under many rows, each panel of `right` is read again and again, and so is first copied into
+    /// one piece and widened. Under few, a large `right` is streamed from memory in shallow blocks.
+    pub fn multiply<T: Stored<Wide = F>>(&mut self, product: Product<T>) {
+        let Product { left, all_rows, right, columns, out, adds, upcoming } = product;
         let (simd, [rows, depth]) = (self.simd, left.shape());
         let (width, lanes) = (panel_width::<F>(simd), simd.lanes::<F>());
-        let block_depth = (BLOCKS_IN_A_PANEL * self.block_bytes / size_of::<F>() / width).max(1);
-        let steps = rows.div_ceil(TILE_ROWS) * depth * columns.div_ceil(lanes);
+        let (is_large, has_few_rows) =
+            (size_of_val(right) > self.block_bytes, all_rows <= FEW_ROWS);
+        let is_streamed = has_few_rows && is_large;
+        let is_packed = !has_few_rows && (is_large || !T::IS_WIDE);
+        let block_depth = match is_streamed {
+            true => STREAMED_DEPTH,
+            false => (BLOCKS_IN_A_PANEL * self.block_bytes / size_of::<F>() / width).max(1),
+        };
+        let steps = match is_packed {
+            true => fetcher_steps::<F>(simd, rows, columns),
+            false => fetcher_steps::<T>(simd, rows, columns),
+        };
         let fetcher = &mut self.fetcher;
-        fetcher.aim_at(upcoming, steps);
-        // A panel that is read again and again is quicker to read once it is in one piece.
-        let is_worth_packing = rows > 2 * TILE_ROWS && size_of_val(right) > self.block_bytes;
+        fetcher.aim_at(upcoming, steps * depth);
         for start in (0..depth.max(1)).step_by(block_depth) {
             let (left, adds) = (left.columns(start, block_depth), adds || start > 0);
-            let depth = left.shape()[1];
-            for own in runs(0..columns, width) {
-                let mut panel = right.get(start * columns + own.start..).unwrap_or_default();
-                let (room, mut panel_stride) = (own.len().next_multiple_of(lanes), columns);
-                if is_worth_packing || !holds(panel, [depth, room], columns) {
-                    let packed = self.packed.take(depth * room);
-                    let moves = (0..depth).map(|row| Move {
-                        from: row * columns,
-                        to: row * room,
-                        factor: F::ONE,
-                    });
-                    simd.run(CopyRows { from: panel, to: packed, size: own.len(), moves });
-                    (panel, panel_stride) = (packed, room);
-                }
+            let (depth, right) = (left.shape()[1], &right[start * columns..]);
+            if is_streamed {
+                *fetcher = Fetcher::after(&right[..depth * columns], steps * depth);
+            }
+            let is_deep = depth > self.block_bytes / 128;
+            // A last vector that would run past the end of `right` needs a copy too.
+            let in_place = match holds(right, [depth, columns.next_multiple_of(lanes)], columns) {
+                _ if is_packed => 0,
+                true => columns,
+                false => columns - columns % lanes,
+            };
+            if in_place > 0 {
                 simd.run(TimesPanel {
                     left,
                     diagonal: depth,
-                    panel,
-                    panel_stride,
+                    panel: right,
+                    panel_stride: columns,
+                    columns: in_place,
+                    out,
+                    out_stride: columns,
+                    adds,
+                    is_deep,
+                    fetcher,
+                });
+            }
+            for own in runs(in_place..columns, width) {
+                let room = own.len().next_multiple_of(lanes);
+                let packed = self.packed.take(depth * room);
+                let moves = (0..depth).map(|row| Move {
+                    from: row * columns + own.start,
+                    to: row * room,
+                    factor: F::ONE,
+                });
+                simd.run(CopyRows { from: right, to: packed, size: own.len(), moves });
+                simd.run(TimesPanel {
+                    left,
+                    diagonal: depth,
+                    panel: packed,
+                    panel_stride: room,
                     columns: own.len(),
                     out: &mut out[own.start..],
                     out_stride: columns,
                     adds,
-                    is_deep: depth > self.block_bytes / 128,
+                    is_deep,
                     fetcher,
                 });
             }

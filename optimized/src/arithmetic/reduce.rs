@@ -7,12 +7,12 @@ use bytemuck::cast_slice_mut;
 use jagcheck_types::{Element, Indices, Reduction, Result, Tensor, TensorView};
 
 use super::blocks::Ragged;
-use super::checks::{check_reducible, reduced_sizes};
+use super::checks::{check_reducible, is_float, reduced_sizes};
 use super::job::{Cuts, Job, Operand};
-use super::number::Float;
+use super::number::{Float, Number, Stored, with_float, with_integer};
 use super::passes::Rows;
-use super::passes::fold::{Max, Min, Operator, Sum, fold};
-use super::stage::{Stage, Stored, with_float, with_number};
+use super::passes::fold::{Max, Min, Operator, Sum, fold, fold_integers};
+use super::stage::Stage;
 use crate::kernels::Kernels;
 use crate::shape::Sizes;
 
@@ -79,26 +79,47 @@ impl<'a> Reduce<'a> {
         Ok(Self { input: Ragged::new(kernels, values, offsets)?, reduction })
     }
 
-    /// `finish` has the last word on the totals of each block, before they are rounded.
-    fn fold<O: Operator, T: Stored>(
+    fn write_by<O: Operator>(&self, kernels: &Kernels, rows: Range<usize>, out: &mut [u8]) {
+        let dtype = self.input.values.dtype;
+        if is_float(dtype) {
+            with_float!(dtype, T => self.floats::<O, T>(kernels, rows, cast_slice_mut(out)));
+        } else {
+            with_integer!(dtype, N => self.integers::<O, N>(kernels, rows, cast_slice_mut(out)));
+        }
+    }
+
+    fn floats<O: Operator, T: Stored<Wide: Float>>(
         &self,
         kernels: &Kernels,
         rows: Range<usize>,
-        out: &mut [u8],
-        finish: fn(Rows, &mut [T::Wide]),
+        mut out: &mut [T],
     ) {
-        let (values, mut out) = (self.input.values.data::<T>(), cast_slice_mut::<u8, T>(out));
-        let (mut reading, mut writing) = (Stage::new(kernels.simd), Stage::new(kernels.simd));
-        let is_reread = !T::IS_WIDE;
-        self.input.for_each_block::<T::Wide>(kernels, rows, is_reread, &mut |block| {
+        let (values, mut writing) = (self.input.values.data::<T>(), Stage::new(kernels.simd));
+        self.input.for_each_block::<T::Wide>(kernels, rows, false, &mut |block| {
             let out = out.split_off_mut(..block.rows.columns()).expect("an item for each row");
             writing.write(out, |totals| {
                 totals.fill(O::identity());
                 block.for_each_piece(|rows, piece| {
-                    fold::<O, _>(kernels.simd, rows, reading.read(&values[piece]), totals);
+                    fold::<O, T>(kernels.simd, rows, &values[piece], totals)
                 });
-                finish(block.rows, totals);
+                if self.reduction == Reduction::Mean {
+                    divide_by_lengths(block.rows, totals);
+                }
             });
+        });
+    }
+
+    fn integers<O: Operator, N: Number>(
+        &self,
+        kernels: &Kernels,
+        rows: Range<usize>,
+        mut out: &mut [N],
+    ) {
+        let values = self.input.values.data::<N>();
+        self.input.for_each_block::<N>(kernels, rows, false, &mut |block| {
+            let totals = out.split_off_mut(..block.rows.columns()).expect("an item for each row");
+            totals.fill(O::identity());
+            fold_integers::<O, N>(kernels.simd, block.rows, &values[block.elements()], totals);
         });
     }
 }
@@ -124,20 +145,10 @@ impl Job for Reduce<'_> {
     }
 
     fn write(&self, kernels: &Kernels, rows: Range<usize>, out: &mut [u8]) {
-        let dtype = self.input.values.dtype;
         match self.reduction {
-            Reduction::Sum => {
-                with_number!(dtype, T => self.fold::<Sum, T>(kernels, rows, out, |_, _| ()))
-            }
-            Reduction::Max => {
-                with_number!(dtype, T => self.fold::<Max, T>(kernels, rows, out, |_, _| ()))
-            }
-            Reduction::Min => {
-                with_number!(dtype, T => self.fold::<Min, T>(kernels, rows, out, |_, _| ()))
-            }
-            Reduction::Mean => {
-                with_float!(dtype, T => self.fold::<Sum, T>(kernels, rows, out, divide_by_lengths))
-            }
+            Reduction::Sum | Reduction::Mean => self.write_by::<Sum>(kernels, rows, out),
+            Reduction::Max => self.write_by::<Max>(kernels, rows, out),
+            Reduction::Min => self.write_by::<Min>(kernels, rows, out),
         }
     }
 }

@@ -11,9 +11,9 @@ use self::workspace::Workspace;
 use super::blocks::Ragged;
 use super::checks::check_float;
 use super::job::{Cuts, Job, Operand};
-use super::number::Float;
+use super::number::{Float, Stored, with_float};
 use super::passes::packs::are_short;
-use super::stage::{Stage, Stored, with_float};
+use super::stage::Stage;
 use crate::kernels::Kernels;
 use crate::shape::Sizes;
 
@@ -78,17 +78,19 @@ impl<'a> Softmax<'a> {
         let lanes = simd.lanes::<T::Wide>();
         let are_packed = width == 1 && are_short(offsets.rows(), values.len(), lanes);
         // Staggered rows are read again at once, however large the block is.
-        let is_reread = width > 1 || are_packed || !T::IS_WIDE;
+        let is_reread = width > 1 || are_packed;
         self.0.for_each_block::<T::Wide>(kernels, rows, is_reread, &mut |block| {
             let out = out.split_off_mut(..block.elements().len()).expect("one for each value");
             if !block.is_one_piece() {
                 return workspace.in_pieces(block, values, out);
             }
-            let values = reading.read(&values[block.elements()]);
-            writing.write(out, |out| match are_packed {
-                true => workspace.in_packs(block.rows.bounds, values, out),
-                false => workspace.whole(block.rows, values, out),
-            });
+            let values = &values[block.elements()];
+            if !are_packed {
+                return workspace.whole(block.rows, values, out);
+            }
+            // Packs overlap, so many values would be converted twice in registers.
+            writing
+                .write(out, |out| workspace.in_packs(block.rows.bounds, reading.read(values), out));
         });
     }
 }

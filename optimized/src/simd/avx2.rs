@@ -9,7 +9,7 @@ use jagcheck_types::IndexType;
 
 use super::floats::{Floats, floats_from_intrinsics};
 use super::isa::Isa;
-use super::vector::{Kernel, Lanes, Simd};
+use super::vector::{Kernel, Lanes, Simd, read_first, write_first};
 
 /// Proof that the processor has AVX2, FMA and F16C.
 #[derive(Clone, Copy, Debug)]
@@ -80,15 +80,43 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn widen_f16(self, halves: [u16; 8]) -> [f32; 8] {
+    fn load_f16(self, from: &[u16]) -> F32x8 {
         // SAFETY: `self` proves F16C.
-        cast(unsafe { _mm256_cvtph_ps(cast(halves)) })
+        F32x8(unsafe { _mm256_cvtph_ps(read_first(from)) })
     }
 
     #[inline(always)]
-    fn narrow_f16(self, singles: [f32; 8]) -> [u16; 8] {
+    fn load_bf16(self, from: &[u16]) -> F32x8 {
+        // The load fills both halves of the vector, which leaves only one shuffle to do. Each lane
+        // takes two zeros, which 0x80 stands for, and then its own two bytes.
+        const PLACES: [[u8; 4]; 8] = {
+            let (mut places, mut lane) = ([[0; _]; _], 0);
+            while lane < 8 {
+                places[lane as usize] = [0x80, 0x80, 2 * lane, 2 * lane + 1];
+                lane += 1;
+            }
+            places
+        };
+        // SAFETY: `self` proves AVX2.
+        F32x8(cast(unsafe {
+            _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(read_first(from)), cast(PLACES))
+        }))
+    }
+
+    #[inline(always)]
+    fn store_f16(self, F32x8(vector): F32x8, to: &mut [u16]) {
         // SAFETY: `self` proves F16C.
-        cast(unsafe { _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(cast(singles)) })
+        write_first(unsafe { _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(vector) }, to);
+    }
+
+    #[inline(always)]
+    fn store_bf16(self, F32x8(vector): F32x8, to: &mut [u16]) {
+        // SAFETY: `self` proves AVX2.
+        let packed = unsafe {
+            let [low, high] = cast(_mm256_srli_epi32::<16>(round_to_bf16(vector)));
+            _mm_packus_epi32(low, high)
+        };
+        write_first(packed, to);
     }
 
     #[inline(always)]
@@ -125,14 +153,18 @@ fn add_f16(a: __m256i, b: __m256i) -> __m256i {
 #[target_feature(enable = "avx2")]
 fn add_bf16(a: __m256i, b: __m256i) -> __m256i {
     let high_half = |x| _mm256_and_si256(x, _mm256_set1_epi32(-1 << 16));
-    let rounded_sum = |a: __m256i, b: __m256i| {
-        let sum: __m256i = cast(_mm256_add_ps(cast(a), cast(b)));
-        let is_odd = _mm256_and_si256(_mm256_srli_epi32::<16>(sum), _mm256_set1_epi32(1));
-        _mm256_add_epi32(sum, _mm256_add_epi32(is_odd, _mm256_set1_epi32(0x7fff)))
-    };
+    let rounded_sum = |a: __m256i, b: __m256i| round_to_bf16(_mm256_add_ps(cast(a), cast(b)));
     let even = rounded_sum(_mm256_slli_epi32::<16>(a), _mm256_slli_epi32::<16>(b));
     let odd = rounded_sum(high_half(a), high_half(b));
     _mm256_or_si256(_mm256_srli_epi32::<16>(even), high_half(odd))
+}
+
+/// Leaves each result in the high half of its lane.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn round_to_bf16(singles: __m256) -> __m256i {
+    let is_odd = _mm256_and_si256(_mm256_srli_epi32::<16>(cast(singles)), _mm256_set1_epi32(1));
+    _mm256_add_epi32(cast(singles), _mm256_add_epi32(is_odd, _mm256_set1_epi32(0x7fff)))
 }
 
 /// The low halves of two vectors, and the high ones.
@@ -148,7 +180,7 @@ fn first_words(count: usize) -> [i32; 8] {
     *ONES_THEN_ZEROS.as_flattened()[8 - count..].first_chunk().expect("eight are left")
 }
 
-// Where either operand is NaN, x86's maximum and minimum give the second.
+// Where either operand is NaN, x86's maximum and minimum give the second. So one order or the other has it.
 floats_from_intrinsics! {
     F32x8(__m256) = [f32; 8] on Avx2;
     splat(value) = _mm256_set1_ps(value);
@@ -175,8 +207,8 @@ floats_from_intrinsics! {
     impl Mul::mul(a, b) = _mm256_mul_ps(a, b);
     impl Div::div(a, b) = _mm256_div_ps(a, b);
     fn mul_add(a, b, c) = _mm256_fmadd_ps(a, b, c);
-    fn max(a, b) = _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(a, b));
-    fn min(a, b) = _mm256_or_ps(_mm256_min_ps(a, b), _mm256_cmp_ps::<_CMP_UNORD_Q>(a, b));
+    fn max(a, b) = _mm256_or_ps(_mm256_max_ps(a, b), _mm256_max_ps(b, a));
+    fn min(a, b) = _mm256_or_ps(_mm256_min_ps(a, b), _mm256_min_ps(b, a));
     fn at_least(a, floor) = _mm256_max_ps(floor, a);
     fn prefix_sums(a) = {
         let pairs = _mm256_add_ps(a, cast(_mm256_slli_si256::<4>(cast(a))));
@@ -215,8 +247,8 @@ floats_from_intrinsics! {
     impl Mul::mul(a, b) = _mm256_mul_pd(a, b);
     impl Div::div(a, b) = _mm256_div_pd(a, b);
     fn mul_add(a, b, c) = _mm256_fmadd_pd(a, b, c);
-    fn max(a, b) = _mm256_or_pd(_mm256_max_pd(a, b), _mm256_cmp_pd::<_CMP_UNORD_Q>(a, b));
-    fn min(a, b) = _mm256_or_pd(_mm256_min_pd(a, b), _mm256_cmp_pd::<_CMP_UNORD_Q>(a, b));
+    fn max(a, b) = _mm256_or_pd(_mm256_max_pd(a, b), _mm256_max_pd(b, a));
+    fn min(a, b) = _mm256_or_pd(_mm256_min_pd(a, b), _mm256_min_pd(b, a));
     fn at_least(a, floor) = _mm256_max_pd(floor, a);
     fn prefix_sums(a) = {
         let halves = _mm256_add_pd(a, cast(_mm256_slli_si256::<8>(cast(a))));

@@ -10,7 +10,7 @@ use jagcheck_types::IndexType;
 use super::avx2::Avx2;
 use super::floats::{Floats, floats_from_intrinsics};
 use super::isa::Isa;
-use super::vector::{Kernel, Lanes, Simd};
+use super::vector::{Kernel, Lanes, Simd, read_first, write_first};
 
 /// Proof that the processor has AVX-512 F and BW.
 #[derive(Clone, Copy, Debug)]
@@ -81,13 +81,30 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn widen_f16(self, halves: [u16; 8]) -> [f32; 8] {
-        self.0.widen_f16(halves)
+    fn load_f16(self, from: &[u16]) -> F32x16 {
+        // SAFETY: `self` proves AVX-512 F.
+        F32x16(unsafe { _mm512_cvtph_ps(read_first(from)) })
     }
 
     #[inline(always)]
-    fn narrow_f16(self, singles: [f32; 8]) -> [u16; 8] {
-        self.0.narrow_f16(singles)
+    fn load_bf16(self, from: &[u16]) -> F32x16 {
+        // SAFETY: `self` proves AVX-512 F.
+        F32x16(cast(unsafe { _mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(read_first(from))) }))
+    }
+
+    #[inline(always)]
+    fn store_f16(self, F32x16(vector): F32x16, to: &mut [u16]) {
+        // SAFETY: `self` proves AVX-512 F.
+        write_first(unsafe { _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(vector) }, to);
+    }
+
+    #[inline(always)]
+    fn store_bf16(self, F32x16(vector): F32x16, to: &mut [u16]) {
+        // SAFETY: `self` proves AVX-512 F.
+        write_first(
+            unsafe { _mm512_cvtepi32_epi16(_mm512_srli_epi32::<16>(round_to_bf16(vector))) },
+            to,
+        );
     }
 
     #[inline(always)]
@@ -125,14 +142,18 @@ fn add_f16(a: __m512i, b: __m512i) -> __m512i {
 #[target_feature(enable = "avx512f")]
 fn add_bf16(a: __m512i, b: __m512i) -> __m512i {
     let high_half = |x| _mm512_and_si512(x, _mm512_set1_epi32(-1 << 16));
-    let rounded_sum = |a: __m512i, b: __m512i| {
-        let sum: __m512i = cast(_mm512_add_ps(cast(a), cast(b)));
-        let is_odd = _mm512_and_si512(_mm512_srli_epi32::<16>(sum), _mm512_set1_epi32(1));
-        _mm512_add_epi32(sum, _mm512_add_epi32(is_odd, _mm512_set1_epi32(0x7fff)))
-    };
+    let rounded_sum = |a: __m512i, b: __m512i| round_to_bf16(_mm512_add_ps(cast(a), cast(b)));
     let even = rounded_sum(_mm512_slli_epi32::<16>(a), _mm512_slli_epi32::<16>(b));
     let odd = rounded_sum(high_half(a), high_half(b));
     _mm512_or_si512(_mm512_srli_epi32::<16>(even), high_half(odd))
+}
+
+/// Leaves each result in the high half of its lane.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn round_to_bf16(singles: __m512) -> __m512i {
+    let is_odd = _mm512_and_si512(_mm512_srli_epi32::<16>(cast(singles)), _mm512_set1_epi32(1));
+    _mm512_add_epi32(cast(singles), _mm512_add_epi32(is_odd, _mm512_set1_epi32(0x7fff)))
 }
 
 /// A mask of the first `count` lanes, of up to 16. A table is quicker than a shift and a move.

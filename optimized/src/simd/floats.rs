@@ -103,15 +103,16 @@ pub(crate) trait Floats<S>:
     }
 }
 
+/// `few`, and zeros after them.
 #[cold]
-fn padded<F: Pod>(few: &[F]) -> [F; MAX_LANES] {
+pub(crate) fn padded<F: Pod>(few: &[F]) -> [F; MAX_LANES] {
     let mut lanes = [F::zeroed(); MAX_LANES];
     lanes[..few.len()].copy_from_slice(few);
     lanes
 }
 
 #[cold]
-fn fill_from<F: Pod>(few: &mut [F], lanes: &[F; MAX_LANES]) {
+pub(crate) fn fill_from<F: Pod>(few: &mut [F], lanes: &[F; MAX_LANES]) {
     few.copy_from_slice(&lanes[..few.len()]);
 }
 

@@ -10,7 +10,7 @@ use jagcheck_types::IndexType;
 
 use super::floats::{Floats, floats_from_intrinsics};
 use super::isa::Isa;
-use super::vector::{Lanes, Simd};
+use super::vector::{Lanes, Simd, read_first, write_first};
 
 /// Proof that the processor has NEON.
 #[derive(Clone, Copy, Debug)]
@@ -70,19 +70,27 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
-    fn widen_f16(self, halves: [u16; 8]) -> [f32; 8] {
-        // SAFETY: `self` proves NEON, and any bits are float16 values.
-        unsafe {
-            let [low, high] = transmute::<[u16; 8], [float16x4_t; 2]>(halves);
-            cast([vcvt_f32_f16(low), vcvt_f32_f16(high)])
-        }
+    fn load_f16(self, from: &[u16]) -> F32x4 {
+        // SAFETY: `self` proves NEON.
+        F32x4(unsafe { widen_f16(read_first(from)) })
     }
 
     #[inline(always)]
-    fn narrow_f16(self, singles: [f32; 8]) -> [u16; 8] {
-        let [low, high]: [float32x4_t; 2] = cast(singles);
-        // SAFETY: `self` proves NEON, and any bits are integers.
-        unsafe { transmute::<[float16x4_t; 2], [u16; 8]>([vcvt_f16_f32(low), vcvt_f16_f32(high)]) }
+    fn load_bf16(self, from: &[u16]) -> F32x4 {
+        // SAFETY: `self` proves NEON.
+        F32x4(unsafe { widen_bf16(read_first(from)) })
+    }
+
+    #[inline(always)]
+    fn store_f16(self, F32x4(vector): F32x4, to: &mut [u16]) {
+        // SAFETY: `self` proves NEON.
+        write_first(unsafe { narrow_f16(vector) }, to);
+    }
+
+    #[inline(always)]
+    fn store_bf16(self, F32x4(vector): F32x4, to: &mut [u16]) {
+        // SAFETY: `self` proves NEON.
+        write_first(unsafe { narrow_bf16(vector) }, to);
     }
 
     #[inline(always)]
@@ -105,26 +113,45 @@ impl Simd for Neon {
 
 #[inline]
 #[target_feature(enable = "neon")]
-fn add_f16(a: [uint16x4_t; 2], b: [uint16x4_t; 2]) -> uint16x8_t {
+fn widen_f16(bits: uint16x4_t) -> float32x4_t {
     // The intrinsics that reinterpret float16 need an extension, though the conversions do not.
     // SAFETY: both types are eight bytes, and any bits are a value of either.
-    let widen = |bits| vcvt_f32_f16(unsafe { transmute::<uint16x4_t, float16x4_t>(bits) });
-    // SAFETY: as above.
-    let bits_of = |halves| unsafe { transmute::<float16x4_t, uint16x4_t>(halves) };
-    let sum = |half: usize| vcvt_f16_f32(vaddq_f32(widen(a[half]), widen(b[half])));
-    vcombine_u16(bits_of(sum(0)), bits_of(sum(1)))
+    vcvt_f32_f16(unsafe { transmute::<uint16x4_t, float16x4_t>(bits) })
+}
+
+#[inline]
+#[target_feature(enable = "neon")]
+fn narrow_f16(singles: float32x4_t) -> uint16x4_t {
+    // SAFETY: both types are eight bytes, and any bits are a value of either.
+    unsafe { transmute::<float16x4_t, uint16x4_t>(vcvt_f16_f32(singles)) }
+}
+
+#[inline]
+#[target_feature(enable = "neon")]
+fn widen_bf16(bits: uint16x4_t) -> float32x4_t {
+    vreinterpretq_f32_u32(vshll_n_u16::<16>(bits))
+}
+
+#[inline]
+#[target_feature(enable = "neon")]
+fn narrow_bf16(singles: float32x4_t) -> uint16x4_t {
+    let bits = vreinterpretq_u32_f32(singles);
+    let is_odd = vandq_u32(vshrq_n_u32::<16>(bits), vdupq_n_u32(1));
+    vaddhn_u32(bits, vaddq_u32(is_odd, vdupq_n_u32(0x7fff)))
+}
+
+#[inline]
+#[target_feature(enable = "neon")]
+fn add_f16(a: [uint16x4_t; 2], b: [uint16x4_t; 2]) -> uint16x8_t {
+    let sum = |half: usize| narrow_f16(vaddq_f32(widen_f16(a[half]), widen_f16(b[half])));
+    vcombine_u16(sum(0), sum(1))
 }
 
 #[inline]
 #[target_feature(enable = "neon")]
 fn add_bf16(a: [uint16x4_t; 2], b: [uint16x4_t; 2]) -> uint16x8_t {
-    let widen = |bits| vreinterpretq_f32_u32(vshll_n_u16::<16>(bits));
-    let rounded_sum = |half: usize| {
-        let sum = vreinterpretq_u32_f32(vaddq_f32(widen(a[half]), widen(b[half])));
-        let is_odd = vandq_u32(vshrq_n_u32::<16>(sum), vdupq_n_u32(1));
-        vaddhn_u32(sum, vaddq_u32(is_odd, vdupq_n_u32(0x7fff)))
-    };
-    vcombine_u16(rounded_sum(0), rounded_sum(1))
+    let sum = |half: usize| narrow_bf16(vaddq_f32(widen_bf16(a[half]), widen_bf16(b[half])));
+    vcombine_u16(sum(0), sum(1))
 }
 
 floats_from_intrinsics! {

@@ -8,7 +8,7 @@ use super::floats::Floats;
 macro_rules! portable_floats {
     ($name:ident = [$lane:ty; $lanes:literal]) => {
         #[derive(Clone, Copy, Debug)]
-        pub struct $name([$lane; $lanes]);
+        pub struct $name(pub(super) [$lane; $lanes]);
 
         impl $name {
             #[inline(always)]

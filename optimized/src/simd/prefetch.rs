@@ -60,9 +60,25 @@ impl Fetcher {
         Self { next: first.cast(), pace }
     }
 
+    /// Covers as much memory as `block` has, from its end on, in this many steps.
+    pub fn after<T>(block: &[T], steps: usize) -> Self {
+        Self::paced(block.as_ptr_range().end, size_of_val(block).div_ceil(steps))
+    }
+
+    /// Keeps as far ahead as [`prefetch_past`] of a loop that takes `count` of `elements` in each step.
+    #[inline(always)]
+    pub fn ahead_of<T>(elements: &[T], count: usize) -> Self {
+        Self::paced(elements.as_ptr().wrapping_byte_add(DISTANCE), count * size_of::<T>())
+    }
+
     #[inline(always)]
     pub fn step(&mut self) {
         self.leap(1);
+    }
+
+    #[inline(always)]
+    pub fn steps(&mut self, count: usize) {
+        (0..count).for_each(|_| self.step());
     }
 
     /// Takes this many steps for the cost of one.

@@ -5,7 +5,7 @@ use jagcheck_types::IndexType;
 
 use super::isa::Isa;
 use super::portable::{F32x4, F64x2};
-use super::vector::{Lanes, Simd};
+use super::vector::{Lanes, Simd, read_first, write_first};
 
 type Vector = [u32; 4];
 
@@ -55,13 +55,23 @@ impl Simd for Scalar {
     }
 
     #[inline(always)]
-    fn widen_f16(self, halves: [u16; 8]) -> [f32; 8] {
-        halves.map(from_f16)
+    fn load_f16(self, from: &[u16]) -> F32x4 {
+        F32x4(read_first::<[u16; 4], _>(from).map(from_f16))
     }
 
     #[inline(always)]
-    fn narrow_f16(self, singles: [f32; 8]) -> [u16; 8] {
-        singles.map(to_f16)
+    fn load_bf16(self, from: &[u16]) -> F32x4 {
+        F32x4(read_first::<[u16; 4], _>(from).map(from_bf16))
+    }
+
+    #[inline(always)]
+    fn store_f16(self, vector: F32x4, to: &mut [u16]) {
+        write_first(vector.0.map(to_f16), to);
+    }
+
+    #[inline(always)]
+    fn store_bf16(self, vector: F32x4, to: &mut [u16]) {
+        write_first(vector.0.map(to_bf16), to);
     }
 
     #[inline(always)]
@@ -114,13 +124,13 @@ fn to_f16(single: f32) -> u16 {
 }
 
 #[inline(always)]
-pub fn from_bf16(half: u16) -> f32 {
+fn from_bf16(half: u16) -> f32 {
     f32::from_bits(u32::from(half) << 16)
 }
 
 /// A NaN must have zeros in its low half, or rounding could carry out of it.
 #[inline(always)]
-pub fn to_bf16(single: f32) -> u16 {
+fn to_bf16(single: f32) -> u16 {
     shift_to_nearest_even(single.to_bits(), 16) as u16
 }
 

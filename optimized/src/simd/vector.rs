@@ -1,6 +1,6 @@
 //! What each instruction set provides, and what a kernel over any of them looks like.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
 use jagcheck_types::IndexType;
 
 use super::floats::Floats;
@@ -44,23 +44,40 @@ pub(crate) trait Simd: Copy {
 
     fn max(self, lanes: IndexType, a: Self::Vector, b: Self::Vector) -> Self::Vector;
 
-    fn widen_f16(self, halves: [u16; 8]) -> [f32; 8];
+    /// Widens as many of `from` as a vector has lanes.
+    fn load_f16(self, from: &[u16]) -> Self::F32;
 
-    fn narrow_f16(self, singles: [f32; 8]) -> [u16; 8];
+    fn load_bf16(self, from: &[u16]) -> Self::F32;
 
-    /// bfloat16 sums need no care for NaN when rounding: a NaN made from bfloat16 operands has
-    /// zeros in its low half, so rounding cannot carry out of it.
+    /// Rounds to the nearest, and a tie to the even one.
+    fn store_f16(self, vector: Self::F32, to: &mut [u16]);
+
+    /// This takes no care for NaN, and nor does [`Self::add`]: a NaN made from bfloat16 operands
+    /// has zeros in its low half, so rounding cannot carry out of it.
+    fn store_bf16(self, vector: Self::F32, to: &mut [u16]);
+
     fn add(self, lanes: Lanes, a: Self::Vector, b: Self::Vector) -> Self::Vector;
 
     #[inline(always)]
     fn load(from: &[u8]) -> Self::Vector {
-        bytemuck::pod_read_unaligned(&from[..Self::BYTES])
+        read_first(from)
     }
 
     #[inline(always)]
     fn store(vector: Self::Vector, to: &mut [u8]) {
-        to[..Self::BYTES].copy_from_slice(bytemuck::bytes_of(&vector));
+        write_first(vector, to);
     }
+}
+
+/// The vector that `from` starts with.
+#[inline(always)]
+pub(super) fn read_first<V: Pod, T: Pod>(from: &[T]) -> V {
+    pod_read_unaligned(cast_slice(&from[..size_of::<V>() / size_of::<T>()]))
+}
+
+#[inline(always)]
+pub(super) fn write_first<V: Pod, T: Pod>(vector: V, to: &mut [T]) {
+    cast_slice_mut(&mut to[..size_of::<V>() / size_of::<T>()]).copy_from_slice(bytes_of(&vector));
 }
 
 /// Work to compile once per instruction set.

@@ -9,41 +9,21 @@
 
 use std::iter::zip;
 
-use super::copier::{Copier, HeadReader};
 use super::panel::{Keys, Panel};
-use super::sight::Sight;
+use super::reader::{HeadReader, gather};
+use super::row::{Row, Sharing};
 use crate::arithmetic::job::runs;
-use crate::arithmetic::number::Float;
-use crate::arithmetic::passes::copy::Move;
+use crate::arithmetic::number::{Float, Stored};
+use crate::arithmetic::passes::copy::{CopyRows, Move};
 use crate::arithmetic::passes::tile::TILE_ROWS;
-use crate::arithmetic::stage::{Room, Stored};
+use crate::arithmetic::room::Room;
 use crate::kernels::Kernels;
-use crate::simd::{Fetcher, LEAD_BYTES};
-
-/// The heads of a tensor, and their sizes.
-#[derive(Clone, Copy)]
-pub struct Sharing {
-    pub key_heads: usize,
-    /// The heads of a query that share a key head.
-    pub group: usize,
-    pub key_size: usize,
-    pub value_size: usize,
-}
-
-/// Each slice starts at this key head's first element, and holds the other heads in between.
-pub struct Head<'a, T> {
-    pub q: &'a [T],
-    pub k: &'a [T],
-    pub v: &'a [T],
-    pub out: &'a mut [T],
-    pub queries: usize,
-    pub sight: Sight,
-}
+use crate::simd::{Fetcher, LEAD_BYTES, Supported};
 
 /// What one thread needs, from one head to the next.
 pub struct Workspace<T: Stored> {
     sharing: Sharing,
-    copier: Copier<T>,
+    simd: Supported,
     keys: HeadReader<T>,
     values: HeadReader<T>,
     queries: Room<T::Wide>,
@@ -58,14 +38,14 @@ pub struct Workspace<T: Stored> {
 impl<T: Stored<Wide: Float>> Workspace<T> {
     pub fn new(kernels: &Kernels, sharing: Sharing, scale: f64) -> Self {
         let Sharing { key_heads, group, key_size, value_size } = sharing;
-        let (copier, panel) = (Copier::new(kernels.simd), Panel::new(kernels, group, scale));
+        let panel = Panel::new(kernels, group, scale);
         let keys = HeadReader::new(key_heads, key_size, key_size);
         let values =
             HeadReader::new(key_heads, value_size, value_size.next_multiple_of(panel.lanes()));
         let (queries, places) = Default::default();
         Self {
             sharing,
-            copier,
+            simd: kernels.simd,
             keys,
             values,
             queries,
@@ -88,15 +68,29 @@ impl<T: Stored<Wide: Float>> Workspace<T> {
         }
     }
 
-    pub fn attend(&mut self, head: Head<T>) {
+    pub fn attend(&mut self, row: Row<T>) {
+        let Sharing { key_heads, group, key_size, value_size } = self.sharing;
+        for head in 0..key_heads {
+            self.attend_head(Row {
+                q: &row.q[head * group * key_size..],
+                k: &row.k[head * key_size..],
+                v: &row.v[head * value_size..],
+                out: &mut row.out[head * group * value_size..],
+                ..row
+            });
+        }
+    }
+
+    /// Each slice starts at this key head's first element, and holds the other heads in between.
+    fn attend_head(&mut self, head: Row<T>) {
         let Sharing { key_heads, group, key_size, value_size } = self.sharing;
         // The passes take whole vectors. What they find in the spare cells reaches no result.
         let lanes = self.panel.lanes();
         let [key_room, value_room] = [key_size, value_size].map(|it| it.next_multiple_of(lanes));
 
         let seen = head.sight.keys_of(0..head.queries);
-        let k = self.keys.read(&mut self.copier, head.k, seen.clone());
-        let v = self.values.read(&mut self.copier, head.v, seen.clone());
+        let k = self.keys.read(self.simd, head.k, seen.clone());
+        let v = self.values.read(self.simd, head.v, seen.clone());
         let keys = Keys { k, v, key_size, value_room, first: seen.start, sight: head.sight };
 
         self.turn = (self.turn + 1) % self.fetchers.len();
@@ -114,14 +108,14 @@ impl<T: Stored<Wide: Float>> Workspace<T> {
                 own
             }));
             let queries = self.queries.take(slots.len().next_multiple_of(lanes) * key_room);
-            self.copier.gather(head.q, key_size, self.places.iter().copied(), queries, key_room);
+            gather(self.simd, head.q, key_size, self.places.iter().copied(), queries, key_room);
             let fetchers = self.fetchers.get_disjoint_mut([self.turn, self.turn ^ 2]);
             let (sums, factors) =
                 self.panel.attend(&keys, slots, queries, fetchers.expect("two of four"));
             let moves = zip(&self.places, factors).enumerate().map(|(slot, (place, &factor))| {
                 Move { from: slot * value_room, to: place * value_size, factor }
             });
-            self.copier.scatter(sums, value_size, moves, head.out);
+            self.simd.run(CopyRows { from: sums, to: head.out, size: value_size, moves });
         }
     }
 }

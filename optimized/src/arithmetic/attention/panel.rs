@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use super::copier::Strided;
+use super::reader::Strided;
 use super::sight::Sight;
 use crate::arithmetic::job::runs;
 use crate::arithmetic::matrix::Matrix;
 use crate::arithmetic::number::Float;
-use crate::arithmetic::passes::tile::{TILE_ROWS, TimesPanel, panel_width};
+use crate::arithmetic::passes::tile::{TILE_ROWS, TimesPanel};
 use crate::arithmetic::passes::transpose::Transpose;
 use crate::arithmetic::passes::weigh::Weigh;
-use crate::arithmetic::stage::Room;
+use crate::arithmetic::room::Room;
 use crate::kernels::Kernels;
 use crate::simd::{Fetcher, Supported};
 
@@ -101,20 +101,18 @@ impl<F: Float> Panel<F> {
         for block in runs(seen.start - seen.start % block_keys..seen.end, block_keys) {
             let block = block.start.max(seen.start)..block.end;
             let weights = &scores[(block.start - seen.start) * width..];
-            for columns in runs(0..value_room, panel_width::<F>(simd)) {
-                simd.run(TimesPanel {
-                    left: Matrix::strided(weights, [block.len(), slots.len()], width).transposed(),
-                    diagonal: all.end.saturating_sub(block.start),
-                    panel: &v.onward(block.start - first)[columns.start..],
-                    panel_stride: v.stride,
-                    columns: columns.len(),
-                    out: &mut sums[columns.start..],
-                    out_stride: value_room,
-                    adds: block.start > seen.start,
-                    is_deep: false,
-                    fetcher: for_sums,
-                });
-            }
+            simd.run(TimesPanel {
+                left: Matrix::strided(weights, [block.len(), slots.len()], width).transposed(),
+                diagonal: all.end.saturating_sub(block.start),
+                panel: v.onward(block.start - first),
+                panel_stride: v.stride,
+                columns: value_room,
+                out: sums,
+                out_stride: value_room,
+                adds: block.start > seen.start,
+                is_deep: false,
+                fetcher: for_sums,
+            });
         }
         (sums, reciprocals)
     }

@@ -2,7 +2,7 @@
 
 use std::iter::zip;
 
-use crate::arithmetic::number::Float;
+use crate::arithmetic::number::{Float, Stored};
 use crate::simd::{Floats, Kernel, Simd};
 
 /// Where a row starts and where it goes, and what it is multiplied by on the way.
@@ -12,14 +12,17 @@ pub struct Move<F> {
     pub factor: F,
 }
 
-pub struct CopyRows<'a, F, I> {
-    pub from: &'a [F],
-    pub to: &'a mut [F],
+/// Widens or rounds on the way, if the types differ.
+pub struct CopyRows<'a, A, B, I> {
+    pub from: &'a [A],
+    pub to: &'a mut [B],
     pub size: usize,
     pub moves: I,
 }
 
-impl<F: Float, I: Iterator<Item = Move<F>>> Kernel for CopyRows<'_, F, I> {
+impl<F: Float, A: Stored<Wide = F>, B: Stored<Wide = F>, I: Iterator<Item = Move<F>>> Kernel
+    for CopyRows<'_, A, B, I>
+{
     type Output = ();
 
     #[inline(always)]
@@ -34,20 +37,22 @@ impl<F: Float, I: Iterator<Item = Move<F>>> Kernel for CopyRows<'_, F, I> {
     }
 }
 
-impl<F: Float, I: Iterator<Item = Move<F>>> CopyRows<'_, F, I> {
+impl<F: Float, A: Stored<Wide = F>, B: Stored<Wide = F>, I: Iterator<Item = Move<F>>>
+    CopyRows<'_, A, B, I>
+{
     #[inline(always)]
     fn copy<S: Simd>(self, simd: S, size: usize) {
         let lanes = F::Vector::<S>::LANES;
         let whole = size - size % lanes;
         for Move { from, to, factor } in self.moves {
             let factor = F::Vector::<S>::splat(simd, factor);
-            let (from, from_rest) = self.from[from..][..size].split_at(whole);
+            let (from, from_rest) = self.from[from..].split_at(whole);
             let (to, to_rest) = self.to[to..][..size].split_at_mut(whole);
             for (to, from) in zip(to.chunks_exact_mut(lanes), from.chunks_exact(lanes)) {
-                (factor * Floats::load(simd, from)).store(to);
+                B::store(simd, factor * A::load(simd, from), to);
             }
             if whole < size {
-                (factor * Floats::load_few(simd, from_rest)).store_few(to_rest);
+                B::store_up_to(simd, factor * A::load_up_to(simd, from_rest), to_rest);
             }
         }
     }

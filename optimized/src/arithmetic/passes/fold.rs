@@ -7,31 +7,23 @@ mod wide;
 use std::iter::zip;
 use std::marker::PhantomData;
 
-use bytemuck::{bytes_of, cast_slice, cast_slice_mut};
-use jagcheck_types::DType;
+use bytemuck::bytes_of;
 
 use self::flat::Flat;
-pub use self::flat::along;
+pub use self::flat::{across, along};
 pub use self::operator::{Highest, Max, Min, Operator, Sum};
 use self::wide::Wide;
 use super::Rows;
-use crate::arithmetic::number::{Float, Number};
+use crate::arithmetic::number::{Float, Number, Stored};
 use crate::simd::{Kernel, LINE_BYTES, Simd, Supported, prefetch_past};
 
 /// Combines the items of each row into its item of `totals`.
-pub fn fold<O: Operator, N: Number>(simd: Supported, rows: Rows, values: &[N], totals: &mut [N]) {
-    match N::DTYPE {
-        DType::Float32 => {
-            fold_floats::<O, f32>(simd, rows, cast_slice(values), cast_slice_mut(totals))
-        }
-        DType::Float64 => {
-            fold_floats::<O, f64>(simd, rows, cast_slice(values), cast_slice_mut(totals))
-        }
-        _ => simd.run(Columns { operator: PhantomData::<O>, rows, values, totals }),
-    }
-}
-
-fn fold_floats<O: Operator, F: Float>(simd: Supported, rows: Rows, values: &[F], totals: &mut [F]) {
+pub fn fold<O: Operator, T: Stored<Wide: Float>>(
+    simd: Supported,
+    rows: Rows,
+    values: &[T],
+    totals: &mut [T::Wide],
+) {
     let operator = PhantomData::<O>;
     match rows.width {
         1 => simd.run(Flat { operator, bounds: rows.bounds, values, totals }),
@@ -39,7 +31,16 @@ fn fold_floats<O: Operator, F: Float>(simd: Supported, rows: Rows, values: &[F],
     }
 }
 
-/// Plain loops, which the compiler vectorizes for integers.
+pub fn fold_integers<O: Operator, N: Number>(
+    simd: Supported,
+    rows: Rows,
+    values: &[N],
+    totals: &mut [N],
+) {
+    simd.run(Columns { operator: PhantomData::<O>, rows, values, totals });
+}
+
+/// Plain loops, which the compiler vectorizes.
 struct Columns<'a, O, N> {
     operator: PhantomData<O>,
     rows: Rows<'a>,

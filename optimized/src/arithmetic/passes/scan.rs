@@ -2,74 +2,20 @@
 
 use std::iter::zip;
 
-use bytemuck::{cast, cast_slice, cast_slice_mut};
-use jagcheck_types::DType;
-
 use super::Rows;
-use crate::arithmetic::number::{Float, Number};
-use crate::simd::{Floats, Kernel, Simd, Supported};
+use crate::arithmetic::number::{Float, Number, Stored};
+use crate::simd::{Floats, Kernel, Simd};
 
-/// Writes the running sums of each row, which start from the item `carry`.
-pub fn scan<N: Number>(simd: Supported, rows: Rows, values: &[N], carry: &[N], out: &mut [N]) {
-    let bounds = rows.bounds;
-    match (N::DTYPE, carry) {
-        (DType::Float32, &[carry]) => {
-            let (values, out) = (cast_slice::<N, f32>(values), cast_slice_mut(out));
-            simd.run(Flat { bounds, values, carry: cast(carry), out });
-        }
-        (DType::Float64, &[carry]) => {
-            let (values, out) = (cast_slice::<N, f64>(values), cast_slice_mut(out));
-            simd.run(Flat { bounds, values, carry: cast(carry), out });
-        }
-        _ => simd.run(Columns { rows, values, carry, out }),
-    }
+/// Rows of single floats, whose sums start from `carry`. Lanes past the end of a row reach no lane
+/// before them, and the next row overwrites them.
+pub struct FlatScan<'a, T: Stored> {
+    pub bounds: &'a [usize],
+    pub values: &'a [T],
+    pub carry: T::Wide,
+    pub out: &'a mut [T::Wide],
 }
 
-/// Plain loops, which the compiler vectorizes across the columns.
-struct Columns<'a, N> {
-    rows: Rows<'a>,
-    values: &'a [N],
-    carry: &'a [N],
-    out: &'a mut [N],
-}
-
-impl<N: Number> Kernel for Columns<'_, N> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<S: Simd>(self, _: S) {
-        let Rows { bounds, width } = self.rows;
-        for &[start, end] in bounds.array_windows() {
-            let row = start * width..end * width;
-            let (values, out) = (&self.values[row.clone()], &mut self.out[row]);
-            if let &[mut total] = self.carry {
-                for (sum, &value) in zip(out, values) {
-                    total = total.plus(value);
-                    *sum = total;
-                }
-                continue;
-            }
-            let mut before = self.carry;
-            for (sums, item) in zip(out.chunks_mut(width), values.chunks(width)) {
-                for (sum, (&total, &value)) in zip(&mut *sums, zip(before, item)) {
-                    *sum = total.plus(value);
-                }
-                before = sums;
-            }
-        }
-    }
-}
-
-/// Rows of single floats, a vector at a time. Lanes past the end of a row reach no lane before
-/// them, and the next row overwrites them.
-struct Flat<'a, F> {
-    bounds: &'a [usize],
-    values: &'a [F],
-    carry: F,
-    out: &'a mut [F],
-}
-
-impl<F: Float> Kernel for Flat<'_, F> {
+impl<F: Float, T: Stored<Wide = F>> Kernel for FlatScan<'_, T> {
     type Output = ();
 
     #[inline(always)]
@@ -78,13 +24,87 @@ impl<F: Float> Kernel for Flat<'_, F> {
         for &[mut at, end] in self.bounds.array_windows() {
             let mut total = F::Vector::<S>::splat(simd, self.carry);
             loop {
-                let sums = F::Vector::<S>::load_up_to(simd, &values[at..]).prefix_sums();
+                let sums = T::load_up_to(simd, &values[at..]).prefix_sums();
                 (total + sums).store_up_to(&mut self.out[at..]);
                 at += lanes;
                 if at >= end {
                     break;
                 }
                 total = total + Floats::splat(simd, sums.lanes()[lanes - 1]);
+            }
+        }
+    }
+}
+
+/// Rows whose items are several floats. What spills past an item is overwritten by the next.
+pub struct WideScan<'a, T: Stored> {
+    pub rows: Rows<'a>,
+    pub values: &'a [T],
+    /// Room for an item, to hold its sums before they are rounded.
+    pub totals: &'a mut [T::Wide],
+    pub out: &'a mut [T],
+}
+
+impl<F: Float, T: Stored<Wide = F>> Kernel for WideScan<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let Self { rows: Rows { bounds, width }, values, totals, out } = self;
+        let (values, lanes) = (&values[..out.len()], F::Vector::<S>::LANES);
+        // The last vector of an item stays in a register.
+        let totals = &mut totals[..width.next_multiple_of(lanes) - lanes];
+        for &[start, end] in bounds.array_windows() {
+            totals.fill(F::ZERO);
+            let mut last = F::Vector::<S>::splat(simd, F::ZERO);
+            for item in start..end {
+                let (values, last_values) = values[item * width..].split_at(totals.len());
+                let (out, last_out) = out[item * width..].split_at_mut(totals.len());
+                let vectors = zip(values.chunks_exact(lanes), out.chunks_exact_mut(lanes));
+                for (totals, (values, out)) in zip(totals.chunks_exact_mut(lanes), vectors) {
+                    let sums = F::load(simd, totals) + T::load(simd, values);
+                    sums.store(totals);
+                    T::store(simd, sums, out);
+                }
+                last = last + T::load_up_to(simd, last_values);
+                T::store_up_to(simd, last, last_out);
+            }
+        }
+    }
+}
+
+/// Plain loops, which the compiler vectorizes across the columns.
+pub struct IntegerScan<'a, N> {
+    pub rows: Rows<'a>,
+    pub values: &'a [N],
+    pub out: &'a mut [N],
+}
+
+impl<N: Number> Kernel for IntegerScan<'_, N> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self, _: S) {
+        let Rows { bounds, width } = self.rows;
+        for &[start, end] in bounds.array_windows() {
+            let row = start * width..end * width;
+            let (values, out) = (&self.values[row.clone()], &mut self.out[row]);
+            if width == 1 {
+                let mut total = N::ZERO;
+                for (sum, &value) in zip(out, values) {
+                    total = total.plus(value);
+                    *sum = total;
+                }
+                continue;
+            }
+            let mut items = zip(out.chunks_mut(width), values.chunks(width));
+            let Some((mut before, first)) = items.next() else { continue };
+            before.copy_from_slice(first);
+            for (sums, item) in items {
+                for (sum, (&total, &value)) in zip(&mut *sums, zip(&*before, item)) {
+                    *sum = total.plus(value);
+                }
+                before = sums;
             }
         }
     }

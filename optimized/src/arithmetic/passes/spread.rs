@@ -4,7 +4,7 @@ use std::iter::zip;
 use std::marker::PhantomData;
 
 use super::Rows;
-use crate::arithmetic::number::Float;
+use crate::arithmetic::number::{Float, Stored};
 use crate::simd::{Floats, Kernel, Simd, Supported};
 
 /// What to make of a value and its row's operand.
@@ -34,26 +34,28 @@ impl Formula for Times {
 }
 
 /// Writes the formula of each item of `values` and its row's item of `operands`.
-pub fn spread<M: Formula, F: Float>(
+pub fn spread<M: Formula, F: Float, A: Stored<Wide = F>, B: Stored<Wide = F>>(
     simd: Supported,
     rows: Rows,
-    values: &[F],
+    values: &[A],
     operands: &[F],
-    out: &mut [F],
+    out: &mut [B],
 ) {
     simd.run(Spread { formula: PhantomData::<M>, rows, values, operands, out });
 }
 
 /// It works in whole vectors. What spills past a row or an item is overwritten by the next.
-struct Spread<'a, M, F> {
+struct Spread<'a, M, A: Stored, B> {
     formula: PhantomData<M>,
     rows: Rows<'a>,
-    values: &'a [F],
-    operands: &'a [F],
-    out: &'a mut [F],
+    values: &'a [A],
+    operands: &'a [A::Wide],
+    out: &'a mut [B],
 }
 
-impl<M: Formula, F: Float> Kernel for Spread<'_, M, F> {
+impl<M: Formula, F: Float, A: Stored<Wide = F>, B: Stored<Wide = F>> Kernel
+    for Spread<'_, M, A, B>
+{
     type Output = ();
 
     #[inline(always)]
@@ -98,9 +100,9 @@ impl<M: Formula, F: Float> Kernel for Spread<'_, M, F> {
     }
 }
 
-impl<M: Formula, F: Float> Spread<'_, M, F> {
+impl<M: Formula, F: Float, A: Stored<Wide = F>, B: Stored<Wide = F>> Spread<'_, M, A, B> {
     #[inline(always)]
-    fn vector<S: Simd>(simd: S, values: &[F], operand: F::Vector<S>, out: &mut [F]) {
-        M::apply::<F, S>(simd, Floats::load_up_to(simd, values), operand).store_up_to(out);
+    fn vector<S: Simd>(simd: S, values: &[A], operand: F::Vector<S>, out: &mut [B]) {
+        B::store_up_to(simd, M::apply::<F, S>(simd, A::load_up_to(simd, values), operand), out);
     }
 }

@@ -1,24 +1,28 @@
 //! The softmax of rows of single floats that fill several vectors.
 
+use std::iter::zip;
+
 use super::exponentials::weigh_row;
 use super::fold::{Highest, Operator, along};
-use crate::arithmetic::number::Float;
-use crate::simd::{Floats, Kernel, Simd};
+use crate::arithmetic::number::{Float, Stored, Vector};
+use crate::simd::{Fetcher, Floats, Kernel, Simd};
 
-/// Each turn finds the maximum of one row, weighs the row before it, and scales the row before that.
+/// Each turn finds the maximum of a row, scales the row two before it, and weighs the one between.
 /// None of the three waits for another, so the loads and stores hide behind the exponentials.
-pub struct Staggered<'a, F> {
+pub struct Staggered<'a, T: Stored> {
     pub bounds: &'a [usize],
-    pub values: &'a [F],
-    pub out: &'a mut [F],
+    pub values: &'a [T],
+    /// Room for any row, and a vector more.
+    pub weights: &'a mut [T::Wide],
+    pub out: &'a mut [T],
 }
 
-impl<F: Float> Kernel for Staggered<'_, F> {
+impl<F: Float, T: Stored<Wide = F>> Kernel for Staggered<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { bounds, values, out } = self;
+        let Self { bounds, values, weights, out } = self;
         // A finite maximum keeps -inf from being subtracted from itself.
         let lowest = F::Vector::<S>::splat(simd, F::LOWEST_FINITE);
         let one = F::Vector::<S>::splat(simd, F::ONE);
@@ -28,21 +32,32 @@ impl<F: Float> Kernel for Staggered<'_, F> {
             let row = to_weigh.end..end;
             let highest = along::<Highest, S, _>(simd, &values[row.start..], row.len(), lowest);
             let next_maximum = Highest::in_every_lane(simd, highest).at_least(lowest);
-            let total = weigh_row::<F, S>(simd, values, to_weigh.clone(), maximum, out);
+            scale(simd, weights, to_scale.len(), factor, &mut out[to_scale.start..]);
+            let fetchers = &mut [&values[end..], &out[to_weigh.start..]]
+                .map(|later| Fetcher::ahead_of(later, F::Vector::<S>::LANES));
+            let values = &values[to_weigh.start..];
+            let total = weigh_row(simd, values, to_weigh.len(), maximum, weights, fetchers);
             // Only a row of -inf has a total below 1.
-            let next_factor = one / total.at_least(one);
-            scale(simd, &mut out[to_scale], factor);
-            (to_scale, factor, to_weigh, maximum) = (to_weigh, next_factor, row, next_maximum);
+            factor = one / total.at_least(one);
+            (to_scale, to_weigh, maximum) = (to_weigh, row, next_maximum);
         }
     }
 }
 
+/// Writes the first `length` weights times `factor`. It scribbles on what follows in `out`.
 #[inline(always)]
-fn scale<S: Copy, V: Floats<S>>(simd: S, weights: &mut [V::Lane], factor: V) {
-    let mut vectors = weights.chunks_exact_mut(V::LANES);
-    for vector in &mut vectors {
-        (factor * V::load(simd, vector)).store(vector);
+fn scale<S: Simd, T: Stored<Wide: Float>>(
+    simd: S,
+    weights: &[T::Wide],
+    length: usize,
+    factor: Vector<T, S>,
+    out: &mut [T],
+) {
+    let lanes = Vector::<T, S>::LANES;
+    let whole = length - length % lanes;
+    let (out, rest) = out.split_at_mut(whole);
+    for (weights, out) in zip(weights[..whole].chunks_exact(lanes), out.chunks_exact_mut(lanes)) {
+        T::store(simd, factor * Floats::load(simd, weights), out);
     }
-    let rest = vectors.into_remainder();
-    (factor * V::load_few(simd, rest)).store_few(rest);
+    T::store_up_to(simd, factor * Floats::load(simd, &weights[whole..]), rest);
 }

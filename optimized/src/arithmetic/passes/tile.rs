@@ -1,19 +1,23 @@
-//! The product of a matrix and a panel a few vectors wide, summed in registers.
+//! The product of a matrix and a panel, summed in registers a tile at a time.
 
 #![allow(unsafe_code)]
 
 use crate::arithmetic::matrix::{Matrix, holds};
-use crate::arithmetic::number::Float;
+use crate::arithmetic::number::{Float, Stored};
 use crate::simd::{Fetcher, Floats, Kernel, Simd, Supported, prefetch_all};
 
 /// The sums of six rows take three quarters of the registers, and their operands the rest.
 pub const TILE_ROWS: usize = 6;
 
+/// A panel that is read once, from memory, is taken this many rows at a time. They are few enough to
+/// be read nearly in order, and enough to be worth a load and a store of each sum.
+pub const STREAMED_DEPTH: usize = 16;
+
 const fn panel_vectors<S: Simd>() -> usize {
     S::REGISTERS / 8
 }
 
-/// The most columns in a panel.
+/// The columns of a tile that has all its rows.
 pub fn panel_width<F>(simd: Supported) -> usize {
     struct PanelBytes;
 
@@ -28,45 +32,35 @@ pub fn panel_width<F>(simd: Supported) -> usize {
     simd.run(PanelBytes) / size_of::<F>()
 }
 
+/// The steps that a fetcher takes for each row of a panel of `T`, under a left matrix of these `rows`.
+pub fn fetcher_steps<T>(simd: Supported, rows: usize, columns: usize) -> usize {
+    rows.div_ceil(TILE_ROWS) * columns.div_ceil(simd.lanes::<T>())
+}
+
 /// Writes `left` times a panel to `out`, or adds it. Each cell is summed in order.
-pub struct TimesPanel<'a, F> {
-    pub left: Matrix<'a, F>,
+pub struct TimesPanel<'a, T: Stored> {
+    pub left: Matrix<'a, T::Wide>,
     /// Row `i` of `left` holds only zeros from column `i + diagonal` on.
     pub diagonal: usize,
     /// Its rows are read in whole vectors. What lies past `columns` reaches no result.
-    pub panel: &'a [F],
+    pub panel: &'a [T],
     pub panel_stride: usize,
     pub columns: usize,
-    pub out: &'a mut [F],
+    pub out: &'a mut [T::Wide],
     pub out_stride: usize,
     pub adds: bool,
     /// `left` and `out` may have left the caches since the last panel, so tiles ask for their parts.
     pub is_deep: bool,
-    /// It takes a step for each vector of the panel and each tile of `left`.
+    /// See [`fetcher_steps`].
     pub fetcher: &'a mut Fetcher,
 }
 
-impl<F: Float> Kernel for TimesPanel<'_, F> {
+impl<F: Float, T: Stored<Wide = F>> Kernel for TimesPanel<'_, T> {
     type Output = ();
 
     #[inline(always)]
-    fn run<S: Simd>(self, simd: S) {
-        match self.columns.div_ceil(F::Vector::<S>::LANES) {
-            1 => self.tiles::<S, 1>(simd),
-            2 => self.tiles::<S, 2>(simd),
-            3 if const { panel_vectors::<S>() >= 3 } => self.tiles::<S, 3>(simd),
-            4 if const { panel_vectors::<S>() >= 4 } => self.tiles::<S, 4>(simd),
-            vectors => unreachable!("a panel of {vectors} vectors"),
-        }
-    }
-}
-
-impl<F: Float> TimesPanel<'_, F> {
-    #[inline(always)]
-    fn tiles<S: Simd, const VECTORS: usize>(mut self, simd: S) {
-        let [rows, depth] = self.left.shape();
-        assert!(holds(self.panel, [depth, VECTORS * F::Vector::<S>::LANES], self.panel_stride));
-        let mut first = 0;
+    fn run<S: Simd>(mut self, simd: S) {
+        let ([rows, _], mut first) = (self.left.shape(), 0);
         while first < rows {
             // Two tiles of four rows keep the multipliers busier than one of six and one of two.
             let count = match rows - first {
@@ -74,61 +68,120 @@ impl<F: Float> TimesPanel<'_, F> {
                 some if some < 2 * TILE_ROWS => some.div_ceil(2),
                 _ => TILE_ROWS,
             };
-            // SAFETY: the panel was checked above.
-            unsafe {
-                match count {
-                    1 => self.tile::<S, 1, VECTORS>(simd, first),
-                    2 => self.tile::<S, 2, VECTORS>(simd, first),
-                    3 => self.tile::<S, 3, VECTORS>(simd, first),
-                    4 => self.tile::<S, 4, VECTORS>(simd, first),
-                    5 => self.tile::<S, 5, VECTORS>(simd, first),
-                    _ => self.tile::<S, TILE_ROWS, VECTORS>(simd, first),
-                }
+            match count {
+                1 => self.band::<S, 1>(simd, first),
+                2 => self.band::<S, 2>(simd, first),
+                3 => self.band::<S, 3>(simd, first),
+                4 => self.band::<S, 4>(simd, first),
+                5 => self.band::<S, 5>(simd, first),
+                _ => self.band::<S, TILE_ROWS>(simd, first),
             }
             first += count;
         }
     }
+}
 
-    /// # Safety
-    /// The panel must have `VECTORS` for each column of `left`.
+impl<F: Float, T: Stored<Wide = F>> TimesPanel<'_, T> {
+    /// Writes `ROWS` rows of `out`, in the widest tiles that the registers hold.
     #[inline(always)]
-    unsafe fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
+    fn band<S: Simd, const ROWS: usize>(&mut self, simd: S, first: usize) {
+        let left = self.left.columns(0, self.diagonal + first + ROWS - 1);
+        let (lanes, band) = (F::Vector::<S>::LANES, left.band::<ROWS>(first));
+        let room = self.columns.next_multiple_of(lanes);
+        assert!(holds(self.panel, [left.shape()[1], room], self.panel_stride));
+        assert!(holds(self.out, [first + ROWS, self.columns], self.out_stride));
+        let mut column = 0;
+        while column < room {
+            let (corner, band) = ([first, column], band.clone());
+            // SAFETY: both were checked above, and the tile has no more vectors than are left.
+            column += unsafe {
+                match (room - column) / lanes {
+                    4.. if const { ROWS <= 3 || panel_vectors::<S>() >= 4 } => {
+                        self.tile::<S, ROWS, 4>(simd, band, corner)
+                    }
+                    3 if const { panel_vectors::<S>() >= 4 } => {
+                        self.tile::<S, ROWS, 3>(simd, band, corner)
+                    }
+                    2.. => self.tile::<S, ROWS, 2>(simd, band, corner),
+                    _ => self.tile::<S, ROWS, 1>(simd, band, corner),
+                }
+            };
+        }
+    }
+
+    /// Writes the tile with this corner, and gives its width.
+    ///
+    /// # Safety
+    /// The panel must have `VECTORS` from `column` on, for each step of `band`. `out` must have the
+    /// rows of the tile, and each vector must start within its columns.
+    #[inline(always)]
+    unsafe fn tile<'a, S: Simd, const ROWS: usize, const VECTORS: usize>(
         &mut self,
         simd: S,
-        first: usize,
-    ) {
-        let left = self.left.columns(0, self.diagonal + first + ROWS - 1);
+        band: impl Iterator<Item = [&'a F; ROWS]>,
+        [first, column]: [usize; 2],
+    ) -> usize {
         let (lanes, mut fetcher) = (F::Vector::<S>::LANES, *self.fetcher);
+        let columns = (self.columns - column).min(VECTORS * lanes);
         let mut sums = [[F::Vector::<S>::splat(simd, F::ZERO); VECTORS]; ROWS];
-        let steps = left.band::<ROWS>(first).enumerate().map(|(step, factors)| {
-            let start = step * self.panel_stride;
+        let steps = band.enumerate().map(|(step, factors)| {
+            let start = step * self.panel_stride + column;
             // SAFETY: the caller vouches for the panel.
             (factors, unsafe { self.panel.get_unchecked(start..start + VECTORS * lanes) })
         });
-        if ROWS == TILE_ROWS && self.is_deep && fetcher.can_leap(VECTORS) {
+        if ROWS == TILE_ROWS && T::IS_WIDE && self.is_deep && fetcher.can_leap(VECTORS) {
             for row in first..first + ROWS {
-                prefetch_all(&self.out[row * self.out_stride..][..self.columns]);
+                prefetch_all(&self.out[row * self.out_stride + column..][..columns]);
             }
-            let mut next_band = Fetcher::paced(left.start_of(first + ROWS), ROWS * size_of::<F>());
+            let mut next_band =
+                Fetcher::paced(self.left.start_of(first + ROWS), ROWS * size_of::<F>());
             for (factors, panel) in steps {
-                add_products::<S, F, _, _>(simd, factors, panel, &mut sums);
+                add_products(simd, factors, panel, &mut sums);
                 fetcher.leap(VECTORS);
                 next_band.step();
             }
         } else {
             for (factors, panel) in steps {
-                add_products::<S, F, _, _>(simd, factors, panel, &mut sums);
-                (0..VECTORS).for_each(|_| fetcher.step());
+                add_products(simd, factors, panel, &mut sums);
+                fetcher.steps((VECTORS * lanes * size_of::<T>()).div_ceil(S::BYTES));
             }
         }
         *self.fetcher = fetcher;
+        // SAFETY: the caller vouches for `out`.
+        unsafe {
+            // As constants, the usual cases need no test for each vector.
+            match (columns == VECTORS * lanes, self.adds) {
+                (true, false) => self.store(simd, sums, [first, column], VECTORS * lanes, false),
+                (true, true) => self.store(simd, sums, [first, column], VECTORS * lanes, true),
+                (false, adds) => self.store(simd, sums, [first, column], columns, adds),
+            }
+        }
+        VECTORS * lanes
+    }
+
+    /// # Safety
+    /// `out` must have `ROWS` and these `columns` from the corner on.
+    #[inline(always)]
+    unsafe fn store<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        &mut self,
+        simd: S,
+        sums: [[F::Vector<S>; VECTORS]; ROWS],
+        [first, column]: [usize; 2],
+        columns: usize,
+        adds: bool,
+    ) {
         for (row, sums) in sums.into_iter().enumerate() {
-            let out = &mut self.out[(first + row) * self.out_stride..][..self.columns];
-            let (whole, last) = out.split_at_mut((VECTORS - 1) * lanes);
+            let start = (first + row) * self.out_stride + column;
+            // SAFETY: the caller vouches for these cells.
+            let out = unsafe { self.out.get_unchecked_mut(start..start + columns) };
+            let (whole, last) = out.split_at_mut((VECTORS - 1) * F::Vector::<S>::LANES);
             for at in 0..VECTORS {
-                let out = if at < VECTORS - 1 { &mut whole[at * lanes..] } else { &mut *last };
-                let sum =
-                    if self.adds { sums[at] + Floats::load_up_to(simd, out) } else { sums[at] };
+                let out = if at < VECTORS - 1 {
+                    &mut whole[at * F::Vector::<S>::LANES..]
+                } else {
+                    &mut *last
+                };
+                let sum = if adds { sums[at] + F::load_up_to(simd, out) } else { sums[at] };
                 sum.store_up_to(out);
             }
         }
@@ -137,15 +190,15 @@ impl<F: Float> TimesPanel<'_, F> {
 
 /// Adds each factor times the start of `panel` to its row of `sums`.
 #[inline(always)]
-fn add_products<S: Simd, F: Float, const ROWS: usize, const VECTORS: usize>(
+fn add_products<S: Simd, F: Float, T: Stored<Wide = F>, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     factors: [&F; ROWS],
-    panel: &[F],
+    panel: &[T],
     sums: &mut [[F::Vector<S>; VECTORS]; ROWS],
 ) {
     let mut right = [F::Vector::<S>::splat(simd, F::ZERO); VECTORS];
     for (at, vector) in right.iter_mut().enumerate() {
-        *vector = Floats::load(simd, &panel[at * F::Vector::<S>::LANES..]);
+        *vector = T::load(simd, &panel[at * F::Vector::<S>::LANES..]);
     }
     for (row, sums) in sums.iter_mut().enumerate() {
         let factor = F::Vector::<S>::splat(simd, *factors[row]);

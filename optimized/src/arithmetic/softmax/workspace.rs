@@ -4,7 +4,7 @@ use std::mem::take;
 use std::ops::Range;
 
 use crate::arithmetic::blocks::Block;
-use crate::arithmetic::number::Float;
+use crate::arithmetic::number::{Float, Stored};
 use crate::arithmetic::passes::Rows;
 use crate::arithmetic::passes::exp::{Exp, reciprocal_of_total};
 use crate::arithmetic::passes::exponentials::Exponentials;
@@ -12,8 +12,8 @@ use crate::arithmetic::passes::fold::{Highest, Sum, fold};
 use crate::arithmetic::passes::packs::Packs;
 use crate::arithmetic::passes::spread::{Minus, Times, spread};
 use crate::arithmetic::passes::staggered::Staggered;
-use crate::arithmetic::stage::{Room, Stage, Stored};
-use crate::simd::{Fetcher, LEAD_BYTES, Supported};
+use crate::arithmetic::room::Room;
+use crate::simd::{Fetcher, LEAD_BYTES, MAX_LANES, Supported};
 
 pub struct Workspace<F> {
     simd: Supported,
@@ -42,61 +42,61 @@ impl<F: Float> Workspace<F> {
         self.long_rows = long_rows;
     }
 
-    pub fn whole(&mut self, rows: Rows, values: &[F], out: &mut [F]) {
+    pub fn whole<T: Stored<Wide = F>>(&mut self, rows: Rows, values: &[T], out: &mut [T]) {
         if rows.width == 1 {
-            return self.simd.run(Staggered { bounds: rows.bounds, values, out });
+            let longest = rows.bounds.array_windows().map(|[start, end]| end - start).max();
+            let weights = self.weights.take(longest.unwrap_or(0) + MAX_LANES);
+            return self.simd.run(Staggered { bounds: rows.bounds, values, weights, out });
         }
         // A finite start keeps -inf from being subtracted from itself.
         let maxima = self.maxima.filled(rows.columns(), F::LOWEST_FINITE);
         let totals = self.totals.filled(rows.columns(), F::ZERO);
         let (simd, weights) = (self.simd, self.weights.take(values.len()));
         fold::<Highest, _>(simd, rows, values, maxima);
-        weigh(simd, rows, [values, maxima], weights, totals, out);
+        weigh(simd, rows, values, maxima, weights, totals, out);
         totals.iter_mut().for_each(|total| *total = reciprocal_of_total(*total));
-        spread::<Times, _>(simd, rows, weights, totals, out);
+        spread::<Times, _, _, _>(simd, rows, weights, totals, out);
     }
 
     /// For one long row. Its exponentials are computed twice, to keep the scratch to one piece.
     pub fn in_pieces<T: Stored<Wide = F>>(&mut self, row: Block, values: &[T], mut out: &mut [T]) {
         let (simd, width) = (self.simd, row.rows.width);
-        let (mut reading, mut writing) = (Stage::new(simd), Stage::new(simd));
         let maxima = self.maxima.filled(width, F::LOWEST_FINITE);
         row.for_each_piece(|rows, piece| {
-            fold::<Highest, _>(simd, rows, reading.read(&values[piece]), maxima);
+            fold::<Highest, _>(simd, rows, &values[piece], maxima);
         });
         let (totals, unused) = self.totals.filled(2 * width, F::ZERO).split_at_mut(width);
         row.for_each_piece(|rows, piece| {
-            let (weights, values) = (self.weights.take(piece.len()), reading.read(&values[piece]));
-            weigh(simd, rows, [values, maxima], weights, totals, values);
+            let (weights, values) = (self.weights.take(piece.len()), &values[piece]);
+            weigh(simd, rows, values, maxima, weights, totals, values);
         });
         totals.iter_mut().for_each(|total| *total = reciprocal_of_total(*total));
         row.for_each_piece(|rows, piece| {
-            let (weights, values) = (self.weights.take(piece.len()), reading.read(&values[piece]));
+            let (weights, values) = (self.weights.take(piece.len()), &values[piece]);
             let out = out.split_off_mut(..values.len()).expect("an element for each value");
-            writing.write(out, |out| {
-                weigh(simd, rows, [values, maxima], weights, unused, out);
-                spread::<Times, _>(simd, rows, weights, totals, out);
-            });
+            weigh(simd, rows, values, maxima, weights, unused, out);
+            spread::<Times, _, _, _>(simd, rows, weights, totals, out);
         });
     }
 }
 
 /// Writes the exponentials, adds them to `totals`, and meanwhile fetches `upcoming`.
-fn weigh<F: Float>(
+fn weigh<F: Float, T: Stored<Wide = F>>(
     simd: Supported,
     rows: Rows,
-    [values, maxima]: [&[F]; 2],
+    values: &[T],
+    maxima: &[F],
     weights: &mut [F],
     totals: &mut [F],
-    upcoming: &[F],
+    upcoming: &[T],
 ) {
     // Narrow items would waste most lanes, so their exponentials get a pass of their own.
     if rows.width > 1 && rows.width * size_of::<F>() < 2 * simd.vector_bytes() {
-        spread::<Minus, _>(simd, rows, values, maxima, weights);
+        spread::<Minus, _, _, _>(simd, rows, values, maxima, weights);
         simd.run(Exp(weights));
         return fold::<Sum, _>(simd, rows, weights, totals);
     }
     let fetchers = [values.as_ptr().wrapping_byte_add(2 * LEAD_BYTES), upcoming.as_ptr()]
-        .map(|first| Fetcher::paced(first, simd.vector_bytes()));
+        .map(|first| Fetcher::paced(first, simd.lanes::<F>() * size_of::<T>()));
     simd.run(Exponentials { rows, values, maxima, weights, totals, fetchers });
 }

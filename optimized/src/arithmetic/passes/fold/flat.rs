@@ -7,19 +7,19 @@ use std::marker::PhantomData;
 use bytemuck::cast_slice;
 
 use super::operator::Operator;
-use crate::arithmetic::number::Float;
+use crate::arithmetic::number::{Float, Stored, Vector};
 use crate::simd::{Floats, Kernel, MAX_LANES, Simd, prefetch_past};
 
 /// Each row is folded along its length into a vector, which for a short row is
 /// one load and no loop. Then as many rows as a vector has lanes are folded across, together.
-pub struct Flat<'a, O, F> {
+pub struct Flat<'a, O, T: Stored> {
     pub operator: PhantomData<O>,
     pub bounds: &'a [usize],
-    pub values: &'a [F],
-    pub totals: &'a mut [F],
+    pub values: &'a [T],
+    pub totals: &'a mut [T::Wide],
 }
 
-impl<O: Operator, F: Float> Kernel for Flat<'_, O, F> {
+impl<O: Operator, F: Float, T: Stored<Wide = F>> Kernel for Flat<'_, O, T> {
     type Output = ();
 
     #[inline(always)]
@@ -48,54 +48,56 @@ impl<O: Operator, F: Float> Kernel for Flat<'_, O, F> {
 
 /// A whole group, if each row fits a vector. This unrolls, and keeps the rows in registers.
 #[inline(always)]
-fn short_rows<O: Operator, S: Copy, V: Floats<S>>(
+fn short_rows<O: Operator, S: Simd, T: Stored<Wide: Float>>(
     simd: S,
-    values: &[V::Lane],
+    values: &[T],
     bounds: &[usize],
-    identity: V,
-) -> Option<V> {
-    let (bounds, mut vectors) = (bounds.get(..=V::LANES)?, [identity; MAX_LANES]);
-    let last_start = values.len().checked_sub(V::LANES)?;
+    identity: Vector<T, S>,
+) -> Option<Vector<T, S>> {
+    let lanes = Vector::<T, S>::LANES;
+    let (bounds, mut vectors) = (bounds.get(..=lanes)?, [identity; MAX_LANES]);
+    let last_start = values.len().checked_sub(lanes)?;
     // A length past the lanes leaves a high bit here. This way the compiler checks all at once.
     let room = zip(bounds, &bounds[1..])
-        .fold(0, |all, (start, end)| all | (V::LANES + start).wrapping_sub(*end));
-    if room.cast_signed() < 0 || bounds[V::LANES - 1] > last_start {
+        .fold(0, |all, (start, end)| all | (lanes + start).wrapping_sub(*end));
+    if room.cast_signed() < 0 || bounds[lanes - 1] > last_start {
         return None;
     }
     // Reading them afresh is quicker than taking them out of those vectors.
     for (vector, &[start, end]) in
-        zip(&mut vectors[..V::LANES], black_box(bounds)[..=V::LANES].array_windows())
+        zip(&mut vectors[..lanes], black_box(bounds)[..=lanes].array_windows())
     {
         let values = &values[start.min(last_start)..];
         prefetch_past(cast_slice(values));
-        *vector = V::load(simd, values).first_then(end - start, identity);
+        *vector = T::load(simd, values).first_then(end - start, identity);
     }
     Some(across::<O, S, _>(&vectors))
 }
 
 /// Folds the first `length` of `values`. Those after them are loaded too, and then replaced.
 #[inline(always)]
-pub fn along<O: Operator, S: Copy, V: Floats<S>>(
+pub fn along<O: Operator, S: Simd, T: Stored<Wide: Float>>(
     simd: S,
-    values: &[V::Lane],
+    values: &[T],
     length: usize,
-    identity: V,
-) -> V {
-    if length <= V::LANES {
-        return V::load_up_to(simd, values).first_then(length, identity);
+    identity: Vector<T, S>,
+) -> Vector<T, S> {
+    let lanes = Vector::<T, S>::LANES;
+    if length <= lanes {
+        return T::load_up_to(simd, values).first_then(length, identity);
     }
     let mut partial = [identity; 4];
-    let mut strides = values[..length].chunks_exact(partial.len() * V::LANES);
+    let mut strides = values[..length].chunks_exact(partial.len() * lanes);
     for stride in &mut strides {
         for (index, partial) in partial.iter_mut().enumerate() {
-            *partial = O::lanewise(*partial, V::load(simd, &stride[index * V::LANES..]));
+            *partial = O::lanewise(*partial, T::load(simd, &stride[index * lanes..]));
         }
     }
     let done = length - strides.remainder().len();
     for (index, partial) in partial.iter_mut().enumerate() {
-        let start = length.min(done + index * V::LANES);
-        let loaded = V::load_up_to(simd, &values[start..]);
-        *partial = O::lanewise(*partial, loaded.first_then(V::LANES.min(length - start), identity));
+        let start = length.min(done + index * lanes);
+        let loaded = T::load_up_to(simd, &values[start..]);
+        *partial = O::lanewise(*partial, loaded.first_then(lanes.min(length - start), identity));
     }
     let [a, b, c, d] = partial;
     O::lanewise(O::lanewise(a, b), O::lanewise(c, d))
@@ -103,7 +105,7 @@ pub fn along<O: Operator, S: Copy, V: Floats<S>>(
 
 /// Folds the lanes of vector `i` into lane `i`: a transposition that folds what it brings together.
 #[inline(always)]
-fn across<O: Operator, S, V: Floats<S>>(vectors: &[V; MAX_LANES]) -> V {
+pub fn across<O: Operator, S, V: Floats<S>>(vectors: &[V; MAX_LANES]) -> V {
     let eight = halve::<O, S, V, _, 8>(vectors);
     let four = halve::<O, S, V, _, 4>(&eight);
     let two = halve::<O, S, V, _, 2>(&four);

@@ -7,22 +7,23 @@ use bytemuck::cast_slice;
 
 use super::operator::Operator;
 use crate::arithmetic::job::runs;
-use crate::arithmetic::number::Float;
+use crate::arithmetic::matrix::holds;
+use crate::arithmetic::number::{Float, Stored, Vector};
 use crate::arithmetic::passes::Rows;
-use crate::simd::{Floats, Kernel, Simd, prefetch_far_past};
+use crate::simd::{Floats, Kernel, LINE_BYTES, Simd, prefetch_far_past};
 
 /// This many items are folded in registers, a band of columns at a time. They are few, so that
 /// the bands of wide items still read memory nearly in order.
 const GROUP_ITEMS: usize = 16;
 
-pub struct Wide<'a, O, F> {
+pub struct Wide<'a, O, T: Stored> {
     pub operator: PhantomData<O>,
     pub rows: Rows<'a>,
-    pub values: &'a [F],
-    pub totals: &'a mut [F],
+    pub values: &'a [T],
+    pub totals: &'a mut [T::Wide],
 }
 
-impl<O: Operator, F: Float> Kernel for Wide<'_, O, F> {
+impl<O: Operator, F: Float, T: Stored<Wide = F>> Kernel for Wide<'_, O, T> {
     type Output = ();
 
     #[inline(always)]
@@ -35,10 +36,10 @@ impl<O: Operator, F: Float> Kernel for Wide<'_, O, F> {
                     let values = &self.values[group.start * width + column..];
                     let (shape, totals) = ([group.len(), width], &mut totals[column..]);
                     column += match totals.len().div_ceil(lanes) {
-                        8.. => band::<O, S, F, 8>(simd, values, shape, totals),
-                        4.. => band::<O, S, F, 4>(simd, values, shape, totals),
-                        2.. => band::<O, S, F, 2>(simd, values, shape, totals),
-                        _ => band::<O, S, F, 1>(simd, values, shape, totals),
+                        8.. => band::<O, S, F, T, 8>(simd, values, shape, totals),
+                        4.. => band::<O, S, F, T, 4>(simd, values, shape, totals),
+                        2.. => band::<O, S, F, T, 2>(simd, values, shape, totals),
+                        _ => band::<O, S, F, T, 1>(simd, values, shape, totals),
                     };
                 }
             }
@@ -49,20 +50,26 @@ impl<O: Operator, F: Float> Kernel for Wide<'_, O, F> {
 /// Folds the first `VECTORS` of each item into `totals`, and gives their width. The last vector
 /// may run into the next item, in lanes that `totals` is too short for.
 #[inline(always)]
-fn band<O: Operator, S: Simd, F: Float, const VECTORS: usize>(
+fn band<O: Operator, S: Simd, F: Float, T: Stored<Wide = F>, const VECTORS: usize>(
     simd: S,
-    values: &[F],
+    values: &[T],
     [items, width]: [usize; 2],
     totals: &mut [F],
 ) -> usize {
     let lanes = F::Vector::<S>::LANES;
     let mut folded = [F::Vector::<S>::splat(simd, O::identity()); VECTORS];
-    for item in 0..items {
-        let (whole, last) = values[item * width..].split_at((VECTORS - 1) * lanes);
-        for (at, folded) in folded.iter_mut().enumerate() {
-            let values = if at < VECTORS - 1 { &whole[at * lanes..] } else { last };
-            prefetch_far_past(cast_slice(values));
-            *folded = O::lanewise(*folded, Floats::load_up_to(simd, values));
+    // Except at the end of the values, a constant length spares every check.
+    if holds(values, [items, VECTORS * lanes], width) {
+        for item in 0..items {
+            combine::<O, S, T, VECTORS>(
+                simd,
+                &values[item * width..][..VECTORS * lanes],
+                &mut folded,
+            );
+        }
+    } else {
+        for item in 0..items {
+            combine::<O, S, T, VECTORS>(simd, &values[item * width..], &mut folded);
         }
     }
     for (at, folded) in folded.into_iter().enumerate() {
@@ -70,4 +77,19 @@ fn band<O: Operator, S: Simd, F: Float, const VECTORS: usize>(
         O::lanewise(Floats::load_up_to(simd, totals), folded).store_up_to(totals);
     }
     VECTORS * lanes
+}
+
+#[inline(always)]
+fn combine<O: Operator, S: Simd, T: Stored<Wide: Float>, const VECTORS: usize>(
+    simd: S,
+    values: &[T],
+    folded: &mut [Vector<T, S>; VECTORS],
+) {
+    for (at, folded) in folded.iter_mut().enumerate() {
+        let start = at * Vector::<T, S>::LANES;
+        if (start * size_of::<T>()).is_multiple_of(LINE_BYTES) {
+            prefetch_far_past(cast_slice(&values[start..]));
+        }
+        *folded = O::lanewise(*folded, T::load_up_to(simd, &values[start..]));
+    }
 }
