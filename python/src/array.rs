@@ -62,12 +62,22 @@ pub fn expect_dtype(name: impl Display, actual: &Descr, expected: &Descr) -> Res
 
 /// The kernels' name for a dtype of numbers or booleans in the machine's byte order.
 pub fn dtype_of(descr: &Descr) -> Option<DType> {
-    let is_bfloat = || {
-        (descr.kind(), descr.alignment(), descr.itemsize()) == (b'V', 2, 2)
-            && descr.is_native_byteorder() != Some(false)
-            && name_of(descr) == "bfloat16"
-    };
-    builtin_dtype_of(descr).or_else(|| is_bfloat().then_some(DType::BFloat16))
+    builtin_dtype_of(descr).or_else(|| is_bfloat(descr).then_some(DType::BFloat16))
+}
+
+fn is_bfloat(descr: &Descr) -> bool {
+    // Asking for its name takes longer than a small call, and its arrays share one object.
+    static KNOWN: PyOnceLock<Py<PyArrayDescr>> = PyOnceLock::new();
+    if KNOWN.get(descr.py()).is_some_and(|known| descr.is(known)) {
+        return true;
+    }
+    let is_bfloat = (descr.kind(), descr.alignment(), descr.itemsize()) == (b'V', 2, 2)
+        && descr.is_native_byteorder() != Some(false)
+        && name_of(descr) == "bfloat16";
+    if is_bfloat {
+        KNOWN.get_or_init(descr.py(), || descr.clone().unbind());
+    }
+    is_bfloat
 }
 
 /// As [`dtype_of`], for NumPy's own dtypes. This runs no Python code.

@@ -9,6 +9,7 @@ pub const LINE_BYTES: usize = 64;
 
 /// About what one core moves while a load from memory is on its way.
 const DISTANCE: usize = 2048;
+const FAR_DISTANCE: usize = 4 * DISTANCE;
 
 /// How far ahead a [`Fetcher`] should get, so that rows of uneven work leave it no gaps.
 pub const LEAD_BYTES: usize = 64 << 10;
@@ -26,7 +27,7 @@ pub fn prefetch_past(place: &[u8]) {
 /// As [`prefetch_past`], for a loop with so little to do that it needs more loads on their way.
 #[inline(always)]
 pub fn prefetch_far_past(place: &[u8]) {
-    prefetch::<SECOND_CACHE>(place.as_ptr().wrapping_add(4 * DISTANCE));
+    prefetch::<SECOND_CACHE>(place.as_ptr().wrapping_add(FAR_DISTANCE));
 }
 
 /// Hints that all of a few lines will be used.
@@ -65,10 +66,10 @@ impl Fetcher {
         Self::paced(block.as_ptr_range().end, size_of_val(block).div_ceil(steps))
     }
 
-    /// Keeps as far ahead as [`prefetch_past`] of a loop that takes `count` of `elements` in each step.
+    /// Keeps some way ahead of a loop that takes `count` elements in each step, from `first` on.
     #[inline(always)]
-    pub fn ahead_of<T>(elements: &[T], count: usize) -> Self {
-        Self::paced(elements.as_ptr().wrapping_byte_add(DISTANCE), count * size_of::<T>())
+    pub fn ahead_of<T>(first: *const T, count: usize) -> Self {
+        Self::paced(first.wrapping_byte_add(FAR_DISTANCE), count * size_of::<T>())
     }
 
     #[inline(always)]

@@ -34,7 +34,7 @@ impl<F: Float, T: Stored<Wide = F>> Kernel for Staggered<'_, T> {
             let next_maximum = Highest::in_every_lane(simd, highest).at_least(lowest);
             scale(simd, weights, to_scale.len(), factor, &mut out[to_scale.start..]);
             let fetchers = &mut [&values[end..], &out[to_weigh.start..]]
-                .map(|later| Fetcher::ahead_of(later, F::Vector::<S>::LANES));
+                .map(|later| Fetcher::ahead_of(later.as_ptr(), F::Vector::<S>::LANES));
             let values = &values[to_weigh.start..];
             let total = weigh_row(simd, values, to_weigh.len(), maximum, weights, fetchers);
             // Only a row of -inf has a total below 1.

@@ -3,18 +3,16 @@
 use std::iter::zip;
 use std::marker::PhantomData;
 
-use bytemuck::cast_slice;
-
 use super::operator::Operator;
 use crate::arithmetic::job::runs;
 use crate::arithmetic::matrix::holds;
 use crate::arithmetic::number::{Float, Stored, Vector};
 use crate::arithmetic::passes::Rows;
-use crate::simd::{Floats, Kernel, LINE_BYTES, Simd, prefetch_far_past};
+use crate::simd::{Fetcher, Floats, Kernel, LINE_BYTES, Simd};
 
-/// This many items are folded in registers, a band of columns at a time. They are few, so that
-/// the bands of wide items still read memory nearly in order.
-const GROUP_ITEMS: usize = 16;
+/// Items of about this many bytes in all are folded in registers, a band of columns at a time. They
+/// are few, so that the bands of wide items still read memory nearly in order.
+const GROUP_BYTES: usize = 8 << 10;
 
 pub struct Wide<'a, O, T: Stored> {
     pub operator: PhantomData<O>,
@@ -29,17 +27,20 @@ impl<O: Operator, F: Float, T: Stored<Wide = F>> Kernel for Wide<'_, O, T> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let (Rows { bounds, width }, lanes) = (self.rows, F::Vector::<S>::LANES);
+        let group_items = (GROUP_BYTES / size_of::<T>() / width).clamp(16, 64);
         for (&[start, end], totals) in zip(bounds.array_windows(), self.totals.chunks_mut(width)) {
-            for group in runs(start..end, GROUP_ITEMS) {
-                let mut column = 0;
+            for group in runs(start..end, group_items) {
+                let (values, mut column) = (&self.values[group.start * width..], 0);
                 while column < width {
-                    let values = &self.values[group.start * width + column..];
-                    let (shape, totals) = ([group.len(), width], &mut totals[column..]);
+                    // Whatever the order of the bands, memory is quickest if asked for in order.
+                    let passed = values.as_ptr().wrapping_add(column * group.len());
+                    let (values, totals) = (&values[column..], &mut totals[column..]);
+                    let shape = [group.len(), width];
                     column += match totals.len().div_ceil(lanes) {
-                        8.. => band::<O, S, F, T, 8>(simd, values, shape, totals),
-                        4.. => band::<O, S, F, T, 4>(simd, values, shape, totals),
-                        2.. => band::<O, S, F, T, 2>(simd, values, shape, totals),
-                        _ => band::<O, S, F, T, 1>(simd, values, shape, totals),
+                        8.. => band::<O, S, F, T, 8>(simd, values, shape, totals, passed),
+                        4.. => band::<O, S, F, T, 4>(simd, values, shape, totals, passed),
+                        2.. => band::<O, S, F, T, 2>(simd, values, shape, totals, passed),
+                        _ => band::<O, S, F, T, 1>(simd, values, shape, totals, passed),
                     };
                 }
             }
@@ -48,24 +49,26 @@ impl<O: Operator, F: Float, T: Stored<Wide = F>> Kernel for Wide<'_, O, T> {
 }
 
 /// Folds the first `VECTORS` of each item into `totals`, and gives their width. The last vector
-/// may run into the next item, in lanes that `totals` is too short for.
+/// may run into the next item, in lanes that `totals` is too short for. It fetches as if it read
+/// in order from `passed` on.
 #[inline(always)]
 fn band<O: Operator, S: Simd, F: Float, T: Stored<Wide = F>, const VECTORS: usize>(
     simd: S,
     values: &[T],
     [items, width]: [usize; 2],
     totals: &mut [F],
+    passed: *const T,
 ) -> usize {
     let lanes = F::Vector::<S>::LANES;
+    let lines = (VECTORS * lanes * size_of::<T>()).div_ceil(LINE_BYTES);
+    let mut fetcher = Fetcher::ahead_of(passed, VECTORS * lanes / lines);
     let mut folded = [F::Vector::<S>::splat(simd, O::identity()); VECTORS];
     // Except at the end of the values, a constant length spares every check.
     if holds(values, [items, VECTORS * lanes], width) {
         for item in 0..items {
-            combine::<O, S, T, VECTORS>(
-                simd,
-                &values[item * width..][..VECTORS * lanes],
-                &mut folded,
-            );
+            fetcher.steps(lines);
+            let whole = &values[item * width..][..VECTORS * lanes];
+            combine::<O, S, T, VECTORS>(simd, whole, &mut folded);
         }
     } else {
         for item in 0..items {
@@ -86,10 +89,7 @@ fn combine<O: Operator, S: Simd, T: Stored<Wide: Float>, const VECTORS: usize>(
     folded: &mut [Vector<T, S>; VECTORS],
 ) {
     for (at, folded) in folded.iter_mut().enumerate() {
-        let start = at * Vector::<T, S>::LANES;
-        if (start * size_of::<T>()).is_multiple_of(LINE_BYTES) {
-            prefetch_far_past(cast_slice(&values[start..]));
-        }
-        *folded = O::lanewise(*folded, T::load_up_to(simd, &values[start..]));
+        let values = &values[at * Vector::<T, S>::LANES..];
+        *folded = O::lanewise(*folded, T::load_up_to(simd, values));
     }
 }
