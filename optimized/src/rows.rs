@@ -151,9 +151,15 @@ struct Rows<'a, I, const PADS_LEFT: bool> {
     out: &'a mut [u8],
 }
 
-/// Any stretch of this is a mask for the first bytes of a short row. The last part is never read,
-/// but spares a check on bounds.
-static ONES_THEN_ZEROS: [[u8; SHORT_ROW]; 3] = [[0xff; _], [0; _], [0; _]];
+/// The place of each byte in a stretch of a short row. A signed byte can count no further.
+const PLACES: [u8; 128] = {
+    let (mut places, mut place) = ([0; _], 0);
+    while place < places.len() {
+        places[place] = place as u8;
+        place += 1;
+    }
+    places
+};
 
 impl<I: Iterator<Item = Span>, const PADS_LEFT: bool> ByReach for Rows<'_, I, PADS_LEFT> {
     #[inline(always)]
@@ -179,12 +185,16 @@ impl<I: Iterator<Item = Span>, const PADS_LEFT: bool> ByReach for Rows<'_, I, PA
                 if writer.stores != Stores::Cached {
                     prefetch_past(to);
                 }
-                let masks = &ONES_THEN_ZEROS.as_flattened()[(SHORT_ROW - head) % (2 * SHORT_ROW)..];
                 for at in (0..REACH / S::BYTES).map(|vector| vector * S::BYTES) {
-                    let (mask, values, fill) =
-                        (S::load(&masks[at..]), S::load(&from[at..]), S::load(&tile[at..]));
-                    let (set, clear) = if PADS_LEFT { (fill, values) } else { (values, fill) };
-                    S::store(simd.select(mask, set, clear), &mut to[at..]);
+                    let place = at % PLACES.len();
+                    let last =
+                        (head.saturating_sub(at - place).min(PLACES.len()) as i8).wrapping_sub(1);
+                    let (values, fill) = (S::load(&from[at..]), S::load(&tile[at..]));
+                    let (first, rest) = if PADS_LEFT { (fill, values) } else { (values, fill) };
+                    S::store(
+                        simd.select(S::load(&PLACES[place..]), last, first, rest),
+                        &mut to[at..],
+                    );
                 }
                 written += row_bytes;
             };

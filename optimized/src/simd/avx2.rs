@@ -46,9 +46,11 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn select(self, mask: __m256i, set: __m256i, clear: __m256i) -> __m256i {
+    fn select(self, places: __m256i, last: i8, first: __m256i, rest: __m256i) -> __m256i {
         // SAFETY: `self` proves AVX2.
-        unsafe { _mm256_blendv_epi8(clear, set, mask) }
+        unsafe {
+            _mm256_blendv_epi8(first, rest, _mm256_cmpgt_epi8(places, _mm256_set1_epi8(last)))
+        }
     }
 
     #[inline(always)]

@@ -46,10 +46,15 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn select(self, mask: __m512i, set: __m512i, clear: __m512i) -> __m512i {
-        const FIRST_CHOOSES: i32 = 0b1100_1010;
-        // SAFETY: `self` proves AVX-512 F.
-        unsafe { _mm512_ternarylogic_epi32::<FIRST_CHOOSES>(mask, set, clear) }
+    fn select(self, places: __m512i, last: i8, first: __m512i, rest: __m512i) -> __m512i {
+        // SAFETY: `self` proves AVX-512 F and BW.
+        unsafe {
+            _mm512_mask_blend_epi8(
+                _mm512_cmpgt_epi8_mask(places, _mm512_set1_epi8(last)),
+                first,
+                rest,
+            )
+        }
     }
 
     #[inline(always)]

@@ -36,9 +36,15 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
-    fn select(self, mask: uint8x16_t, set: uint8x16_t, clear: uint8x16_t) -> uint8x16_t {
+    fn select(
+        self,
+        places: uint8x16_t,
+        last: i8,
+        first: uint8x16_t,
+        rest: uint8x16_t,
+    ) -> uint8x16_t {
         // SAFETY: `self` proves NEON.
-        unsafe { vbslq_u8(mask, set, clear) }
+        unsafe { vbslq_u8(vcgtq_s8(cast(places), vdupq_n_s8(last)), rest, first) }
     }
 
     #[inline(always)]

@@ -25,12 +25,12 @@ impl Simd for Scalar {
     }
 
     #[inline(always)]
-    fn select(self, mask: Vector, set: Vector, clear: Vector) -> Vector {
-        let mut chosen = clear;
-        for lane in 0..4 {
-            chosen[lane] ^= (chosen[lane] ^ set[lane]) & mask[lane];
+    fn select(self, places: Vector, last: i8, first: Vector, rest: Vector) -> Vector {
+        let [places, first, mut chosen]: [[i8; 16]; 3] = cast([places, first, rest]);
+        for byte in 0..16 {
+            chosen[byte] ^= (chosen[byte] ^ first[byte]) & -i8::from(places[byte] <= last);
         }
-        chosen
+        cast(chosen)
     }
 
     #[inline(always)]

@@ -35,8 +35,14 @@ pub(crate) trait Simd: Copy {
 
     fn half(self) -> Self::Half;
 
-    /// The bytes of `set` where those of `mask` are all ones, and of `clear` where they are zero.
-    fn select(self, mask: Self::Vector, set: Self::Vector, clear: Self::Vector) -> Self::Vector;
+    /// The bytes of `first` where those of `places` are at most `last`, and elsewhere those of `rest`.
+    fn select(
+        self,
+        places: Self::Vector,
+        last: i8,
+        first: Self::Vector,
+        rest: Self::Vector,
+    ) -> Self::Vector;
 
     fn or(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
 
