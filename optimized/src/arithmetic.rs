@@ -2,7 +2,8 @@
 //!
 //! Each operation has a file that checks its arguments and walks its rows in blocks that stay in
 //! cache. It takes a block through a few `passes`, which are the only code that is compiled once
-//! for each instruction set. They widen 16-bit floats in registers, so each is read from memory as it is.
+//! for each instruction set. They widen and round 16-bit floats in registers. Only where a number
+//! would be converted many times does a `stage` make a wide copy first.
 //!
 //! No order of summation depends on where the work was cut between threads.
 

@@ -187,8 +187,8 @@ impl<I: Iterator<Item = Span>, const PADS_LEFT: bool> ByReach for Rows<'_, I, PA
                 }
                 for at in (0..REACH / S::BYTES).map(|vector| vector * S::BYTES) {
                     let place = at % PLACES.len();
-                    let last =
-                        (head.saturating_sub(at - place).min(PLACES.len()) as i8).wrapping_sub(1);
+                    let count = head.saturating_sub(at - place).min(PLACES.len());
+                    let last = (count as i16 - 1) as i8;
                     let (values, fill) = (S::load(&from[at..]), S::load(&tile[at..]));
                     let (first, rest) = if PADS_LEFT { (fill, values) } else { (values, fill) };
                     S::store(

@@ -3,7 +3,7 @@
 
 use std::iter::zip;
 
-use jagcheck_optimized::{AttentionOptions, Element, Isa, Kernels, Reduction, Tensor, bf16};
+use jagcheck_optimized::{AttentionOptions, Element, Isa, Kernels, Reduction, Tensor, bf16, f16};
 
 /// Each instruction set, with its own blocks and with tiny ones.
 fn every_setting() -> impl Iterator<Item = Kernels> {
@@ -16,6 +16,10 @@ fn steps(shape: &[usize], seed: u64, unit: f32) -> Tensor<f32> {
     let mut random = fastrand::Rng::with_seed(seed);
     let data = (0..shape.iter().product()).map(|_| f32::from(random.i8(-4..=4)) * unit);
     Tensor::new(shape, data.collect()).unwrap()
+}
+
+fn converted<T: Element>(tensor: &Tensor<f32>, of: fn(f32) -> T) -> Tensor<T> {
+    Tensor::new(tensor.shape(), tensor.data().iter().copied().map(of).collect()).unwrap()
 }
 
 fn offsets_of(lengths: &[usize]) -> (Vec<i64>, Vec<std::ops::Range<usize>>, usize) {
@@ -143,6 +147,37 @@ fn a_long_row_of_halves_is_rounded_only_once() {
     }
 }
 
+/// Every 16-bit float, plus half the gap to the next and a little less or more than that.
+#[test]
+fn halves_are_rounded_to_the_nearest_and_keep_every_nan() {
+    fn check<T: Element + Copy + Into<f32>>(from_bits: fn(u16) -> T, of: fn(f32) -> T) {
+        let wide = |bits: u16| -> f32 { from_bits(bits).into() };
+        let pairs = (0..=u16::MAX).flat_map(|bits| {
+            let gap = wide(bits.wrapping_add(1)) - wide(bits);
+            [0.0, 0.49, 0.5, 0.51].map(|share| [from_bits(bits), of(share * gap)])
+        });
+        let (first, second): (Vec<T>, Vec<T>) = pairs.map(<(T, T)>::from).unzip();
+        let values = Tensor::new(&[2, first.len()], [&first[..], &second].concat()).unwrap();
+        let agree = |actual: &[T], op: fn(f32, f32) -> f32| {
+            zip(actual, zip(&first, &second)).all(|(&actual, (&a, &b))| {
+                let [actual, a, b]: [f32; 3] = [actual, a, b].map(Into::into);
+                let is_nan = a.is_nan() || b.is_nan() || op(a, b).is_nan();
+                if is_nan { actual.is_nan() } else { actual == of(op(a, b)).into() }
+            })
+        };
+        for kernels in every_setting() {
+            let reduce = |reduction| kernels.row_reduce(&values, &[0, 2], reduction).unwrap();
+            assert!(agree(reduce(Reduction::Sum).data(), |a, b| a + b), "{kernels:?}");
+            assert!(agree(reduce(Reduction::Max).data(), f32::max), "{kernels:?}");
+            assert!(agree(reduce(Reduction::Min).data(), f32::min), "{kernels:?}");
+            let running = kernels.row_cumsum(&values, &[0, 2]).unwrap();
+            assert!(agree(&running.data()[first.len()..], |a, b| a + b), "{kernels:?}");
+        }
+    }
+    check(bf16::from_bits, bf16::from_f32);
+    check(f16::from_bits, f16::from_f32);
+}
+
 #[test]
 fn large_products_of_whole_numbers_are_exact() {
     let (offsets, rows, items) = offsets_of(&[3, 0, 530, 7]);
@@ -157,17 +192,35 @@ fn large_products_of_whole_numbers_are_exact() {
             contracted[row * k * m + cell] += left * b.data()[column];
         }
     }
+    let [a16, b16, weights16] = [&a, &b, &weights].map(|it| converted(it, bf16::from_f32));
+    let rounded = |sums: &[f32]| Vec::from_iter(sums.iter().copied().map(bf16::from_f32));
     for kernels in every_setting() {
         assert!(kernels.row_matmul(&a, &offsets, &weights).unwrap().data() == products);
         assert!(kernels.row_contract(&a, &b, &offsets).unwrap().data() == contracted);
+        let (matmul, contract) = (
+            kernels.row_matmul(&a16, &offsets, &weights16),
+            kernels.row_contract(&a16, &b16, &offsets),
+        );
+        assert!(matmul.unwrap().data() == rounded(&products));
+        assert!(contract.unwrap().data() == rounded(&contracted));
     }
 }
 
 #[test]
 fn attention_over_many_blocks_of_keys() {
-    let (q_offsets, q_rows, queries) = offsets_of(&[40, 3, 0, 37, 2]);
+    attend([40, 3, 0, 37, 2], [6, 2, 5, 9]);
+}
+
+#[test]
+fn attention_of_few_queries_over_many_blocks_of_keys() {
+    for sizes in [[8, 2, 128, 80], [3, 3, 16, 32], [7, 1, 64, 16]] {
+        attend([1, 1, 0, 4, 2], sizes);
+    }
+}
+
+fn attend(query_lengths: [usize; 5], [h, g, d, e]: [usize; 4]) {
+    let (q_offsets, q_rows, queries) = offsets_of(&query_lengths);
     let (k_offsets, k_rows, keys) = offsets_of(&[300, 0, 5, 20, 200]);
-    let (h, g, d, e) = (6, 2, 5, 9);
     let q = steps(&[queries, h, d], 1, 0.5);
     let (k, v) = (steps(&[keys, g, d], 2, 0.5), steps(&[keys, g, e], 3, 1.0));
     let cell = |tensor: &Tensor<f32>, item: usize, head: usize, at: usize| {
@@ -191,10 +244,16 @@ fn attention_over_many_blocks_of_keys() {
                 expected.extend(sums.iter().map(|sum| sum / total));
             }
         }
+        let in_float32 = 4.0 * 300.0 * f64::from(f32::EPSILON);
         let options = AttentionOptions::new(-0.5).with_causal(causal).with_window(window);
         for kernels in every_setting() {
             let actual = kernels.attention(&q, &k, &v, &q_offsets, &k_offsets, options).unwrap();
-            assert_close(actual.data(), &expected, |_| 4.0 * 300.0 * f64::from(f32::EPSILON));
+            assert_close(actual.data(), &expected, |_| in_float32);
+            // These inputs are exact in 16 bits, which adds only one rounding.
+            let [q, k, v] = [&q, &k, &v].map(|it| converted(it, bf16::from_f32));
+            let actual = kernels.attention(&q, &k, &v, &q_offsets, &k_offsets, options).unwrap();
+            let actual = Vec::from_iter(actual.data().iter().map(|it| it.to_f32()));
+            assert_close(&actual, &expected, |it| in_float32 + (it.abs() + in_float32) / 256.0);
         }
     }
 }
@@ -223,6 +282,8 @@ fn the_threads_change_no_bit() {
     let (offsets, rows, items) = offsets_of(&[5, 290, 0, 1, 44, 9]);
     let (a, heads) = (steps(&[items, 40], 1, 0.1), steps(&[items, 2, 7], 2, 0.1));
     let (flat, weights) = (steps(&[items], 3, 0.1), steps(&[rows.len(), 40, 23], 4, 0.1));
+    let (few_offsets, _, few) = offsets_of(&[1, 4, 0, 1, 3, 2]);
+    let (few, keys) = (steps(&[few, 1, 32], 5, 0.1), steps(&[items, 1, 32], 6, 0.1));
     let options = AttentionOptions::new(0.3).with_causal(true).with_window(50);
     let results = |kernels: Kernels| {
         [
@@ -232,6 +293,7 @@ fn the_threads_change_no_bit() {
             kernels.row_matmul(&a, &offsets, &weights),
             kernels.row_contract(&a, &a, &offsets),
             kernels.attention(&heads, &heads, &heads, &offsets, &offsets, options),
+            kernels.attention(&few, &keys, &keys, &few_offsets, &offsets, options),
         ]
     };
     for kernels in every_setting() {

@@ -94,7 +94,7 @@ floats!(f32: F32, f64: F64);
 /// The vector that floats of the type `T` are computed in.
 pub(crate) type Vector<T, S> = <<T as Stored>::Wide as Float>::Vector<S>;
 
-/// An element of a tensor that arithmetic takes. The methods are those of [`Floats`], but that they
+/// An element of a tensor that arithmetic takes. Its methods do as those of [`Floats`], but they
 /// widen a 16-bit float as they load it, and round it as they store it.
 pub(crate) trait Stored: Element + Pod {
     /// float32 for a 16-bit float, and otherwise the type itself.

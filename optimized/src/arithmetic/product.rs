@@ -4,7 +4,7 @@ use super::job::runs;
 use super::matrix::{Matrix, holds};
 use super::number::{Float, Stored};
 use super::passes::copy::{CopyRows, Move};
-use super::passes::tile::{STREAMED_DEPTH, TILE_ROWS, TimesPanel, fetcher_steps, panel_width};
+use super::passes::tile::{TILE_ROWS, TimesPanel, fetcher_steps, panel_width, streamed_depth};
 use super::room::Room;
 use crate::kernels::Kernels;
 use crate::simd::{Fetcher, Supported};
@@ -53,12 +53,11 @@ impl<F: Float> Multiplier<F> {
         let Product { left, all_rows, right, columns, out, adds, upcoming } = product;
         let (simd, [rows, depth]) = (self.simd, left.shape());
         let (width, lanes) = (panel_width::<F>(simd), simd.lanes::<F>());
-        let (is_large, has_few_rows) =
-            (size_of_val(right) > self.block_bytes, all_rows <= FEW_ROWS);
-        let is_streamed = has_few_rows && is_large;
-        let is_packed = !has_few_rows && (is_large || !T::IS_WIDE);
+        let is_large = size_of_val(right) > self.block_bytes;
+        let is_streamed = all_rows <= FEW_ROWS && is_large;
+        let is_packed = all_rows > FEW_ROWS && (is_large || !T::IS_WIDE);
         let block_depth = match is_streamed {
-            true => STREAMED_DEPTH,
+            true => streamed_depth::<T>(self.block_bytes, columns),
             false => (BLOCKS_IN_A_PANEL * self.block_bytes / size_of::<F>() / width).max(1),
         };
         let steps = match is_packed {

@@ -89,8 +89,8 @@ impl<'a> Softmax<'a> {
                 return workspace.whole(block.rows, values, out);
             }
             // Packs overlap, so many values would be converted twice in registers.
-            writing
-                .write(out, |out| workspace.in_packs(block.rows.bounds, reading.read(values), out));
+            let values = reading.read(values);
+            writing.write(out, |out| workspace.in_packs(block.rows.bounds, values, out));
         });
     }
 }

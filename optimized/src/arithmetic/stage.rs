@@ -1,4 +1,4 @@
-//! Wide copies of 16-bit floats, for those that are read or added to many times.
+//! Wide copies of 16-bit floats, for where a pass would convert each many times.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 

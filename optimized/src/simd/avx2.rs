@@ -182,7 +182,8 @@ fn first_words(count: usize) -> [i32; 8] {
     *ONES_THEN_ZEROS.as_flattened()[8 - count..].first_chunk().expect("eight are left")
 }
 
-// Where either operand is NaN, x86's maximum and minimum give the second. So one order or the other has it.
+// Where either operand is NaN, x86's maximum and minimum give the second. So one of the two
+// orders gives the NaN, and no bit is set that neither operand has.
 floats_from_intrinsics! {
     F32x8(__m256) = [f32; 8] on Avx2;
     splat(value) = _mm256_set1_ps(value);

@@ -58,8 +58,8 @@ pub(crate) trait Simd: Copy {
     /// Rounds to the nearest, and a tie to the even one.
     fn store_f16(self, vector: Self::F32, to: &mut [u16]);
 
-    /// This takes no care for NaN, and nor does [`Self::add`]: a NaN made from bfloat16 operands
-    /// has zeros in its low half, so rounding cannot carry out of it.
+    /// Likewise. It needs no care for NaN, and nor does [`Self::add`]: a NaN made from bfloat16
+    /// operands has zeros in its low half, so rounding cannot carry out of it.
     fn store_bf16(self, vector: Self::F32, to: &mut [u16]);
 
     fn add(self, lanes: Lanes, a: Self::Vector, b: Self::Vector) -> Self::Vector;

@@ -20,33 +20,42 @@ use crate::arithmetic::number::{Float, Stored};
 use crate::arithmetic::passes::copy::{CopyRows, Move};
 use crate::arithmetic::passes::dots::{Dots, TILE_QUERIES};
 use crate::arithmetic::passes::staggered::Staggered;
-use crate::arithmetic::passes::tile::{STREAMED_DEPTH, TimesPanel, fetcher_steps};
+use crate::arithmetic::passes::tile::{TimesPanel, fetcher_steps, streamed_depth};
 use crate::arithmetic::room::Room;
 use crate::kernels::Kernels;
 use crate::simd::{Fetcher, MAX_LANES, Supported};
 
 /// Each room has a row for every slot of the first key head, then of the next, and so on.
 pub struct Decoder<F> {
-    simd: Supported,
-    sharing: Sharing,
-    scale: F,
+    products: Products<F>,
     queries: Room<F>,
     scores: Room<F>,
     weights: Room<F>,
     sums: Room<F>,
 }
 
+/// What the two products need to know.
+#[derive(Clone, Copy)]
+struct Products<F> {
+    simd: Supported,
+    block_bytes: usize,
+    sharing: Sharing,
+    scale: F,
+}
+
 impl<F: Float> Decoder<F> {
     pub fn new(kernels: &Kernels, sharing: Sharing, scale: f64) -> Self {
+        let (simd, block_bytes) = (kernels.simd, kernels.block_bytes());
+        let products = Products { simd, block_bytes, sharing, scale: F::of(scale) };
         let (queries, scores, weights, sums) = Default::default();
-        Self { simd: kernels.simd, sharing, scale: F::of(scale), queries, scores, weights, sums }
+        Self { products, queries, scores, weights, sums }
     }
 
     /// Whether it can take a row whose queries see this many keys, and sooner than panels would.
     /// Each score costs a sum across lanes, which only a long vector repays for many slots.
     pub fn suits(&self, queries: usize, keys: usize) -> bool {
-        let Sharing { group, key_size, value_size, .. } = self.sharing;
-        let lanes = self.simd.lanes::<F>();
+        let Sharing { group, key_size, value_size, .. } = self.products.sharing;
+        let lanes = self.products.simd.lanes::<F>();
         keys > 4 * queries
             && queries * group <= lanes.max(key_size / 8)
             && [key_size, value_size].iter().all(|&size| size > 0 && size.is_multiple_of(lanes))
@@ -54,7 +63,8 @@ impl<F: Float> Decoder<F> {
 
     /// `seen` has every key that any of the queries sees.
     pub fn attend<T: Stored<Wide = F>>(&mut self, row: Row<T>, seen: Range<usize>) {
-        let (simd, Sharing { key_heads, group, key_size, value_size }) = (self.simd, self.sharing);
+        let products @ Products { simd, sharing, .. } = self.products;
+        let Sharing { key_heads, group, key_size, value_size } = sharing;
         let [k, v] = [(row.k, key_size), (row.v, value_size)]
             .map(|(all, size)| &all[seen.start * key_heads * size..seen.end * key_heads * size]);
         let slots = row.queries * group;
@@ -67,7 +77,7 @@ impl<F: Float> Decoder<F> {
         let queries = self.queries.take(key_heads * slots * key_size);
         gather(simd, row.q, key_size, places.clone(), queries, key_size);
         let scores = self.scores.take(key_heads * slots * seen.len());
-        score(simd, self.sharing, self.scale, queries, k, scores);
+        products.score(queries, k, scores);
         hide_unseen(row.sight, &seen, [row.queries, group], scores);
 
         let (weights, spare) =
@@ -76,43 +86,13 @@ impl<F: Float> Decoder<F> {
         simd.run(Staggered { bounds, values: scores, weights: spare, out: weights });
 
         let sums = self.sums.take(key_heads * slots * value_size);
-        sum(simd, self.sharing, weights, v, sums);
+        products.sum(weights, v, sums);
         let moves = places.enumerate().map(|(slot, place)| Move {
             from: slot * value_size,
             to: place * value_size,
             factor: F::ONE,
         });
         simd.run(CopyRows { from: sums, to: row.out, size: value_size, moves });
-    }
-}
-
-fn score<F: Float, T: Stored<Wide = F>>(
-    simd: Supported,
-    Sharing { key_heads, key_size: size, .. }: Sharing,
-    scale: F,
-    queries: &[F],
-    k: &[T],
-    scores: &mut [F],
-) {
-    let key_stride = key_heads * size;
-    let (slots, keys) = (queries.len() / key_stride, k.len() / key_stride);
-    let steps = slots.div_ceil(TILE_QUERIES) * key_stride.div_ceil(simd.lanes::<T>());
-    for block in runs(0..keys, STREAMED_DEPTH) {
-        let k = &k[block.start * key_stride..block.end * key_stride];
-        let fetcher = &mut Fetcher::after(k, steps * block.len());
-        for head in 0..key_heads {
-            simd.run(Dots {
-                size,
-                queries: &queries[head * slots * size..][..slots * size],
-                keys: &k[head * size..],
-                key_count: block.len(),
-                key_stride,
-                scale,
-                out: &mut scores[head * slots * keys + block.start..],
-                out_stride: keys,
-                fetcher,
-            });
-        }
     }
 }
 
@@ -130,33 +110,57 @@ fn hide_unseen<F: Float>(
     }
 }
 
-fn sum<F: Float, T: Stored<Wide = F>>(
-    simd: Supported,
-    Sharing { key_heads, value_size: size, .. }: Sharing,
-    weights: &[F],
-    v: &[T],
-    sums: &mut [F],
-) {
-    let value_stride = key_heads * size;
-    let (slots, keys) = (sums.len() / value_stride, v.len() / value_stride);
-    let steps = fetcher_steps::<T>(simd, slots, value_stride);
-    for block in runs(0..keys, STREAMED_DEPTH) {
-        let v = &v[block.start * value_stride..block.end * value_stride];
-        let fetcher = &mut Fetcher::after(v, steps * block.len());
-        for head in 0..key_heads {
-            let weights = &weights[head * slots * keys + block.start..];
-            simd.run(TimesPanel {
-                left: Matrix::strided(weights, [slots, block.len()], keys),
-                diagonal: block.len(),
-                panel: &v[head * size..],
-                panel_stride: value_stride,
-                columns: size,
-                out: &mut sums[head * slots * size..],
-                out_stride: size,
-                adds: block.start > 0,
-                is_deep: false,
-                fetcher,
-            });
+impl<F: Float> Products<F> {
+    fn score<T: Stored<Wide = F>>(self, queries: &[F], k: &[T], scores: &mut [F]) {
+        let Self { simd, block_bytes, sharing: Sharing { key_heads, key_size: size, .. }, scale } =
+            self;
+        let key_stride = key_heads * size;
+        let (slots, keys) = (queries.len() / key_stride, k.len() / key_stride);
+        let steps = slots.div_ceil(TILE_QUERIES) * key_stride.div_ceil(simd.lanes::<T>());
+        for block in runs(0..keys, streamed_depth::<T>(block_bytes, key_stride)) {
+            let k = &k[block.start * key_stride..block.end * key_stride];
+            let fetcher = &mut Fetcher::after(k, steps * block.len());
+            for head in 0..key_heads {
+                simd.run(Dots {
+                    size,
+                    queries: &queries[head * slots * size..][..slots * size],
+                    keys: &k[head * size..],
+                    key_count: block.len(),
+                    key_stride,
+                    scale,
+                    out: &mut scores[head * slots * keys + block.start..],
+                    out_stride: keys,
+                    fetcher,
+                });
+            }
+        }
+    }
+
+    fn sum<T: Stored<Wide = F>>(self, weights: &[F], v: &[T], sums: &mut [F]) {
+        let Self {
+            simd, block_bytes, sharing: Sharing { key_heads, value_size: size, .. }, ..
+        } = self;
+        let value_stride = key_heads * size;
+        let (slots, keys) = (sums.len() / value_stride, v.len() / value_stride);
+        let steps = fetcher_steps::<T>(simd, slots, value_stride);
+        for block in runs(0..keys, streamed_depth::<T>(block_bytes, value_stride)) {
+            let v = &v[block.start * value_stride..block.end * value_stride];
+            let fetcher = &mut Fetcher::after(v, steps * block.len());
+            for head in 0..key_heads {
+                let weights = &weights[head * slots * keys + block.start..];
+                simd.run(TimesPanel {
+                    left: Matrix::strided(weights, [slots, block.len()], keys),
+                    diagonal: block.len(),
+                    panel: &v[head * size..],
+                    panel_stride: value_stride,
+                    columns: size,
+                    out: &mut sums[head * slots * size..],
+                    out_stride: size,
+                    adds: block.start > 0,
+                    is_deep: false,
+                    fetcher,
+                });
+            }
         }
     }
 }

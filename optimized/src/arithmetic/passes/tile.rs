@@ -9,10 +9,6 @@ use crate::simd::{Fetcher, Floats, Kernel, Simd, Supported, prefetch_all};
 /// The sums of six rows take three quarters of the registers, and their operands the rest.
 pub const TILE_ROWS: usize = 6;
 
-/// A panel that is read once, from memory, is taken this many rows at a time. They are few enough to
-/// be read nearly in order, and enough to be worth a load and a store of each sum.
-pub const STREAMED_DEPTH: usize = 16;
-
 const fn panel_vectors<S: Simd>() -> usize {
     S::REGISTERS / 8
 }
@@ -30,6 +26,12 @@ pub fn panel_width<F>(simd: Supported) -> usize {
     }
 
     simd.run(PanelBytes) / size_of::<F>()
+}
+
+/// How many rows to take at a time of a panel that is read once, from memory. They are few enough to
+/// be read nearly in order, and enough to be worth a load and a store of each sum.
+pub fn streamed_depth<T>(block_bytes: usize, columns: usize) -> usize {
+    (block_bytes / 2 / size_of::<T>() / columns).max(16)
 }
 
 /// The steps that a fetcher takes for each row of a panel of `T`, under a left matrix of these `rows`.
@@ -170,17 +172,14 @@ impl<F: Float, T: Stored<Wide = F>> TimesPanel<'_, T> {
         columns: usize,
         adds: bool,
     ) {
+        let lanes = F::Vector::<S>::LANES;
         for (row, sums) in sums.into_iter().enumerate() {
             let start = (first + row) * self.out_stride + column;
             // SAFETY: the caller vouches for these cells.
             let out = unsafe { self.out.get_unchecked_mut(start..start + columns) };
-            let (whole, last) = out.split_at_mut((VECTORS - 1) * F::Vector::<S>::LANES);
+            let (whole, last) = out.split_at_mut((VECTORS - 1) * lanes);
             for at in 0..VECTORS {
-                let out = if at < VECTORS - 1 {
-                    &mut whole[at * F::Vector::<S>::LANES..]
-                } else {
-                    &mut *last
-                };
+                let out = if at < VECTORS - 1 { &mut whole[at * lanes..] } else { &mut *last };
                 let sum = if adds { sums[at] + F::load_up_to(simd, out) } else { sums[at] };
                 sum.store_up_to(out);
             }
