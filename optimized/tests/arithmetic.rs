@@ -213,7 +213,7 @@ fn attention_over_many_blocks_of_keys() {
 
 #[test]
 fn attention_of_few_queries_over_many_blocks_of_keys() {
-    for sizes in [[8, 2, 128, 80], [3, 3, 16, 32], [7, 1, 64, 16]] {
+    for sizes in [[8, 2, 128, 80], [3, 3, 19, 35], [7, 1, 64, 1]] {
         attend([1, 1, 0, 4, 2], sizes);
     }
 }

@@ -51,22 +51,19 @@ impl<F: Float> Decoder<F> {
         Self { products, queries, scores, weights, sums }
     }
 
-    /// Whether it can take a row whose queries see this many keys, and sooner than panels would.
-    /// Each score costs a sum across lanes, which only a long vector repays for many slots.
+    /// Whether it is quicker than panels, for a row whose queries see this many keys. Each score costs
+    /// a sum across lanes, which only long keys repay for many slots.
     pub fn suits(&self, queries: usize, keys: usize) -> bool {
-        let Sharing { group, key_size, value_size, .. } = self.products.sharing;
-        let lanes = self.products.simd.lanes::<F>();
-        keys > 4 * queries
-            && queries * group <= lanes.max(key_size / 8)
-            && [key_size, value_size].iter().all(|&size| size > 0 && size.is_multiple_of(lanes))
+        let Products { simd, sharing: Sharing { group, key_size, .. }, .. } = self.products;
+        keys > 4 * queries && queries * group <= simd.lanes::<F>().clamp(key_size / 8, key_size)
     }
 
     /// `seen` has every key that any of the queries sees.
     pub fn attend<T: Stored<Wide = F>>(&mut self, row: Row<T>, seen: Range<usize>) {
         let products @ Products { simd, sharing, .. } = self.products;
         let Sharing { key_heads, group, key_size, value_size } = sharing;
-        let [k, v] = [(row.k, key_size), (row.v, value_size)]
-            .map(|(all, size)| &all[seen.start * key_heads * size..seen.end * key_heads * size]);
+        let k = &row.k[seen.start * key_heads * key_size..seen.end * key_heads * key_size];
+        let v = &row.v[seen.start * key_heads * value_size..];
         let slots = row.queries * group;
         // For each slot, the vector of `q` that it reads and of `out` that it writes.
         let places = (0..key_heads).flat_map(|head| {
@@ -112,8 +109,8 @@ fn hide_unseen<F: Float>(
 
 impl<F: Float> Products<F> {
     fn score<T: Stored<Wide = F>>(self, queries: &[F], k: &[T], scores: &mut [F]) {
-        let Self { simd, block_bytes, sharing: Sharing { key_heads, key_size: size, .. }, scale } =
-            self;
+        let Self { simd, block_bytes, scale, .. } = self;
+        let Sharing { key_heads, key_size: size, .. } = self.sharing;
         let key_stride = key_heads * size;
         let (slots, keys) = (queries.len() / key_stride, k.len() / key_stride);
         let steps = slots.div_ceil(TILE_QUERIES) * key_stride.div_ceil(simd.lanes::<T>());
@@ -136,16 +133,22 @@ impl<F: Float> Products<F> {
         }
     }
 
+    /// `v` may go on past the keys that have weights.
     fn sum<T: Stored<Wide = F>>(self, weights: &[F], v: &[T], sums: &mut [F]) {
-        let Self {
-            simd, block_bytes, sharing: Sharing { key_heads, value_size: size, .. }, ..
-        } = self;
-        let value_stride = key_heads * size;
-        let (slots, keys) = (sums.len() / value_stride, v.len() / value_stride);
+        let Self { simd, block_bytes, .. } = self;
+        let Sharing { key_heads, value_size: size, .. } = self.sharing;
+        let (value_stride, spare) = (key_heads * size, size.wrapping_neg() % simd.lanes::<F>());
+        let slots = sums.len() / value_stride;
+        let keys = weights.len() / (key_heads * slots);
         let steps = fetcher_steps::<T>(simd, slots, value_stride);
         for block in runs(0..keys, streamed_depth::<T>(block_bytes, value_stride)) {
-            let v = &v[block.start * value_stride..block.end * value_stride];
-            let fetcher = &mut Fetcher::after(v, steps * block.len());
+            let own = block.start * value_stride..block.end * value_stride;
+            let fetcher = &mut Fetcher::after(&v[own.clone()], steps * block.len());
+            // Values are read in whole vectors, and the last of the tensor may not be one.
+            let v = match v.get(own.start..own.end + spare) {
+                Some(in_place) => in_place,
+                None => &[&v[own], &[T::zeroed(); MAX_LANES]].concat(),
+            };
             for head in 0..key_heads {
                 let weights = &weights[head * slots * keys + block.start..];
                 simd.run(TimesPanel {

@@ -13,7 +13,7 @@ pub const TILE_QUERIES: usize = 4;
 
 /// Writes each query times each key, times `scale`, as a row of `out` for each query.
 pub struct Dots<'a, T: Stored> {
-    /// The elements of a query or a key, which are whole vectors.
+    /// The elements of a query or a key.
     pub size: usize,
     pub queries: &'a [T::Wide],
     pub keys: &'a [T],
@@ -46,13 +46,13 @@ impl<F: Float, T: Stored<Wide = F>> Dots<'_, T> {
     fn tiles<S: Simd, const QUERIES: usize, const KEYS: usize>(self, simd: S) {
         let Self { size, queries, keys, key_count, key_stride, scale, out, out_stride, .. } = self;
         let (lanes, mut fetcher) = (F::Vector::<S>::LANES, *self.fetcher);
-        let query_count = queries.len() / size;
-        for rows in runs(0..query_count, QUERIES) {
-            let left = vectors::<_, QUERIES>(queries, size, size, &rows);
+        let (zero, whole) = (F::Vector::<S>::splat(simd, F::ZERO), size - size % lanes);
+        for rows in runs(0..queries.len() / size, QUERIES) {
+            let (left, left_rest) = split_each::<_, QUERIES>(queries, size, &rows, whole);
             for columns in runs(0..key_count, KEYS) {
-                let right = vectors::<_, KEYS>(keys, key_stride, size, &columns);
-                let mut sums = [F::Vector::<S>::splat(simd, F::ZERO); MAX_LANES];
-                for at in (0..size / lanes).map(|vector| vector * lanes) {
+                let (right, right_rest) = split_each::<_, KEYS>(keys, key_stride, &columns, whole);
+                let mut sums = [zero; MAX_LANES];
+                for at in (0..whole / lanes).map(|vector| vector * lanes) {
                     for key in 0..KEYS {
                         let right = T::load(simd, &right[key][at..]);
                         for query in 0..QUERIES {
@@ -61,6 +61,18 @@ impl<F: Float, T: Stored<Wide = F>> Dots<'_, T> {
                         }
                     }
                     fetcher.steps((KEYS * lanes * size_of::<T>()).div_ceil(S::BYTES));
+                }
+                if whole < size {
+                    for key in 0..KEYS {
+                        let right =
+                            T::load_up_to(simd, right_rest[key]).first_then(size - whole, zero);
+                        for query in 0..QUERIES {
+                            let left = F::load_up_to(simd, left_rest[query])
+                                .first_then(size - whole, zero);
+                            sums[query * KEYS + key] =
+                                left.mul_add(right, sums[query * KEYS + key]);
+                        }
+                    }
                 }
                 let products = across::<Sum, S, _>(&sums) * Floats::splat(simd, scale);
                 for (query, products) in zip(rows.clone(), products.lanes().chunks_exact(KEYS)) {
@@ -76,17 +88,19 @@ impl<F: Float, T: Stored<Wide = F>> Dots<'_, T> {
     }
 }
 
-/// Those of `size` elements that are `wanted`, and then the last again.
+/// The first `count` elements of each `wanted` row, and all that follows them. The last row repeats
+/// if too few are wanted.
 #[inline(always)]
-fn vectors<'a, T, const COUNT: usize>(
+fn split_each<'a, T, const ROWS: usize>(
     all: &'a [T],
     stride: usize,
-    size: usize,
     wanted: &Range<usize>,
-) -> [&'a [T]; COUNT] {
-    let mut vectors = [all; COUNT];
-    for (at, vector) in vectors.iter_mut().enumerate() {
-        *vector = &all[(wanted.start + at).min(wanted.end - 1) * stride..][..size];
+    count: usize,
+) -> ([&'a [T]; ROWS], [&'a [T]; ROWS]) {
+    let (mut firsts, mut rests) = ([all; ROWS], [all; ROWS]);
+    for at in 0..ROWS {
+        let row = (wanted.start + at).min(wanted.end - 1);
+        (firsts[at], rests[at]) = all[row * stride..].split_at(count);
     }
-    vectors
+    (firsts, rests)
 }
