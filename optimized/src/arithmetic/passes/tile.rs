@@ -149,41 +149,23 @@ impl<F: Float, T: Stored<Wide = F>> TimesPanel<'_, T> {
             }
         }
         *self.fetcher = fetcher;
-        // SAFETY: the caller vouches for `out`.
-        unsafe {
-            // As constants, the usual cases need no test for each vector.
-            match (columns == VECTORS * lanes, self.adds) {
-                (true, false) => self.store(simd, sums, [first, column], VECTORS * lanes, false),
-                (true, true) => self.store(simd, sums, [first, column], VECTORS * lanes, true),
-                (false, adds) => self.store(simd, sums, [first, column], columns, adds),
-            }
-        }
-        VECTORS * lanes
-    }
-
-    /// # Safety
-    /// `out` must have `ROWS` and these `columns` from the corner on.
-    #[inline(always)]
-    unsafe fn store<S: Simd, const ROWS: usize, const VECTORS: usize>(
-        &mut self,
-        simd: S,
-        sums: [[F::Vector<S>; VECTORS]; ROWS],
-        [first, column]: [usize; 2],
-        columns: usize,
-        adds: bool,
-    ) {
-        let lanes = F::Vector::<S>::LANES;
-        for (row, sums) in sums.into_iter().enumerate() {
+        for (row, sums) in sums.iter_mut().enumerate() {
             let start = (first + row) * self.out_stride + column;
-            // SAFETY: the caller vouches for these cells.
+            // SAFETY: the caller vouches for `out`.
             let out = unsafe { self.out.get_unchecked_mut(start..start + columns) };
             let (whole, last) = out.split_at_mut((VECTORS - 1) * lanes);
-            for at in 0..VECTORS {
-                let out = if at < VECTORS - 1 { &mut whole[at * lanes..] } else { &mut *last };
-                let sum = if adds { sums[at] + F::load_up_to(simd, out) } else { sums[at] };
-                sum.store_up_to(out);
+            if self.adds {
+                for at in 0..VECTORS - 1 {
+                    sums[at] = sums[at] + F::load(simd, &whole[at * lanes..]);
+                }
+                sums[VECTORS - 1] = sums[VECTORS - 1] + F::load_up_to(simd, last);
             }
+            for at in 0..VECTORS - 1 {
+                sums[at].store(&mut whole[at * lanes..]);
+            }
+            sums[VECTORS - 1].store_up_to(last);
         }
+        VECTORS * lanes
     }
 }
 
