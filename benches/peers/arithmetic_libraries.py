@@ -87,7 +87,11 @@ def summing(offsets: Array) -> Ways:
         ),
         "zentorch": in_either(by(lambda it: zen_bag(it, items, bounds, include_last_offset=True))),
         "OpenVINO": [
-            by(in_openvino(lambda it: opset16.embedding_bag_offsets(it, items.numpy(), offsets[:-1])))
+            by(
+                in_openvino(
+                    lambda it: opset16.embedding_bag_offsets(it, items.numpy(), offsets[:-1])
+                )
+            )
         ],
         # This is right only because no row is empty.
         "NumPy": [in_float32(lambda values: np.add.reduceat(values.numpy(), offsets[:-1]))],
@@ -174,12 +178,13 @@ def attention(q_offsets: Array, k_offsets: Array) -> Ways:
     def row_by_row(attend: Way) -> Way:
         def run(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
             rows = zip(*(tensor[None].split(own, 1) for tensor, own in zip((q, k, v), lengths)))
-            if is_decoding:
-                # The heads that share a key are passed as queries, so that it is read once.
-                grouped = (1, k.shape[1], -1, k.shape[2])
-                rows = ((q.view(grouped).transpose(1, 2).contiguous(), k, v) for q, k, v in rows)
-                return torch.cat([attend(*row).transpose(1, 2).reshape(1, -1) for row in rows])
-            return torch.cat([attend(*row)[0].clone() for row in rows])
+            # OpenVINO writes each result over the last.
+            return torch.cat([(decode if is_decoding else attend)(*row)[0].clone() for row in rows])
+
+        def decode(q: Tensor, k: Tensor, v: Tensor) -> Any:
+            """The heads that share a key are passed as queries, so that it is read once."""
+            grouped = q.view(1, k.shape[2], -1, k.shape[3]).transpose(1, 2).contiguous()
+            return attend(grouped, k, v).transpose(1, 2).reshape(q.shape)
 
         return run
 
