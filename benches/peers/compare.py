@@ -2,6 +2,7 @@
 
 import argparse
 import statistics
+from functools import partial
 
 import arithmetic
 import libraries
@@ -11,14 +12,15 @@ from matplotlib.figure import Figure
 from timing import Calls, Ratios, print_heading, race
 
 ROUNDS = 9
-PEERS = ["TensorFlow", "FBGEMM", "ATen", "Awkward", "numba", "NumPy"]
+PEERS = ["TensorFlow", "FBGEMM", "ATen", "Awkward", "numba", "NumPy", "memcpy"]
 
 
 def contest(name: str, calls: Calls) -> Ratios:
     expected = libraries.elements(calls["jagcheck"]())
     for library, call in calls.items():
         np.testing.assert_array_equal(libraries.elements(call()), expected, f"{library} on {name}")
-    return race(name, calls, PEERS, ROUNDS)
+    memcpy = partial(np.copyto, np.copy(expected), expected)
+    return race(name, calls | {"memcpy": memcpy}, PEERS, ROUNDS)
 
 
 def draw(results: dict[str, Ratios], path: str) -> None:

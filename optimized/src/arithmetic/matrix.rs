@@ -53,14 +53,12 @@ impl<'a, F> Matrix<'a, F> {
     /// # Panics
     /// If there are not that many.
     #[inline(always)]
-    pub fn band<const ROWS: usize>(
-        self,
-        first: usize,
-    ) -> impl Iterator<Item = [&'a F; ROWS]> + Clone {
+    pub fn band<const ROWS: usize>(self, first: usize) -> impl Iterator<Item = [&'a F; ROWS]> {
         let Self { shape: [rows, columns], strides: [_, along], .. } = self;
         assert!(first <= rows && ROWS <= rows - first);
-        // Hidden from the compiler, each row keeps a register. Else it is worked out in each step.
-        let starts = black_box(from_fn(|row| self.start_of(first + row)));
+        let starts = from_fn(|row| self.start_of(first + row));
+        // Hidden from the compiler, each of many rows keeps a register. Else it is worked out in each step.
+        let starts = if ROWS > 4 { black_box(starts) } else { starts };
         // SAFETY: these rows and this column are within the shape, and the data holds every cell.
         (0..columns).map(move |column| starts.map(|start| unsafe { &*start.add(column * along) }))
     }

@@ -22,15 +22,6 @@ impl Avx2 {
             && is_x86_feature_detected!("f16c");
         detected.then_some(Self(()))
     }
-
-    pub(super) fn run<K: Kernel>(self, kernel: K) -> K::Output {
-        #[target_feature(enable = "avx2,fma,f16c")]
-        fn enabled<K: Kernel>(simd: Avx2, kernel: K) -> K::Output {
-            kernel.run(simd)
-        }
-        // SAFETY: `self` proves these features.
-        unsafe { enabled(self, kernel) }
-    }
 }
 
 impl Simd for Avx2 {
@@ -39,6 +30,16 @@ impl Simd for Avx2 {
     type F64 = F64x4;
     type Half = Self;
     const ISA: Isa = Isa::Avx2;
+
+    fn run<K: Kernel>(self, kernel: K) -> K::Output {
+        #[inline(never)]
+        #[target_feature(enable = "avx2,fma,f16c")]
+        fn enabled<K: Kernel>(simd: Avx2, kernel: K) -> K::Output {
+            kernel.run(simd)
+        }
+        // SAFETY: `self` proves these features.
+        unsafe { enabled(self, kernel) }
+    }
 
     #[inline(always)]
     fn half(self) -> Self {

@@ -21,15 +21,6 @@ impl Avx512 {
         let detected = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw");
         Avx2::new().filter(|_| detected).map(Self)
     }
-
-    pub(super) fn run<K: Kernel>(self, kernel: K) -> K::Output {
-        #[target_feature(enable = "avx512f,avx512bw")]
-        fn enabled<K: Kernel>(simd: Avx512, kernel: K) -> K::Output {
-            kernel.run(simd)
-        }
-        // SAFETY: `self` proves both features.
-        unsafe { enabled(self, kernel) }
-    }
 }
 
 impl Simd for Avx512 {
@@ -39,6 +30,16 @@ impl Simd for Avx512 {
     type Half = Avx2;
     const ISA: Isa = Isa::Avx512;
     const REGISTERS: usize = 32;
+
+    fn run<K: Kernel>(self, kernel: K) -> K::Output {
+        #[inline(never)]
+        #[target_feature(enable = "avx512f,avx512bw")]
+        fn enabled<K: Kernel>(simd: Avx512, kernel: K) -> K::Output {
+            kernel.run(simd)
+        }
+        // SAFETY: `self` proves both features.
+        unsafe { enabled(self, kernel) }
+    }
 
     #[inline(always)]
     fn half(self) -> Avx2 {

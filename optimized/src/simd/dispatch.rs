@@ -92,13 +92,13 @@ impl Supported {
 
     pub(crate) fn run<K: Kernel>(self, kernel: K) -> K::Output {
         match self {
-            Self::Scalar => kernel.run(Scalar),
+            Self::Scalar => Scalar.run(kernel),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(simd) => simd.run(kernel),
             #[cfg(target_arch = "x86_64")]
             Self::Avx512(simd) => simd.run(kernel),
             #[cfg(target_arch = "aarch64")]
-            Self::Neon(simd) => kernel.run(simd),
+            Self::Neon(simd) => simd.run(kernel),
         }
     }
 }

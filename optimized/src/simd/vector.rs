@@ -33,6 +33,12 @@ pub(crate) trait Simd: Copy {
     const BYTES: usize = size_of::<Self::Vector>();
     const REGISTERS: usize = 16;
 
+    /// Runs `kernel` in a function of its own, which has the set's instructions enabled.
+    #[inline(never)]
+    fn run<K: Kernel>(self, kernel: K) -> K::Output {
+        kernel.run(self)
+    }
+
     fn half(self) -> Self::Half;
 
     /// The bytes of `first` where those of `places` are at most `last`, and elsewhere those of `rest`.

@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use crate::arithmetic::matrix::{Matrix, holds};
 use crate::arithmetic::number::{Float, Stored};
 use crate::simd::{Fetcher, Floats, Kernel, Simd, Supported, prefetch_all};
@@ -68,15 +70,17 @@ impl<F: Float, T: Stored<Wide = F>> Kernel for TimesPanel<'_, T> {
             let count = match rows - first {
                 few @ ..=TILE_ROWS => few,
                 some if some < 2 * TILE_ROWS => some.div_ceil(2),
-                _ => TILE_ROWS,
+                many if many.is_multiple_of(TILE_ROWS) => many,
+                many => many - many % TILE_ROWS - TILE_ROWS,
             };
+            let own = first..first + count;
             match count {
-                1 => self.band::<S, 1>(simd, first),
-                2 => self.band::<S, 2>(simd, first),
-                3 => self.band::<S, 3>(simd, first),
-                4 => self.band::<S, 4>(simd, first),
-                5 => self.band::<S, 5>(simd, first),
-                _ => self.band::<S, TILE_ROWS>(simd, first),
+                1 => self.bands::<S, 1>(simd, own),
+                2 => self.bands::<S, 2>(simd, own),
+                3 => self.bands::<S, 3>(simd, own),
+                4 => self.bands::<S, 4>(simd, own),
+                5 => self.bands::<S, 5>(simd, own),
+                _ => self.bands::<S, TILE_ROWS>(simd, own),
             }
             first += count;
         }
@@ -84,66 +88,92 @@ impl<F: Float, T: Stored<Wide = F>> Kernel for TimesPanel<'_, T> {
 }
 
 impl<F: Float, T: Stored<Wide = F>> TimesPanel<'_, T> {
-    /// Writes `ROWS` rows of `out`, in the widest tiles that the registers hold.
+    /// Writes these `rows` of `out`, `ROWS` at a time, in the widest tiles that the registers hold.
     #[inline(always)]
-    fn band<S: Simd, const ROWS: usize>(&mut self, simd: S, first: usize) {
-        let left = self.left.columns(0, self.diagonal + first + ROWS - 1);
-        let (lanes, band) = (F::Vector::<S>::LANES, left.band::<ROWS>(first));
-        let room = self.columns.next_multiple_of(lanes);
-        assert!(holds(self.panel, [left.shape()[1], room], self.panel_stride));
-        assert!(holds(self.out, [first + ROWS, self.columns], self.out_stride));
+    fn bands<S: Simd, const ROWS: usize>(&mut self, simd: S, rows: Range<usize>) {
         let mut column = 0;
-        while column < room {
-            let (corner, band) = ([first, column], band.clone());
-            // SAFETY: both were checked above, and the tile has no more vectors than are left.
-            column += unsafe {
-                match (room - column) / lanes {
-                    4.. if const { ROWS <= 3 || panel_vectors::<S>() >= 4 } => {
-                        self.tile::<S, ROWS, 4>(simd, band, corner)
-                    }
-                    3 if const { panel_vectors::<S>() >= 4 } => {
-                        self.tile::<S, ROWS, 3>(simd, band, corner)
-                    }
-                    2.. => self.tile::<S, ROWS, 2>(simd, band, corner),
-                    _ => self.tile::<S, ROWS, 1>(simd, band, corner),
+        while column < self.columns {
+            let vectors = (self.columns - column).div_ceil(F::Vector::<S>::LANES);
+            let part = Part { product: &mut *self, rows: rows.clone(), column };
+            column = match vectors {
+                4.. if const { ROWS <= 2 || panel_vectors::<S>() >= 4 } => {
+                    simd.run(Tiles::<T, ROWS, 4>(part))
                 }
+                3 if const { panel_vectors::<S>() >= 4 } => simd.run(Tiles::<T, ROWS, 3>(part)),
+                2.. => simd.run(Tiles::<T, ROWS, 2>(part)),
+                _ => simd.run(Tiles::<T, ROWS, 1>(part)),
             };
         }
     }
+}
 
-    /// Writes the tile with this corner, and gives its width.
-    ///
+/// Some rows of a product, from a column on.
+struct Part<'a, 'b, T: Stored> {
+    product: &'a mut TimesPanel<'b, T>,
+    rows: Range<usize>,
+    column: usize,
+}
+
+/// Writes as many tiles of one shape as fit, and gives the column after them. Each shape is a kernel
+/// of its own: in one large function, the compiler takes their pointers out of the registers.
+struct Tiles<'a, 'b, T: Stored, const ROWS: usize, const VECTORS: usize>(Part<'a, 'b, T>);
+
+impl<F: Float, T: Stored<Wide = F>, const ROWS: usize, const VECTORS: usize> Kernel
+    for Tiles<'_, '_, T, ROWS, VECTORS>
+{
+    type Output = usize;
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) -> usize {
+        let (Part { product, rows, column }, lanes) = (self.0, F::Vector::<S>::LANES);
+        let room = product.columns.next_multiple_of(lanes);
+        assert!(holds(product.panel, [product.left.shape()[1], room], product.panel_stride));
+        assert!(holds(product.out, [rows.end, product.columns], product.out_stride));
+        let tiles = room.saturating_sub(column) / (VECTORS * lanes);
+        for first in (0..rows.len() / ROWS).map(|band| rows.start + band * ROWS) {
+            let left = product.left.columns(0, product.diagonal + first + ROWS - 1);
+            for column in (0..tiles).map(|tile| column + tile * VECTORS * lanes) {
+                // SAFETY: both were checked above, and the tile lies within those rows and that room.
+                unsafe { product.tile::<S, ROWS, VECTORS>(simd, left, first, column) };
+            }
+        }
+        column + tiles * VECTORS * lanes
+    }
+}
+
+impl<F: Float, T: Stored<Wide = F>> TimesPanel<'_, T> {
     /// # Safety
-    /// The panel must have `VECTORS` from `column` on, for each step of `band`. `out` must have the
+    /// The panel must have `VECTORS` from `column` on, for each column of `left`. `out` must have the
     /// rows of the tile, and each vector must start within its columns.
     #[inline(always)]
-    unsafe fn tile<'a, S: Simd, const ROWS: usize, const VECTORS: usize>(
+    unsafe fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &mut self,
         simd: S,
-        band: impl Iterator<Item = [&'a F; ROWS]>,
-        [first, column]: [usize; 2],
-    ) -> usize {
+        left: Matrix<F>,
+        first: usize,
+        column: usize,
+    ) {
         let (lanes, mut fetcher) = (F::Vector::<S>::LANES, *self.fetcher);
         let columns = (self.columns - column).min(VECTORS * lanes);
         let mut sums = [[F::Vector::<S>::splat(simd, F::ZERO); VECTORS]; ROWS];
-        let steps = band.enumerate().map(|(step, factors)| {
+        let step = |(step, factors)| {
             let start = step * self.panel_stride + column;
             // SAFETY: the caller vouches for the panel.
             (factors, unsafe { self.panel.get_unchecked(start..start + VECTORS * lanes) })
-        });
+        };
+        // Each loop makes its band at the last moment, so that the pointers stay in registers.
         if ROWS == TILE_ROWS && T::IS_WIDE && self.is_deep && fetcher.can_leap(VECTORS) {
             for row in first..first + ROWS {
                 prefetch_all(&self.out[row * self.out_stride + column..][..columns]);
             }
-            let mut next_band =
-                Fetcher::paced(self.left.start_of(first + ROWS), ROWS * size_of::<F>());
-            for (factors, panel) in steps {
+            let mut next_band = Fetcher::paced(left.start_of(first + ROWS), ROWS * size_of::<F>());
+            for (factors, panel) in left.band::<ROWS>(first).enumerate().map(step) {
                 add_products(simd, factors, panel, &mut sums);
                 fetcher.leap(VECTORS);
                 next_band.step();
             }
         } else {
-            for (factors, panel) in steps {
+            for (factors, panel) in left.band::<ROWS>(first).enumerate().map(step) {
                 add_products(simd, factors, panel, &mut sums);
                 fetcher.steps((VECTORS * lanes * size_of::<T>()).div_ceil(S::BYTES));
             }
@@ -165,7 +195,6 @@ impl<F: Float, T: Stored<Wide = F>> TimesPanel<'_, T> {
             }
             sums[VECTORS - 1].store_up_to(last);
         }
-        VECTORS * lanes
     }
 }
 
