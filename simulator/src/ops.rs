@@ -10,6 +10,7 @@ mod indexing;
 pub mod integer;
 mod libdevice;
 pub mod pointer;
+mod ptx;
 mod scaled_dot;
 mod shape;
 
@@ -30,6 +31,7 @@ pub fn decode(operation: &Operation) -> Result<Vec<Function>> {
         "tt.trans" => shape::transpose(operation)?,
         "tt.join" | "tt.cat" => shape::join(operation)?,
         "tt.split" => return shape::split(operation),
+        "tt.elementwise_inline_asm" => return ptx::decode(operation),
         "tt.gather" => indexing::gather(operation)?,
         "tt.histogram" => indexing::histogram(operation)?,
         "tt.dot" => dot::decode(operation)?,

@@ -1,6 +1,6 @@
 //! Lowers each op that has no region and touches no memory.
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ir::tree::{Operation, Variable};
 use crate::ir::types::Type;
 use crate::kernel::builder::{Builder, Typed};
@@ -29,10 +29,6 @@ pub fn lower(code: &mut Builder, operation: &Operation, operands: &[Typed]) -> R
             let dummy =
                 |it: &Variable| Typed { ty: it.ty.clone(), ..code.constant(0, it.ty.element) };
             return Ok(operation.results.iter().map(dummy).collect());
-        }
-        "tt.elementwise_inline_asm" => {
-            let text = Vec::from_iter(operation.text("asm_string").split_whitespace()).join(" ");
-            return Err(Error::Unsupported(format!("the inline assembly `{text:.60}`")));
         }
         _ => {
             let functions = ops::decode(operation)?.into_iter().zip(&operation.results);
