@@ -36,7 +36,8 @@ pub fn conclude(kernel: &BoundKernel, untested: &[String], report: &mut Report) 
     }
 
     let of_parts: Vec<_> = report.untested.drain(..).flat_map(|it| it.what).collect();
-    if report.failures.is_empty() {
+    // The gaps of a run that was cut short would only hide why it was.
+    if report.failures.is_empty() && report.errors.is_empty() {
         let coverage = report.part.as_ref().and_then(|it| it.coverage.clone()).unwrap_or_default();
         let gaps = Gaps { op, asked, coverage: &coverage };
         report.errors.extend(gaps.errors());

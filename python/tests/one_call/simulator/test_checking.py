@@ -196,8 +196,9 @@ def test_what_cannot_be_simulated_gets_no_verdict(monkeypatch):
     def kernel(out):
         tl.store(out, tl.extra.cuda.smid())
 
-    with pytest.raises(RuntimeError, match="(?s)no verdict.*inline assembly.*test_checking.py"):
+    with pytest.raises(RuntimeError, match="(?s)no verdict.*assembly.*test_checking.py") as caught:
         check(lambda x, out: kernel[(1,)](out), COPY, framework="torch")
+    assert "Time ran out" not in str(caught.value)
     monkeypatch.setattr(triton, "__version__", "3.4.0")
     with pytest.raises(RuntimeError, match="this is 3.4.0"):
         check(gpu_kernels.copy, COPY, framework="torch")
