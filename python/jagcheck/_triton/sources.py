@@ -28,5 +28,11 @@ def name_line(line: Line | None) -> str:
 
 
 def calling_site() -> str:
-    stack = traceback.walk_stack(sys._getframe())
-    return name_line(own_line((frame.f_code.co_filename, line) for frame, line in stack))
+    """The line that launched a kernel. Libraries have autotuners of their own, which pass a launch on."""
+    launchable = sys.modules["triton"].KernelInterface
+    lines = (
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_stack(sys._getframe())
+        if not isinstance(frame.f_locals.get("self"), launchable)
+    )
+    return name_line(own_line(lines))

@@ -242,6 +242,16 @@ def test_a_grid_of_0_does_nothing_and_one_past_the_limit_is_refused():
     assert x.tolist() == [1] * 16
 
 
+def test_a_refused_launch_is_placed_at_its_caller_and_not_in_a_tuner():
+    class Tuner(triton.KernelInterface):
+        def run(self, *arguments, **keywords):
+            return _double.run(*arguments, **keywords)
+
+    x = torch.ones(16)
+    with simulate(), pytest.raises(AssertionError, match=r"at test_simulate.py:\d+: Tuner\(\)"):
+        Tuner()[1, 65536](x, x, 16)
+
+
 def test_memory_grows_with_the_cells_touched(tmp_path):
     @triton.jit
     def kernel(out):
