@@ -165,7 +165,12 @@ pub fn least_variance(real: &[f64], format: Format, scale: f64) -> f64 {
     let unmasked = largest_unmasked(real);
     let squares = real.iter().filter(|it| it.abs() <= unmasked).map(|it| it * it);
     let typical = (squares.sum::<f64>() / real.len().max(1) as f64).sqrt();
-    format.variance_at(typical) + (REMAINDER_UNITS * f64::from(f32::EPSILON) * scale).powi(2)
+    format.variance_at(typical) + remainder(scale).powi(2)
+}
+
+/// What float32 may leave of the difference of two equal numbers of this size.
+pub fn remainder(scale: f64) -> f64 {
+    REMAINDER_UNITS * f64::from(f32::EPSILON) * scale
 }
 
 /// The gradient of a shared argument is the sum of each row's, in any order. Each of its `count` cells

@@ -40,8 +40,10 @@ impl Group {
 
 /// The windows of a result whose errors are too large, the narrowest first.
 pub fn excesses<'a>(cells: &'a [Cell], actual: &'a [f64]) -> impl Iterator<Item = Excess> + 'a {
-    let counts =
-        |at: &usize| cells[*at].is_judged() && (actual[*at] - cells[*at].value).is_finite();
+    let counts = |&at: &usize| {
+        let cell = &cells[at];
+        cell.is_judged() && cell.variance.is_finite() && (actual[at] - cell.value).is_finite()
+    };
     let mut groups: Vec<_> = cells.chunks(GROUP).map(|_| Group::default()).collect();
     for at in (0..cells.len()).filter(counts) {
         let group = &mut groups[at / GROUP];
@@ -136,6 +138,19 @@ mod tests {
         let error = |at| if (640..704).contains(&at) { 9.0 } else { 0.0 };
         let excess = first_excess((0..100_000).map(f64::from), error).unwrap();
         assert_eq!((excess.positions[0], excess.positions.len(), excess.ratio), (640, 64, 9.0));
+    }
+
+    #[test]
+    fn a_cell_of_unknown_noise_is_left_out_but_its_neighbours_are_not() {
+        let variance = |at| if at % 2 == 0 { f64::INFINITY } else { 1.0 };
+        let cells = (0..128).map(|at| [f64::from(at), 100.0, variance(at)]);
+        let ranges = Bounded::around(DType::Float64, &[128], cells);
+        let is_excess = |parity| {
+            let error = |at| if at % 2 == parity { 50.0 } else { 0.0 };
+            let actual: Vec<_> = (0..128).map(|at| f64::from(at) + error(at)).collect();
+            excesses(ranges.cells(), &actual).count() > 0
+        };
+        assert!(!is_excess(0) && is_excess(1));
     }
 
     #[test]

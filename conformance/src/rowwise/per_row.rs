@@ -13,7 +13,8 @@ use crate::model::caller::{Stop, Strictness, Wrong};
 use crate::model::finding::{Cause, Finding};
 use crate::op::tensors::{count, from_lanes, numbers_of, zeros};
 use crate::rowwise::allowance::{
-    Float8Row, RowScale, allowances, has_narrow_sums, least_variance, sum_of_rows, terms_in,
+    Float8Row, RowScale, allowances, has_narrow_sums, least_variance, remainder, sum_of_rows,
+    terms_in,
 };
 use crate::rowwise::answers::{require_right, strictness, suspects};
 use crate::rowwise::input::Input;
@@ -208,8 +209,14 @@ impl<'a> RowAnswers<'a> {
         };
         let random = Format::of(batch.dtype).filter(|_| batch.is_random);
         let floor = random.map(|format| least_variance(real, format, least.largest));
+        let is_summed = self.reference.results[result].1.is_shared();
         let cell = |(at, bound): (usize, f64)| {
-            let variance = |floor| floor + least.variance(real[at], row.moves.variance(result, at));
+            // Its error is the rounding of the terms that cancel, which the reference need not have.
+            let has_cancelled = !is_summed && real[at].abs() < remainder(least.largest);
+            let variance = |floor| match has_cancelled {
+                true => f64::INFINITY,
+                false => floor + least.variance(real[at], row.moves.variance(result, at)),
+            };
             let may_overflow = is_narrow && moves.get(at).is_some_and(|it| it.is_infinite());
             [
                 real[at],

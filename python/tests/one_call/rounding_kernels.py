@@ -145,6 +145,33 @@ def chunked_linear_attention(q, k, v, lengths):
     return each_row(of_row)(lengths, q=q, k=k, v=v)
 
 
+def gated_scan_of_one_row(q, k, g):
+    totals = g.cumsum(0)
+    return q * totals.exp() * (k * (-totals).exp()).cumsum(0)
+
+
+class GatedScan(torch.autograd.Function):
+    """The gate's gradient comes from the two others, once they are stored."""
+
+    @staticmethod
+    def forward(ctx, q, k, g, fault):
+        ctx.save_for_backward(q, k, g)
+        ctx.fault = fault
+        return gated_scan_of_one_row(q.float(), k.float(), g.float()).to(q.dtype)
+
+    @staticmethod
+    def backward(ctx, upstream):
+        q, k, g = (it.float() for it in ctx.saved_tensors)
+        _, pull_back = torch.func.vjp(lambda q, k: gated_scan_of_one_row(q, k, g), q, k)
+        dq, dk = (stored(it, upstream.dtype) for it in pull_back(upstream.float()))
+        dg = (q * dq - (0.8 if ctx.fault else 1) * k * dk).flip(0).cumsum(0).flip(0)
+        return *(it.to(upstream.dtype) for it in (dq, dk, dg)), None
+
+
+def gated_scan(q, k, g, lengths, fault=False):
+    return each_row(lambda *row: GatedScan.apply(*row, fault))(lengths, q=q, k=k, g=g)
+
+
 def mean_pool(x, row_ids, lengths):
     sums = torch.zeros(len(lengths), x.shape[1]).index_add(0, row_ids, x.float())
     return (sums * stored(1 / lengths[:, None], x.dtype)).to(x.dtype)
@@ -175,6 +202,16 @@ LOSS = Op(
     {"x": ITEMS, "ids": Indices("n", below="d")},
     Packed("n"),
     lambda x, ids: functional.cross_entropy(x, ids, reduction="none"),
+)
+GATED_SCAN = Op(
+    {"q": ITEMS, "k": ITEMS, "g": Packed("n", "d", within=(-1, 0))},
+    ITEMS,
+    lambda q, k, g: torch.stack(
+        [
+            q[t] * sum(k[s] * g[s + 1 : t + 1].sum(0).exp() for s in range(t + 1))
+            for t in range(len(q))
+        ]
+    ),
 )
 LAYER_NORM = against_itself(layer_norm, NORM | {"bias": Shared("d")})
 NORMALIZE = against_itself(lambda x: functional.normalize(x))

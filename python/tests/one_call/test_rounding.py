@@ -37,6 +37,15 @@ def test_results_may_cancel_where_a_size_is_1(name):
     assert check(*kernels.RIGHT[name], framework="torch", gradients=True, cases=200, **tiny).cases
 
 
+def test_a_gradient_that_is_0_by_the_reference_may_cancel_in_the_kernel():
+    """Nothing comes before a row's first gate, so its gradient is 0."""
+    keywords = {**IN_BFLOAT16, "only": {"d": [64]}, "lengths": (1, 3), "gradients": True}
+    check(kernels.gated_scan, kernels.GATED_SCAN, **keywords, cases=60)
+    faulty, of_one_item = partial(kernels.gated_scan, fault=True), keywords | {"lengths": (1, 1)}
+    failure = failure_of(faulty, kernels.GATED_SCAN, **of_one_item)
+    assert failure.report.failure.symptom == "wrong_gradient"
+
+
 def test_layer_norm_keeps_the_sums_of_its_gradients_narrow():
     keywords = {**IN_BFLOAT16, "only": {"d": [1, 8]}, "lengths": (0, 600), "rows": (1, 4)}
     check(*kernels.LAYER_NORM, **keywords, cases=60)
