@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import stubs
-from shipped import of_fla, of_liger, of_servers  # noqa: F401 - they fill the list.
+from shipped import of_fla, of_fla_attention, of_liger, of_servers  # noqa: F401 - they fill the list.
 from shipped.bug import ALL, Bug
 
 from jagcheck.testing import Nonconformance, simulate
@@ -42,7 +42,7 @@ def main() -> None:
     def verdicts(bug: Bug) -> tuple[str, str]:
         started = time.perf_counter()
         buggy, fixed = (_verdict(bug, version, folder) for version in (bug.buggy, bug.fixed))
-        if buggy == PASSED and bug.kind == "overflow":
+        if buggy == PASSED and bug.kind in ("overflow", "grid"):
             limits = _limits(bug, bug.buggy, folder) - _limits(bug, bug.fixed, folder)
             buggy = LISTED if limits else PASSED
         seconds = time.perf_counter() - started
@@ -87,10 +87,9 @@ def _log(bug: Bug, version: str, folder: Path) -> Path:
 
 
 def _limits(bug: Bug, version: str, folder: Path) -> set[str]:
-    """The text of each line at which a pass says that an offset would wrap."""
-    return set(
-        re.findall(r"would wrap in 32 bits at \S+ (.*)", _log(bug, version, folder).read_text())
-    )
+    """Each grid that a pass says would be refused, or the text of each line at which it would wrap."""
+    limit = r"would refuse ([^,]*)" if bug.kind == "grid" else r"would wrap in 32 bits at \S+ (.*)"
+    return set(re.findall(limit, _log(bug, version, folder).read_text()))
 
 
 def _verdict(bug: Bug, version: str, folder: Path) -> str:
@@ -104,7 +103,7 @@ def _verdict(bug: Bug, version: str, folder: Path) -> str:
 def _verdict_here(bug: Bug, release: Path) -> str:
     sys.path.insert(0, str(release))
     stubs.install()
-    with simulate():
+    with simulate(bug.gpu):
         try:
             bug.check()
         except Nonconformance as error:

@@ -42,6 +42,10 @@ def resumed_convolution(x, w, bias, state, is_resumed):
     return y, state.T
 
 
+def gated_norm(x, gate, w):
+    return torch.nn.functional.rms_norm(x, w.shape, w, 1e-6) * torch.nn.functional.silu(gate)
+
+
 def gated_sum(x, experts, gates):
     return (x.unflatten(0, gates.shape) * (gates * (experts >= 0))[..., None]).sum(1)
 
@@ -109,3 +113,52 @@ def rotated(x, cos, sin, first, interleaved):
     )
     turned = torch.stack([a * cos - b * sin, a * sin + b * cos], -1 if interleaved else -2)
     return torch.cat([turned.flatten(-2), x[..., 2 * r :]], -1)
+
+
+def causal_attention(q, k, v):
+    k, v = (it.repeat_interleave(q.shape[1] // k.shape[1], 1) for it in (k, v))
+    return torch.einsum("hqk,khe->qhe", _causal_weights(q, k), v)
+
+
+def less_earlier_values(q, k, v, beta):
+    """DeltaFormer's first stage: each value, less the attention over those that came before."""
+    weights = _causal_weights(q[1:], k) * beta.T[:, 1:, None]
+    lower = torch.nn.functional.pad(weights, (0, 0, 1, 0))
+    values = v.transpose(0, 1)
+    return torch.linalg.solve_triangular(lower, values, upper=False, unitriangular=True).transpose(
+        0, 1
+    )
+
+
+def normalized_linear_attention(q, k, v):
+    weights = torch.einsum("qhd,khd->hqk", q, k).tril()
+    return torch.einsum("hqk,khe->qhe", weights / weights.sum(-1, keepdim=True), v)
+
+
+def log_linear_attention(q, k, v, g, scales):
+    """The level of two items is the highest bit in which their places differ."""
+    places, totals = torch.arange(len(q)), g.cumsum(0)
+    levels = ((places[:, None] ^ places) + 1).log2().ceil().long()
+    decays = (totals[:, None] - totals).masked_fill(
+        (places[:, None] < places)[..., None], -torch.inf
+    )
+    weights = (q[:, 0] @ k[:, 0].T)[..., None] * decays.exp() * scales[places[:, None], :, levels]
+    return torch.einsum("qkh,khe->qhe", weights, v)
+
+
+def gated_slot_attention(q, k, v, s, g):
+    keys, values, outputs = 0, 0, []
+    for query, key, value, slot, decay in zip(
+        q[:, :, None], k, v, s[..., None], g.exp()[..., None]
+    ):
+        keys, values = keys * decay + slot * key[:, None], values * decay + slot * value[:, None]
+        weights = ((keys * query).sum(-1) * q.shape[-1] ** -0.5).softmax(-1)
+        outputs.append((weights[..., None] * values).sum(1))
+    return torch.stack(outputs)
+
+
+def _causal_weights(q, k):
+    scores = torch.einsum("qhd,khd->hqk", q, k) * q.shape[-1] ** -0.5
+    return scores.masked_fill(
+        torch.arange(len(k)) > torch.arange(len(q))[:, None], -torch.inf
+    ).softmax(-1)

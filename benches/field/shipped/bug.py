@@ -18,6 +18,7 @@ class Bug(NamedTuple):
     buggy: str
     fixed: str
     kind: str
+    gpu: str
     check: Check
     """Its docstring says what the fault is."""
 
@@ -29,5 +30,7 @@ class Bug(NamedTuple):
 ALL: list[Bug] = []
 
 
-def bug(package: str, report: str, buggy: str, fixed: str, kind: str) -> Callable[[Check], None]:
-    return lambda check: ALL.append(Bug(package, report, buggy, fixed, kind, check))
+def bug(
+    package: str, report: str, buggy: str, fixed: str, kind: str, gpu: str = "H100"
+) -> Callable[[Check], None]:
+    return lambda check: ALL.append(Bug(package, report, buggy, fixed, kind, gpu, check))

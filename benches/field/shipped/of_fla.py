@@ -86,10 +86,8 @@ def _():
     """A gated norm's backward pass goes out of bounds when it has fewer items than processors."""
     from fla.modules.fused_norm_gate import rms_norm_gated
 
-    def reference(x, gate, w):
-        return torch.nn.functional.rms_norm(x, w.shape, w, 1e-6) * torch.nn.functional.silu(gate)
-
-    op = Op({"x": ITEMS, "gate": ITEMS, "w": Shared("d")}, ITEMS, reference, where=["n >= 1"])
+    arguments = {"x": ITEMS, "gate": ITEMS, "w": Shared("d")}
+    op = Op(arguments, ITEMS, references.gated_norm, where=["n >= 1"])
     only = {"d": [64, 96, 768]}
     check(lambda x, gate, w: rms_norm_gated(x, gate, w, None), op, only=only, gradients=True)
 
@@ -131,6 +129,24 @@ def _():
     arguments = {"q": PerRow("h", "d"), "k": Packed("n", "g", "d"), "v": Packed("n", "g", "e")}
     op = Op(arguments, PerRow("h", "e"), references.attention_of_one_query, where=["n >= 1"])
     check(attend, op, only={"d": [64], "g": [1, 2], "h": [2, 4]}, contiguous=True)
+
+
+@fla("1071", "0.5.2", "0.6.0", "formula")
+def _():
+    """A gated norm recomputes its result without the gate, for the gradient of the next weight."""
+    from fla.modules.fused_norm_gate import rms_norm_swish_gate_linear
+
+    def project(x, gate, w, linear):
+        return rms_norm_swish_gate_linear(x, gate, w, None, linear, None)
+
+    arguments = {"x": ITEMS, "gate": ITEMS, "w": Shared("d"), "linear": Shared("e", "d")}
+    op = Op(
+        arguments,
+        Packed("n", "e"),
+        lambda x, gate, w, linear: references.gated_norm(x, gate, w) @ linear.T,
+        where=["n >= 1"],
+    )
+    check(project, op, only={"d": [64, 96, 768]}, gradients=True)
 
 
 @fla("1095", "0.5.2", "0.6.0", "precision")

@@ -85,6 +85,18 @@ def _():
     check_cross_entropy()
 
 
+@liger("804", "0.6.0", "0.6.1", "overflow")
+def _():
+    """An RMS norm's offset of a row wraps."""
+    from liger_kernel.ops.rms_norm import LigerRMSNormFunction
+
+    def reference(x, w):
+        return functional.rms_norm(x, w.shape, w, 1e-6)
+
+    op = Op({"x": ITEMS, "w": Shared("d")}, ITEMS, reference, where=["n >= 1"])
+    check(lambda x, w: LigerRMSNormFunction.apply(x, w, 1e-6, 0.0, "llama", False), op)
+
+
 @liger("950", "0.6.4", "0.6.5", "precision")
 def _():
     """From 32,768 items on, an RMS norm sums parts of its weight's gradient in 16 bits."""
@@ -97,6 +109,24 @@ def _():
     op = Op({"x": ITEMS, "w": Shared("d")}, ITEMS, reference, where=["n >= 1"])
     norm = LigerRMSNormFunction.apply
     check(lambda x, w: norm(x, w, 1e-6, 0.0, "llama", False), op, gradients=True)
+
+
+@liger("1298", "0.8.1", "0.8.2", "formula")
+def _():
+    """Unreduced cross-entropy after a linear layer scales every gradient by the first upstream one."""
+    from liger_kernel.ops.fused_linear_cross_entropy import LigerFusedLinearCrossEntropyFunction
+
+    def loss(x, w, labels):
+        options = None, None, -100, 0.0, 0.0, "none"
+        return LigerFusedLinearCrossEntropyFunction.apply(x, w, labels, *options)[0]
+
+    def reference(x, w, labels):
+        return functional.cross_entropy(x @ w.T, labels, reduction="none")
+
+    labels = Indices("n", below="v", skip=-100, dtype="int64")
+    arguments = {"x": ITEMS, "w": Shared("v", "d"), "labels": labels}
+    op = Op(arguments, Packed("n", dtype="float32"), reference, where=["n >= 1"])
+    check(loss, op, gradients=True)
 
 
 @liger("1329", "0.8.1", "0.8.2", "precision")
