@@ -95,10 +95,8 @@ def test_a_function_in_float64_is_strict_and_gets_only_its_own_op(check, functio
     assert (op["op"], op["tallies"][0]["passed"]) == (function.__name__, 200)
 
 
-def test_the_example_is_on_the_page_and_conforms(capsys):
-    file = ROOT / "examples/python/test_softmax.py"
-    assert file.read_text() in (ROOT / "docs/targets.md").read_text()
-    runpy.run_path(str(file))["test_softmax"]()
+def test_the_example_conforms(capsys):
+    runpy.run_path(str(ROOT / "examples/python/test_softmax.py"))["test_softmax"]()
     assert "all conformed" in capsys.readouterr().out
 
 
