@@ -7,6 +7,8 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg_attr(not(target_arch = "x86_64"), path = "simd/no_bf16_dot.rs")]
+mod bf16_dot;
 mod dispatch;
 mod floats;
 mod isa;
@@ -18,6 +20,7 @@ mod scalar;
 mod stream;
 mod vector;
 
+pub(crate) use self::bf16_dot::Bf16Dot;
 pub(crate) use self::dispatch::Supported;
 pub use self::dispatch::UnsupportedIsa;
 pub(crate) use self::floats::{Floats, LaneBytes, MAX_LANES, fill_from, padded};

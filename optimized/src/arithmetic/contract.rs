@@ -7,7 +7,7 @@ use jagcheck_types::{Element, Indices, Result, Tensor, TensorView};
 
 use super::checks::{Cover, check_float, check_size, sizes_of};
 use super::job::{Cuts, Job, Offsets, Operand, PRODUCTS_PER_BYTE, runs};
-use super::matrix::Matrix;
+use super::left::Left;
 use super::number::{Float, Number, Stored, with_float};
 use super::product::{Multiplier, Product, items_at_a_time};
 use super::stage::Stage;
@@ -92,7 +92,7 @@ impl<'a> Contract<'a> {
     ) {
         let Self { offsets, a_width, b_width: columns, .. } = *self;
         let (a, b) = (self.a.data::<T>(), self.b.data::<T>());
-        let [mut lefts, mut writing] = [(); 2].map(|()| Stage::new(kernels.simd));
+        let mut writing = Stage::new(kernels.simd);
         let mut multiplier = Multiplier::new(kernels);
         while !lines.is_empty() {
             let (items, first) = (offsets.items(lines.start / a_width), lines.start % a_width);
@@ -102,11 +102,12 @@ impl<'a> Contract<'a> {
                     out.fill(T::Wide::ZERO);
                 }
                 for run in runs(items.clone(), items_at_a_time(kernels)) {
-                    let left = lefts.read(&a[run.start * a_width..run.end * a_width]);
                     multiplier.multiply(Product {
-                        left: Matrix::new(left, [run.len(), a_width])
-                            .columns(first, count)
-                            .transposed(),
+                        left: Left {
+                            values: &a[run.start * a_width..run.end * a_width],
+                            shape: [run.len(), a_width],
+                            transposed_columns: Some(first..first + count),
+                        },
                         all_rows: a_width,
                         right: &b[run.start * columns..run.end * columns],
                         columns,

@@ -7,7 +7,7 @@ use jagcheck_types::{Element, Indices, Result, Tensor, TensorView};
 
 use super::checks::{Cover, check_float, check_size, sizes_of};
 use super::job::{Cuts, Job, Offsets, Operand, PRODUCTS_PER_BYTE, runs};
-use super::matrix::Matrix;
+use super::left::Left;
 use super::number::{Float, Stored, with_float};
 use super::product::{Multiplier, Product, items_at_a_time};
 use super::stage::Stage;
@@ -99,15 +99,15 @@ impl<'a> Matmul<'a> {
     ) {
         let Self { offsets, depth, columns, .. } = *self;
         let (values, weights) = (self.values.data::<T>(), self.weights.data::<T>());
-        let [mut lefts, mut writing] = [(); 2].map(|()| Stage::new(kernels.simd));
+        let mut writing = Stage::new(kernels.simd);
         let mut multiplier = Multiplier::new(kernels);
         let lead = LEAD_BYTES / size_of::<T>();
         for (row, items) in offsets.rows_over(items) {
             let (right, later) = weights[row * depth * columns..].split_at(depth * columns);
             let upcoming = &later[..later.len().min(right.len().max(lead))];
             for run in runs(items, items_at_a_time(kernels)) {
-                let left = lefts.read(&values[run.start * depth..run.end * depth]);
-                let left = Matrix::new(left, [run.len(), depth]);
+                let values = &values[run.start * depth..run.end * depth];
+                let left = Left { values, shape: [run.len(), depth], transposed_columns: None };
                 let out = out.split_off_mut(..run.len() * columns).expect("an item for each item");
                 writing.write(out, |out| {
                     multiplier.multiply(Product {

@@ -6,6 +6,7 @@ pub mod exp;
 pub mod exponentials;
 pub mod fold;
 pub mod packs;
+pub mod pairs;
 pub mod rebase;
 pub mod scan;
 pub mod spread;

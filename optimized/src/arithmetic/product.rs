@@ -1,9 +1,10 @@
 //! Matrix products, one block of the right matrix at a time.
 
+use super::factors::Factors;
 use super::job::runs;
-use super::matrix::{Matrix, holds};
+use super::left::Left;
+use super::matrix::holds;
 use super::number::{Float, Stored};
-use super::passes::copy::{CopyRows, Move};
 use super::passes::tile::{TILE_ROWS, TimesPanel, fetcher_steps, panel_width, streamed_depth};
 use super::room::Room;
 use crate::kernels::Kernels;
@@ -24,13 +25,14 @@ pub fn items_at_a_time(kernels: &Kernels) -> usize {
 pub struct Multiplier<F> {
     simd: Supported,
     block_bytes: usize,
+    left: Room<F>,
     packed: Room<F>,
     fetcher: Fetcher,
 }
 
 /// Writes `left` times `right` to `out`, or adds it. The rows of `right` and `out` lie end to end.
 pub struct Product<'a, T: Stored> {
-    pub left: Matrix<'a, T::Wide>,
+    pub left: Left<'a, T>,
     /// The rows of the matrix that `left` was cut from. Only they may decide the order of a sum.
     pub all_rows: usize,
     pub right: &'a [T],
@@ -44,18 +46,28 @@ pub struct Product<'a, T: Stored> {
 impl<F: Float> Multiplier<F> {
     pub fn new(kernels: &Kernels) -> Self {
         let (simd, block_bytes) = (kernels.simd, kernels.block_bytes());
-        Self { simd, block_bytes, packed: Room::default(), fetcher: Fetcher::IDLE }
+        let (left, packed) = Default::default();
+        Self { simd, block_bytes, left, packed, fetcher: Fetcher::IDLE }
     }
 
     /// Under many rows, each panel of `right` is read again and again, and so is first copied into
-    /// one piece and widened. Under few, a large `right` is streamed from memory in shallow blocks.
+    /// one piece, as [`Factors`]. Under few, a large `right` is streamed from memory in shallow blocks.
     pub fn multiply<T: Stored<Wide = F>>(&mut self, product: Product<T>) {
         let Product { left, all_rows, right, columns, out, adds, upcoming } = product;
-        let (simd, [rows, depth]) = (self.simd, left.shape());
+        let (simd, all_terms) = (self.simd, left.depth());
         let (width, lanes) = (panel_width::<F>(simd), simd.lanes::<F>());
         let is_large = size_of_val(right) > self.block_bytes;
         let is_streamed = all_rows <= FEW_ROWS && is_large;
-        let is_packed = all_rows > FEW_ROWS && (is_large || !T::IS_WIDE);
+        // Less than a vector is slow to pair.
+        let quickest =
+            if columns < lanes { Factors::Wide(simd) } else { Factors::quickest::<T>(simd) };
+        let is_packed = match quickest {
+            Factors::Paired(_) if !is_large => all_rows > TILE_ROWS,
+            _ => all_rows > FEW_ROWS && (is_large || !T::IS_WIDE),
+        };
+        let factors = if is_packed { quickest } else { Factors::Wide(simd) };
+        let left = left.into_matrix(factors, &mut self.left);
+        let [rows, depth] = left.shape();
         let block_depth = match is_streamed {
             true => streamed_depth::<T>(self.block_bytes, columns),
             false => (BLOCKS_IN_A_PANEL * self.block_bytes / size_of::<F>() / width).max(1),
@@ -68,7 +80,9 @@ impl<F: Float> Multiplier<F> {
         fetcher.aim_at(upcoming, steps * depth);
         for start in (0..depth.max(1)).step_by(block_depth) {
             let (left, adds) = (left.columns(start, block_depth), adds || start > 0);
-            let (depth, right) = (left.shape()[1], &right[start * columns..]);
+            let (depth, first_term) = (left.shape()[1], start * factors.terms_in_a_step());
+            let right = &right[first_term * columns..];
+            let terms = (depth * factors.terms_in_a_step()).min(all_terms - first_term);
             if is_streamed {
                 *fetcher = Fetcher::after(&right[..depth * columns], steps * depth);
             }
@@ -96,13 +110,9 @@ impl<F: Float> Multiplier<F> {
             for own in runs(in_place..columns, width) {
                 let room = own.len().next_multiple_of(lanes);
                 let packed = self.packed.take(depth * room);
-                let moves = (0..depth).map(|row| Move {
-                    from: row * columns + own.start,
-                    to: row * room,
-                    factor: F::ONE,
-                });
-                simd.run(CopyRows { from: right, to: packed, size: own.len(), moves });
-                simd.run(TimesPanel {
+                let from = right.get(own.start..).unwrap_or_default();
+                factors.pack((from, columns), [terms, own.len()], (packed, room));
+                factors.multiply(TimesPanel {
                     left,
                     diagonal: depth,
                     panel: packed,

@@ -11,9 +11,9 @@
 
 use std::ops::Range;
 
-use super::reader::gather;
 use super::row::{Row, Sharing};
 use super::sight::Sight;
+use crate::arithmetic::factors::Factors;
 use crate::arithmetic::job::runs;
 use crate::arithmetic::matrix::Matrix;
 use crate::arithmetic::number::{Float, Stored};
@@ -72,7 +72,7 @@ impl<F: Float> Decoder<F> {
         });
 
         let queries = self.queries.take(key_heads * slots * key_size);
-        gather(simd, row.q, key_size, places.clone(), queries, key_size);
+        Factors::Wide(simd).gather(row.q, key_size, places.clone(), queries, key_size);
         let scores = self.scores.take(key_heads * slots * seen.len());
         products.score(queries, k, scores);
         hide_unseen(row.sight, &seen, [row.queries, group], scores);

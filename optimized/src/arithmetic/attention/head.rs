@@ -10,8 +10,9 @@
 use std::iter::zip;
 
 use super::panel::{Keys, Panel};
-use super::reader::{HeadReader, gather};
+use super::reader::HeadReader;
 use super::row::{Row, Sharing};
+use crate::arithmetic::factors::Factors;
 use crate::arithmetic::job::runs;
 use crate::arithmetic::number::{Float, Stored};
 use crate::arithmetic::passes::copy::{CopyRows, Move};
@@ -24,6 +25,8 @@ use crate::simd::{Fetcher, LEAD_BYTES, Supported};
 pub struct Workspace<T: Stored> {
     sharing: Sharing,
     simd: Supported,
+    /// Those of the scores. The weights have all the bits of a wide number.
+    factors: Factors,
     keys: HeadReader<T>,
     values: HeadReader<T>,
     queries: Room<T::Wide>,
@@ -38,14 +41,16 @@ pub struct Workspace<T: Stored> {
 impl<T: Stored<Wide: Float>> Workspace<T> {
     pub fn new(kernels: &Kernels, sharing: Sharing, scale: f64) -> Self {
         let Sharing { key_heads, group, key_size, value_size } = sharing;
-        let panel = Panel::new(kernels, group, scale);
-        let keys = HeadReader::new(key_heads, key_size, key_size);
-        let values =
-            HeadReader::new(key_heads, value_size, value_size.next_multiple_of(panel.lanes()));
+        let (simd, factors) = (kernels.simd, Factors::quickest::<T>(kernels.simd));
+        let panel = Panel::new(kernels, factors, group, scale);
+        let keys = HeadReader::new(factors, key_heads, key_size, factors.steps(key_size));
+        let value_room = value_size.next_multiple_of(panel.lanes());
+        let values = HeadReader::new(Factors::Wide(simd), key_heads, value_size, value_room);
         let (queries, places) = Default::default();
         Self {
             sharing,
-            simd: kernels.simd,
+            simd,
+            factors,
             keys,
             values,
             queries,
@@ -85,13 +90,13 @@ impl<T: Stored<Wide: Float>> Workspace<T> {
     fn attend_head(&mut self, head: Row<T>) {
         let Sharing { key_heads, group, key_size, value_size } = self.sharing;
         // The passes take whole vectors. What they find in the spare cells reaches no result.
-        let lanes = self.panel.lanes();
-        let [key_room, value_room] = [key_size, value_size].map(|it| it.next_multiple_of(lanes));
+        let (lanes, key_steps) = (self.panel.lanes(), self.factors.steps(key_size));
+        let [key_room, value_room] = [key_steps, value_size].map(|it| it.next_multiple_of(lanes));
 
         let seen = head.sight.keys_of(0..head.queries);
-        let k = self.keys.read(self.simd, head.k, seen.clone());
-        let v = self.values.read(self.simd, head.v, seen.clone());
-        let keys = Keys { k, v, key_size, value_room, first: seen.start, sight: head.sight };
+        let k = self.keys.read(head.k, seen.clone());
+        let v = self.values.read(head.v, seen.clone());
+        let keys = Keys { k, v, key_steps, value_room, first: seen.start, sight: head.sight };
 
         self.turn = (self.turn + 1) % self.fetchers.len();
         let (width, mut place, mut in_group) = (self.panel.width(seen.len()), 0, 0);
@@ -108,13 +113,16 @@ impl<T: Stored<Wide: Float>> Workspace<T> {
                 own
             }));
             let queries = self.queries.take(slots.len().next_multiple_of(lanes) * key_room);
-            gather(self.simd, head.q, key_size, self.places.iter().copied(), queries, key_room);
+            self.factors.gather(head.q, key_size, self.places.iter().copied(), queries, key_room);
             let fetchers = self.fetchers.get_disjoint_mut([self.turn, self.turn ^ 2]);
-            let (sums, factors) =
+            let (sums, reciprocals) =
                 self.panel.attend(&keys, slots, queries, fetchers.expect("two of four"));
-            let moves = zip(&self.places, factors).enumerate().map(|(slot, (place, &factor))| {
-                Move { from: slot * value_room, to: place * value_size, factor }
-            });
+            let moves =
+                zip(&self.places, reciprocals).enumerate().map(|(slot, (place, &factor))| Move {
+                    from: slot * value_room,
+                    to: place * value_size,
+                    factor,
+                });
             self.simd.run(CopyRows { from: sums, to: head.out, size: value_size, moves });
         }
     }

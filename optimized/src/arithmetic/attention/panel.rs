@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::reader::Strided;
 use super::sight::Sight;
+use crate::arithmetic::factors::Factors;
 use crate::arithmetic::job::runs;
 use crate::arithmetic::matrix::Matrix;
 use crate::arithmetic::number::Float;
@@ -18,7 +19,7 @@ use crate::simd::{Fetcher, Supported};
 pub struct Keys<'a, F> {
     pub k: Strided<'a, F>,
     pub v: Strided<'a, F>,
-    pub key_size: usize,
+    pub key_steps: usize,
     pub value_room: usize,
     pub first: usize,
     pub sight: Sight,
@@ -26,6 +27,7 @@ pub struct Keys<'a, F> {
 
 pub struct Panel<F> {
     simd: Supported,
+    factors: Factors,
     /// The values of this many keys stay in the first cache while each tile of slots reads them.
     block_keys: usize,
     group: usize,
@@ -37,10 +39,11 @@ pub struct Panel<F> {
 }
 
 impl<F: Float> Panel<F> {
-    pub fn new(kernels: &Kernels, group: usize, scale: f64) -> Self {
+    pub fn new(kernels: &Kernels, factors: Factors, group: usize, scale: f64) -> Self {
         let (queries, scores, reciprocals, sums) = Default::default();
         let (simd, block_keys) = (kernels.simd, TILE_ROWS * (kernels.block_bytes() >> 10).max(1));
-        Self { simd, block_keys, group, scale: F::of(scale), queries, scores, reciprocals, sums }
+        let scale = F::of(scale);
+        Self { simd, factors, block_keys, group, scale, queries, scores, reciprocals, sums }
     }
 
     pub fn lanes(&self) -> usize {
@@ -61,9 +64,10 @@ impl<F: Float> Panel<F> {
         by_slot: &[F],
         [for_scores, for_sums]: [&mut Fetcher; 2],
     ) -> (&[F], &[F]) {
-        let Self { simd, block_keys, group, scale, .. } = *self;
-        let Keys { k, v, key_size, value_room, first, sight } = *keys;
-        let [width, key_room] = [slots.len(), key_size].map(|it| it.next_multiple_of(self.lanes()));
+        let Self { simd, factors, block_keys, group, scale, .. } = *self;
+        let Keys { k, v, key_steps, value_room, first, sight } = *keys;
+        let [width, key_room] =
+            [slots.len(), key_steps].map(|it| it.next_multiple_of(self.lanes()));
         let queries = slots.start / group..slots.end.div_ceil(group);
         let seen = sight.keys_of(queries.clone());
         if seen.is_empty() {
@@ -74,9 +78,9 @@ impl<F: Float> Panel<F> {
         let (panel, scores) =
             (self.queries.take(by_slot.len()), self.scores.take(seen.len() * width));
         simd.run(Transpose { from: by_slot, shape: [width, key_room], to: panel });
-        simd.run(TimesPanel {
-            left: Matrix::strided(k.onward(seen.start - first), [seen.len(), key_size], k.stride),
-            diagonal: key_size,
+        factors.multiply(TimesPanel {
+            left: Matrix::strided(k.onward(seen.start - first), [seen.len(), key_steps], k.stride),
+            diagonal: key_steps,
             panel,
             panel_stride: width,
             columns: width,

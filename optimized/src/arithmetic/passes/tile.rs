@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use crate::arithmetic::matrix::{Matrix, holds};
 use crate::arithmetic::number::{Float, Stored};
-use crate::simd::{Fetcher, Floats, Kernel, Simd, Supported, prefetch_all};
+use crate::simd::{Bf16Dot, Fetcher, Floats, Kernel, Simd, Supported, prefetch_all};
 
 /// The sums of six rows take three quarters of the registers, and their operands the rest.
 pub const TILE_ROWS: usize = 6;
@@ -63,7 +63,48 @@ impl<F: Float, T: Stored<Wide = F>> Kernel for TimesPanel<'_, T> {
     type Output = ();
 
     #[inline(always)]
-    fn run<S: Simd>(mut self, simd: S) {
+    fn run<S: Simd>(self, simd: S) {
+        self.multiply(simd, Fused);
+    }
+}
+
+/// A product in which each float of `left` and of the panel holds two bfloat16.
+pub struct InPairs<'a, F: Float>(pub TimesPanel<'a, F>, pub Bf16Dot);
+
+impl<F: Float> Kernel for InPairs<'_, F> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        self.0.multiply(simd, self.1);
+    }
+}
+
+/// The instruction that adds products to sums.
+trait MulAdd: Copy {
+    fn mul_add<S, V: Floats<S>>(self, simd: S, a: V, b: V, sum: V) -> V;
+}
+
+#[derive(Clone, Copy)]
+struct Fused;
+
+impl MulAdd for Fused {
+    #[inline(always)]
+    fn mul_add<S, V: Floats<S>>(self, _: S, a: V, b: V, sum: V) -> V {
+        a.mul_add(b, sum)
+    }
+}
+
+impl MulAdd for Bf16Dot {
+    #[inline(always)]
+    fn mul_add<S, V: Floats<S>>(self, simd: S, a: V, b: V, sum: V) -> V {
+        self.add_products(simd, a, b, sum)
+    }
+}
+
+impl<F: Float, T: Stored<Wide = F>> TimesPanel<'_, T> {
+    #[inline(always)]
+    fn multiply<S: Simd>(mut self, simd: S, unit: impl MulAdd) {
         let ([rows, _], mut first) = (self.left.shape(), 0);
         while first < rows {
             // Two tiles of four rows keep the multipliers busier than one of six and one of two.
@@ -75,33 +116,38 @@ impl<F: Float, T: Stored<Wide = F>> Kernel for TimesPanel<'_, T> {
             };
             let own = first..first + count;
             match count {
-                1 => self.bands::<S, 1>(simd, own),
-                2 => self.bands::<S, 2>(simd, own),
-                3 => self.bands::<S, 3>(simd, own),
-                4 => self.bands::<S, 4>(simd, own),
-                5 => self.bands::<S, 5>(simd, own),
-                _ => self.bands::<S, TILE_ROWS>(simd, own),
+                1 => self.bands::<S, 1>(simd, unit, own),
+                2 => self.bands::<S, 2>(simd, unit, own),
+                3 => self.bands::<S, 3>(simd, unit, own),
+                4 => self.bands::<S, 4>(simd, unit, own),
+                5 => self.bands::<S, 5>(simd, unit, own),
+                _ => self.bands::<S, TILE_ROWS>(simd, unit, own),
             }
             first += count;
         }
     }
-}
 
-impl<F: Float, T: Stored<Wide = F>> TimesPanel<'_, T> {
     /// Writes these `rows` of `out`, `ROWS` at a time, in the widest tiles that the registers hold.
     #[inline(always)]
-    fn bands<S: Simd, const ROWS: usize>(&mut self, simd: S, rows: Range<usize>) {
+    fn bands<S: Simd, const ROWS: usize>(
+        &mut self,
+        simd: S,
+        unit: impl MulAdd,
+        rows: Range<usize>,
+    ) {
         let mut column = 0;
         while column < self.columns {
             let vectors = (self.columns - column).div_ceil(F::Vector::<S>::LANES);
             let part = Part { product: &mut *self, rows: rows.clone(), column };
             column = match vectors {
                 4.. if const { ROWS <= 2 || panel_vectors::<S>() >= 4 } => {
-                    simd.run(Tiles::<T, ROWS, 4>(part))
+                    simd.run(Tiles::<T, _, ROWS, 4>(part, unit))
                 }
-                3 if const { panel_vectors::<S>() >= 4 } => simd.run(Tiles::<T, ROWS, 3>(part)),
-                2.. => simd.run(Tiles::<T, ROWS, 2>(part)),
-                _ => simd.run(Tiles::<T, ROWS, 1>(part)),
+                3 if const { panel_vectors::<S>() >= 4 } => {
+                    simd.run(Tiles::<T, _, ROWS, 3>(part, unit))
+                }
+                2.. => simd.run(Tiles::<T, _, ROWS, 2>(part, unit)),
+                _ => simd.run(Tiles::<T, _, ROWS, 1>(part, unit)),
             };
         }
     }
@@ -116,16 +162,16 @@ struct Part<'a, 'b, T: Stored> {
 
 /// Writes as many tiles of one shape as fit, and gives the column after them. Each shape is a kernel
 /// of its own: in one large function, the compiler takes their pointers out of the registers.
-struct Tiles<'a, 'b, T: Stored, const ROWS: usize, const VECTORS: usize>(Part<'a, 'b, T>);
+struct Tiles<'a, 'b, T: Stored, U, const ROWS: usize, const VECTORS: usize>(Part<'a, 'b, T>, U);
 
-impl<F: Float, T: Stored<Wide = F>, const ROWS: usize, const VECTORS: usize> Kernel
-    for Tiles<'_, '_, T, ROWS, VECTORS>
+impl<F: Float, T: Stored<Wide = F>, U: MulAdd, const ROWS: usize, const VECTORS: usize> Kernel
+    for Tiles<'_, '_, T, U, ROWS, VECTORS>
 {
     type Output = usize;
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) -> usize {
-        let (Part { product, rows, column }, lanes) = (self.0, F::Vector::<S>::LANES);
+        let (Self(Part { product, rows, column }, unit), lanes) = (self, F::Vector::<S>::LANES);
         let room = product.columns.next_multiple_of(lanes);
         assert!(holds(product.panel, [product.left.shape()[1], room], product.panel_stride));
         assert!(holds(product.out, [rows.end, product.columns], product.out_stride));
@@ -134,7 +180,7 @@ impl<F: Float, T: Stored<Wide = F>, const ROWS: usize, const VECTORS: usize> Ker
             let left = product.left.columns(0, product.diagonal + first + ROWS - 1);
             for column in (0..tiles).map(|tile| column + tile * VECTORS * lanes) {
                 // SAFETY: both were checked above, and the tile lies within those rows and that room.
-                unsafe { product.tile::<S, ROWS, VECTORS>(simd, left, first, column) };
+                unsafe { product.tile::<S, ROWS, VECTORS>(simd, unit, left, first, column) };
             }
         }
         column + tiles * VECTORS * lanes
@@ -149,6 +195,7 @@ impl<F: Float, T: Stored<Wide = F>> TimesPanel<'_, T> {
     unsafe fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &mut self,
         simd: S,
+        unit: impl MulAdd,
         left: Matrix<F>,
         first: usize,
         column: usize,
@@ -168,13 +215,13 @@ impl<F: Float, T: Stored<Wide = F>> TimesPanel<'_, T> {
             }
             let mut next_band = Fetcher::paced(left.start_of(first + ROWS), ROWS * size_of::<F>());
             for (factors, panel) in left.band::<ROWS>(first).enumerate().map(step) {
-                add_products(simd, factors, panel, &mut sums);
+                add_products(simd, unit, factors, panel, &mut sums);
                 fetcher.leap(VECTORS);
                 next_band.step();
             }
         } else {
             for (factors, panel) in left.band::<ROWS>(first).enumerate().map(step) {
-                add_products(simd, factors, panel, &mut sums);
+                add_products(simd, unit, factors, panel, &mut sums);
                 fetcher.steps((VECTORS * lanes * size_of::<T>()).div_ceil(S::BYTES));
             }
         }
@@ -202,6 +249,7 @@ impl<F: Float, T: Stored<Wide = F>> TimesPanel<'_, T> {
 #[inline(always)]
 fn add_products<S: Simd, F: Float, T: Stored<Wide = F>, const ROWS: usize, const VECTORS: usize>(
     simd: S,
+    unit: impl MulAdd,
     factors: [&F; ROWS],
     panel: &[T],
     sums: &mut [[F::Vector<S>; VECTORS]; ROWS],
@@ -213,7 +261,7 @@ fn add_products<S: Simd, F: Float, T: Stored<Wide = F>, const ROWS: usize, const
     for (row, sums) in sums.iter_mut().enumerate() {
         let factor = F::Vector::<S>::splat(simd, *factors[row]);
         for at in 0..VECTORS {
-            sums[at] = factor.mul_add(right[at], sums[at]);
+            sums[at] = unit.mul_add(simd, factor, right[at], sums[at]);
         }
     }
 }
