@@ -181,7 +181,7 @@ fn halves_are_rounded_to_the_nearest_and_keep_every_nan() {
 #[test]
 fn large_products_of_whole_numbers_are_exact() {
     let (offsets, rows, items) = offsets_of(&[3, 0, 530, 7]);
-    let (k, m) = (270, 70);
+    let (k, m) = (271, 70);
     let (a, b) = (steps(&[items, k], 1, 1.0), steps(&[items, m], 2, 1.0));
     let weights = steps(&[rows.len(), k, m], 3, 1.0);
     let (mut products, mut contracted) = (vec![0.0; items * m], vec![0.0; rows.len() * k * m]);
@@ -285,8 +285,14 @@ fn the_threads_change_no_bit() {
     let (few_offsets, _, few) = offsets_of(&[1, 4, 0, 1, 3, 2]);
     let (few, keys) = (steps(&[few, 1, 32], 5, 0.1), steps(&[items, 1, 32], 6, 0.1));
     let options = AttentionOptions::new(0.3).with_causal(true).with_window(50);
+    let [a16, weights16, heads16] = [&a, &weights, &heads].map(|it| converted(it, bf16::from_f32));
     let results = |kernels: Kernels| {
-        [
+        let halves = [
+            kernels.row_matmul(&a16, &offsets, &weights16),
+            kernels.row_contract(&a16, &a16, &offsets),
+            kernels.attention(&heads16, &heads16, &heads16, &offsets, &offsets, options),
+        ];
+        let singles = [
             kernels.row_reduce(&flat, &offsets, Reduction::Sum),
             kernels.row_softmax(&flat, &offsets),
             kernels.row_cumsum(&flat, &offsets),
@@ -294,7 +300,8 @@ fn the_threads_change_no_bit() {
             kernels.row_contract(&a, &a, &offsets),
             kernels.attention(&heads, &heads, &heads, &offsets, &offsets, options),
             kernels.attention(&few, &keys, &keys, &few_offsets, &offsets, options),
-        ]
+        ];
+        (halves, singles)
     };
     for kernels in every_setting() {
         let kernels = kernels.with_bytes_per_thread(256);

@@ -15,6 +15,8 @@ const BLOCKS_IN_A_PANEL: usize = 8;
 
 /// So few rows on the left do not repay a copy of the right matrix.
 const FEW_ROWS: usize = 5 * TILE_ROWS;
+/// Pairs halve the work, so a small matrix repays their copy sooner.
+const FEW_ROWS_TO_PAIR: usize = 3 * TILE_ROWS;
 
 /// How many items of a long row to widen and multiply at a time.
 pub fn items_at_a_time(kernels: &Kernels) -> usize {
@@ -62,7 +64,7 @@ impl<F: Float> Multiplier<F> {
         let quickest =
             if columns < lanes { Factors::Wide(simd) } else { Factors::quickest::<T>(simd) };
         let is_packed = match quickest {
-            Factors::Paired(_) if !is_large => all_rows > TILE_ROWS,
+            Factors::Paired(_) if !is_large => all_rows > FEW_ROWS_TO_PAIR,
             _ => all_rows > FEW_ROWS && (is_large || !T::IS_WIDE),
         };
         let factors = if is_packed { quickest } else { Factors::Wide(simd) };
