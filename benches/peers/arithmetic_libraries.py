@@ -54,7 +54,11 @@ def in_openvino(graph: Way, ragged_axis: int | None = None) -> Way:
             "INFERENCE_PRECISION_HINT": OPENVINO_TYPES[dtype],
         }
         model = openvino.Model([graph(*inputs)], inputs)
-        return openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
+        compiled = openvino.Core().compile_model(model, "CPU", settings)
+        precision = compiled.get_property("INFERENCE_PRECISION_HINT")
+        if precision not in (OPENVINO_TYPES[dtype], openvino.Type.f32):
+            raise RuntimeError(f"it would round {dtype} to {precision}")
+        return compiled.create_infer_request()
 
     def shared(tensor: Tensor) -> Any:
         data = tensor.view(torch.uint8).numpy()
