@@ -63,8 +63,8 @@ fn band<O: Operator, S: Simd, F: Float, T: Stored<Wide = F>, const VECTORS: usiz
     let lines = (VECTORS * lanes * size_of::<T>()).div_ceil(LINE_BYTES);
     let mut fetcher = Fetcher::ahead_of(passed, VECTORS * lanes / lines);
     let mut folded = [F::Vector::<S>::splat(simd, O::identity()); VECTORS];
-    // Such loads, in order, are fetched well enough unasked. Asking cost a Zen 5 a sixth of its speed.
-    let is_fetched = S::BYTES == LINE_BYTES && width <= VECTORS * lanes;
+    // With AVX-512, asking for 16-bit items that are read in order costs a Zen 5 a sixth of its speed.
+    let is_fetched = S::BYTES == LINE_BYTES && !T::IS_WIDE && width <= VECTORS * lanes;
     // Except at the end of the values, a constant length spares every check.
     if holds(values, [items, VECTORS * lanes], width) {
         for item in 0..items {
