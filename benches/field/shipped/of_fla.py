@@ -128,7 +128,8 @@ def _():
 
     arguments = {"q": PerRow("h", "d"), "k": Packed("n", "g", "d"), "v": Packed("n", "g", "e")}
     op = Op(arguments, PerRow("h", "e"), references.attention_of_one_query, where=["n >= 1"])
-    check(attend, op, only={"d": [64], "g": [1, 2], "h": [2, 4]}, contiguous=True)
+    # Both releases sum each score in bfloat16.
+    check(attend, op, only={"d": [64], "g": [1, 2], "h": [2, 4]}, contiguous=True, grade="narrow")
 
 
 @fla("1071", "0.5.2", "0.6.0", "formula")

@@ -36,7 +36,8 @@ def _():
     arguments = {"x": items, **rates, "b": keys, "c": keys, "state": state}
     op = Op(arguments, (items, state), references.state_space_scan, where=["n >= 1"])
     only = {"h": [1, 2], "d": [32], "e": [16]}
-    check(scan, op, only=only, index_dtypes=["int32"], contiguous=True)
+    # In both releases, NaN reaches the other rows of its chunk.
+    check(scan, op, only=only, index_dtypes=["int32"], contiguous=True, without=["nan"])
 
 
 @vllm("30887", "0.12.0", "0.16.0", "mask")
